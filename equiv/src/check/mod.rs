@@ -1,0 +1,1 @@
+//! Checks two programs, function by function.

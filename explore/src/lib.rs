@@ -1,0 +1,1 @@
+//! Searches the interleavings of threads that share variables.

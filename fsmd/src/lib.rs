@@ -1,0 +1,1 @@
+//! Finite state machines with datapath, serialised from PRES+ nets.

@@ -1,0 +1,52 @@
+//! Typed basic blocks: the one meaning of a program.
+//!
+//! Expressions are trees without effects, though they may trap. All conversions are explicit.
+//! Running the blocks and skipping the [`Marker`]s is what the program does on one thread; the
+//! markers carry its claims of parallelism.
+
+mod block;
+mod display;
+mod expr;
+pub mod ops;
+mod parallel;
+mod program;
+mod types;
+
+pub use block::{Block, Callee, Instr, InstrKind, Terminator, Unsupported};
+pub use expr::{Base, BinaryOp, Expr, ExprKind, Place, Step, UnaryOp};
+pub use ops::{Pointer, Trap, Value};
+pub use parallel::{Construct, ConstructKind, Marker, Reduction};
+pub use program::{Body, Function, Program, SourceLoop, Storage, Variable};
+pub use types::{Field, Scalar, Struct, Type};
+
+/// Declares a `u32` index into a vector.
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident),*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn new(index: usize) -> Self {
+                Self(index as u32)
+            }
+
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+
+ids! {
+    /// An entry of [`Program::variables`].
+    VarId,
+    /// An entry of [`Program::functions`].
+    FunctionId,
+    /// An entry of [`Program::structs`].
+    StructId,
+    /// An entry of [`Body::blocks`].
+    BlockId,
+    /// An entry of [`Body::constructs`].
+    ConstructId
+}

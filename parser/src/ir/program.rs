@@ -1,0 +1,192 @@
+//! A whole program: its variables, functions and source texts.
+
+use std::ops::{Index, IndexMut};
+
+use super::{
+    Base, Block, BlockId, Construct, ConstructId, Expr, FunctionId, Instr, Place, Scalar, Step, Struct, Type,
+    VarId,
+};
+use crate::{Location, Sources, Span};
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub sources: Sources,
+    /// Every variable of every function, and the globals.
+    pub variables: Vec<Variable>,
+    pub functions: Vec<Function>,
+    pub structs: Vec<Struct>,
+    /// Was it read from C? Only then can a C program include it.
+    pub is_c: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    /// As in the source, so not unique.
+    pub name: String,
+    pub ty: Type,
+    pub storage: Storage,
+    /// Declared `const` (for an array, its cells).
+    pub constant: bool,
+    /// For a pointer parameter declared as `a[n]`: `n`. It then reaches the cells `0..n`.
+    pub declared_extent: Option<Expr>,
+    /// For static storage: the constants stored before `main` starts. All other cells are zero.
+    pub initialiser: Vec<(Vec<Step>, Expr)>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Storage {
+    /// A parameter that an extent reads is never assigned: the body works on a copy.
+    Parameter,
+    Local,
+    /// A local that no source line names. It is always written before it is read.
+    Temporary,
+    /// At file scope; `exported` unless it is `static`.
+    Global {
+        exported: bool,
+    },
+    /// A `static` local of this function.
+    Static(FunctionId),
+    /// A macro that stands for any `int`. It is global, and nothing can change it.
+    Size,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    /// Of a function without a body, empty.
+    pub parameters: Vec<VarId>,
+    pub result: Type,
+    /// Not `static`.
+    pub exported: bool,
+    pub body: Option<Body>,
+    /// Its name in the definition, or else in the first declaration or use.
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Body {
+    /// The first is the entry, and no jump leads to it. Others may be unreachable.
+    pub blocks: Vec<Block>,
+    /// Its locals and temporaries.
+    pub locals: Vec<VarId>,
+    pub constructs: Vec<Construct>,
+    /// The loop statements of the source, in source order.
+    pub loops: Vec<SourceLoop>,
+}
+
+/// Ties a loop of the blocks to its text.
+#[derive(Clone, Debug)]
+pub struct SourceLoop {
+    /// The block that its back edges lead to.
+    pub header: BlockId,
+    /// The whole statement, from its keyword.
+    pub span: Span,
+    /// Its counter, when it is a `for` in the form that `omp for` accepts.
+    pub counter: Option<VarId>,
+}
+
+impl Body {
+    pub const ENTRY: BlockId = BlockId(0);
+
+    pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
+        (0..self.blocks.len()).map(BlockId::new)
+    }
+
+    pub fn instrs(&self) -> impl Iterator<Item = &Instr> {
+        self.blocks.iter().flat_map(|block| &block.instrs)
+    }
+
+    pub fn add_block(&mut self, block: Block) -> BlockId {
+        self.blocks.push(block);
+        BlockId::new(self.blocks.len() - 1)
+    }
+}
+
+impl Variable {
+    pub fn new(name: impl Into<String>, ty: Type, storage: Storage, span: Span) -> Variable {
+        Variable {
+            name: name.into(),
+            ty,
+            storage,
+            constant: false,
+            declared_extent: None,
+            initialiser: Vec::new(),
+            span,
+        }
+    }
+
+    /// The type of a scalar, or of an array's cells.
+    pub fn cell_type(&self) -> Option<Scalar> {
+        self.ty.innermost().scalar()
+    }
+
+    /// Does it outlive a call?
+    pub fn is_static(&self) -> bool {
+        matches!(self.storage, Storage::Global { .. } | Storage::Static(_) | Storage::Size)
+    }
+}
+
+impl Program {
+    pub fn add_variable(&mut self, variable: Variable) -> VarId {
+        self.variables.push(variable);
+        VarId::new(self.variables.len() - 1)
+    }
+
+    pub fn var_ids(&self) -> impl Iterator<Item = VarId> + use<> {
+        (0..self.variables.len()).map(VarId::new)
+    }
+
+    pub fn function_named(&self, name: &str) -> Option<FunctionId> {
+        self.functions.iter().position(|function| function.name == name).map(FunctionId::new)
+    }
+
+    /// The functions that have a body.
+    pub fn defined_functions(&self) -> impl Iterator<Item = FunctionId> {
+        (0..self.functions.len()).map(FunctionId::new).filter(|&id| self[id].body.is_some())
+    }
+
+    pub fn locate(&self, span: Span) -> Location {
+        self.sources.locate(span)
+    }
+
+    /// The type of a place, or `None` when its path does not fit its base.
+    pub fn type_of<'a>(&'a self, place: &'a Place) -> Option<&'a Type> {
+        let (base, path) = match &place.base {
+            Base::Var(var) => (&self[*var].ty, &place.path[..]),
+            Base::Pointee { element, .. } => (&**element, place.path.get(1..)?),
+        };
+        path.iter().try_fold(base, |ty, step| match (ty, step) {
+            (Type::Array { element, .. }, Step::Index(_)) => Some(&**element),
+            (Type::Struct(id), Step::Field(field)) => {
+                Some(&self.structs[id.index()].fields.get(*field as usize)?.ty)
+            }
+            _ => None,
+        })
+    }
+}
+
+macro_rules! index_by_id {
+    ($($owner:ty [$id:ty] = $field:ident: $item:ty;)*) => {$(
+        impl Index<$id> for $owner {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.index()]
+            }
+        }
+
+        impl IndexMut<$id> for $owner {
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self.$field[id.index()]
+            }
+        }
+    )*};
+}
+
+index_by_id! {
+    Program[VarId] = variables: Variable;
+    Program[FunctionId] = functions: Function;
+    Body[BlockId] = blocks: Block;
+    Body[ConstructId] = constructs: Construct;
+}

@@ -1,0 +1,62 @@
+//! Turns a file into a [`Program`], choosing the reader by the file's content and name.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::ir::Program;
+use crate::{Location, c, tac};
+
+/// The largest source file that is read, in bytes.
+const LARGEST_FILE: u64 = 64 << 20;
+
+/// How a file is read.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Folders searched by `#include`, in order.
+    pub include_dirs: Vec<PathBuf>,
+    /// Macros defined beforehand, each `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+    /// Macros that stand for any `int`. Each becomes a [`Storage::Size`](crate::ir::Storage::Size) variable.
+    pub size_macros: Vec<String>,
+    /// Keep the arithmetic inside floor and ceiling macros as written, so that its overflow shows.
+    pub exact_overflow: bool,
+}
+
+/// Why a file is no program.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("{}: {source}", path.display())]
+    Unreadable { path: PathBuf, source: std::io::Error },
+    /// Invalid input, or input past a stated limit.
+    #[error("{at}: {cause}")]
+    Invalid { at: Location, cause: String },
+}
+
+/// Reads the program in a file.
+pub fn load(path: &Path, options: &Options) -> Result<Program, Error> {
+    parse(&path.to_string_lossy(), &read_text(path)?, options)
+}
+
+/// Reads a program from text. `name` is its path, which tells the language and where headers are.
+pub fn parse(name: &str, text: &str, options: &Options) -> Result<Program, Error> {
+    if name.ends_with(".tac") || tac::is_gcc_dump(text) {
+        tac::parse(name, text)
+    } else {
+        c::parse(name, text, options)
+    }
+}
+
+/// The text of a source file. Bytes that are not UTF-8 become U+FFFD.
+pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
+    let unreadable = |source| Error::Unreadable { path: path.to_owned(), source };
+    let mut bytes = Vec::new();
+    let file = std::fs::File::open(path).map_err(unreadable)?;
+    file.take(LARGEST_FILE + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() as u64 > LARGEST_FILE {
+        let limit = format!("the file is past the size limit of {} MiB", LARGEST_FILE >> 20);
+        return Err(unreadable(std::io::Error::other(limit)));
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

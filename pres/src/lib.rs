@@ -1,0 +1,1 @@
+//! PRES+ Petri nets built from basic blocks.
