@@ -146,6 +146,11 @@ impl Program {
         (0..self.functions.len()).map(FunctionId::new).filter(|&id| self[id].body.is_some())
     }
 
+    /// The path of the main file.
+    pub fn file_name(&self) -> &str {
+        self.sources.files().first().map_or("", |file| file.name())
+    }
+
     pub fn locate(&self, span: Span) -> Location {
         self.sources.locate(span)
     }
