@@ -6,6 +6,7 @@
 mod build;
 mod net;
 mod petri;
+mod risk;
 
 pub use build::Options;
 pub use net::{Arm, Carried, Conditional, ConditionalId, Item, Loop, LoopId, Net, Subnet};

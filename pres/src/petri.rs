@@ -13,7 +13,7 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use presv_parser::Span;
-use presv_parser::ir::{BlockId, Expr, Instr, Program, VarId};
+use presv_parser::ir::{BlockId, Expr, FunctionId, Instr, Program, VarId};
 use presv_parser::kernel::{Kernel, Region};
 
 use crate::{ConditionalId, LoopId};
@@ -35,6 +35,7 @@ pub struct Petri {
     /// The kernel's program, with a few temporaries added: `result`, `halted`, and the selectors
     /// that stand for `break`, `return` and `goto`. Selectors are written before they are read.
     pub program: Arc<Program>,
+    pub function: FunctionId,
     pub places: Vec<Place>,
     /// In program order.
     pub transitions: Vec<Transition>,
@@ -49,6 +50,9 @@ pub struct Petri {
     pub result: Option<VarId>,
     /// If the kernel has a `Halt`: a `Bool` that ends as 1 after one, and as 0 after a return.
     pub halted: Option<VarId>,
+    /// The variables of which one value is alive at a time, because a write waits for the reads
+    /// before it: the arrays, and the assigned variables that extents read. In order of id.
+    pub in_place: Vec<VarId>,
     /// How the transitions nest, for pictures. A parent comes before its children.
     pub clusters: Vec<Cluster>,
 }
@@ -126,8 +130,8 @@ pub enum Action {
     ///
     /// A store to a cell and the `Declare` of an array take the array and give it back. So does a
     /// call with all that it may touch: the effects, each variable whose address it is given, and
-    /// each exported global (unless the C standard says what it does). A call of the kernel to
-    /// itself also takes every static variable that the kernel uses.
+    /// each exported global that the kernel uses or that is observed. A call of the kernel to itself
+    /// takes every such static variable. Constants and pointers are only read, and only when named.
     Instr(Instr),
     Region(Arc<RegionStep>),
 }
@@ -167,6 +171,15 @@ pub enum ClusterKind {
     },
     /// A section, or a branch of a fork, counted from 0.
     Branch(u32),
+}
+
+impl Holds {
+    pub fn var(self) -> Option<VarId> {
+        match self {
+            Holds::Var(var) => Some(var),
+            Holds::Effects | Holds::Control => None,
+        }
+    }
 }
 
 impl Petri {

@@ -1,9 +1,42 @@
 //! Builds the net of a kernel.
+//!
+//! The paper's Algorithms 1 to 5, for any control flow, in time linear in the size of the net:
+//!
+//! 1. [`flow`] and [`structure`] sort the blocks into assignments, conditionals and loops.
+//! 2. [`dependences`] finds the reaching definitions in a [`symbols`] table, and builds the graph of
+//!    what depends on what. All that an output, a trap or a loop reaches in it is kept.
+//! 3. [`subnets`] makes the transitions, and [`wiring`] merges them by places.
+//!
+//! A parallel block needs no rule of its own: its branches are concurrent exactly where they are
+//! independent, like any other code.
 
+mod access;
+mod clusters;
+mod dependences;
+mod ending;
+mod flow;
+mod graph;
+mod structure;
+mod subnets;
+mod symbols;
+mod wiring;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use petgraph::visit::Dfs;
 use presv_parser::ir::VarId;
 use presv_parser::kernel::{Kernel, NotModelled};
+use presv_parser::nest::affine_regions;
+use rustc_hash::FxHashMap;
 
-use crate::Net;
+use self::access::Accesses;
+use self::dependences::Analysis;
+use self::flow::Flow;
+use self::subnets::Subnets;
+use self::symbols::Table;
+use self::wiring::{Source, Wiring};
+use crate::{Holds, Loop, Net, Petri, Port};
 
 /// How a net is built.
 #[derive(Clone, Debug, Default)]
@@ -30,7 +63,64 @@ impl Options {
 
 impl Net {
     /// Fails only when the net would be too deep or too large.
-    pub fn new(kernel: &Kernel, _options: &Options) -> Result<Net, NotModelled> {
-        Err(NotModelled { at: kernel.program().locate(kernel.function().span), what: "this function".into() })
+    pub fn new(kernel: &Kernel, options: &Options) -> Result<Net, NotModelled> {
+        build(kernel, options).map_err(|TooLarge| NotModelled {
+            at: kernel.program().locate(kernel.function().span),
+            what: "a function this large or this deeply nested".to_owned(),
+        })
+    }
+}
+
+struct TooLarge;
+
+fn build(kernel: &Kernel, options: &Options) -> Result<Net, TooLarge> {
+    let (kernel, regions) =
+        if options.regions { affine_regions(kernel) } else { (kernel.clone(), Vec::new()) };
+    let accesses = Accesses::new(&kernel, &options.observed);
+    let mut flow = Flow::new(&kernel, &regions);
+    let code = structure::structure(&mut flow, &accesses)?;
+    let Flow { program, result, halted, .. } = flow;
+
+    let mut outputs = BTreeSet::from_iter(accesses.shared_with_recursive_caller());
+    outputs.extend(options.observed.iter().chain(&result).chain(&halted));
+    let mut analysis = Analysis::new(&kernel, &accesses, options, &code, &outputs);
+    let items = analysis.subnet(code, analysis.root)?;
+    let Analysis { mut symbols, clusters, root, has_calls, .. } = analysis;
+    let outputs = outputs.into_iter().map(Holds::Var).chain(has_calls.then_some(Holds::Effects));
+    let outputs: Table<_> = outputs.map(|holds| (holds, symbols.lookup(holds))).collect();
+    outputs.values().for_each(|&definition| symbols.need(root, definition));
+    let mut search = Dfs::new(&symbols.needs, root);
+    while search.next(&symbols.needs).is_some() {}
+
+    let in_place = program.var_ids().filter(|&var| accesses.in_place(var)).collect();
+    let (places, transitions, in_ports, out_ports) = Default::default();
+    let (program, clusters) = (Arc::new(program), clusters.all);
+    let mut wiring = Wiring::new(Petri {
+        program,
+        function: kernel.id(),
+        places,
+        transitions,
+        in_ports,
+        out_ports,
+        result,
+        halted,
+        in_place,
+        clusters,
+    });
+    symbols.inputs.iter().for_each(|(&holds, &definition)| wiring.define(definition, Source::Entry, holds));
+    let mut subnets = Subnets::new(&kernel, wiring, search.discovered);
+    let (root, ends) = subnets.subnet(items, Source::Entry, &outputs);
+    let Subnets { wiring: Wiring { mut petri, .. }, conditionals, loops, .. } = subnets;
+    petri.out_ports = ends.into_iter().map(|place| Port { place, holds: petri[place].holds }).collect();
+    let mut loops: Vec<_> = loops.into_iter().flatten().collect();
+    loops.iter_mut().for_each(|it| list_exits(it, &petri));
+    Ok(Net { kernel, petri, root, conditionals: conditionals.into_iter().flatten().collect(), loops })
+}
+
+fn list_exits(it: &mut Loop, petri: &Petri) {
+    let mut carried: FxHashMap<_, _> =
+        it.carried.iter_mut().map(|carried| (carried.holds, carried)).collect();
+    for output in &petri[it.leave].outputs {
+        carried.entry(output.from).and_modify(|carried| carried.exits.push(output.place));
     }
 }

@@ -1,0 +1,174 @@
+//! What each statement reads and writes.
+
+use std::collections::BTreeSet;
+
+use presv_parser::ir::{BlockId, Callee, Expr, ExprKind, Instr, InstrKind, Program, Storage, VarId};
+use presv_parser::kernel::{Kernel, Region};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::flow::Work;
+use crate::risk::Risk;
+
+#[derive(Default)]
+pub(super) struct Access {
+    pub reads: BTreeSet<VarId>,
+    pub writes: BTreeSet<VarId>,
+    /// The `writes` that it does not read, and that it may leave as they were.
+    pub may_skip: BTreeSet<VarId>,
+    pub is_call: bool,
+    pub recurses: bool,
+    pub risk: Risk,
+}
+
+/// The facts about a kernel that decide what its statements touch.
+pub(super) struct Accesses<'a> {
+    kernel: &'a Kernel,
+    /// What a function without a body may change.
+    exported: Vec<VarId>,
+    /// What a recursive call may use.
+    statics: Vec<VarId>,
+    /// The variables that an extent reads and that the kernel assigns.
+    changing_extents: FxHashSet<VarId>,
+}
+
+impl<'a> Accesses<'a> {
+    pub fn new(kernel: &'a Kernel, observed: &[VarId]) -> Accesses<'a> {
+        let program = kernel.program();
+        let used: BTreeSet<_> = kernel.variables().into_iter().chain(observed.iter().copied()).collect();
+        let can_change = |&var: &VarId| {
+            let variable = &program[var];
+            let is_data = variable.cell_type().is_some_and(|ty| ty.is_integer() || ty.is_floating());
+            is_data && variable.is_static() && !variable.constant && variable.storage != Storage::Size
+        };
+        let statics: Vec<_> = used.iter().copied().filter(can_change).collect();
+        let is_exported = |&var: &VarId| program[var].storage == Storage::Global { exported: true };
+        let exported = statics.iter().copied().filter(is_exported).collect();
+        let mut accesses = Accesses { kernel, exported, statics, changing_extents: FxHashSet::default() };
+        let mut extents = BTreeSet::new();
+        used.iter().for_each(|&var| extent_variables(program, var, &mut extents));
+        if !extents.is_empty() {
+            let written = kernel.body().instrs().flat_map(|instr| accesses.of_instr(instr).writes);
+            accesses.changing_extents = written.filter(|var| extents.contains(var)).collect();
+        }
+        accesses
+    }
+
+    /// See [`Petri::in_place`](crate::Petri::in_place).
+    pub fn in_place(&self, var: VarId) -> bool {
+        let variable = self.kernel.program().variables.get(var.index());
+        variable.is_some_and(|variable| variable.ty.is_array()) || self.changing_extents.contains(&var)
+    }
+
+    /// What a recursive kernel hands back to itself, besides its result.
+    pub fn shared_with_recursive_caller(&self) -> Vec<VarId> {
+        if !self.kernel.body().instrs().any(|instr| self.recurses(instr)) {
+            return Vec::new();
+        }
+        let arrays = self.kernel.function().parameters.iter().filter(|&&var| self.in_place(var));
+        arrays.chain(&self.statics).copied().collect()
+    }
+
+    pub fn of(&self, work: &Work) -> Access {
+        match work {
+            Work::Instr(instr) => self.of_instr(instr),
+            Work::Region(region) => self.of_region(region),
+            Work::Marker(_) => Access::default(),
+        }
+    }
+
+    pub fn reads_of(&self, expr: &Expr) -> BTreeSet<VarId> {
+        let mut reads = BTreeSet::new();
+        expr.for_each_load(&mut |place| reads.extend(place.root()));
+        self.add_extents(&mut reads, |var| self.changing_extents.contains(&var));
+        reads
+    }
+
+    fn recurses(&self, instr: &Instr) -> bool {
+        matches!(instr.kind, InstrKind::Call { callee: Callee::Function(id), .. } if self.kernel.program()[id].body.is_some())
+    }
+
+    fn of_instr(&self, instr: &Instr) -> Access {
+        let program = self.kernel.program();
+        let mut access = Access { risk: Risk::of_instr(instr, program), ..Access::default() };
+        instr.for_each_operand(&mut |operand| {
+            operand.walk(&mut |part| match &part.kind {
+                ExprKind::Load(place) => access.reads.extend(place.root()),
+                ExprKind::Address(place) => {
+                    access.reads.extend(place.root());
+                    access.writes.extend(place.root().filter(|&var| !program[var].constant));
+                }
+                _ => {}
+            });
+        });
+        match instr.kind {
+            InstrKind::Call { .. } => {
+                (access.is_call, access.recurses) = (true, self.recurses(instr));
+                let shared = if access.recurses { &self.statics } else { &self.exported };
+                access.reads.extend(shared);
+                access.writes.extend(shared);
+            }
+            InstrKind::Declare(var) => {
+                access.writes.insert(var);
+                extent_variables(program, var, &mut access.reads);
+            }
+            _ => {}
+        }
+        access.writes.extend(instr.target());
+        access.reads.extend(access.writes.iter().filter(|&&var| self.in_place(var)));
+        self.add_extents(&mut access.reads, |var| self.changing_extents.contains(&var));
+        access
+    }
+
+    fn add_extents(&self, reads: &mut BTreeSet<VarId>, wanted: impl Fn(VarId) -> bool) {
+        let mut extents = BTreeSet::new();
+        for &var in reads.iter().filter(|&&var| self.in_place(var)) {
+            extent_variables(self.kernel.program(), var, &mut extents);
+        }
+        reads.extend(extents.into_iter().filter(|&var| wanted(var)));
+    }
+
+    /// Follows the variables that are surely written through the region's blocks. The sets only
+    /// shrink, so a read that an early visit finds exposed is exposed.
+    fn of_region(&self, region: &Region) -> Access {
+        let body = self.kernel.body();
+        let inside: FxHashSet<_> = region.blocks.iter().copied().collect();
+        let mut access = Access { risk: Risk::Any, ..Access::default() };
+        // `None` stands for the exit.
+        let mut written_before = FxHashMap::<Option<BlockId>, BTreeSet<VarId>>::default();
+        written_before.insert(Some(region.entry), BTreeSet::new());
+        let mut pending = BTreeSet::from([region.entry]);
+        while let Some(block) = pending.pop_first() {
+            let mut written = written_before[&Some(block)].clone();
+            for instr in &body[block].instrs {
+                let step = self.of_instr(instr);
+                access.reads.extend(step.reads.difference(&written));
+                written.extend(&step.writes);
+                access.writes.extend(step.writes);
+            }
+            let terminator = &body[block].terminator;
+            if let Some(operand) = terminator.operand() {
+                access.reads.extend(self.reads_of(operand).difference(&written));
+            }
+            let successors = terminator.successors();
+            let targets = successors.iter().map(|next| inside.get(next).copied());
+            for target in targets.chain(successors.is_empty().then_some(None)) {
+                let earlier = written_before.get(&target);
+                if earlier.is_none_or(|earlier| !earlier.is_subset(&written)) {
+                    let common = earlier.map_or_else(|| written.clone(), |earlier| earlier & &written);
+                    written_before.insert(target, common);
+                    pending.extend(target);
+                }
+            }
+        }
+        self.add_extents(&mut access.reads, |_| true);
+        let surely_written = written_before.remove(&None).unwrap_or_default();
+        access.may_skip = &(&access.writes - &surely_written) - &access.reads;
+        access
+    }
+}
+
+fn extent_variables(program: &Program, var: VarId, found: &mut BTreeSet<VarId>) {
+    program[var]
+        .ty
+        .for_each_extent(&mut |extent| extent.for_each_load(&mut |place| found.extend(place.root())));
+}

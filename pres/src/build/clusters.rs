@@ -1,0 +1,58 @@
+//! Keeps track of the block, loop and parallel branch that the builder is in.
+
+use presv_parser::Span;
+use presv_parser::ir::{BlockId, Body, ConstructKind, Marker};
+use rustc_hash::FxHashMap;
+
+use crate::{Cluster, ClusterId, ClusterKind};
+
+pub(super) struct Clusters<'a> {
+    body: &'a Body,
+    pub all: Vec<Cluster>,
+    /// The innermost loop or branch.
+    pub current: Option<ClusterId>,
+    blocks: FxHashMap<(Option<ClusterId>, BlockId), ClusterId>,
+}
+
+impl<'a> Clusters<'a> {
+    pub fn new(body: &'a Body) -> Clusters<'a> {
+        Clusters { body, all: Vec::new(), current: None, blocks: FxHashMap::default() }
+    }
+
+    /// The cluster for code of `block`. Code that no block of the kernel holds gets none of its own.
+    pub fn of(&mut self, block: Option<BlockId>, span: Span) -> Option<ClusterId> {
+        let Some(block) = block.filter(|block| block.index() < self.body.blocks.len()) else {
+            return self.current;
+        };
+        Some(*self.blocks.entry((self.current, block)).or_insert_with(|| {
+            self.all.push(Cluster { kind: ClusterKind::Block(block), parent: self.current, span });
+            ClusterId::new(self.all.len() - 1)
+        }))
+    }
+
+    pub fn enter(&mut self, kind: ClusterKind, span: Span) {
+        self.all.push(Cluster { kind, parent: self.current, span });
+        self.current = Some(ClusterId::new(self.all.len() - 1));
+    }
+
+    pub fn pass(&mut self, marker: Marker) {
+        let Some(construct) = marker.construct().map(|id| &self.body[id]) else { return };
+        let current = self.current.map(|id| &mut self.all[id.index()]);
+        match (marker, &construct.kind, current) {
+            (Marker::Begin(_, number), ConstructKind::Sections { .. }, _) => {
+                self.enter(ClusterKind::Branch(number), construct.span);
+            }
+            (
+                Marker::End(..),
+                ConstructKind::Sections { .. },
+                Some(Cluster { kind: ClusterKind::Branch(_), parent, .. }),
+            ) => self.current = *parent,
+            (
+                Marker::Begin(..),
+                ConstructKind::For { .. } | ConstructKind::Simd { .. } | ConstructKind::Ivdep,
+                Some(Cluster { kind: ClusterKind::Loop { parallel }, .. }),
+            ) => *parallel = true,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Recognises loops that cannot run for ever. A miss only costs concurrency.
+
+use presv_parser::cfg::{Cfg, NaturalLoop};
+use presv_parser::ir::{BinaryOp, BlockId, Expr, ExprKind, InstrKind, Terminator, VarId};
+use rustc_hash::FxHashMap;
+
+use super::access::Accesses;
+use super::flow::{Flow, Work};
+
+/// The most copies that a counter may pass through in one pass, as it does in GCC's dumps.
+const LONGEST_CHAIN: usize = 8;
+
+pub(super) struct Progress<'a> {
+    pub flow: &'a Flow,
+    pub accesses: &'a Accesses<'a>,
+    pub cfg: &'a Cfg,
+    /// The innermost loop of each block.
+    pub innermost: &'a [Option<usize>],
+}
+
+/// `= from + offset`: a variable's only write in a loop, run exactly once in each pass.
+#[derive(Clone, Copy)]
+struct Step {
+    from: VarId,
+    offset: i128,
+    signed: bool,
+}
+
+type Steps = FxHashMap<VarId, Option<Step>>;
+
+impl Progress<'_> {
+    /// Does the loop leave or trap after finitely many passes?
+    pub fn is_bounded(&self, id: usize, it: &NaturalLoop) -> bool {
+        let latches: Vec<_> =
+            self.cfg.predecessors(it.header).iter().filter(|&&from| it.contains(from)).collect();
+        let in_each_pass = |block: BlockId| {
+            self.innermost[block.index()] == Some(id)
+                && latches.iter().all(|&&latch| self.cfg.dominates(block, latch))
+        };
+        let mut steps = Steps::default();
+        for &block in &it.blocks {
+            let once = in_each_pass(block);
+            for work in &self.flow.work[block.index()] {
+                let step = step_of(work).filter(|_| once);
+                for var in self.accesses.of(work).writes {
+                    steps.entry(var).and_modify(|earlier| *earlier = None).or_insert(step);
+                }
+            }
+        }
+        let stops_a_counter = |&block: &BlockId| match &self.flow.graph[block].terminator {
+            Terminator::Branch { condition, otherwise, .. } => {
+                !it.contains(*otherwise) && in_each_pass(block) && fails_in_the_end(condition, &steps)
+            }
+            _ => false,
+        };
+        steps.keys().any(|&var| must_overflow(var, &steps)) || it.blocks.iter().any(stops_a_counter)
+    }
+}
+
+fn step_of(work: &Work) -> Option<Step> {
+    let Work::Instr(instr) = work else { return None };
+    let InstrKind::Assign { place, value } = &instr.kind else { return None };
+    place.as_var().filter(|_| value.ty.is_integer())?;
+    let (from, offset) = match &value.kind {
+        ExprKind::Binary(BinaryOp::Add, a, b) => (a.as_var()?, b.as_integer()?),
+        ExprKind::Binary(BinaryOp::Sub, a, b) => (a.as_var()?, -b.as_integer()?),
+        _ => (value.as_var()?, 0),
+    };
+    Some(Step { from, offset, signed: value.ty.is_signed() })
+}
+
+/// A signed variable that moves one way in every pass overflows, unless the loop ends first.
+fn must_overflow(var: VarId, steps: &Steps) -> bool {
+    let (mut current, mut total) = (var, 0);
+    for _ in 0..LONGEST_CHAIN {
+        let Some(Some(step)) = steps.get(&current) else { return false };
+        (current, total) = (step.from, total + step.offset);
+        if current == var {
+            return step.signed && total != 0;
+        }
+    }
+    false
+}
+
+/// A counter that wraps by steps of one takes every value, and `<` and `>` each fail for one.
+fn fails_in_the_end(condition: &Expr, steps: &Steps) -> bool {
+    let counts = |operand: &Expr| {
+        let step = operand.as_var().and_then(|var| Some((var, (*steps.get(&var)?)?)));
+        step.is_some_and(|(var, step)| step.from == var && step.offset.abs() == 1)
+    };
+    match &condition.kind {
+        ExprKind::Binary(BinaryOp::And, a, b) => fails_in_the_end(a, steps) || fails_in_the_end(b, steps),
+        ExprKind::Binary(BinaryOp::Lt | BinaryOp::Gt, a, b) => counts(a) || counts(b),
+        _ => false,
+    }
+}

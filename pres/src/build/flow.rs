@@ -1,0 +1,181 @@
+//! The control flow graph in the shape that [`structure`](super::structure) needs: one exit, one
+//! node for each affine region, and one entry to each cycle.
+
+use std::sync::Arc;
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::DiGraphMap;
+use presv_parser::Span;
+use presv_parser::cfg::Cfg;
+use presv_parser::ir::{
+    BinaryOp, Block, BlockId, Body, Expr, Instr, InstrKind, Marker, Place, Program, Scalar, Storage,
+    Terminator, Type, VarId, Variable,
+};
+use presv_parser::kernel::{Kernel, Region};
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+/// The kernel's blocks keep their ids; the exit and the dispatchers come after them.
+pub(super) struct Flow {
+    pub program: Program,
+    /// Terminators only.
+    pub graph: Body,
+    pub work: Vec<Vec<Work>>,
+    pub result: Option<VarId>,
+    pub halted: Option<VarId>,
+}
+
+/// What a block does before its terminator.
+#[derive(Clone)]
+pub(super) enum Work {
+    Instr(Instr),
+    Region(Arc<Region>),
+    Marker(Marker),
+}
+
+impl Flow {
+    pub fn new(kernel: &Kernel, regions: &[Region]) -> Flow {
+        let (body, function) = (kernel.body(), kernel.function());
+        let program = kernel.program().clone();
+        let mut flow = Flow { program, graph: Body::default(), work: Vec::new(), result: None, halted: None };
+        flow.result = function.result.scalar().map(|_| flow.temporary("result", function.result.clone()));
+        if body.blocks.iter().any(|block| block.terminator == Terminator::Halt) {
+            flow.halted = Some(flow.temporary("halted", Type::Scalar(Scalar::Bool)));
+        }
+        let exit = BlockId::new(body.blocks.len());
+        body.blocks.iter().for_each(|block| flow.copy(block, exit));
+        flow.add(Vec::new(), Terminator::Return(None), function.span);
+        for region in regions {
+            let gives_value = |&block: &BlockId| {
+                matches!(body[block].terminator, Terminator::Return(Some(_)) | Terminator::Halt)
+            };
+            if !region.blocks.iter().any(gives_value) {
+                let mut work = vec![Work::Region(Arc::new(region.clone()))];
+                work.extend(flow.ending(false, function.span).filter(|_| region.exit.is_none()));
+                flow.work[region.entry.index()] = work;
+                flow.graph[region.entry].terminator = Terminator::Goto(region.exit.unwrap_or(exit));
+            }
+        }
+        let cfg = Cfg::new(&flow.graph);
+        if !cfg.is_reducible() {
+            flow.give_cycles_one_entry(cfg.order().to_vec());
+        }
+        flow
+    }
+
+    pub fn temporary(&mut self, name: &str, ty: Type) -> VarId {
+        self.program.add_variable(Variable::new(name, ty, Storage::Temporary, Span::default()))
+    }
+
+    fn add(&mut self, work: Vec<Work>, terminator: Terminator, terminator_span: Span) -> BlockId {
+        self.work.push(work);
+        self.graph.add_block(Block { instrs: Vec::new(), terminator, terminator_span })
+    }
+
+    fn copy(&mut self, block: &Block, exit: BlockId) {
+        let span = block.terminator_span;
+        let as_work = |instr: &Instr| match instr.kind {
+            InstrKind::Marker(marker) => Work::Marker(marker),
+            _ => Work::Instr(instr.clone()),
+        };
+        let mut work: Vec<_> = block.instrs.iter().map(as_work).collect();
+        let terminator = match &block.terminator {
+            Terminator::Return(value) => {
+                let returned = self.result.zip(value.clone());
+                work.extend(returned.map(|(result, value)| Work::Instr(assignment(result, value, span))));
+                work.extend(self.ending(false, span));
+                Terminator::Goto(exit)
+            }
+            Terminator::Halt => {
+                work.extend(self.ending(true, span));
+                Terminator::Goto(exit)
+            }
+            Terminator::Branch { condition, then, otherwise } => match condition.as_const() {
+                Some(value) => Terminator::Goto(if value.is_true() { *then } else { *otherwise }),
+                None => block.terminator.clone(),
+            },
+            Terminator::Goto(_) => block.terminator.clone(),
+        };
+        self.add(work, terminator, span);
+    }
+
+    fn ending(&self, halts: bool, span: Span) -> Option<Work> {
+        self.halted.map(|halted| Work::Instr(assignment(halted, Expr::boolean(halts), span)))
+    }
+
+    /// Sends all jumps to the entries of a cycle through one dispatcher, outermost cycles first.
+    fn give_cycles_one_entry(&mut self, mut reachable: Vec<BlockId>) {
+        let mut pending = vec![reachable.clone()];
+        while let Some(blocks) = pending.pop() {
+            for mut cycle in self.cycles_among(&blocks) {
+                let members: FxHashSet<_> = cycle.iter().copied().collect();
+                let outside = reachable.iter().filter(|block| !members.contains(block));
+                let targets = outside.flat_map(|&block| self.graph[block].terminator.successors());
+                let mut entries: Vec<_> = targets.filter(|target| members.contains(target)).collect();
+                entries.sort_unstable();
+                entries.dedup();
+                match entries[..] {
+                    [] => continue,
+                    [header] => cycle.retain(|&block| block != header),
+                    // The new blocks lie on no cycle that avoids the dispatcher.
+                    _ => self.dispatch(&entries, &mut reachable),
+                }
+                pending.push(cycle);
+            }
+        }
+    }
+
+    fn cycles_among(&self, blocks: &[BlockId]) -> Vec<Vec<BlockId>> {
+        let mut graph = DiGraphMap::<BlockId, (), FxBuildHasher>::default();
+        for &block in blocks {
+            graph.add_node(block);
+        }
+        for &block in blocks {
+            for next in self.graph[block].terminator.successors() {
+                if graph.contains_node(next) {
+                    graph.add_edge(block, next, ());
+                }
+            }
+        }
+        kosaraju_scc(&graph).into_iter().filter(|cycle| cycle.len() > 1).collect()
+    }
+
+    fn dispatch(&mut self, entries: &[BlockId], reachable: &mut Vec<BlockId>) {
+        let selector = self.temporary("entry", Type::Scalar(Scalar::INT));
+        let (first_new, span) = (self.work.len(), self.graph[entries[0]].terminator_span);
+        let mut dispatcher = entries[0];
+        for &entry in &entries[1..] {
+            let condition = selects(selector, entry, span);
+            dispatcher = self.add(
+                Vec::new(),
+                Terminator::Branch { condition, then: entry, otherwise: dispatcher },
+                span,
+            );
+        }
+        for &block in reachable.iter() {
+            let span = self.graph[block].terminator_span;
+            for (side, target) in self.graph[block].terminator.successors().into_iter().enumerate() {
+                if entries.binary_search(&target).is_ok() {
+                    let work = vec![Work::Instr(select(selector, target, span))];
+                    let detour = self.add(work, Terminator::Goto(dispatcher), span);
+                    *self.graph[block].terminator.successors_mut()[side] = detour;
+                }
+            }
+        }
+        reachable.extend((first_new..self.work.len()).map(BlockId::new));
+    }
+}
+
+/// `selector = target`.
+pub(super) fn select(selector: VarId, target: BlockId, span: Span) -> Instr {
+    assignment(selector, Expr::integer(target.0.into(), Scalar::INT), span)
+}
+
+/// `selector == target`.
+pub(super) fn selects(selector: VarId, target: BlockId, span: Span) -> Expr {
+    let value = Expr::load(Place::var(selector, span), Scalar::INT);
+    Expr::binary(BinaryOp::Eq, value, Expr::integer(target.0.into(), Scalar::INT))
+}
+
+fn assignment(var: VarId, value: Expr, span: Span) -> Instr {
+    Instr { kind: InstrKind::Assign { place: Place::var(var, span), value }, span }
+}
