@@ -4,6 +4,7 @@
 //! and the same calls. Where several statements would trap, it may meet another one first.
 
 mod machine;
+mod run;
 mod translate;
 
 pub use machine::{Edge, EdgeId, Fsmd, LoopHead, State, StateId, Update};

@@ -30,6 +30,9 @@ pub struct Fsmd {
     /// At least two.
     pub states: Vec<State>,
     pub edges: Vec<Edge>,
+    /// The variables whose values at reset may matter: those of the net's in-ports. An extent may
+    /// read others, which nothing assigns.
+    pub inputs: Vec<VarId>,
     /// The variables that have their final value in the last state: those of the net's out-ports.
     pub outputs: Vec<VarId>,
     /// Holds the returned value in the last state, unless the function returns `void`.

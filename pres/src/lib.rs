@@ -4,11 +4,15 @@
 //! nesting of its conditionals and loops ([`Subnet`]). It means what its kernel does on one thread.
 
 mod build;
+#[doc(hidden)]
+pub mod datapath;
+mod game;
 mod net;
 mod petri;
 mod risk;
 
 pub use build::Options;
+pub use game::{Game, GameError};
 pub use net::{Arm, Carried, Conditional, ConditionalId, Item, Loop, LoopId, Net, Subnet};
 pub use petri::{
     Action, Cluster, ClusterId, ClusterKind, Holds, Output, Petri, Place, PlaceId, Port, RegionStep, Role,

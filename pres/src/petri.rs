@@ -53,6 +53,8 @@ pub struct Petri {
     /// The variables of which one value is alive at a time, because a write waits for the reads
     /// before it: the arrays, and the assigned variables that extents read. In order of id.
     pub in_place: Vec<VarId>,
+    /// The `int` temporaries that say where a jump leads. Each is only set to constants and compared with them.
+    pub selectors: Vec<VarId>,
     /// How the transitions nest, for pictures. A parent comes before its children.
     pub clusters: Vec<Cluster>,
 }

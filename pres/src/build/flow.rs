@@ -22,6 +22,7 @@ pub(super) struct Flow {
     pub work: Vec<Vec<Work>>,
     pub result: Option<VarId>,
     pub halted: Option<VarId>,
+    pub selectors: Vec<VarId>,
 }
 
 /// What a block does before its terminator.
@@ -36,7 +37,8 @@ impl Flow {
     pub fn new(kernel: &Kernel, regions: &[Region]) -> Flow {
         let (body, function) = (kernel.body(), kernel.function());
         let program = kernel.program().clone();
-        let mut flow = Flow { program, graph: Body::default(), work: Vec::new(), result: None, halted: None };
+        let (graph, work, result, halted, selectors) = Default::default();
+        let mut flow = Flow { program, graph, work, result, halted, selectors };
         flow.result = function.result.scalar().map(|_| flow.temporary("result", function.result.clone()));
         if body.blocks.iter().any(|block| block.terminator == Terminator::Halt) {
             flow.halted = Some(flow.temporary("halted", Type::Scalar(Scalar::Bool)));
@@ -62,7 +64,13 @@ impl Flow {
         flow
     }
 
-    pub fn temporary(&mut self, name: &str, ty: Type) -> VarId {
+    pub fn selector(&mut self, name: &str) -> VarId {
+        let selector = self.temporary(name, Type::Scalar(Scalar::INT));
+        self.selectors.push(selector);
+        selector
+    }
+
+    fn temporary(&mut self, name: &str, ty: Type) -> VarId {
         self.program.add_variable(Variable::new(name, ty, Storage::Temporary, Span::default()))
     }
 
@@ -140,7 +148,7 @@ impl Flow {
     }
 
     fn dispatch(&mut self, entries: &[BlockId], reachable: &mut Vec<BlockId>) {
-        let selector = self.temporary("entry", Type::Scalar(Scalar::INT));
+        let selector = self.selector("entry");
         let (first_new, span) = (self.work.len(), self.graph[entries[0]].terminator_span);
         let mut dispatcher = entries[0];
         for &entry in &entries[1..] {

@@ -79,7 +79,7 @@ fn build(kernel: &Kernel, options: &Options) -> Result<Net, TooLarge> {
     let accesses = Accesses::new(&kernel, &options.observed);
     let mut flow = Flow::new(&kernel, &regions);
     let code = structure::structure(&mut flow, &accesses)?;
-    let Flow { program, result, halted, .. } = flow;
+    let Flow { program, result, halted, selectors, .. } = flow;
 
     let mut outputs = BTreeSet::from_iter(accesses.shared_with_recursive_caller());
     outputs.extend(options.observed.iter().chain(&result).chain(&halted));
@@ -105,6 +105,7 @@ fn build(kernel: &Kernel, options: &Options) -> Result<Net, TooLarge> {
         result,
         halted,
         in_place,
+        selectors,
         clusters,
     });
     symbols.inputs.iter().for_each(|(&holds, &definition)| wiring.define(definition, Source::Entry, holds));

@@ -11,7 +11,7 @@ use std::mem;
 
 use presv_parser::Span;
 use presv_parser::cfg::{Cfg, NaturalLoop};
-use presv_parser::ir::{BlockId, Body, Expr, ExprKind, Scalar, Terminator, Type, UnaryOp, VarId};
+use presv_parser::ir::{BlockId, Body, Expr, ExprKind, Terminator, UnaryOp, VarId};
 use rustc_hash::FxHashMap;
 
 use super::TooLarge;
@@ -52,7 +52,7 @@ pub(super) struct Loop {
 }
 
 pub(super) fn structure(flow: &mut Flow, accesses: &Accesses) -> Result<Vec<Stmt>, TooLarge> {
-    let selector = flow.temporary("next", Type::Scalar(Scalar::INT));
+    let selector = flow.selector("next");
     let cfg = Cfg::new(&flow.graph);
     let loops = cfg.loops();
     let layout = Layout::new(&cfg, &loops, flow.work.len());
