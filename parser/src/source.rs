@@ -84,6 +84,8 @@ impl Sources {
 }
 
 /// A span together with its file. It displays as `FILE:LINE:COLUMN`.
+///
+/// Locations in two programs are never equal, even if both were read from one path.
 #[derive(Clone)]
 pub struct Location {
     file: Arc<SourceFile>,
@@ -133,7 +135,7 @@ impl Location {
 
 impl PartialEq for Location {
     fn eq(&self, other: &Self) -> bool {
-        self.file.name == other.file.name && self.bytes == other.bytes
+        Arc::ptr_eq(&self.file, &other.file) && self.bytes == other.bytes
     }
 }
 

@@ -1,10 +1,11 @@
 //! A whole program: its variables, functions and source texts.
 
+use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 
 use super::{
-    Base, Block, BlockId, Construct, ConstructId, Expr, FunctionId, Instr, Place, Scalar, Step, Struct, Type,
-    VarId,
+    Base, Block, BlockId, Callee, Construct, ConstructId, Expr, ExprKind, FunctionId, Instr, InstrKind,
+    Place, Scalar, Step, Struct, Type, VarId,
 };
 use crate::{Location, Sources, Span};
 
@@ -97,6 +98,25 @@ impl Body {
         self.blocks.iter().flat_map(|block| &block.instrs)
     }
 
+    /// The functions that it calls or takes the address of.
+    pub fn named_functions(&self) -> BTreeSet<FunctionId> {
+        let mut named = BTreeSet::new();
+        for instr in self.instrs() {
+            match &instr.kind {
+                InstrKind::Call { callee: Callee::Function(id), .. } => _ = named.insert(*id),
+                InstrKind::Unsupported(code) => named.extend(&code.functions),
+                _ => {}
+            }
+        }
+        let mut note = |part: &Expr| {
+            if let ExprKind::Function(id) = part.kind {
+                named.insert(id);
+            }
+        };
+        self.blocks.iter().for_each(|block| block.for_each_operand(&mut |operand| operand.walk(&mut note)));
+        named
+    }
+
     pub fn add_block(&mut self, block: Block) -> BlockId {
         self.blocks.push(block);
         BlockId::new(self.blocks.len() - 1)
@@ -144,6 +164,18 @@ impl Program {
     /// The functions that have a body.
     pub fn defined_functions(&self) -> impl Iterator<Item = FunctionId> {
         (0..self.functions.len()).map(FunctionId::new).filter(|&id| self[id].body.is_some())
+    }
+
+    /// `start`, and every function that these call or take the address of, directly or not.
+    pub fn reachable_from(&self, start: impl IntoIterator<Item = FunctionId>) -> BTreeSet<FunctionId> {
+        let mut reached = BTreeSet::new();
+        let mut pending = Vec::from_iter(start);
+        while let Some(function) = pending.pop() {
+            if reached.insert(function) {
+                pending.extend(self[function].body.iter().flat_map(Body::named_functions));
+            }
+        }
+        reached
     }
 
     /// The path of the main file.
