@@ -33,6 +33,13 @@ impl<T> Pair<T> {
     }
 }
 
+impl<T> Pair<Option<T>> {
+    /// Both things, if both are there.
+    pub fn transpose(self) -> Option<Pair<T>> {
+        Some(Pair { original: self.original?, transformed: self.transformed? })
+    }
+}
+
 /// Do two kernels agree, wherever the original is defined and the assumptions hold?
 ///
 /// They agree when both stop or neither does, the transformed one traps nowhere, and they give the

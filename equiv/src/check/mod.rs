@@ -1,15 +1,33 @@
 //! Checks two programs, function by function.
+//!
+//! Functions are paired by name and decided callees first, so that code which is the same on both
+//! sides needs no model. Nothing here proves or refutes by itself, except that the same code does
+//! the same: it poses the questions, and hands on what the checkers and the replays answer.
 
+mod aliasing;
+mod attempts;
+mod claim;
+mod decide;
+mod fragments;
+mod observations;
+mod pairing;
+mod posing;
+mod proving;
+mod regions;
 mod result;
+mod sameness;
+mod vacuity;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use presv_parser::ir::Program;
+use presv_parser::ir::{FunctionId, Program};
 
 pub use result::{FunctionResult, Method, Outcome, Refusal, Report, Verdict};
 
 use crate::paths::Engine;
-use crate::problem::Pair;
+use crate::problem::{Account, Deadline, Pair, Rules};
+use pairing::Pairing;
 
 /// What is claimed, and how it is checked.
 #[derive(Clone, Debug)]
@@ -49,6 +67,60 @@ impl Default for Options {
 }
 
 /// Decides whether the two programs are equivalent and free of races.
-pub fn check(_programs: Pair<&Program>, _options: &Options) -> Result<Report, Refusal> {
-    Ok(Report { functions: Vec::new() })
+pub fn check(programs: Pair<&Program>, options: &Options) -> Result<Report, Refusal> {
+    let deadline = Deadline::after(options.timeout);
+    let pairing = Pairing::new(programs, options)?;
+    let claims = claim::for_each_function(&pairing, options)?;
+    observations::refuse_vacuous(&pairing, &claims, options)?;
+
+    let mut decided = Decided::default();
+    let mut changed_left = claims.iter().filter(|claim| !pairing.is_same_code(claim.functions)).count();
+    for claim in &claims {
+        changed_left -= usize::from(!pairing.is_same_code(claim.functions));
+        // One hard function must leave time for those after it.
+        let deadline = if changed_left == 0 { deadline } else { deadline.share(0.6) };
+        let rules = Rules {
+            reassociate: options.reassociate,
+            strict_overflow: options.strict_overflow,
+            record_obligations: options.record_obligations,
+            deadline,
+        };
+        let result = decide::decide(&Task { pairing: &pairing, claim, decided: &decided, options, rules })?;
+        decided.insert(claim.functions.original, result);
+    }
+    excuse_inlined_helpers(&pairing, &mut decided);
+    Ok(Report { functions: decided.into_values().collect() })
+}
+
+/// The results so far, by the original's function.
+type Decided = BTreeMap<FunctionId, FunctionResult>;
+
+/// All that deciding one pair of functions may look at.
+struct Task<'a> {
+    pairing: &'a Pairing<'a>,
+    claim: &'a claim::Claim,
+    decided: &'a Decided,
+    options: &'a Options,
+    rules: Rules,
+}
+
+impl Task<'_> {
+    fn is_proved(&self, function: FunctionId) -> bool {
+        self.decided.get(&function).is_some_and(|result| result.verdict() == Verdict::Equivalent)
+    }
+}
+
+/// A static function matters only through its callers. If they were proved although it was not,
+/// their proofs had it inlined, and what it does on other arguments is no difference.
+fn excuse_inlined_helpers(pairing: &Pairing, decided: &mut Decided) {
+    let is_proved = |result: &FunctionResult| result.verdict() == Verdict::Equivalent;
+    let roots: Vec<_> = decided.values().filter(|result| !pairing.is_helper(result.ids)).cloned().collect();
+    for helper in decided.values_mut().filter(|result| pairing.is_helper(result.ids) && !is_proved(result)) {
+        let mut callers = roots.iter().filter(|root| pairing.reaches(root.ids, helper.ids)).peekable();
+        if callers.peek().is_some() && callers.all(is_proved) {
+            helper.outcome = Outcome::Proved { method: Method::Inlined, account: Account::default() };
+            helper.assumptions.clear();
+            helper.advice.clear();
+        }
+    }
 }

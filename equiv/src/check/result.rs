@@ -37,6 +37,8 @@ pub struct FunctionResult {
     /// What the claim rests on, in words.
     pub assumptions: Vec<String>,
     pub outcome: Outcome,
+    /// What to try next.
+    pub advice: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -135,6 +137,14 @@ impl FunctionResult {
 
     /// The messages to show, each under its heading. The first heading is the verdict.
     pub fn explanations(&self) -> Vec<(&'static str, Explanation)> {
+        let mut explanations = self.findings();
+        if let Some((_, first)) = explanations.first_mut() {
+            first.notes.extend_from_slice(&self.advice);
+        }
+        explanations
+    }
+
+    fn findings(&self) -> Vec<(&'static str, Explanation)> {
         let name = &self.names.original;
         match &self.outcome {
             Outcome::Proved { method, account } => {

@@ -1,0 +1,257 @@
+//! Decides one pair of functions: what is tried, and in which order.
+//!
+//! A few tiny runs come first, since they refute most faults sooner than a proof can fail. Then each
+//! way to pose the question goes to each prover, and the point where a proof fails is run. A longer
+//! search comes last.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use itertools::Itertools;
+use presv_parser::ir::{FunctionId, Program};
+
+use super::attempts::{self, Attempt};
+use super::proving::{self, Established};
+use super::{FunctionResult, Method, Outcome, Refusal, Task, vacuity};
+use crate::Explanation;
+use crate::problem::{Account, Cause, Deadline, Rules, Stuck};
+use crate::refute::{self, Effort, Findings, Subject};
+
+/// The share of the remaining time that one proof may take.
+const PROOF_SHARE: f64 = 0.7;
+/// The most that is spent on a better message once the verdict is known.
+const EXPLAINING: Duration = Duration::from_secs(4);
+
+pub(super) fn decide(task: &Task) -> Result<FunctionResult, Refusal> {
+    let (programs, functions) = (task.pairing.programs, task.claim.functions);
+    let mut decision = Decision { task, failures: Vec::new(), tried: Vec::new(), advice: Vec::new() };
+    let outcome = decision.reach()?;
+    let mut assumptions = task.claim.in_words(programs.original, task.options);
+    if let Outcome::Proved { method, account } = &outcome {
+        assumptions.insert(
+            0,
+            "the original is defined on the input: no overflow, trap or access out of bounds".into(),
+        );
+        if *method != Method::Identical && !task.rules.strict_overflow {
+            assumptions.insert(
+                1,
+                "no signed arithmetic overflows in the transformed side (see --strict-overflow)".into(),
+            );
+        }
+        assumptions.extend_from_slice(&account.assumptions);
+    }
+    Ok(FunctionResult {
+        names: programs.zip(functions).map(|(program, id)| program[id].name.clone()),
+        ids: functions,
+        assumptions: assumptions.into_iter().unique().collect(),
+        outcome,
+        advice: decision.advice,
+    })
+}
+
+struct Decision<'a> {
+    task: &'a Task<'a>,
+    /// Each failed proof, with the program that its hints speak of.
+    failures: Vec<(Stuck, Option<Program>)>,
+    tried: Vec<&'static str>,
+    advice: Vec<String>,
+}
+
+impl Decision<'_> {
+    fn reach(&mut self) -> Result<Outcome, Refusal> {
+        let task = self.task;
+        let changed = task.pairing.changed_below([task.claim.functions.original]);
+        let is_same_code =
+            task.pairing.is_same_code(task.claim.functions) && attempts::observes_same_locals(task);
+        if is_same_code && changed.iter().all(|&callee| task.is_proved(callee)) {
+            return Ok(self.same_code(&changed));
+        }
+        let attempts = attempts::all(task, &mut |stuck| self.failures.push((stuck, None)));
+        vacuity::refuse_empty_assumptions(task, &attempts)?;
+        let mut findings = self.search(Effort::Quick, task.rules);
+        if findings.difference.is_some() {
+            return Ok(self.explain(findings, &attempts));
+        }
+        for attempt in &attempts {
+            for method in attempt.methods(task) {
+                let rules = Rules { deadline: task.rules.deadline.share(PROOF_SHARE), ..task.rules };
+                match self.prove(attempt, method, rules) {
+                    Some(_) if !findings.races.is_empty() => return Ok(self.refuted(findings)),
+                    Some(Established { method, account }) => {
+                        vacuity::refuse_undefined_original(task, attempt, &findings)?;
+                        return Ok(Outcome::Proved { method, account });
+                    }
+                    None => {}
+                }
+                let Some((stuck, _)) = self.failures.last() else { continue };
+                let cause = stuck.cause;
+                if !stuck.hints.is_empty() {
+                    findings = better(findings, self.search(Effort::Quick, task.rules));
+                }
+                if findings.difference.is_some() {
+                    return Ok(self.explain(findings, &attempts));
+                }
+                // The order on one thread is proved, so no longer search can find a difference.
+                if cause == Cause::Race && !findings.races.is_empty() {
+                    return Ok(self.refuted(findings));
+                }
+                if cause == Cause::NeedsReassociation {
+                    return Ok(self.search_longer(findings, &attempts));
+                }
+            }
+        }
+        // Running a whole program only to find its callee's fault again is not worth the time.
+        if is_same_code && let Some(why) = self.blame_callee(&changed) {
+            return Ok(Outcome::Unknown { why });
+        }
+        Ok(self.search_longer(findings, &attempts))
+    }
+
+    fn same_code(&mut self, changed: &BTreeSet<FunctionId>) -> Outcome {
+        let mut account =
+            Account { assumptions: attempts::about_callees(self.task, changed), ..Account::default() };
+        match proving::check_remaining_directives(self.task, &mut account) {
+            Ok(()) => Outcome::Proved { method: Method::Identical, account },
+            Err(stuck) => {
+                self.tried.push("the race check");
+                self.failures.push((stuck, None));
+                self.search_longer(Findings::default(), &[])
+            }
+        }
+    }
+
+    fn prove(&mut self, attempt: &Attempt, method: Method, rules: Rules) -> Option<Established> {
+        self.tried.push(match method {
+            Method::Fsmd => "the FSMD checker",
+            Method::Pres => "the PRES+ checker",
+            _ => "the affine prover",
+        });
+        attempt.prove(self.task, method, rules).map_err(|failure| self.failures.push(failure)).ok()
+    }
+
+    /// Runs both sides: quickly on the latest failure's hints, or thoroughly on the most telling one's.
+    fn search(&self, effort: Effort, rules: Rules) -> Findings {
+        let failure = if effort == Effort::Quick { self.failures.last() } else { self.most_telling() };
+        let kernel =
+            failure.and_then(|(_, kernel)| kernel.as_ref()).unwrap_or(self.task.pairing.programs.original);
+        refute::search(&self.subject(rules), kernel, failure.map_or(&[], |(stuck, _)| &stuck.hints), effort)
+    }
+
+    fn subject(&self, rules: Rules) -> Subject<'_> {
+        let claim = self.task.claim;
+        Subject {
+            programs: self.task.pairing.programs,
+            functions: claim.functions,
+            shared_locals: claim.shared_locals.clone(),
+            observed_locals: claim.observed.clone(),
+            ignored: self.task.options.ignore.clone(),
+            assumptions: claim.assumed(),
+            rules,
+        }
+    }
+
+    fn search_longer(&mut self, findings: Findings, attempts: &[Attempt]) -> Outcome {
+        let findings = better(findings, self.search(Effort::Thorough, self.task.rules));
+        if findings.difference.is_some() {
+            return self.explain(findings, attempts);
+        }
+        if !findings.races.is_empty() {
+            return self.refuted(findings);
+        }
+        let fallback = || Explanation::new("no proof was found");
+        let mut why = self.most_telling().map_or_else(fallback, |(stuck, _)| stuck.why.clone());
+        if why.labels.is_empty() {
+            let program = self.task.pairing.programs.transformed;
+            why = why.label(
+                program.locate(program[self.task.claim.functions.transformed].span),
+                "in this function",
+            );
+        }
+        self.tried.push("runs of both sides, which agreed or could not be made");
+        why = why.note(format!("tried: {}", self.tried.iter().unique().join("; ")));
+        if self.failures.iter().any(|(stuck, _)| stuck.cause == Cause::Timeout) {
+            self.advice.push("a longer --timeout may decide it".into());
+        }
+        self.advise_reassociation(attempts);
+        Outcome::Unknown { why }
+    }
+
+    /// The outcome for a difference, with the cause that the affine prover sees.
+    fn explain(&mut self, findings: Findings, attempts: &[Attempt]) -> Outcome {
+        if self.tried.is_empty()
+            && let Some(attempt) = attempts.first().filter(|attempt| attempt.has_arrays())
+        {
+            self.prove(attempt, Method::Affine, self.explaining());
+        }
+        let outcome = self.refuted(findings);
+        self.advise_reassociation(attempts);
+        outcome
+    }
+
+    fn refuted(&self, findings: Findings) -> Outcome {
+        // A race is its own cause, and so is a path with other values.
+        let from_affine = self
+            .failures
+            .iter()
+            .rev()
+            .zip(self.tried.iter().rev())
+            .filter(|(_, name)| **name == "the affine prover");
+        let cause = from_affine.map(|((stuck, _), _)| stuck).find(|stuck| stuck.cause == Cause::Mismatch);
+        let cause = cause.filter(|_| findings.difference.is_some()).map(|stuck| stuck.why.clone());
+        Outcome::Refuted { findings, cause }
+    }
+
+    fn advise_reassociation(&mut self, attempts: &[Attempt]) {
+        let Some(attempt) =
+            attempts.first().filter(|attempt| attempt.has_floats() && !self.task.rules.reassociate)
+        else {
+            return;
+        };
+        let rules = Rules { reassociate: true, ..self.explaining() };
+        if self.search(Effort::Quick, rules).difference.is_none()
+            && attempt
+                .methods(self.task)
+                .into_iter()
+                .any(|method| attempt.prove(self.task, method, rules).is_ok())
+        {
+            self.advice.push("only the order of a floating-point sum or product changed: --reassociate proves the two equivalent".into());
+        }
+    }
+
+    fn explaining(&self) -> Rules {
+        let deadline = Deadline::after(EXPLAINING).min(self.task.rules.deadline.share(PROOF_SHARE));
+        Rules { deadline, record_obligations: false, ..self.task.rules }
+    }
+
+    /// The failure that says most: one inside a proof, rather than a method that does not apply.
+    fn most_telling(&self) -> Option<&(Stuck, Option<Program>)> {
+        self.failures.iter().min_by_key(|(stuck, kernel)| match stuck.cause {
+            Cause::NeedsReassociation => 0,
+            Cause::Race => 1,
+            Cause::Mismatch => 2,
+            Cause::Timeout => 3,
+            Cause::OutOfScope => 4 + usize::from(kernel.is_none()),
+        })
+    }
+
+    fn blame_callee(&self, changed: &BTreeSet<FunctionId>) -> Option<Explanation> {
+        let callee = changed
+            .iter()
+            .filter(|&&callee| !self.task.is_proved(callee))
+            .find_map(|callee| self.task.decided.get(callee))?;
+        let program = self.task.pairing.programs.transformed;
+        let name = &program[self.task.claim.functions.transformed].name;
+        let message =
+            format!("`{name}` is the same code on both sides, but relies on `{}`", callee.names.transformed);
+        let verdict = format!("its verdict is {}", callee.verdict().word());
+        Some(Explanation::new(message).label(program.locate(program[callee.ids.transformed].span), verdict))
+    }
+}
+
+/// The later findings, unless they show less.
+fn better(earlier: Findings, mut later: Findings) -> Findings {
+    if later.races.is_empty() {
+        later.races = earlier.races;
+    }
+    later
+}

@@ -1,0 +1,243 @@
+//! Pairs the functions and the static variables of two programs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use presv_parser::ir::{Body, Expr, ExprKind, FunctionId, InstrKind, Program, Storage, Type, VarId};
+use rustc_hash::FxHashMap;
+
+use super::sameness::Matcher;
+use super::{Options, Refusal};
+use crate::problem::Pair;
+
+pub(super) struct Pairing<'a> {
+    pub programs: Pair<&'a Program>,
+    /// The functions to decide, callees first.
+    pub checked: Vec<Pair<FunctionId>>,
+    /// Globals and static locals that both sides have, by the original's.
+    pub statics: BTreeMap<VarId, VarId>,
+    /// Functions with a body and one signature on both sides, by the original's.
+    partners: BTreeMap<FunctionId, FunctionId>,
+    /// For each pair that is the same code, the functions with a body that it names.
+    same_code: BTreeMap<FunctionId, BTreeSet<FunctionId>>,
+    /// Were the functions chosen by the user? Then none is a mere helper.
+    chosen: bool,
+}
+
+impl<'a> Pairing<'a> {
+    pub(super) fn new(programs: Pair<&'a Program>, options: &Options) -> Result<Pairing<'a>, Refusal> {
+        if let Some(empty) =
+            programs.both().into_iter().find(|program| program.defined_functions().next().is_none())
+        {
+            return Err(Refusal::new(None, format!("{} defines no function", empty.file_name())));
+        }
+        let (partners, wanted) = pair_functions(programs, options)?;
+        let statics = pair_statics(programs, &partners);
+        let (checked, same_code) = Default::default();
+        let mut pairing = Pairing {
+            programs,
+            checked,
+            statics,
+            partners,
+            same_code,
+            chosen: !options.functions.is_empty(),
+        };
+        for (original, transformed) in pairing.partners.clone() {
+            if let Some(callees) = Matcher::whole_function(&pairing, Pair { original, transformed }) {
+                pairing.same_code.insert(original, callees);
+            }
+        }
+        pairing.checked = pairing.callees_first(&wanted);
+        Ok(pairing)
+    }
+
+    pub(super) fn partner(&self, original: FunctionId) -> Option<FunctionId> {
+        self.partners.get(&original).copied()
+    }
+
+    pub(super) fn bodies(&self, functions: Pair<FunctionId>) -> Option<Pair<&'a Body>> {
+        self.programs.zip(functions).map(|(program, id)| program[id].body.as_ref()).transpose()
+    }
+
+    /// Are the two bodies the same, given that their callees are?
+    pub(super) fn is_same_code(&self, functions: Pair<FunctionId>) -> bool {
+        self.same_code.contains_key(&functions.original)
+    }
+
+    /// The functions that `start` leads to through unchanged code and that are changed themselves.
+    pub(super) fn changed_below(&self, start: impl IntoIterator<Item = FunctionId>) -> BTreeSet<FunctionId> {
+        let (mut seen, mut changed) = (BTreeSet::new(), BTreeSet::new());
+        let mut pending = Vec::from_iter(start);
+        while let Some(function) = pending.pop() {
+            match self.same_code.get(&function) {
+                _ if !seen.insert(function) => {}
+                Some(callees) => pending.extend(callees),
+                None => _ = changed.insert(function),
+            }
+        }
+        changed
+    }
+
+    /// Can it be reached only by direct calls from within its file, on both sides?
+    pub(super) fn is_helper(&self, functions: Pair<FunctionId>) -> bool {
+        let is_hidden =
+            |(program, id): (&Program, FunctionId)| !program[id].exported && !is_address_taken(program, id);
+        let mut others = self.checked.iter().filter(|other| other.original != functions.original);
+        !self.chosen
+            && self.programs.zip(functions).both().into_iter().all(is_hidden)
+            && others.any(|&other| self.reaches(other, functions) && !self.reaches(functions, other))
+    }
+
+    /// Does `caller` lead to `callee` on either side?
+    pub(super) fn reaches(&self, caller: Pair<FunctionId>, callee: Pair<FunctionId>) -> bool {
+        let sides = self.programs.zip(caller.zip(callee)).both();
+        sides
+            .into_iter()
+            .any(|(program, (caller, callee))| program.reachable_from([caller]).contains(&callee))
+    }
+
+    /// A function reaches all that its callees reach, and itself too.
+    fn callees_first(&self, wanted: &[FunctionId]) -> Vec<Pair<FunctionId>> {
+        let mut pairs: Vec<_> = wanted
+            .iter()
+            .filter_map(|&original| Some(Pair { original, transformed: self.partner(original)? }))
+            .collect();
+        pairs.sort_by_cached_key(|pair| self.programs.original.reachable_from([pair.original]).len());
+        pairs
+    }
+}
+
+/// Are two types the same, whatever their extents?
+pub(super) fn is_same_shape(programs: Pair<&Program>, a: &Type, b: &Type) -> bool {
+    match (a, b) {
+        (Type::Pointer(a), Type::Pointer(b))
+        | (Type::Array { element: a, .. }, Type::Array { element: b, .. }) => is_same_shape(programs, a, b),
+        (Type::Struct(a), Type::Struct(b)) => {
+            let layout = |program: &Program, id: usize| {
+                let definition = &program.structs[id];
+                let fields = definition.fields.iter();
+                let fields =
+                    fields.map(|field| (field.name.clone(), field.offset, program.show_type(&field.ty)));
+                (definition.is_union, fields.collect::<Vec<_>>())
+            };
+            layout(programs.original, a.index()) == layout(programs.transformed, b.index())
+        }
+        _ => a == b,
+    }
+}
+
+/// All pairs, and the original's functions that are to be decided.
+fn pair_functions(
+    programs: Pair<&Program>,
+    options: &Options,
+) -> Result<(BTreeMap<FunctionId, FunctionId>, Vec<FunctionId>), Refusal> {
+    let defined =
+        |program: &Program, name: &str| program.function_named(name).filter(|&id| program[id].body.is_some());
+    let lacks = |program: &Program, name: &str| format!("{} does not define `{name}`", program.file_name());
+    if let Some((name, _)) =
+        options.functions.iter().find(|(name, _)| defined(programs.original, name).is_none())
+    {
+        return Err(Refusal::new(None, format!("--function: {}", lacks(programs.original, name))));
+    }
+    let (mut partners, mut wanted) = (BTreeMap::new(), Vec::new());
+    for original in programs.original.defined_functions() {
+        let function = &programs.original[original];
+        let chosen = options.functions.iter().find(|(name, _)| *name == function.name);
+        let name = chosen.map_or(&function.name, |(_, new_name)| new_name);
+        let is_wanted = chosen.is_some() || options.functions.is_empty();
+        let partner = match defined(programs.transformed, name) {
+            Some(transformed) => {
+                same_signature(programs, Pair { original, transformed }).map(|()| transformed)
+            }
+            None => Err(Refusal::new(
+                programs.original.locate(function.span),
+                format!(
+                    "{}; if it was renamed, pass --function {}=NEW",
+                    lacks(programs.transformed, name),
+                    function.name
+                ),
+            )),
+        };
+        match partner {
+            Ok(transformed) => {
+                partners.insert(original, transformed);
+                wanted.extend(is_wanted.then_some(original));
+            }
+            Err(refusal) if is_wanted && (function.exported || chosen.is_some()) => return Err(refusal),
+            // A helper on one side only is inlined.
+            Err(_) => {}
+        }
+    }
+    if wanted.is_empty() {
+        let Pair { original, transformed } = programs.map(Program::file_name);
+        let cause =
+            format!("{original} and {transformed} have no function with the same name and parameters");
+        return Err(Refusal::new(None, cause));
+    }
+    Ok((partners, wanted))
+}
+
+fn same_signature(programs: Pair<&Program>, ids: Pair<FunctionId>) -> Result<(), Refusal> {
+    let (a, b) = (&programs.original[ids.original], &programs.transformed[ids.transformed]);
+    let there = programs.original.locate(a.span).file_and_line();
+    let refuse = |span, cause: String| Err(Refusal::new(programs.transformed.locate(span), cause));
+    if a.parameters.len() != b.parameters.len() {
+        let (here, expected) = (b.parameters.len(), a.parameters.len());
+        let plural = if here == 1 { "" } else { "s" };
+        return refuse(
+            b.span,
+            format!("`{}` has {here} parameter{plural} here, but {expected} at {there}", b.name),
+        );
+    }
+    let differ = |x: &Type, y: &Type| {
+        (!is_same_shape(programs, x, y)).then(|| {
+            format!(
+                "`{}` here, but `{}` at {there}",
+                programs.transformed.show_type(y),
+                programs.original.show_type(x)
+            )
+        })
+    };
+    for (&x, &y) in a.parameters.iter().zip(&b.parameters) {
+        let parameter = &programs.transformed[y];
+        if let Some(types) = differ(&programs.original[x].ty, &parameter.ty) {
+            return refuse(
+                parameter.span,
+                format!("parameter `{}` of `{}` is {types}", parameter.name, b.name),
+            );
+        }
+    }
+    differ(&a.result, &b.result)
+        .map_or(Ok(()), |types| refuse(b.span, format!("`{}` returns {types}", b.name)))
+}
+
+fn pair_statics(
+    programs: Pair<&Program>,
+    partners: &BTreeMap<FunctionId, FunctionId>,
+) -> BTreeMap<VarId, VarId> {
+    let owner = |storage| if let Storage::Static(function) = storage { Some(function) } else { None };
+    let mut unpaired = FxHashMap::<_, std::collections::VecDeque<_>>::default();
+    for var in programs.transformed.var_ids().filter(|&var| programs.transformed[var].is_static()) {
+        let variable = &programs.transformed[var];
+        unpaired.entry((owner(variable.storage), variable.name.as_str())).or_default().push_back(var);
+    }
+    let partner = |var: VarId| {
+        let variable = Some(&programs.original[var]).filter(|variable| variable.is_static())?;
+        let function = match owner(variable.storage) {
+            Some(function) => Some(*partners.get(&function)?),
+            None => None,
+        };
+        Some((var, unpaired.get_mut(&(function, variable.name.as_str()))?.pop_front()?))
+    };
+    programs.original.var_ids().filter_map(partner).collect()
+}
+
+fn is_address_taken(program: &Program, function: FunctionId) -> bool {
+    let mut taken = false;
+    let mut look = |expr: &Expr| expr.walk(&mut |part| taken |= part.kind == ExprKind::Function(function));
+    let bodies = || program.functions.iter().flat_map(|function| &function.body);
+    bodies().flat_map(|body| &body.blocks).for_each(|block| block.for_each_operand(&mut look));
+    program.variables.iter().flat_map(|variable| &variable.initialiser).for_each(|(_, value)| look(value));
+    let names_it =
+        |kind: &InstrKind| matches!(kind, InstrKind::Unsupported(code) if code.functions.contains(&function));
+    taken || bodies().flat_map(Body::instrs).any(|instr| names_it(&instr.kind))
+}

@@ -1,0 +1,299 @@
+//! Poses two functions, or two regions, as a [`Problem`]: which variables start equal, and which must end so.
+//!
+//! Leaving an input out only makes a proof harder. Leaving an output out would make it wrong, so
+//! whatever is observed and cannot be paired stops the attempt.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use presv_parser::ir::{Callee, Expr, FunctionId, InstrKind, Program, Scalar, Storage, Type, VarId};
+use presv_parser::kernel::{Kernel, NotModelled, Recipe};
+
+use super::Task;
+use super::observations::address_taken;
+use super::pairing::is_same_shape;
+use super::sameness::Matcher;
+use crate::Explanation;
+use crate::problem::{Cause, Pair, Problem, Stuck};
+
+/// A problem, and what posing it takes for granted.
+pub(super) struct Posed {
+    pub problem: Problem,
+    pub assumptions: Vec<String>,
+}
+
+/// Two variables of the source programs that stand for the same thing.
+pub(super) struct Link {
+    pub variables: Pair<VarId>,
+    pub starts_equal: bool,
+    pub must_end_equal: bool,
+}
+
+/// The task's two functions, with `opaque` callees taken as proved rather than inlined.
+pub(super) fn whole_functions(task: &Task, opaque: &[Pair<FunctionId>]) -> Result<Posed, Stuck> {
+    let (programs, claim) = (task.pairing.programs, task.claim);
+    let kernels = kernels(task, programs, claim.functions, opaque)?;
+    let parameters = programs.zip(claim.functions).map(|(program, function)| &program[function].parameters);
+    let mut links = Vec::new();
+    for (&original, &transformed) in parameters.original.iter().zip(parameters.transformed) {
+        let variables = Pair { original, transformed };
+        links.push(Link {
+            variables,
+            starts_equal: true,
+            must_end_equal: reaches_observed_memory(task, variables),
+        });
+    }
+    links.extend(claim.shared_locals.iter().map(|&variables| Link {
+        variables,
+        starts_equal: true,
+        must_end_equal: false,
+    }));
+    links.extend(claim.observed.iter().map(|&variables| Link {
+        variables,
+        starts_equal: false,
+        must_end_equal: true,
+    }));
+    pose(task, kernels, links, claim.assumed())
+}
+
+pub(super) fn kernels(
+    task: &Task,
+    programs: Pair<&Program>,
+    functions: Pair<FunctionId>,
+    opaque: &[Pair<FunctionId>],
+) -> Result<Pair<Kernel>, Stuck> {
+    let close = |program, function, side: fn(&Pair<FunctionId>) -> FunctionId| {
+        let mut recipe = Recipe::default();
+        recipe.opaque = opaque.iter().map(side).collect();
+        recipe.exact_overflow = task.rules.strict_overflow;
+        Kernel::with(program, function, &recipe).map_err(|NotModelled { at, what }| {
+            Stuck::new(
+                Cause::OutOfScope,
+                Explanation::new(format!("{what} is not modelled")).label(at, "this has no model"),
+            )
+        })
+    };
+    Ok(Pair {
+        original: close(programs.original, functions.original, |pair| pair.original)?,
+        transformed: close(programs.transformed, functions.transformed, |pair| pair.transformed)?,
+    })
+}
+
+/// Is it a pointer or a struct, through which the caller may see writes, and not ignored?
+pub(super) fn reaches_observed_memory(task: &Task, variables: Pair<VarId>) -> bool {
+    matches!(task.pairing.programs.original[variables.original].ty, Type::Pointer(_) | Type::Struct(_))
+        && !is_ignored(task, variables)
+}
+
+/// Adds the static variables to `links`, and spells all links out in the kernels' variables.
+pub(super) fn pose(
+    task: &Task,
+    kernels: Pair<Kernel>,
+    mut links: Vec<Link>,
+    mut conditions: Vec<Expr>,
+) -> Result<Posed, Stuck> {
+    let named = kernels.as_ref().map(|kernel| BTreeSet::from_iter(kernel.variables()));
+    let mut assumptions = Vec::new();
+    links.extend(static_links(task, kernels.as_ref(), named.as_ref(), &conditions, &mut assumptions)?);
+
+    let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+    for link in links {
+        for pair in parts(task, kernels.as_ref(), named.as_ref(), &link)? {
+            let source = &task.pairing.programs.original[link.variables.original];
+            // The caller keeps its own copy of a struct, but shares what that points to.
+            let is_copy = matches!(source.ty, Type::Struct(_))
+                && source.storage == Storage::Parameter
+                && kernels.original.id() == task.claim.functions.original
+                && link.starts_equal
+                && !kernels.original.has_row_pointers(pair.original);
+            let is_handle = kernels.original.program()[pair.original].cell_type() == Some(Scalar::Pointer);
+            inputs.extend(link.starts_equal.then_some(pair));
+            outputs.extend((link.must_end_equal && !is_copy && !is_handle).then_some(pair));
+        }
+    }
+    assumptions.extend(about_memory(task, &kernels.original, &inputs));
+    // A recursive call need not meet the conditions, and the induction would take them for granted.
+    if kernels.as_ref().both().into_iter().any(is_recursive) {
+        conditions.clear();
+    }
+    conditions.retain(|condition| reads_only_scalars(kernels.original.program(), condition));
+    let result_observed = kernels.original.function().result != Type::Void;
+    let (inputs, outputs) = (inputs.into_iter().unique().collect(), outputs.into_iter().unique().collect());
+    let problem =
+        Problem { kernels, inputs, outputs, result_observed, assumptions: conditions, rules: task.rules };
+    Ok(Posed { problem, assumptions })
+}
+
+fn is_ignored(task: &Task, variables: Pair<VarId>) -> bool {
+    task.pairing
+        .programs
+        .zip(variables)
+        .both()
+        .into_iter()
+        .any(|(program, var)| task.options.ignore.contains(&program[var].name))
+}
+
+fn static_links(
+    task: &Task,
+    kernels: Pair<&Kernel>,
+    named: Pair<&BTreeSet<VarId>>,
+    conditions: &[Expr],
+    assumptions: &mut Vec<String>,
+) -> Result<Vec<Link>, Stuck> {
+    let programs = task.pairing.programs;
+    let mut in_conditions = BTreeSet::new();
+    conditions
+        .iter()
+        .for_each(|condition| condition.for_each_load(&mut |place| in_conditions.extend(place.root())));
+    let mut links = Vec::new();
+    for (&original, &transformed) in &task.pairing.statics {
+        let variables = Pair { original, transformed };
+        let mut sides = kernels.zip(named).zip(variables).both().into_iter();
+        let is_used = sides.any(|((kernel, named), var)| {
+            named.contains(&var) || kernel.parts(var).iter().any(|part| named.contains(part))
+        });
+        if is_used
+            || in_conditions.contains(&original)
+            || programs.original[original].storage == Storage::Size
+        {
+            // With other initial values, the two would never have held the same.
+            let starts_equal =
+                Matcher::new(task.pairing, task.claim.functions).initialisers(original, transformed);
+            let is_fixed = programs.zip(variables).both().into_iter().all(|(program, var)| {
+                program[var].storage == Storage::Size
+                    || (program[var].constant && program[var].cell_type() != Some(Scalar::Pointer))
+            });
+            links.push(Link {
+                variables,
+                starts_equal,
+                must_end_equal: !is_fixed && !is_ignored(task, variables),
+            });
+        }
+    }
+
+    let one_sided = |program: &Program, kernel: &Kernel, is_paired: &dyn Fn(VarId) -> bool| -> Vec<VarId> {
+        let mut written = address_taken(kernel.body());
+        written.extend(kernel.body().instrs().filter_map(|instr| instr.target()));
+        let is_seen = |&var: &VarId| {
+            (program[var].storage == Storage::Global { exported: true }
+                || program[var].is_static() && program[var].cell_type() == Some(Scalar::Pointer))
+                && !task.options.ignore.contains(&program[var].name)
+        };
+        let is_written = |&var: &VarId| kernel.parts(var).iter().any(|part| written.contains(part));
+        program.var_ids().filter(is_seen).filter(|&var| !is_paired(var)).filter(is_written).collect()
+    };
+    if let Some(&lost) =
+        one_sided(programs.original, kernels.original, &|var| task.pairing.statics.contains_key(&var)).first()
+    {
+        let (name, file) = (&programs.original[lost].name, programs.transformed.file_name());
+        let why =
+            Explanation::new(format!("the original writes the global `{name}`, which {file} does not have"))
+                .label(programs.original.locate(programs.original[lost].span), "declared here")
+                .note(format!("if nothing uses its final content, pass --ignore {name}"));
+        return Err(Stuck::new(Cause::Mismatch, why));
+    }
+    for new in one_sided(programs.transformed, kernels.transformed, &|var| {
+        task.pairing.statics.values().contains(&var)
+    }) {
+        let variable = &programs.transformed[new];
+        if variable.cell_type() == Some(Scalar::Pointer)
+            || !programs.transformed.is_c
+            || !programs.original.is_c
+        {
+            let why = Explanation::new(format!(
+                "only the transformed side writes to the global `{}`",
+                variable.name
+            ))
+            .label(programs.transformed.locate(variable.span), "here")
+            .note(format!("if nothing uses its final content, pass --ignore {}", variable.name));
+            return Err(Stuck::new(Cause::Mismatch, why));
+        }
+        assumptions.push(format!(
+            "no other file uses `{}`, a global that only the transformed side has",
+            variable.name
+        ));
+    }
+    Ok(links)
+}
+
+/// The kernel variables of a link, side by side.
+fn parts(
+    task: &Task,
+    kernels: Pair<&Kernel>,
+    named: Pair<&BTreeSet<VarId>>,
+    link: &Link,
+) -> Result<Vec<Pair<VarId>>, Stuck> {
+    let parts = kernels.zip(link.variables).map(|(kernel, var)| kernel.parts(var));
+    let programs = kernels.map(Kernel::program);
+    let pairs: Vec<_> = parts
+        .original
+        .iter()
+        .zip(&parts.transformed)
+        .map(|(&original, &transformed)| Pair { original, transformed })
+        .collect();
+    let same_type = |programs: Pair<&Program>, pair: Pair<VarId>| {
+        is_same_shape(
+            programs,
+            &programs.original[pair.original].ty,
+            &programs.transformed[pair.transformed].ty,
+        )
+    };
+    let sources = task.pairing.programs;
+    if !same_type(sources, link.variables)
+        || parts.original.len() != parts.transformed.len()
+        || !pairs.iter().all(|&pair| same_type(programs, pair))
+    {
+        let declared = sources
+            .zip(link.variables)
+            .map(|(program, var)| (program.locate(program[var].span), program.show_type(&program[var].ty)));
+        let why = Explanation::new(format!(
+            "`{}` has another type on each side",
+            sources.original[link.variables.original].name
+        ))
+        .label(declared.transformed.0, declared.transformed.1)
+        .label(declared.original.0, declared.original.1);
+        return if link.must_end_equal { Err(Stuck::new(Cause::OutOfScope, why)) } else { Ok(Vec::new()) };
+    }
+    // A pointer that is only handed on, such as `stderr`, has no parts but is an input.
+    let is_named = named.zip(link.variables).both().into_iter().any(|(named, var)| named.contains(&var));
+    Ok(if pairs.is_empty() && is_named { vec![link.variables] } else { pairs })
+}
+
+/// What a kernel takes for granted about the memory behind its pointers.
+fn about_memory(task: &Task, kernel: &Kernel, inputs: &[Pair<VarId>]) -> Vec<String> {
+    let (source, closed) = (task.pairing.programs.original, kernel.program());
+    let is_behind_pointer = |var: VarId| {
+        kernel.has_row_pointers(var)
+            || source
+                .variables
+                .get(var.index())
+                .is_none_or(|variable| matches!(variable.ty, Type::Pointer(_)))
+    };
+    let inputs = || inputs.iter().map(|pair| pair.original).unique();
+    let may_overlap =
+        |&var: &VarId| closed[var].ty.is_array() || matches!(closed[var].storage, Storage::Global { .. });
+    let memory: Vec<_> = inputs().filter(may_overlap).collect();
+    let mut words = Vec::new();
+    if memory.len() > 1 && memory.iter().any(|&var| closed[var].ty.is_array() && is_behind_pointer(var)) {
+        let names = memory.iter().map(|&var| format!("`{}`", closed[var].name)).join(", ");
+        words.push(format!("of {names}, none that is written overlaps another"));
+    }
+    let with_rows = inputs().filter(|&var| kernel.has_row_pointers(var));
+    words.extend(with_rows.map(|var| {
+        format!("the pointers that lead to `{}` are valid, and its rows do not overlap", closed[var].name)
+    }));
+    words
+}
+
+fn is_recursive(kernel: &Kernel) -> bool {
+    kernel.body().instrs().any(|instr| matches!(instr.kind, InstrKind::Call { callee: Callee::Function(id), .. } if id == kernel.id()))
+}
+
+fn reads_only_scalars(program: &Program, condition: &Expr) -> bool {
+    let mut plain = true;
+    condition.walk(&mut |part| plain &= part.ty != Scalar::Pointer);
+    condition.for_each_load(&mut |place| {
+        plain &= place.as_var().is_some_and(|var| matches!(program[var].ty, Type::Scalar(_)))
+    });
+    plain
+}

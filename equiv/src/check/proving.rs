@@ -1,0 +1,168 @@
+//! Hands a problem to the provers, and the directives that they leave to the race check.
+//!
+//! An [`Established`] comes only from proofs that cover the whole of two functions and every
+//! directive that they run.
+
+use itertools::Itertools;
+use presv_parser::Location;
+use presv_parser::ir::{Body, Expr, ExprKind, FunctionId, InstrKind, Place, Program, VarId};
+use presv_parser::kernel::Kernel;
+
+use super::posing::Posed;
+use super::{Method, Task};
+use crate::paths::{self, Engine};
+use crate::problem::{Account, Problem, Rules, Stuck};
+use crate::{affine, race};
+
+pub(super) struct Established {
+    pub method: Method,
+    pub account: Account,
+}
+
+/// The provers to try on a problem, in order.
+pub(super) fn methods(has_arrays: bool, engine: Option<Engine>) -> Vec<Method> {
+    match engine {
+        Some(Engine::Fsmd) => vec![Method::Fsmd, Method::Affine],
+        Some(Engine::Pres) => vec![Method::Pres, Method::Affine],
+        // On a wholly affine kernel each model would be a single step, so building them gains nothing.
+        None if has_arrays => vec![Method::Affine, Method::Fsmd, Method::Pres],
+        None => vec![Method::Fsmd, Method::Pres, Method::Affine],
+    }
+}
+
+/// Proves a problem on one thread by one method, and then its kernels free of races.
+pub(super) fn prove(posed: &Posed, method: Method, rules: Rules) -> Result<Established, Stuck> {
+    let problem = Problem { rules, ..posed.problem.clone() };
+    let mut account = match method {
+        Method::Fsmd => paths::prove(&problem, Engine::Fsmd)?.into_account(),
+        Method::Pres => paths::prove(&problem, Engine::Pres)?.into_account(),
+        _ => affine::prove(&problem)?.into_account(),
+    };
+    if method != Method::Affine {
+        // A directive that was inlined twice may have been proved in only one of its places.
+        let repeated: Vec<_> =
+            problem.kernels.as_ref().both().into_iter().flat_map(repeated_directives).collect();
+        account.race_free.retain(|at| !repeated.contains(at));
+    }
+    account.assumptions.extend_from_slice(&posed.assumptions);
+    let check = |kernel: &Kernel, conditions: &[Expr], account: &mut Account| {
+        check_directives(kernel.program(), kernel.id(), conditions, rules, account)
+    };
+    check(&problem.kernels.original, &problem.assumptions, &mut account)?;
+    let conditions = translated(&problem.assumptions, |var| {
+        problem.inputs.iter().find(|pair| pair.original == var).map(|pair| pair.transformed)
+    });
+    check(&problem.kernels.transformed, &conditions, &mut account).map_err(|stuck| {
+        hints_for_original(stuck, |var| {
+            problem.inputs.iter().find(|pair| pair.transformed == var).map(|pair| pair.original)
+        })
+    })?;
+    Ok(Established { method, account })
+}
+
+/// Checks the directives of the task's functions that no kernel has covered.
+pub(super) fn check_remaining_directives(task: &Task, account: &mut Account) -> Result<(), Stuck> {
+    let (programs, functions) = (task.pairing.programs, task.claim.functions);
+    let parameters =
+        programs.zip(functions).map(|(program, function)| program[function].parameters.iter().copied());
+    let inputs: Vec<_> =
+        parameters.original.zip(parameters.transformed).chain(task.pairing.statics.clone()).collect();
+    let conditions = task.claim.assumed();
+    let is_settled = |callee: FunctionId| callee != functions.original && task.is_proved(callee);
+
+    for callee in programs
+        .original
+        .reachable_from([functions.original])
+        .into_iter()
+        .filter(|&callee| !is_settled(callee))
+    {
+        let conditions = if callee == functions.original { &conditions[..] } else { &[] };
+        check_directives(programs.original, callee, conditions, task.rules, account)?;
+    }
+    let conditions =
+        translated(&conditions, |var| inputs.iter().find(|pair| pair.0 == var).map(|pair| pair.1));
+    for callee in programs.transformed.reachable_from([functions.transformed]) {
+        if !task
+            .decided
+            .values()
+            .any(|result| result.ids.transformed == callee && is_settled(result.ids.original))
+        {
+            let conditions = if callee == functions.transformed { &conditions[..] } else { &[] };
+            check_directives(programs.transformed, callee, conditions, task.rules, account).map_err(
+                |stuck| {
+                    hints_for_original(stuck, |var| {
+                        inputs.iter().find(|pair| pair.1 == var).map(|pair| pair.0)
+                    })
+                },
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// Adds what another proof says to an account.
+pub(super) fn merge(account: &mut Account, other: Account) {
+    account.lines.extend(other.lines);
+    account.assumptions.extend(other.assumptions);
+    account.race_free.extend(other.race_free);
+    account.pairings.extend(other.pairings);
+    account.obligations.extend(other.obligations);
+}
+
+fn check_directives(
+    program: &Program,
+    function: FunctionId,
+    conditions: &[Expr],
+    rules: Rules,
+    account: &mut Account,
+) -> Result<(), Stuck> {
+    let Some(body) = &program[function].body else { return Ok(()) };
+    let open: Vec<_> = directives(program, body).filter(|at| !account.race_free.contains(at)).collect();
+    if !open.is_empty() {
+        let proof = race::check(program, function, conditions, &account.race_free, rules)?;
+        merge(account, proof.into_account());
+        account.race_free.extend(open);
+    }
+    Ok(())
+}
+
+fn directives(program: &Program, body: &Body) -> impl Iterator<Item = Location> {
+    let unmodelled =
+        body.instrs().filter(|instr| matches!(&instr.kind, InstrKind::Unsupported(code) if code.parallel));
+    let spans =
+        body.constructs.iter().map(|construct| construct.span).chain(unmodelled.map(|instr| instr.span));
+    spans.map(|span| program.locate(span))
+}
+
+fn repeated_directives(kernel: &Kernel) -> impl Iterator<Item = Location> {
+    let constructs = kernel.body().constructs.iter();
+    let repeated =
+        constructs.duplicates_by(|construct| (construct.span, std::mem::discriminant(&construct.kind)));
+    repeated.map(|construct| kernel.program().locate(construct.span))
+}
+
+/// The conditions over the other side's variables, without those that cannot be said there.
+fn translated(conditions: &[Expr], partner: impl Fn(VarId) -> Option<VarId>) -> Vec<Expr> {
+    let translate = |condition: &Expr| {
+        let (mut copy, mut complete) = (condition.clone(), true);
+        copy.walk_mut(&mut |part| {
+            if let ExprKind::Load(place) | ExprKind::Address(place) = &mut part.kind {
+                match place.as_var().and_then(&partner) {
+                    Some(var) => *place = Place::var(var, place.span),
+                    None => complete = false,
+                }
+            }
+        });
+        complete.then_some(copy)
+    };
+    conditions.iter().filter_map(translate).collect()
+}
+
+/// Restates the hints from a check of the transformed side over the original's variables.
+fn hints_for_original(mut stuck: Stuck, partner: impl Fn(VarId) -> Option<VarId>) -> Stuck {
+    for hint in &mut stuck.hints {
+        hint.scalars.retain_mut(|(var, _)| partner(*var).map(|original| *var = original).is_some());
+        hint.cells.retain_mut(|(var, ..)| partner(*var).map(|original| *var = original).is_some());
+    }
+    stuck
+}
