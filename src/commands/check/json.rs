@@ -1,0 +1,102 @@
+//! The JSON form of a report. Scripts rely on these fields: add to them, never change them.
+
+use itertools::Itertools;
+use presv_equiv::Explanation;
+use presv_equiv::check::{FunctionResult, Outcome, Report, Verdict};
+use presv_equiv::refute::Findings;
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub struct Summary<'a> {
+    pub verdict: Verdict,
+    /// The first line of the text form, without the verdict.
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    assumptions: Vec<&'a str>,
+    functions: Vec<Function<'a>>,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    transformed_name: &'a str,
+    verdict: Verdict,
+    method: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    assumptions: &'a [String],
+    evidence: Evidence<'a>,
+}
+
+#[derive(Serialize)]
+struct Evidence<'a> {
+    messages: Vec<Message>,
+    #[serde(flatten)]
+    replays: Option<&'a Findings>,
+}
+
+#[derive(Serialize)]
+struct Message {
+    kind: &'static str,
+    #[serde(flatten)]
+    explanation: Explanation,
+}
+
+impl<'a> Summary<'a> {
+    pub fn of(report: &'a Report) -> Summary<'a> {
+        // A changed function says more than one that is the same code.
+        let worst = report
+            .functions
+            .iter()
+            .rev()
+            .max_by_key(|function| (function.verdict(), function.method() != "identical"));
+        let first_message = worst.and_then(|function| function.explanations().into_iter().next());
+        Summary {
+            verdict: report.verdict(),
+            message: first_message.map(|(_, explanation)| explanation.message).unwrap_or_default(),
+            reason: worst.and_then(reason),
+            assumptions: report.assumptions(),
+            functions: report.functions.iter().map(Function::of).collect(),
+        }
+    }
+
+    pub fn unknown(reason: String) -> Summary<'a> {
+        let (assumptions, functions) = Default::default();
+        Summary {
+            verdict: Verdict::Unknown,
+            message: reason.clone(),
+            reason: Some(reason),
+            assumptions,
+            functions,
+        }
+    }
+}
+
+impl<'a> Function<'a> {
+    fn of(result: &'a FunctionResult) -> Function<'a> {
+        let messages = result
+            .explanations()
+            .into_iter()
+            .map(|(kind, explanation)| Message { kind, explanation })
+            .collect();
+        let replays =
+            if let Outcome::Refuted { findings, .. } = &result.outcome { Some(findings) } else { None };
+        Function {
+            name: &result.names.original,
+            transformed_name: &result.names.transformed,
+            verdict: result.verdict(),
+            method: result.method(),
+            reason: reason(result),
+            assumptions: &result.assumptions,
+            evidence: Evidence { messages, replays },
+        }
+    }
+}
+
+/// `FILE:LINE: why; what was tried`, for an `unknown`.
+fn reason(result: &FunctionResult) -> Option<String> {
+    let Outcome::Unknown { why } = &result.outcome else { return None };
+    let place = why.labels.first().map(|label| format!("{}: ", label.at.file_and_line())).unwrap_or_default();
+    Some(place + &[&why.message].into_iter().chain(&why.notes).chain(&result.advice).join("; "))
+}
