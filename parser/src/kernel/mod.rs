@@ -100,6 +100,13 @@ impl Kernel {
         Kernel { program: Arc::new(program), function, storage: self.storage.clone() }
     }
 
+    /// The same kernel with another body, which must keep a kernel's promises.
+    pub(crate) fn with_body(&self, body: Body) -> Kernel {
+        let mut program = edit::without_bodies(&self.program);
+        program[self.function].body = Some(body);
+        Kernel { program: Arc::new(program), ..self.clone() }
+    }
+
     /// A kernel with the same parameters that divides by zero at once. Only a function that is
     /// defined nowhere can be replaced by it.
     pub fn always_trapping(&self) -> Kernel {
