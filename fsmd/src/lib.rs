@@ -5,6 +5,8 @@
 
 mod machine;
 mod run;
+mod show;
 mod translate;
 
 pub use machine::{Edge, EdgeId, Fsmd, LoopHead, State, StateId, Update};
+pub use show::FsmdListing;

@@ -11,7 +11,7 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use presv_parser::Span;
-use presv_parser::ir::{Expr, Program, VarId};
+use presv_parser::ir::{Expr, FunctionId, Program, VarId};
 use presv_pres::{Action, LoopId};
 
 presv_pres::ids! {
@@ -27,6 +27,7 @@ pub struct Fsmd {
     /// The net's program, with temporaries added for values of one scalar that are alive together.
     /// Between reset and the last state, a scalar's value may sit in another variable; arrays never move.
     pub program: Arc<Program>,
+    pub function: FunctionId,
     /// At least two.
     pub states: Vec<State>,
     pub edges: Vec<Edge>,

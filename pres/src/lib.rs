@@ -4,14 +4,17 @@
 //! nesting of its conditionals and loops ([`Subnet`]). It means what its kernel does on one thread.
 
 mod build;
+mod contract;
 #[doc(hidden)]
 pub mod datapath;
 mod game;
 mod net;
 mod petri;
 mod risk;
+pub mod show;
 
 pub use build::Options;
+pub use build::ddg::{Dependence, DependenceGraph, DependenceKind, Statement, dependence_graph};
 pub use game::{Game, GameError};
 pub use net::{Arm, Carried, Conditional, ConditionalId, Item, Loop, LoopId, Net, Subnet};
 pub use petri::{

@@ -65,6 +65,7 @@ fn translate(net: &Net, canonical: bool) -> Fsmd {
     } = translator;
     let mut fsmd = Fsmd {
         program: Arc::new(program),
+        function: net.function,
         states,
         edges,
         inputs: variables(&net.in_ports),

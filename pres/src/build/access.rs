@@ -87,7 +87,7 @@ impl<'a> Accesses<'a> {
         matches!(instr.kind, InstrKind::Call { callee: Callee::Function(id), .. } if self.kernel.program()[id].body.is_some())
     }
 
-    fn of_instr(&self, instr: &Instr) -> Access {
+    pub fn of_instr(&self, instr: &Instr) -> Access {
         let program = self.kernel.program();
         let mut access = Access { risk: Risk::of_instr(instr, program), ..Access::default() };
         instr.for_each_operand(&mut |operand| {

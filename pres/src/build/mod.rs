@@ -12,6 +12,7 @@
 
 mod access;
 mod clusters;
+pub(crate) mod ddg;
 mod dependences;
 mod ending;
 mod flow;
@@ -64,14 +65,18 @@ impl Options {
 impl Net {
     /// Fails only when the net would be too deep or too large.
     pub fn new(kernel: &Kernel, options: &Options) -> Result<Net, NotModelled> {
-        build(kernel, options).map_err(|TooLarge| NotModelled {
-            at: kernel.program().locate(kernel.function().span),
-            what: "a function this large or this deeply nested".to_owned(),
-        })
+        build(kernel, options).map_err(|error| error.in_kernel(kernel))
     }
 }
 
 struct TooLarge;
+
+impl TooLarge {
+    fn in_kernel(self, kernel: &Kernel) -> NotModelled {
+        let what = "a function this large or this deeply nested".to_owned();
+        NotModelled { at: kernel.program().locate(kernel.function().span), what }
+    }
+}
 
 fn build(kernel: &Kernel, options: &Options) -> Result<Net, TooLarge> {
     let (kernel, regions) =

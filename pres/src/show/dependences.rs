@@ -1,0 +1,92 @@
+//! The listing of a data dependence graph.
+
+use std::fmt;
+
+use itertools::Itertools;
+use petgraph::visit::EdgeRef;
+use presv_parser::kernel::Kernel;
+use serde::Serialize;
+
+use super::{Arrow, Code, Labels, Line, Listing, Picture, Shape};
+use crate::{DependenceGraph, DependenceKind, Statement};
+
+/// Statements are referred to by their positions.
+#[derive(Clone, Debug, Serialize)]
+pub struct DependencesListing {
+    function: String,
+    statements: Vec<Code>,
+    dependences: Vec<ListedDependence>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct ListedDependence {
+    from: usize,
+    to: usize,
+    kind: DependenceKind,
+    on: String,
+    carried: bool,
+}
+
+impl DependencesListing {
+    pub fn new(kernel: &Kernel, graph: &DependenceGraph) -> DependencesListing {
+        let labels = Labels::new(kernel.program(), kernel.id());
+        let statement = |&Statement { block, index }: &Statement| {
+            let block = &kernel.body()[block];
+            let instr = block.instrs.get(index).map(|instr| labels.instr(instr));
+            instr.or_else(|| labels.terminator(&block.terminator, block.terminator_span))
+        };
+        let statements = graph.node_weights().filter_map(statement).collect();
+        let dependences = graph.edge_references().map(|edge| ListedDependence {
+            from: edge.source().index(),
+            to: edge.target().index(),
+            kind: edge.weight().kind,
+            on: labels.holds(edge.weight().on),
+            carried: edge.weight().carried,
+        });
+        let dependences = dependences.sorted().collect();
+        DependencesListing { function: kernel.function().name.clone(), statements, dependences }
+    }
+}
+
+impl Listing for DependencesListing {
+    fn picture(&self) -> Picture {
+        let mut picture = Picture::new(&self.function);
+        for (number, code) in self.statements.iter().enumerate() {
+            picture.node(Shape::Box, vec![format!("s{number}: {}", code.text)], None, vec![code.at.clone()]);
+        }
+        // Dependences between the same two statements share an arrow, which has the line of the strongest.
+        for together in self.dependences.chunk_by(|a, b| (a.from, a.to) == (b.from, b.to)) {
+            let ListedDependence { from, to, kind, .. } = together[0];
+            let line = match kind {
+                DependenceKind::Flow => Line::Solid,
+                DependenceKind::Anti => Line::Dashed,
+                DependenceKind::Output => Line::Dotted,
+            };
+            let label = together.iter().map(ToString::to_string).collect();
+            picture.arrow(Arrow { from, to, label, line, drop: -isize::from(to < from), code: Vec::new() });
+        }
+        picture
+    }
+}
+
+impl fmt::Display for ListedDependence {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            DependenceKind::Flow => "flow",
+            DependenceKind::Anti => "anti",
+            DependenceKind::Output => "output",
+        };
+        write!(out, "{kind} {}{}", self.on, if self.carried { ", carried" } else { "" })
+    }
+}
+
+impl fmt::Display for DependencesListing {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (statements, dependences) = (self.statements.len(), self.dependences.len());
+        writeln!(out, "ddg {}: {statements} statements, {dependences} dependences", self.function)?;
+        for (number, code) in self.statements.iter().enumerate() {
+            writeln!(out, "  s{number}, line {}: {}", code.at.line(), code.text)?;
+        }
+        self.dependences.iter().try_for_each(|it| writeln!(out, "  s{} -> s{}: {it}", it.from, it.to))
+    }
+}
