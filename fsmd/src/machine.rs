@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use presv_parser::Span;
 use presv_parser::ir::{Expr, FunctionId, Program, VarId};
-use presv_pres::{Action, LoopId};
+use presv_pres::{Action, LoopId, TransitionId};
 
 presv_pres::ids! {
     /// An entry of [`Fsmd::states`].
@@ -62,6 +62,8 @@ pub struct LoopHead {
     pub carried: Vec<VarId>,
     /// The loop of the net that it comes from.
     pub origin: LoopId,
+    /// That loop's first transition.
+    pub enter: TransitionId,
     /// See [`presv_pres::Loop::always_ends`].
     pub always_ends: bool,
     pub span: Span,
@@ -76,6 +78,8 @@ pub struct Edge {
     pub guard: Option<Expr>,
     /// The guard's source.
     pub guard_span: Span,
+    /// The net's transition with that guard, or with its opposite. Transitions are in program order.
+    pub guard_origin: Option<TransitionId>,
     /// Run one after the other, each seeing those before it.
     pub updates: Vec<Update>,
 }
@@ -86,6 +90,8 @@ pub struct Update {
     /// Whatever it touches without naming it (globals in a call, an array's extents, the variables
     /// of a region) is in its own variable at that moment.
     pub action: Action,
+    /// The net's transition that it comes from; `None` for a move between variables, which cannot trap.
+    pub origin: Option<TransitionId>,
     pub span: Span,
 }
 

@@ -142,8 +142,14 @@ impl Translator<'_> {
         self.release(&invariants);
         self.produce(it.leave, &tested);
         let last = StateId::new(self.states.states.len() - 1);
-        self.states.states[head.index()].head =
-            Some(LoopHead { last, carried, origin: id, always_ends: it.always_ends, span: it.span });
+        self.states.states[head.index()].head = Some(LoopHead {
+            last,
+            carried,
+            origin: id,
+            enter: it.enter,
+            always_ends: it.always_ends,
+            span: it.span,
+        });
     }
 
     /// Goes on where the guard of `id` holds, and gives the edges on which it does not.
@@ -155,7 +161,7 @@ impl Translator<'_> {
         });
         rename(&mut guard, inputs);
         let followed = if on_selector { self.states.follow_jumps(&guard) } else { None };
-        followed.unwrap_or_else(|| self.states.branch(guard, self.net[id].span))
+        followed.unwrap_or_else(|| self.states.branch(guard, id, self.net[id].span))
     }
 
     fn is_movable(&self, var: VarId) -> bool {

@@ -2,7 +2,7 @@
 
 use presv_parser::Span;
 use presv_parser::ir::{BinaryOp, Expr, ExprKind, InstrKind, UnaryOp, VarId};
-use presv_pres::Action;
+use presv_pres::{Action, TransitionId};
 
 use crate::{Edge, EdgeId, Fsmd, State, StateId, Update};
 
@@ -34,13 +34,13 @@ impl States {
     }
 
     /// Goes on where `guard` holds, and gives the edges on which it does not.
-    pub fn branch(&mut self, guard: Expr, span: Span) -> Vec<EdgeId> {
+    pub fn branch(&mut self, guard: Expr, origin: TransitionId, span: Span) -> Vec<EdgeId> {
         let from = match self.cursor {
             Cursor::At(state) => state,
             Cursor::On(_) => self.new_state(),
         };
-        self.cursor = Cursor::On(vec![self.edge(from, Some(guard.clone()), span)]);
-        vec![self.edge(from, Some(Expr::unary(UnaryOp::Not, guard)), span)]
+        self.cursor = Cursor::On(vec![self.edge(from, Some((guard.clone(), origin)), span)]);
+        vec![self.edge(from, Some((Expr::unary(UnaryOp::Not, guard), origin)), span)]
     }
 
     /// Like [`States::branch`] for a test of a selector that each edge at hand has just set: the
@@ -99,9 +99,10 @@ impl States {
         }
     }
 
-    fn edge(&mut self, from: StateId, guard: Option<Expr>, guard_span: Span) -> EdgeId {
+    fn edge(&mut self, from: StateId, guard: Option<(Expr, TransitionId)>, guard_span: Span) -> EdgeId {
+        let (guard, guard_origin) = guard.unzip();
         let id = EdgeId::new(self.edges.len());
-        self.edges.push(Edge { from, to: from, guard, guard_span, updates: Vec::new() });
+        self.edges.push(Edge { from, to: from, guard, guard_span, guard_origin, updates: Vec::new() });
         self.states[from.index()].outgoing.push(id);
         id
     }

@@ -41,7 +41,7 @@ impl Translator<'_> {
                 retarget(instr, results[&var]);
             }
         }
-        self.states.update(Update { action, span });
+        self.states.update(Update { action, origin: Some(id), span });
 
         let mut restores = Vec::new();
         for (&home, &saved) in &aside {
@@ -64,7 +64,7 @@ impl Translator<'_> {
             let Some(ty) = self.registers.program[from].ty.scalar() else { continue };
             let (place, value) = (Place::var(to, span), Expr::load(Place::var(from, span), ty));
             let action = Action::Instr(Instr { kind: InstrKind::Assign { place, value }, span });
-            self.states.update(Update { action, span });
+            self.states.update(Update { action, origin: None, span });
         }
     }
 

@@ -26,7 +26,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use petgraph::visit::Dfs;
-use presv_parser::ir::VarId;
+use presv_parser::ir::{InstrKind, Storage, Type, VarId};
 use presv_parser::kernel::{Kernel, NotModelled};
 use presv_parser::nest::affine_regions;
 use rustc_hash::FxHashMap;
@@ -59,6 +59,28 @@ pub struct Options {
 impl Options {
     pub fn observing(observed: impl IntoIterator<Item = VarId>) -> Options {
         Options { observed: observed.into_iter().collect(), ..Options::default() }
+    }
+
+    /// For looking at one kernel on its own: observes what it writes and its caller can see. If that
+    /// is nothing, and it returns nothing, observes the named variables that it writes last.
+    pub fn for_display(kernel: &Kernel) -> Options {
+        let (program, accesses) = (kernel.program(), Accesses::new(kernel, &[]));
+        let (mut written, mut unread, mut has_calls) = (BTreeSet::new(), BTreeSet::new(), false);
+        for instr in kernel.body().instrs().filter(|instr| !matches!(instr.kind, InstrKind::Declare(_))) {
+            let access = accesses.of_instr(instr);
+            access.reads.iter().for_each(|var| _ = unread.remove(var));
+            unread.extend(access.writes.iter().filter(|&&var| program[var].storage != Storage::Temporary));
+            written.extend(access.writes);
+            has_calls |= access.is_call;
+        }
+        let is_shared = |&var: &VarId| {
+            program[var].is_static()
+                || (program[var].storage == Storage::Parameter && program[var].ty.is_array())
+        };
+        written.retain(is_shared);
+        let is_silent = written.is_empty() && !has_calls && kernel.function().result == Type::Void;
+        let observed = Vec::from_iter(if is_silent { unread } else { written });
+        Options { observed, regions: true, raw: false, ignore_dead_overflow: true }
     }
 }
 
