@@ -1,8 +1,24 @@
-//! The race check.
+//! Proves parallel constructs free of races, for all sizes.
+//!
+//! A [survey](survey) lists the accesses that the constructs may make, with symbolic addresses and
+//! conditions, and the [rules](rules) ask isl whether two threads can meet on one. Whatever has no
+//! model is taken to be anything, so the code around a construct never stands in the way.
+//!
+//! Sound for programs whose accesses stay inside their objects and whose signed arithmetic does
+//! not overflow. A failed proof is no evidence of a race: only a replay reports one.
+
+pub(crate) mod logic;
+pub(crate) mod rules;
+pub(crate) mod survey;
+
+use std::collections::BTreeSet;
 
 use presv_parser::Location;
 use presv_parser::ir::{Expr, FunctionId, Program};
 
+use self::logic::OutOfTime;
+use self::rules::Checker;
+use self::survey::{Catalogue, Task};
 use crate::problem::{Account, Rules, Stuck};
 
 /// Every schedule of a function gives what one thread gives. Only the checker builds one.
@@ -19,11 +35,62 @@ impl RaceFree {
 /// meet `assumptions`. Directives in `settled` are already proved. Only the constructs themselves
 /// need a model, not the code around them. Hints are over the function's own inputs.
 pub fn check(
-    _program: &Program,
-    _function: FunctionId,
-    _assumptions: &[Expr],
-    _settled: &[Location],
-    _rules: Rules,
+    program: &Program,
+    function: FunctionId,
+    assumptions: &[Expr],
+    settled: &[Location],
+    rules: Rules,
 ) -> Result<RaceFree, Stuck> {
-    Err(Stuck::timeout())
+    let catalogue = Catalogue::new(program);
+    let task = Task {
+        function,
+        assumptions,
+        promise: Promise::SameResult,
+        everything: false,
+        deadline: rules.deadline,
+    };
+    prove(&catalogue, task, settled, rules).0.map(RaceFree)
+}
+
+/// What a proof says of all schedules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Promise {
+    /// Each gives what one thread gives.
+    SameResult,
+    /// None has a race. The order of locked updates, of output and of rounding may differ.
+    NoRace,
+}
+
+impl From<OutOfTime> for Stuck {
+    fn from(_: OutOfTime) -> Stuck {
+        Stuck::timeout()
+    }
+}
+
+/// The proof, and the functions that it looked at.
+fn prove(
+    catalogue: &Catalogue,
+    task: Task,
+    settled: &[Location],
+    rules: Rules,
+) -> (Result<Account, Stuck>, BTreeSet<FunctionId>) {
+    let program = catalogue.program;
+    if !catalogue.summary(task.function).directives {
+        return (Ok(Account::default()), BTreeSet::new());
+    }
+    let Ok(survey) = survey::survey(catalogue, task) else { return (Err(Stuck::timeout()), BTreeSet::new()) };
+    let mut checker = Checker::new(program, &survey, task.promise, rules);
+    let account = checker.check(task.function, settled).map(|()| {
+        let spans: BTreeSet<_> = survey.instances.iter().map(|instance| instance.construct.span).collect();
+        let directives = spans.into_iter().map(|span| program.locate(span));
+        let race_free: Vec<_> = directives.filter(|at| !settled.contains(at)).collect();
+        let line = match race_free.len() {
+            0 => return Account::default(),
+            1 => "1 parallel directive is free of races".to_owned(),
+            count => format!("{count} parallel directives are free of races"),
+        };
+        let assumptions = checker.assumptions.iter().map(|&text| text.to_owned()).collect();
+        Account { lines: vec![line], assumptions, race_free, ..Account::default() }
+    });
+    (account, survey.walked)
 }
