@@ -1,0 +1,110 @@
+//! Types as they are spelt: `long unsigned int`, `float * restrict`, `double[10] *`.
+
+use super::{Declaration, Expr};
+use crate::Span;
+use crate::ir::Scalar;
+
+/// Words that say nothing about which values a type has.
+const QUALIFIERS: [&str; 8] = ["const", "static", "extern", "register", "restrict", "__restrict", "inline", "symbolic"];
+
+#[derive(Clone, Debug)]
+pub(in crate::tac) enum Piece {
+    Word(String, Span),
+    Star,
+    Extent(Option<Expr>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(in crate::tac) struct TypeName {
+    words: Vec<String>,
+    /// What is wrapped around the words' type, innermost first.
+    pub layers: Vec<Layer>,
+}
+
+#[derive(Clone, Debug)]
+pub(in crate::tac) enum Layer {
+    Pointer,
+    Array(Option<Expr>),
+}
+
+impl TypeName {
+    pub fn has(&self, qualifier: &str) -> bool {
+        self.words.iter().any(|word| word == qualifier)
+    }
+
+    /// The words that name the innermost type.
+    pub fn base(&self) -> String {
+        itertools::join(self.words.iter().filter(|word| !QUALIFIERS.contains(&word.as_str())), " ")
+    }
+
+    /// The innermost type, when it is an arithmetic one that every program agrees on.
+    pub fn scalar(&self) -> Option<Scalar> {
+        scalar(&self.base())
+    }
+
+    pub fn is_pointer(&self) -> bool {
+        self.layers.iter().any(|layer| matches!(layer, Layer::Pointer))
+    }
+
+    /// The same words with other layers, for the second name of `int a, *b`.
+    pub(super) fn lend_words(&self, other: &mut TypeName) {
+        other.words.splice(0..0, self.words.iter().cloned());
+    }
+}
+
+impl From<Vec<Piece>> for TypeName {
+    fn from(pieces: Vec<Piece>) -> TypeName {
+        let (mut ty, mut extents) = (TypeName::default(), Vec::new());
+        for piece in pieces {
+            match piece {
+                Piece::Word(word, _) => ty.words.push(word),
+                Piece::Extent(extent) => extents.push(Layer::Array(extent)),
+                Piece::Star => ty.layers.extend(extents.drain(..).rev().chain([Layer::Pointer])),
+            }
+        }
+        ty.layers.extend(extents.into_iter().rev());
+        ty
+    }
+}
+
+impl Declaration {
+    /// The last word is the name, unless it is part of the type.
+    pub(super) fn new(mut pieces: Vec<Piece>, initial: Option<Expr>, whole: Span) -> Declaration {
+        let last = pieces.iter().rposition(|piece| matches!(piece, Piece::Word(..)));
+        let named = last.filter(|&at| matches!(&pieces[at], Piece::Word(word, _) if !is_type_word(word)));
+        match named.map(|at| pieces.remove(at)) {
+            Some(Piece::Word(name, span)) => Declaration { name, ty: pieces.into(), initial, span },
+            _ => Declaration { name: String::new(), ty: pieces.into(), initial, span: whole },
+        }
+    }
+}
+
+pub(super) fn is_type_word(word: &str) -> bool {
+    QUALIFIERS.contains(&word) || matches!(word, "void" | "struct" | "union" | "enum" | "volatile") || scalar(word).is_some()
+}
+
+fn scalar(words: &str) -> Option<Scalar> {
+    let int = |bits, signed| Some(Scalar::Int { bits, signed });
+    let mut sorted: Vec<_> = words.split(' ').collect();
+    sorted.sort_unstable();
+    let signed = !sorted.contains(&"unsigned");
+    sorted.retain(|word| !matches!(*word, "signed" | "unsigned"));
+    match sorted[..] {
+        ["_Bool" | "bool"] => Some(Scalar::Bool),
+        ["float" | "float_t"] => Some(Scalar::Float),
+        ["double" | "double_t"] => Some(Scalar::Double),
+        ["double", "long"] => Some(Scalar::LongDouble),
+        ["char"] => int(8, signed),
+        ["short"] | ["int", "short"] => int(16, signed),
+        [] | ["int"] => int(32, signed),
+        ["long"] | ["int", "long"] | ["long", "long"] | ["int", "long", "long"] => int(64, signed),
+        // `bitsizetype` is wider, but holds only sizes in bits that nothing reads.
+        ["size_t" | "sizetype" | "bitsizetype" | "uintptr_t" | "uintmax_t"] => int(64, false),
+        ["ssize_t" | "ssizetype" | "ptrdiff_t" | "intptr_t" | "intmax_t"] => int(64, true),
+        [word] => {
+            let bits = word.strip_prefix('u').unwrap_or(word).strip_prefix("int")?.strip_suffix("_t")?;
+            int(bits.parse().ok().filter(|bits| [8, 16, 32, 64].contains(bits))?, !word.starts_with('u'))
+        }
+        _ => None,
+    }
+}
