@@ -6,7 +6,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{
-    Base, Callee, Expr, ExprKind, Function, InstrKind, Program, Scalar, Step, Storage, Terminator, Type, VarId, Variable,
+    Base, Callee, Expr, ExprKind, Function, InstrKind, Program, Scalar, Step, Storage, Terminator, Type,
+    VarId, Variable,
 };
 
 pub(super) struct Counterpart<'a> {
@@ -22,11 +23,17 @@ pub(super) struct Counterpart<'a> {
 
 impl<'a> Counterpart<'a> {
     pub fn new(program: &'a Program, is_headerless: bool, is_original: bool) -> Counterpart<'a> {
-        let globals = program.variables.iter().filter(|variable| matches!(variable.storage, Storage::Global { .. }));
+        let globals =
+            program.variables.iter().filter(|variable| matches!(variable.storage, Storage::Global { .. }));
         let (mut arguments, mut never_return) = (FxHashMap::<_, Vec<_>>::default(), FxHashSet::default());
-        for block in program.functions.iter().flat_map(|function| &function.body).flat_map(|body| &body.blocks) {
+        for block in
+            program.functions.iter().flat_map(|function| &function.body).flat_map(|body| &body.blocks)
+        {
             for (position, instr) in block.instrs.iter().enumerate() {
-                let InstrKind::Call { callee: Callee::Function(id), arguments: passed, .. } = &instr.kind else { continue };
+                let InstrKind::Call { callee: Callee::Function(id), arguments: passed, .. } = &instr.kind
+                else {
+                    continue;
+                };
                 let (name, types) = (program[*id].name.as_str(), passed.iter().map(|argument| argument.ty));
                 let agreed = arguments.entry(name).or_insert_with(|| types.clone().collect());
                 agreed.truncate(agreed.iter().zip(types).take_while(|(a, b)| *a == b).count());
@@ -48,7 +55,8 @@ impl<'a> Counterpart<'a> {
 
     /// A global that holds numbers, in an array of constant extents or alone.
     pub fn global(&self, name: &str) -> Option<Variable> {
-        let global = self.globals.get(name).filter(|global| matches!(global.ty.innermost(), Type::Scalar(_)))?;
+        let global =
+            self.globals.get(name).filter(|global| matches!(global.ty.innermost(), Type::Scalar(_)))?;
         let is_constant = |expr: &Expr| expr.as_const().is_some();
         let is_fixed = |step: &Step| matches!(step, Step::Index(subscript) if is_constant(subscript));
         let is_portable = global.ty.extents().into_iter().flatten().all(is_constant)
@@ -64,7 +72,9 @@ impl<'a> Counterpart<'a> {
     pub fn only_function(&self) -> Option<&'a Function> {
         let defined = || self.program.functions.iter().filter(|function| function.body.is_some());
         let exported = defined().filter(|function| function.exported && function.name != "main");
-        itertools::Itertools::exactly_one(defined()).ok().or_else(|| itertools::Itertools::exactly_one(exported).ok())
+        itertools::Itertools::exactly_one(defined())
+            .ok()
+            .or_else(|| itertools::Itertools::exactly_one(exported).ok())
     }
 
     pub fn arguments(&self, function: &str) -> &[Scalar] {
@@ -78,24 +88,34 @@ impl<'a> Counterpart<'a> {
     /// The names of the globals that a function reads or assigns.
     pub fn globals_used_by(&self, function: &str) -> FxHashSet<&'a str> {
         let mut used = Vec::new();
-        for block in self.function(function).iter().flat_map(|function| &function.body).flat_map(|body| &body.blocks) {
+        for block in
+            self.function(function).iter().flat_map(|function| &function.body).flat_map(|body| &body.blocks)
+        {
             used.extend(block.instrs.iter().filter_map(|instr| instr.target()));
-            block.for_each_operand(&mut |operand| operand.for_each_load(&mut |place| used.extend(place.root())));
+            block.for_each_operand(&mut |operand| {
+                operand.for_each_load(&mut |place| used.extend(place.root()))
+            });
         }
         let variables = used.into_iter().map(|var| &self.program[var]);
-        variables.filter(|var| matches!(var.storage, Storage::Global { .. })).map(|var| var.name.as_str()).collect()
+        variables
+            .filter(|var| matches!(var.storage, Storage::Global { .. }))
+            .map(|var| var.name.as_str())
+            .collect()
     }
 
     /// Gives our parameter at `position` the type and extents that it has in `theirs`, when its cells
     /// are numbers and its extents read only parameters that we have too.
     pub fn lend_parameter(&self, theirs: &Function, position: usize, ours: &[VarId], program: &mut Program) {
-        let Some(mut lent) = theirs.parameters.get(position).map(|&var| self.program[var].clone()) else { return };
+        let Some(mut lent) = theirs.parameters.get(position).map(|&var| self.program[var].clone()) else {
+            return;
+        };
         let mut fits = cells(&lent.ty).is_some();
         let mut translate = |extent: &mut Expr| {
             extent.walk_mut(&mut |expr| {
                 let ExprKind::Load(place) = &mut expr.kind else { return };
                 let at = theirs.parameters.iter().position(|&var| place.as_var() == Some(var));
-                match at.and_then(|at| ours.get(at)).filter(|&&var| program[var].ty == Type::Scalar(expr.ty)) {
+                match at.and_then(|at| ours.get(at)).filter(|&&var| program[var].ty == Type::Scalar(expr.ty))
+                {
                     Some(&var) => (place.base, place.span) = (Base::Var(var), program[var].span),
                     None => fits = false,
                 }

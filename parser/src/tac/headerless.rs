@@ -31,13 +31,17 @@ pub(super) fn lower(unit: &mut Unit, file: File, counterpart: Option<&Counterpar
     let mut declared = file.globals;
     if let Some((counterpart, theirs)) = headed {
         borrow_signature(unit, id, counterpart, theirs);
-        let is_parameter = |name: &str| theirs.parameters.iter().any(|&var| counterpart.program[var].name == name);
-        let globals: Vec<_> =
-            declared.extract_if(.., |ours| !is_parameter(&ours.name) && counterpart.global(&ours.name).is_some()).collect();
+        let is_parameter =
+            |name: &str| theirs.parameters.iter().any(|&var| counterpart.program[var].name == name);
+        let globals: Vec<_> = declared
+            .extract_if(.., |ours| !is_parameter(&ours.name) && counterpart.global(&ours.name).is_some())
+            .collect();
         for mut global in globals {
             global.initial = None;
             let var = unit.declare_globals(&[global])?[0];
-            if let Some(theirs) = counterpart.global(&unit.program[var].name).filter(|theirs| theirs.ty == unit.program[var].ty) {
+            if let Some(theirs) =
+                counterpart.global(&unit.program[var].name).filter(|theirs| theirs.ty == unit.program[var].ty)
+            {
                 unit.program[var] = Variable { span: unit.program[var].span, ..theirs };
             }
         }
@@ -55,7 +59,9 @@ pub(super) fn lower(unit: &mut Unit, file: File, counterpart: Option<&Counterpar
     inputs.retain(|&var| program[var].storage == Storage::Local && program[var].ty.scalar().is_some());
     let parameters = match other {
         None => inputs,
-        Some((counterpart, theirs)) if counterpart.is_headerless => joint_inputs(&mut lowerer, inputs, counterpart, theirs),
+        Some((counterpart, theirs)) if counterpart.is_headerless => {
+            joint_inputs(&mut lowerer, inputs, counterpart, theirs)
+        }
         Some(_) => fill_gaps(&mut lowerer, id, &inputs),
     };
     lowerer.set_parameters(parameters);
@@ -87,11 +93,15 @@ fn fill_gaps(lowerer: &mut Lowerer, id: FunctionId, inputs: &[VarId]) -> Vec<Var
     let mut parameters = program[id].parameters.clone();
     let mut in_extents = Vec::new();
     for parameter in parameters.iter().map(|&var| &program[var]) {
-        let mut note = |extent: &crate::ir::Expr| extent.for_each_load(&mut |place| in_extents.extend(place.root()));
+        let mut note =
+            |extent: &crate::ir::Expr| extent.for_each_load(&mut |place| in_extents.extend(place.root()));
         parameter.ty.for_each_extent(&mut note);
         parameter.declared_extent.iter().for_each(note);
     }
-    let gaps = parameters.iter_mut().filter(|var| !lowerer.is_mentioned(**var) && !in_extents.contains(var)).collect_vec();
+    let gaps = parameters
+        .iter_mut()
+        .filter(|var| !lowerer.is_mentioned(**var) && !in_extents.contains(var))
+        .collect_vec();
     if gaps.len() == inputs.len() {
         gaps.into_iter().zip(inputs).for_each(|(gap, input)| *gap = *input);
     }
@@ -99,10 +109,16 @@ fn fill_gaps(lowerer: &mut Lowerer, id: FunctionId, inputs: &[VarId]) -> Vec<Var
 }
 
 /// The inputs of both files, the original's first. Both sides work out the same list.
-fn joint_inputs(lowerer: &mut Lowerer, inputs: Vec<VarId>, counterpart: &Counterpart, theirs: &Function) -> Vec<VarId> {
+fn joint_inputs(
+    lowerer: &mut Lowerer,
+    inputs: Vec<VarId>,
+    counterpart: &Counterpart,
+    theirs: &Function,
+) -> Vec<VarId> {
     let other = counterpart.program;
     let ours: Vec<_> = inputs.iter().map(|&var| (lowerer.parts().0[var].name.clone(), var)).collect();
-    let only_ours = ours.iter().filter(|(name, _)| other.variables.iter().all(|var| var.name != *name)).collect_vec();
+    let only_ours =
+        ours.iter().filter(|(name, _)| other.variables.iter().all(|var| var.name != *name)).collect_vec();
     let only_theirs = theirs.parameters.iter().filter(|&&var| !lowerer.knows(&other[var].name)).collect_vec();
     let renamed = |var: VarId| {
         let position = only_theirs.iter().position(|&&theirs| theirs == var)?;
@@ -111,9 +127,11 @@ fn joint_inputs(lowerer: &mut Lowerer, inputs: Vec<VarId>, counterpart: &Counter
     let mut ours_for_theirs = Vec::new();
     for &var in &theirs.parameters {
         let same_name = ours.iter().find(|(name, _)| *name == other[var].name).map(|&(_, ours)| ours);
-        let unread = || Variable::new(&other[var].name, other[var].ty.clone(), Storage::Parameter, Span::default());
+        let unread =
+            || Variable::new(&other[var].name, other[var].ty.clone(), Storage::Parameter, Span::default());
         ours_for_theirs.push(same_name.or(renamed(var)).unwrap_or_else(|| lowerer.add_variable(unread())));
     }
-    let (first, second) = if counterpart.is_original { (ours_for_theirs, inputs) } else { (inputs, ours_for_theirs) };
+    let (first, second) =
+        if counterpart.is_original { (ours_for_theirs, inputs) } else { (inputs, ours_for_theirs) };
     first.into_iter().chain(second).unique().collect()
 }

@@ -33,7 +33,8 @@ pub fn pair(original: Program, transformed: Program) -> Result<(Program, Program
         };
         reread(program, Omissions::From(&counterpart)).map(|unit| unit.program)
     };
-    let new_transformed = (!transformed.is_c).then(|| against(&transformed, &original, &original_facts, true));
+    let new_transformed =
+        (!transformed.is_c).then(|| against(&transformed, &original, &original_facts, true));
     let new_original = (!original.is_c).then(|| against(&original, &transformed, &transformed_facts, false));
     Ok((new_original.unwrap_or(Ok(original))?, new_transformed.unwrap_or(Ok(transformed))?))
 }
@@ -94,7 +95,9 @@ fn read(name: &str, text: &str, omissions: Omissions) -> Result<Unit, Error> {
     unit.program.sources.add(name, text);
     let outcome = syntax::read(text).and_then(|file| match file {
         _ if file.is_dump => dump::lower(&mut unit, file, omissions),
-        _ if file.functions.iter().any(|function| function.text.is_some()) => written::lower(&mut unit, &file),
+        _ if file.functions.iter().any(|function| function.text.is_some()) => {
+            written::lower(&mut unit, &file)
+        }
         _ => headerless::lower(&mut unit, file, omissions.counterpart()),
     });
     match outcome {

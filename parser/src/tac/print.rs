@@ -10,8 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::syntax::{is_reserved, unversioned};
 use crate::ir::{
-    Base, BinaryOp, BlockId, Callee, ConstructId, ConstructKind, Expr, ExprKind, InstrKind, Marker, Place, Program, Scalar,
-    Step, Storage, Terminator, Type, UnaryOp, Value, VarId,
+    Base, BinaryOp, BlockId, Callee, ConstructId, ConstructKind, Expr, ExprKind, InstrKind, Marker, Place,
+    Program, Scalar, Step, Storage, Terminator, Type, UnaryOp, Value, VarId,
 };
 use crate::kernel::Kernel;
 
@@ -25,16 +25,24 @@ pub fn print(kernel: &Kernel) -> String {
     let callees: Vec<_> = callees.unique_by(|callee| &callee.name).collect();
     let clauses = body.constructs.iter().flat_map(|construct| {
         let copies = construct.last_private.iter().flat_map(|&(copy, original)| [copy, original]);
-        copies.chain(construct.reductions.iter().map(|reduction| reduction.var)).chain(construct.counters.iter().copied())
+        copies
+            .chain(construct.reductions.iter().map(|reduction| reduction.var))
+            .chain(construct.counters.iter().copied())
     });
-    let mut variables: Vec<_> = function.parameters.iter().copied().chain(kernel.variables()).chain(clauses).unique().collect();
+    let mut variables: Vec<_> =
+        function.parameters.iter().copied().chain(kernel.variables()).chain(clauses).unique().collect();
     // Globals are paired by name, so they choose theirs first.
     variables.sort_by_key(|&var| !matches!(program[var].storage, Storage::Global { .. } | Storage::Size));
 
-    let mut printer = Printer { kernel, program, names: FxHashMap::default(), temporaries: 0, lines: Vec::new() };
-    printer.choose_names(&variables, callees.iter().map(|callee| callee.name.clone()).chain([function.name.clone()]).collect());
-    let (globals, others): (Vec<_>, Vec<_>) =
-        variables.iter().partition(|&&var| matches!(program[var].storage, Storage::Global { .. } | Storage::Size));
+    let mut printer =
+        Printer { kernel, program, names: FxHashMap::default(), temporaries: 0, lines: Vec::new() };
+    printer.choose_names(
+        &variables,
+        callees.iter().map(|callee| callee.name.clone()).chain([function.name.clone()]).collect(),
+    );
+    let (globals, others): (Vec<_>, Vec<_>) = variables
+        .iter()
+        .partition(|&&var| matches!(program[var].storage, Storage::Global { .. } | Storage::Size));
     let locals = others.into_iter().filter(|var| !function.parameters.contains(var));
 
     let mut text: Vec<_> = globals.into_iter().map(|var| format!("{};", printer.declaration(var))).collect();
@@ -70,18 +78,21 @@ impl Printer<'_> {
         let mut copies = FxHashMap::<String, usize>::default();
         for &var in variables {
             let variable = &self.program[var];
-            let plain: String = variable.name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-            let name = if variable.storage == Storage::Temporary && variable.ty.scalar().is_some() {
-                self.temporary()
-            } else {
-                let needs_prefix = is_reserved(&plain)
-                    || unversioned(&plain) == Some("")
-                    || !plain.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-                let plain = if needs_prefix { format!("${plain}") } else { plain };
-                let copy = copies.entry(plain.clone()).or_default();
-                *copy += 1;
-                if taken.insert(plain.clone()) { plain } else { format!("{plain}.{copy}") }
-            };
+            let plain: String =
+                variable.name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+            let is_version = unversioned(&plain).is_some_and(|base| !base.is_empty());
+            let name =
+                if variable.storage == Storage::Temporary && variable.ty.scalar().is_some() && !is_version {
+                    self.temporary()
+                } else {
+                    let needs_prefix = is_reserved(&plain)
+                        || unversioned(&plain) == Some("")
+                        || !plain.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+                    let plain = if needs_prefix { format!("${plain}") } else { plain };
+                    let copy = copies.entry(plain.clone()).or_default();
+                    *copy += 1;
+                    if taken.insert(plain.clone()) { plain } else { format!("{plain}.{copy}") }
+                };
             self.names.insert(var, name);
         }
     }
@@ -137,7 +148,12 @@ impl Printer<'_> {
             Terminator::Goto(next) if next.index() == id.index() + 1 => return,
             Terminator::Goto(next) => format!("goto {};", label(*next)),
             Terminator::Branch { condition, then, otherwise } => {
-                format!("if ({}) goto {}; else goto {};", self.value(condition, AsTemporaries), label(*then), label(*otherwise))
+                format!(
+                    "if ({}) goto {}; else goto {};",
+                    self.value(condition, AsTemporaries),
+                    label(*then),
+                    label(*otherwise)
+                )
             }
             Terminator::Return(Some(value)) => format!("return {};", self.operand(value, AsTemporaries)),
             Terminator::Return(None) => "return;".to_owned(),
@@ -155,12 +171,15 @@ impl Printer<'_> {
                 format!("{} = {};", self.place(place, AsTemporaries), self.operand(value, AsTemporaries))
             }
             InstrKind::Call { result, callee: Callee::Function(id), arguments } => {
-                let arguments = arguments.iter().map(|argument| self.operand(argument, AsTemporaries)).join(", ");
+                let arguments =
+                    arguments.iter().map(|argument| self.operand(argument, AsTemporaries)).join(", ");
                 let kept = result.map(|var| format!("{} = ", self.name(var))).unwrap_or_default();
                 format!("{kept}{} ({arguments});", self.program[*id].name)
             }
             InstrKind::Declare(var) => format!("#pragma declare({})", self.name(*var)),
-            InstrKind::Marker(Marker::Enter(id)) => format!("#pragma enter(c{}) {}", id.0, self.construct(*id)),
+            InstrKind::Marker(Marker::Enter(id)) => {
+                format!("#pragma enter(c{}) {}", id.0, self.construct(*id))
+            }
             InstrKind::Marker(Marker::Begin(id, unit)) => format!("#pragma begin(c{}, {unit})", id.0),
             InstrKind::Marker(Marker::End(id, unit)) => format!("#pragma end(c{}, {unit})", id.0),
             InstrKind::Marker(Marker::Leave(id)) => format!("#pragma leave(c{})", id.0),
@@ -172,10 +191,16 @@ impl Printer<'_> {
 
     fn construct(&self, id: ConstructId) -> String {
         let construct = &self.kernel.body()[id];
-        let with = |word: &str, argument: Option<String>| argument.map_or(word.to_owned(), |argument| format!("{word}({argument})"));
+        let with = |word: &str, argument: Option<String>| {
+            argument.map_or(word.to_owned(), |argument| format!("{word}({argument})"))
+        };
         let (kind, nowait) = match &construct.kind {
-            ConstructKind::Parallel { threads } => (with("parallel", threads.map(|count| count.to_string())), false),
-            ConstructKind::For { nowait, schedule } => (with("for", schedule.as_ref().map(|text| quoted(text.as_bytes()))), *nowait),
+            ConstructKind::Parallel { threads } => {
+                (with("parallel", threads.map(|count| count.to_string())), false)
+            }
+            ConstructKind::For { nowait, schedule } => {
+                (with("for", schedule.as_ref().map(|text| quoted(text.as_bytes()))), *nowait)
+            }
             ConstructKind::Sections { nowait } => (with("sections", None), *nowait),
             ConstructKind::Single { nowait } => (with("single", None), *nowait),
             ConstructKind::Master => (with("master", None), false),
@@ -189,10 +214,20 @@ impl Printer<'_> {
             let names = variables.iter().filter_map(|var| self.names.get(var)).join(", ");
             (!names.is_empty()).then(|| format!("{word}({names})"))
         };
-        let last = construct.last_private.iter().filter_map(|&(copy, original)| list("lastprivate", &[copy, original]));
-        let reductions =
-            construct.reductions.iter().map(|one| format!("reduction(\"{}\", {})", one.op.symbol(), self.name(one.var)));
-        let clauses = [Some(kind), nowait.then(|| "nowait".to_owned()), list("counters", &construct.counters), list("private", &construct.private)];
+        let last = construct
+            .last_private
+            .iter()
+            .filter_map(|&(copy, original)| list("lastprivate", &[copy, original]));
+        let reductions = construct
+            .reductions
+            .iter()
+            .map(|one| format!("reduction(\"{}\", {})", one.op.symbol(), self.name(one.var)));
+        let clauses = [
+            Some(kind),
+            nowait.then(|| "nowait".to_owned()),
+            list("counters", &construct.counters),
+            list("private", &construct.private),
+        ];
         clauses.into_iter().flatten().chain(last).chain(reductions).join(" ")
     }
 
@@ -205,10 +240,15 @@ impl Printer<'_> {
             ExprKind::Text(bytes) => return quoted(bytes),
             ExprKind::Cast(operand) => return format!("({}) {}", expr.ty, self.operand(operand, how)),
             ExprKind::Math(name, operands) => {
-                return format!("{name} ({})", operands.iter().map(|operand| self.operand(operand, how)).join(", "));
+                return format!(
+                    "{name} ({})",
+                    operands.iter().map(|operand| self.operand(operand, how)).join(", ")
+                );
             }
             ExprKind::Unary(UnaryOp::Not, operand) => return format!("!{}", self.operand(operand, how)),
-            ExprKind::Unary(UnaryOp::BitNot, operand) if expr.ty == Scalar::Bool => return format!("!{}", self.operand(operand, how)),
+            ExprKind::Unary(UnaryOp::BitNot, operand) if expr.ty == Scalar::Bool => {
+                return format!("!{}", self.operand(operand, how));
+            }
             ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b) => {
                 return format!("{} {} {}", self.operand(a, how), op.symbol(), self.operand(b, InPlace));
             }
@@ -233,7 +273,12 @@ impl Printer<'_> {
                 }
             }
             ExprKind::Select(condition, then, otherwise) => {
-                format!("{} ? {} : {}", self.operand(condition, how), self.operand(then, InPlace), self.operand(otherwise, InPlace))
+                format!(
+                    "{} ? {} : {}",
+                    self.operand(condition, how),
+                    self.operand(then, InPlace),
+                    self.operand(otherwise, InPlace)
+                )
             }
             ExprKind::Distance(..) | ExprKind::Function(_) => "ADDR_EXPR <0>".to_owned(),
         };
@@ -244,7 +289,11 @@ impl Printer<'_> {
     fn operand(&mut self, expr: &Expr, how: Operands) -> String {
         let text = self.value(expr, how);
         let is_load = matches!(expr.kind, ExprKind::Load(_));
-        if expr.as_var().is_some() || expr.as_const().is_some() || expr.ty == Scalar::Pointer || (is_load && how == InPlace) {
+        if expr.as_var().is_some()
+            || expr.as_const().is_some()
+            || expr.ty == Scalar::Pointer
+            || (is_load && how == InPlace)
+        {
             return text;
         }
         if how == InPlace {
@@ -275,7 +324,9 @@ fn constant(value: Value, ty: Scalar) -> String {
     let digits = match value {
         Value::Pointer(pointer) => return format!("{}B", pointer.offset),
         Value::Float(real) if real.is_nan() => return format!("({ty}) Nan"),
-        Value::Float(real) if real.is_infinite() => return format!("({ty}) {}Inf", if real < 0.0 { "-" } else { "" }),
+        Value::Float(real) if real.is_infinite() => {
+            return format!("({ty}) {}Inf", if real < 0.0 { "-" } else { "" });
+        }
         _ => value.show(ty),
     };
     match ty {

@@ -66,6 +66,7 @@ fn declare_function(unit: &mut Unit, function: &Function) -> Result<FunctionId, 
     let result = lowerer.resolve(&function.head)?;
     let parameters: Vec<VarId> = lowerer.declare(&function.parameters, |_| Storage::Parameter)?;
     let (name, exported) = (name.clone(), !function.head.ty.has("static"));
-    unit.program[id] = ir::Function { name, parameters, result, exported, body: Some(ir::Body::default()), span: *span };
+    unit.program[id] =
+        ir::Function { name, parameters, result, exported, body: Some(ir::Body::default()), span: *span };
     Ok(id)
 }

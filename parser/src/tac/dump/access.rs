@@ -16,10 +16,24 @@ use crate::tac::lower::{Lowerer, signature};
 use crate::tac::syntax::{Expr, Kind, Op, Statement};
 
 /// Also declares the variables that the new statements need.
-pub(super) fn with_subscripts(lowerer: &mut Lowerer, analysed: &Analysed, types: &Types) -> Result<Vec<Statement>, Fault> {
-    let mut rewriter = Rewriter { offsets: Offsets::new(lowerer, analysed, types), analysed, types, new_variables: Vec::new() };
-    let mut rewritten: Vec<_> = analysed.statements.iter().map(|statement| rewriter.statement(statement)).try_collect()?;
-    let definitions = analysed.statements.iter().enumerate().filter_map(|(at, statement)| Some((statement.kind.definition()?.0, at)));
+pub(super) fn with_subscripts(
+    lowerer: &mut Lowerer,
+    analysed: &Analysed,
+    types: &Types,
+) -> Result<Vec<Statement>, Fault> {
+    let mut rewriter = Rewriter {
+        offsets: Offsets::new(lowerer, analysed, types),
+        analysed,
+        types,
+        new_variables: Vec::new(),
+    };
+    let mut rewritten: Vec<_> =
+        analysed.statements.iter().map(|statement| rewriter.statement(statement)).try_collect()?;
+    let definitions = analysed
+        .statements
+        .iter()
+        .enumerate()
+        .filter_map(|(at, statement)| Some((statement.kind.definition()?.0, at)));
     let definitions = definitions.into_group_map();
 
     // Keeping one counter up to date may call for more.
@@ -57,9 +71,15 @@ impl Rewriter<'_, '_> {
     fn statement(&mut self, statement: &Statement) -> Result<Vec<Statement>, Fault> {
         let span = statement.span;
         match &statement.kind {
-            kind if kind.definition().is_some_and(|(name, _)| self.analysed.bases.is_pointer(name)) => Ok(Vec::new()),
-            Kind::Evaluate(Expr { op: Op::Call(name), operands, .. }) if BLOCK_OPERATIONS.contains(&name.as_str()) => {
-                let [target, source, bytes] = &operands[..] else { return Err(Fault::no_model(span, format!("`{name}`"))) };
+            kind if kind.definition().is_some_and(|(name, _)| self.analysed.bases.is_pointer(name)) => {
+                Ok(Vec::new())
+            }
+            Kind::Evaluate(Expr { op: Op::Call(name), operands, .. })
+                if BLOCK_OPERATIONS.contains(&name.as_str()) =>
+            {
+                let [target, source, bytes] = &operands[..] else {
+                    return Err(Fault::no_model(span, format!("`{name}`")));
+                };
                 let is_fill = name.ends_with("memset");
                 if is_fill && source.as_integer() != Some(0) {
                     return Err(Fault::no_model(span, "`memset` with a value other than zero"));
@@ -85,7 +105,13 @@ impl Rewriter<'_, '_> {
     }
 
     /// A loop that clears `bytes` bytes at `target`, or copies them there from another object.
-    fn block_operation(&mut self, target: &Expr, source: Option<&Expr>, bytes: &Form, span: Span) -> Result<Vec<Statement>, Fault> {
+    fn block_operation(
+        &mut self,
+        target: &Expr,
+        source: Option<&Expr>,
+        bytes: &Form,
+        span: Span,
+    ) -> Result<Vec<Statement>, Fault> {
         let name = format!("cell.{}", span.start);
         let index = Expr::name(&name, span);
         let mut cell = |pointer: &Expr| {
@@ -93,7 +119,11 @@ impl Rewriter<'_, '_> {
             let (_, ty) = self.offsets.shape(&object, span)?;
             let form = self.offsets.form(pointer)?;
             let position = self.offsets.quotient(&form, ty.size(), span)?;
-            let position = if self.offsets.stride(&form)? == 0 { index.clone() } else { position.infix("+", index.clone()) };
+            let position = if self.offsets.stride(&form)? == 0 {
+                index.clone()
+            } else {
+                position.infix("+", index.clone())
+            };
             Ok::<_, Fault>((Expr::new(Op::Cell, vec![Expr::name(&object, span), position], span), object, ty))
         };
         let (place, object, ty) = cell(target)?;
@@ -122,13 +152,23 @@ impl Rewriter<'_, '_> {
             return self.cell(place, span);
         }
         let op = match (&expr.op, &expr.operands[..]) {
-            (Op::Infix(symbol @ ("==" | "!=" | "<" | "<=" | ">" | ">=")), [a, b]) if bases.is_involved(expr) => {
-                if bases.sum(a) != bases.sum(b) || (bases.object(a).is_err() && !matches!(*symbol, "==" | "!=")) {
-                    return Err(Fault::no_model(span, "a comparison of a pointer with one into another object, or with null"));
+            (Op::Infix(symbol @ ("==" | "!=" | "<" | "<=" | ">" | ">=")), [a, b])
+                if bases.is_involved(expr) =>
+            {
+                if bases.sum(a) != bases.sum(b)
+                    || (bases.object(a).is_err() && !matches!(*symbol, "==" | "!="))
+                {
+                    return Err(Fault::no_model(
+                        span,
+                        "a comparison of a pointer with one into another object, or with null",
+                    ));
                 }
                 let (a, b) = (self.offsets.form(a)?, self.offsets.form(b)?);
                 let stride = gcd(self.offsets.stride(&a)?.into(), self.offsets.stride(&b)?.into()).max(1);
-                return Ok(self.offsets.quotient(&a, stride, span)?.infix(symbol, self.offsets.quotient(&b, stride, span)?));
+                return Ok(self
+                    .offsets
+                    .quotient(&a, stride, span)?
+                    .infix(symbol, self.offsets.quotient(&b, stride, span)?));
             }
             _ if !bases.sum(expr).is_empty() => return Err(Fault::no_model(span, "this use of an address")),
             _ if bases.is_involved(expr) => {
@@ -139,15 +179,21 @@ impl Rewriter<'_, '_> {
                 self.offsets.shape(name, span)?;
                 expr.op.clone()
             }
-            (Op::Cast(ty), _) => Op::Convert(self.types.of_cast(ty).ok_or_else(|| unstated("this cast", span))?),
+            (Op::Cast(ty), _) => {
+                Op::Convert(self.types.of_cast(ty).ok_or_else(|| unstated("this cast", span))?)
+            }
             // GCC's internal functions serve every floating type.
             (Op::Call(name), operands) if name.starts_with('.') => {
-                let ty = operands.iter().find_map(|operand| self.offsets.lowerer.type_of(operand.as_name()?)?.scalar());
+                let ty = operands
+                    .iter()
+                    .find_map(|operand| self.offsets.lowerer.type_of(operand.as_name()?)?.scalar());
                 let mut names = ["", "f", "l"].into_iter().map(|suffix| name[1..].to_lowercase() + suffix);
                 let found = names.find(|name| signature(name).is_some_and(|math| Some(math.result) == ty));
                 Op::Call(found.ok_or_else(|| Fault::no_model(span, format!("`{name}`")))?)
             }
-            (Op::Call(name), _) if name.starts_with("__builtin_") => return Err(Fault::no_model(span, format!("the result of `{name}`"))),
+            (Op::Call(name), _) if name.starts_with("__builtin_") => {
+                return Err(Fault::no_model(span, format!("the result of `{name}`")));
+            }
             (Op::Call(_), arguments) => {
                 let arguments = arguments.iter().map(|argument| self.argument(argument)).try_collect()?;
                 return Ok(Expr::new(expr.op.clone(), arguments, span));
@@ -162,7 +208,8 @@ impl Rewriter<'_, '_> {
             return self.expr(argument);
         }
         let (object, form) = (self.analysed.bases.object(argument)?, self.offsets.form(argument)?);
-        let is_pointer = STREAMS.contains(&object.as_str()) || matches!(self.offsets.lowerer.type_of(&object), Some(Type::Pointer(_)));
+        let is_pointer = STREAMS.contains(&object.as_str())
+            || matches!(self.offsets.lowerer.type_of(&object), Some(Type::Pointer(_)));
         if is_pointer && self.offsets.stride(&form)? == 0 {
             return Ok(Expr::name(object, argument.span));
         }
@@ -174,19 +221,26 @@ impl Rewriter<'_, '_> {
         let object = self.analysed.bases.object(place.pointer)?;
         let ((ty, cell), form) = (self.offsets.shape(&object, span)?, self.offsets.form(place.pointer)?);
         let (array, stride) = (Expr::name(object, span), self.offsets.stride(&form)?);
-        let mut subscripts: Vec<_> = place.subscripts.iter().map(|subscript| self.expr(subscript)).try_collect()?;
+        let mut subscripts: Vec<_> =
+            place.subscripts.iter().map(|subscript| self.expr(subscript)).try_collect()?;
         let row = self.offsets.size(ty, 1).filter(|&row| row > 0 && stride % row == 0);
         match (rank(ty).checked_sub(subscripts.len()), row) {
             (Some(0), _) if stride == 0 => {}
             (Some(1), Some(row)) => subscripts.insert(0, self.offsets.quotient(&form, row, span)?),
-            (Some(missing), _) if stride == 0 => drop(subscripts.splice(0..0, vec![Expr::number(0, span); missing])),
+            (Some(missing), _) if stride == 0 => {
+                drop(subscripts.splice(0..0, vec![Expr::number(0, span); missing]))
+            }
             _ if subscripts.len() <= 1 && rank(ty) > 0 => {
                 let start = self.offsets.quotient(&form, cell.size(), span)?;
-                let position = subscripts.into_iter().fold(start, |start, step| start.infix("+", step.under(Op::Convert(Scalar::LONG))));
+                let position = subscripts
+                    .into_iter()
+                    .fold(start, |start, step| start.infix("+", step.under(Op::Convert(Scalar::LONG))));
                 return Ok(Expr::new(Op::Cell, vec![array, position], span));
             }
             _ => return Err(Fault::no_model(span, "an access that does not follow the shape of its object")),
         }
-        Ok(subscripts.into_iter().fold(array, |array, subscript| Expr::new(Op::Index, vec![array, subscript], span)))
+        Ok(subscripts
+            .into_iter()
+            .fold(array, |array, subscript| Expr::new(Op::Index, vec![array, subscript], span)))
     }
 }

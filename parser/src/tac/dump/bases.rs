@@ -37,13 +37,28 @@ pub(super) struct Indirect<'a> {
 
 impl Bases {
     /// `pointers` are the parameters that are pointers.
-    pub fn new<'a>(statements: &[Statement], locals: &Locals, pointers: impl Iterator<Item = &'a str>) -> Result<Bases, Fault> {
+    pub fn new<'a>(
+        statements: &[Statement],
+        locals: &Locals,
+        pointers: impl Iterator<Item = &'a str>,
+    ) -> Result<Bases, Fault> {
         let mut bases = Bases::default();
-        let registers = locals.iter().filter(|(_, local)| matches!(local.role, Role::Variable | Role::Version));
-        bases.sums.extend(registers.filter(|(_, local)| local.assignments > 0 && !local.is_addressed).map(|(name, _)| (name.clone(), None)));
+        let registers =
+            locals.iter().filter(|(_, local)| matches!(local.role, Role::Variable | Role::Version));
+        bases.sums.extend(
+            registers
+                .filter(|(_, local)| local.assignments > 0 && !local.is_addressed)
+                .map(|(name, _)| (name.clone(), None)),
+        );
         bases.sums.extend(pointers.map(|name| (name.to_owned(), Some(single(name)))));
-        bases.sums.extend(STREAMS.into_iter().filter(|&name| !locals.contains_key(name)).map(|name| (name.to_owned(), Some(single(name)))));
-        let definitions: Vec<_> = statements.iter().filter_map(|statement| statement.kind.definition()).collect();
+        bases.sums.extend(
+            STREAMS
+                .into_iter()
+                .filter(|&name| !locals.contains_key(name))
+                .map(|name| (name.to_owned(), Some(single(name)))),
+        );
+        let definitions: Vec<_> =
+            statements.iter().filter_map(|statement| statement.kind.definition()).collect();
         for _ in 0..MOST_ROUNDS {
             let mut has_grown = false;
             for (name, values) in &definitions {
@@ -61,8 +76,13 @@ impl Bases {
         bases.sums.retain(|_, sum| sum.as_ref().is_some_and(|sum| !sum.is_empty()));
         for (name, values) in &definitions {
             let expected = bases.sums.get(*name).cloned().flatten().unwrap_or_default();
-            if let Some(odd) = values.iter().find(|value| bases.sum(value) != expected || STREAMS.contains(name)) {
-                return Err(Fault::no_model(odd.span, "a pointer that is stored, or that may point into several objects"));
+            if let Some(odd) =
+                values.iter().find(|value| bases.sum(value) != expected || STREAMS.contains(name))
+            {
+                return Err(Fault::no_model(
+                    odd.span,
+                    "a pointer that is stored, or that may point into several objects",
+                ));
             }
         }
         match locals.iter().find(|(name, local)| local.is_addressed && bases.is_pointer(name)) {
@@ -83,7 +103,8 @@ impl Bases {
     /// Is it, or one of its operands, an address?
     pub fn is_involved(&self, expr: &Expr) -> bool {
         let is_arithmetic = matches!(expr.op, Op::Infix(_) | Op::Cast(_));
-        !self.sum(expr).is_empty() || (is_arithmetic && expr.operands.iter().any(|operand| !self.sum(operand).is_empty()))
+        !self.sum(expr).is_empty()
+            || (is_arithmetic && expr.operands.iter().any(|operand| !self.sum(operand).is_empty()))
     }
 
     /// The variable or pointer parameter whose storage `pointer` points into.
@@ -91,7 +112,10 @@ impl Bases {
         let mut sum = self.sum(pointer).into_iter();
         match (sum.next(), sum.next()) {
             (Some((object, 1)), None) => Ok(object),
-            _ => Err(Fault::no_model(pointer.span, "a pointer that does not come from a parameter or a variable")),
+            _ => Err(Fault::no_model(
+                pointer.span,
+                "a pointer that does not come from a parameter or a variable",
+            )),
         }
     }
 
@@ -121,7 +145,8 @@ pub(super) fn indirect(place: &Expr) -> Option<Indirect<'_>> {
         Op::Prefix("*") => Some(Indirect { pointer: &root.operands[0], subscripts, stated: None }),
         Op::Name(name) if name == "MEM" && !subscripts.is_empty() => {
             let pointer = subscripts.remove(0);
-            let first = std::iter::successors(Some(pointer), |expr| expr.operands.first()).find(|expr| !matches!(expr.op, Op::Infix(_)));
+            let first = std::iter::successors(Some(pointer), |expr| expr.operands.first())
+                .find(|expr| !matches!(expr.op, Op::Infix(_)));
             let stated = first.and_then(|first| if let Op::Cast(ty) = &first.op { Some(ty) } else { None });
             Some(Indirect { pointer, subscripts, stated })
         }

@@ -50,7 +50,9 @@ pub(super) fn lower(unit: &mut Unit, mut file: File, omissions: Omissions) -> Re
     let mut analysed: Vec<_> = functions.iter().map(|function| analyse(function, counterpart)).collect();
     let mut types = Types::new(&functions, unit);
     for (function, outcome) in functions.iter().zip(&mut analysed) {
-        if let Some(conflict) = outcome.as_ref().ok().and_then(|analysed| types.constrain(function, analysed).err()) {
+        if let Some(conflict) =
+            outcome.as_ref().ok().and_then(|analysed| types.constrain(function, analysed).err())
+        {
             *outcome = Err(conflict);
         }
     }
@@ -60,7 +62,8 @@ pub(super) fn lower(unit: &mut Unit, mut file: File, omissions: Omissions) -> Re
     let ids = declare_functions(unit, &functions, &types, counterpart);
     for ((function, analysed), id) in functions.iter().zip(analysed).zip(ids) {
         if let Err(fault) = analysed.and_then(|analysed| lower_body(unit, id, function, &analysed, &types)) {
-            let what = if fault.is_invalid { format!("this line of the dump ({})", fault.what) } else { fault.what };
+            let what =
+                if fault.is_invalid { format!("this line of the dump ({})", fault.what) } else { fault.what };
             unit.give_up(id, function, Fault::no_model(fault.at, what));
         }
     }
@@ -90,7 +93,8 @@ fn analyse(function: &Function, counterpart: Option<&Counterpart>) -> Result<Ana
         let lent = theirs.and_then(|(program, theirs)| Some(&program[*theirs.parameters.get(position)?].ty));
         ours.ty.is_pointer() || (ours.ty.scalar().is_none() && matches!(lent, Some(Type::Pointer(_))))
     };
-    let pointers = function.parameters.iter().enumerate().filter(|(position, ours)| is_pointer(*position, ours));
+    let pointers =
+        function.parameters.iter().enumerate().filter(|(position, ours)| is_pointer(*position, ours));
     let bases = Bases::new(&statements, &locals, pointers.map(|(_, parameter)| parameter.name.as_str()))?;
     Ok(Analysed { statements, locals, bases })
 }
@@ -108,15 +112,21 @@ fn declare_globals(
         let Ok(Analysed { statements, locals, .. }) = analysed else {
             // Of a function without a model, only the names that the other side knows are sure to be globals.
             syntax::walk(&function.statements, |expr| {
-                let known = expr.as_name().filter(|name| counterpart.is_some_and(|other| other.global(name).is_some()));
-                known.into_iter().for_each(|name| drop(globals.entry(name).or_insert((expr.span, None))));
+                let known = expr
+                    .as_name()
+                    .filter(|name| counterpart.is_some_and(|other| other.global(name).is_some()));
+                if let Some(name) = known {
+                    globals.entry(name).or_insert((expr.span, None));
+                }
             });
             continue;
         };
-        let mut pending: Vec<_> = statements.iter().flat_map(|statement| statement.kind.exprs()).rev().collect();
+        let mut pending: Vec<_> =
+            statements.iter().flat_map(|statement| statement.kind.exprs()).rev().collect();
         while let Some(expr) = pending.pop() {
             let is_address = matches!(expr.op, Op::Prefix("&"));
-            let (root, subscripts) = if is_address { expr.operands[0].subscripted() } else { expr.subscripted() };
+            let (root, subscripts) =
+                if is_address { expr.operands[0].subscripted() } else { expr.subscripted() };
             if let Some(name) = root.as_name().filter(|&name| name != "MEM" && !locals.contains_key(name)) {
                 let (_, rank) = globals.entry(name).or_insert((root.span, None));
                 *rank = (*rank).max(Some(subscripts.len()).filter(|&count| count > 0 || !is_address));
@@ -129,22 +139,35 @@ fn declare_globals(
             continue;
         }
         let cell = types.get(&Key::Global(name.to_owned()));
-        let lent = counterpart.and_then(|other| other.global(name)).filter(|lent| cell.is_none_or(|_| cells(&lent.ty) == cell));
+        let lent = counterpart
+            .and_then(|other| other.global(name))
+            .filter(|lent| cell.is_none_or(|_| cells(&lent.ty) == cell));
         let lent = lent.filter(|lent| rank.is_none_or(|rank| rank == lent.ty.extents().len()));
         let ty = match (cell, rank) {
-            _ if STREAMS.contains(&name) => Type::Pointer(Box::new(Type::Opaque { name: "FILE".to_owned(), size: 1 })),
+            _ if STREAMS.contains(&name) => {
+                Type::Pointer(Box::new(Type::Opaque { name: "FILE".to_owned(), size: 1 }))
+            }
             (Some(cell), Some(0)) => Type::Scalar(cell),
-            (Some(cell), None | Some(1)) => Type::Array { element: Box::new(Type::Scalar(cell)), extent: None },
+            (Some(cell), None | Some(1)) => {
+                Type::Array { element: Box::new(Type::Scalar(cell)), extent: None }
+            }
             _ => unknown_type(),
         };
-        let global = lent.unwrap_or_else(|| Variable::new(name, ty, Storage::Global { exported: true }, span));
+        let global =
+            lent.unwrap_or_else(|| Variable::new(name, ty, Storage::Global { exported: true }, span));
         let var = unit.program.add_variable(Variable { span, ..global });
         unit.globals.insert(name.to_owned(), var);
     }
 }
 
-fn declare_functions(unit: &mut Unit, functions: &[Function], types: &Types, counterpart: Option<&Counterpart>) -> Vec<FunctionId> {
-    let ids: Vec<_> = functions.iter().map(|function| unit.function(&function.head.name, function.head.span)).collect();
+fn declare_functions(
+    unit: &mut Unit,
+    functions: &[Function],
+    types: &Types,
+    counterpart: Option<&Counterpart>,
+) -> Vec<FunctionId> {
+    let ids: Vec<_> =
+        functions.iter().map(|function| unit.function(&function.head.name, function.head.span)).collect();
     let mut called = FxHashSet::default();
     for function in functions {
         syntax::walk(&function.statements, |expr| match &expr.op {
@@ -156,22 +179,30 @@ fn declare_functions(unit: &mut Unit, functions: &[Function], types: &Types, cou
     }
     for (function, &id) in functions.iter().zip(&ids) {
         let name = function.head.name.as_str();
-        let theirs = counterpart.and_then(|other| other.function(name)).filter(|theirs| theirs.body.is_some());
+        let theirs =
+            counterpart.and_then(|other| other.function(name)).filter(|theirs| theirs.body.is_some());
         let mut parameters = Vec::new();
         for parameter in &function.parameters {
             let cell = types.get(&Key::local(function, &parameter.name));
             let ty = parameter_type(&mut Lowerer::new(unit, id), parameter, cell);
-            parameters.push(unit.program.add_variable(Variable::new(&parameter.name, ty, Storage::Parameter, parameter.span)));
+            parameters.push(unit.program.add_variable(Variable::new(
+                &parameter.name,
+                ty,
+                Storage::Parameter,
+                parameter.span,
+            )));
         }
         if let Some((other, theirs)) = counterpart.zip(theirs) {
             for (position, &ours) in parameters.iter().enumerate() {
-                let ours = &unit.program[ours].ty;
+                let (spelt, ours) = (&function.parameters[position].ty, &unit.program[ours].ty);
+                let may_be_pointer = spelt.is_pointer() || spelt.scalar().is_none();
                 let lent = theirs.parameters.get(position).map(|&var| &other.program[var].ty);
                 let is_like = |lent: &Type| cells(ours).is_none_or(|_| cells(ours) == cells(lent));
                 // A dump's flat view of an array says less than our own rows do.
-                let adds = |lent: &Type| other.program.is_c || rank(lent) > rank(ours) || cells(ours).is_none();
+                let adds =
+                    |lent: &Type| other.program.is_c || rank(lent) > rank(ours) || cells(ours).is_none();
                 if lent.is_some_and(|lent| matches!(lent, Type::Pointer(_)) && is_like(lent) && adds(lent))
-                    && function.parameters[position].ty.layers.len() + usize::from(function.parameters[position].ty.scalar().is_none()) > 0
+                    && may_be_pointer
                 {
                     other.lend_parameter(theirs, position, &parameters, &mut unit.program);
                 }
@@ -200,11 +231,19 @@ fn parameter_type(lowerer: &mut Lowerer, parameter: &Declaration, cell: Option<S
     lowerer.wrap(innermost, &layers.cloned().collect_vec()).unwrap_or_else(|_| unknown_type())
 }
 
-fn lower_body(unit: &mut Unit, id: FunctionId, function: &Function, analysed: &Analysed, types: &Types) -> Result<(), Fault> {
+fn lower_body(
+    unit: &mut Unit,
+    id: FunctionId,
+    function: &Function,
+    analysed: &Analysed,
+    types: &Types,
+) -> Result<(), Fault> {
     let Analysed { statements, locals, bases } = analysed;
     let mut externals = Vec::new();
     syntax::walk(statements, |expr| match &expr.op {
-        Op::Call(name) if signature(name).is_none() && !name.starts_with(['.']) && !name.starts_with("__builtin_") => {
+        Op::Call(name)
+            if signature(name).is_none() && !name.starts_with('.') && !name.starts_with("__builtin_") =>
+        {
             externals.push((name, expr.span));
         }
         _ => {}
@@ -212,7 +251,8 @@ fn lower_body(unit: &mut Unit, id: FunctionId, function: &Function, analysed: &A
     for (name, span) in externals {
         let callee = unit.function(name, span);
         if unit.program[callee].body.is_none() {
-            unit.program[callee].result = types.get(&Key::Result(name.clone())).map_or(Type::Void, Type::Scalar);
+            unit.program[callee].result =
+                types.get(&Key::Result(name.clone())).map_or(Type::Void, Type::Scalar);
             unit.argument_types.entry(callee).or_insert_with(|| types.arguments(name));
         }
     }
@@ -220,25 +260,41 @@ fn lower_body(unit: &mut Unit, id: FunctionId, function: &Function, analysed: &A
         return Err(unstated("the result", function.head.span));
     }
     let mut lowerer = Lowerer::new(unit, id);
-    for (name, local) in locals.iter().filter(|(name, local)| local.role != Role::Parameter && !bases.is_pointer(name)) {
+    for (name, local) in
+        locals.iter().filter(|(name, local)| local.role != Role::Parameter && !bases.is_pointer(name))
+    {
         let stated = local.declaration.as_ref();
         if stated.is_some_and(|declared| declared.ty.is_pointer()) {
-            return Err(Fault::no_model(local.span, "a pointer that does not come from a parameter or a variable"));
+            return Err(Fault::no_model(
+                local.span,
+                "a pointer that does not come from a parameter or a variable",
+            ));
         }
-        let cell = types.get(&Key::local(function, name)).ok_or_else(|| unstated(&format!("`{name}`"), local.span))?;
+        let cell = types
+            .get(&Key::local(function, name))
+            .ok_or_else(|| unstated(&format!("`{name}`"), local.span))?;
         let ty = lowerer.wrap(Type::Scalar(cell), stated.map_or(&[], |declared| &declared.ty.layers))?;
         if ty.extents().iter().any(|extent| extent.and_then(|extent| extent.as_integer()).is_none()) {
             return Err(Fault::no_model(local.span, "a local array of variable length in a dump"));
         }
-        match local.role {
-            Role::Version if name.starts_with('_') || name.contains('.') => drop(lowerer.bind_foldable(name, cell, local.span)),
-            Role::Version => drop(lowerer.bind(name, Variable::new(name, ty, Storage::Temporary, local.span))),
-            Role::Static => {
-                let constant = stated.is_some_and(|declared| declared.ty.has("const"));
-                let var = lowerer.bind(name, Variable { constant, ..Variable::new(name, ty, Storage::Static(id), local.span) });
-                stated.and_then(|declared| declared.initial.as_ref()).map_or(Ok(()), |initial| lowerer.initialise(var, initial))?;
+        let is_made_by_gcc = (name.contains('.') || syntax::unversioned(name) == Some(""))
+            && !ty.is_array()
+            && !local.is_addressed;
+        let storage = match local.role {
+            Role::Static => Storage::Static(id),
+            _ if is_made_by_gcc => {
+                lowerer.bind_foldable(name, cell, local.span);
+                continue;
             }
-            Role::Variable | Role::Parameter => drop(lowerer.bind(name, Variable::new(name, ty, Storage::Local, local.span))),
+            Role::Version => Storage::Temporary,
+            Role::Variable | Role::Parameter => Storage::Local,
+        };
+        let constant = local.role == Role::Static && stated.is_some_and(|declared| declared.ty.has("const"));
+        let var = lowerer.bind(name, Variable { constant, ..Variable::new(name, ty, storage, local.span) });
+        if let Some(initial) =
+            stated.and_then(|declared| declared.initial.as_ref()).filter(|_| local.role == Role::Static)
+        {
+            lowerer.initialise(var, initial)?;
         }
     }
     let statements = access::with_subscripts(&mut lowerer, analysed, types)?;
@@ -256,5 +312,8 @@ fn unknown_type() -> Type {
 }
 
 fn unstated(subject: &str, at: Span) -> Fault {
-    Fault::no_model(at, format!("{subject}, whose type neither file states (a declaration may stand before the dump),"))
+    Fault::no_model(
+        at,
+        format!("{subject}, whose type neither file states (a declaration may stand before the dump),"),
+    )
 }

@@ -36,13 +36,19 @@ pub(super) enum Role {
 impl Local {
     /// Does it keep its value from any place where it is read to any later use of what was made from it?
     pub fn is_stable(&self) -> bool {
-        self.role == Role::Version || (self.role == Role::Parameter && self.assignments == 0 && !self.is_addressed)
+        self.role == Role::Version
+            || (self.role == Role::Parameter && self.assignments == 0 && !self.is_addressed)
     }
 }
 
 /// Also renames each value at entry, such as `x_3(D)`, to its variable.
-pub(super) fn resolve(function: &Function, statements: &mut [Statement], counterpart: Option<&Counterpart>) -> Result<Locals, Fault> {
-    let declared = function.parameters.iter().chain(&function.locals).into_group_map_by(|one| one.name.as_str());
+pub(super) fn resolve(
+    function: &Function,
+    statements: &mut [Statement],
+    counterpart: Option<&Counterpart>,
+) -> Result<Locals, Fault> {
+    let declared =
+        function.parameters.iter().chain(&function.locals).into_group_map_by(|one| one.name.as_str());
     let (mut used, mut addressed) = (IndexMap::<String, Span>::new(), FxHashSet::default());
     syntax::walk(statements, |expr| match &expr.op {
         Op::Name(name) if name != "MEM" => drop(used.entry(name.clone()).or_insert(expr.span)),
@@ -57,7 +63,8 @@ pub(super) fn resolve(function: &Function, statements: &mut [Statement], counter
     let in_ssa_form = statements.iter().any(|statement| matches!(statement.kind, Kind::Phi(..)))
         || used.keys().any(|name| name.ends_with("(D)"))
         || declared.keys().any(|name| unversioned(name).is_some_and(is_anonymous));
-    let their_globals = counterpart.map(|other| other.globals_used_by(&function.head.name)).unwrap_or_default();
+    let their_globals =
+        counterpart.map(|other| other.globals_used_by(&function.head.name)).unwrap_or_default();
 
     let (mut locals, mut entry_values) = (Locals::new(), FxHashSet::default());
     let local = |name: &str, role, declaration: Option<&Declaration>, span| Local {
@@ -68,10 +75,14 @@ pub(super) fn resolve(function: &Function, statements: &mut [Statement], counter
         is_addressed: addressed.contains(name),
     };
     for parameter in &function.parameters {
-        locals.insert(parameter.name.clone(), local(&parameter.name, Role::Parameter, Some(parameter), parameter.span));
+        locals.insert(
+            parameter.name.clone(),
+            local(&parameter.name, Role::Parameter, Some(parameter), parameter.span),
+        );
     }
     for (name, &span) in &used {
-        let ambiguous = |name: &str| Fault::no_model(span, format!("a dump with several variables called `{name}`"));
+        let ambiguous =
+            |name: &str| Fault::no_model(span, format!("a dump with several variables called `{name}`"));
         let own = declared.get(name.as_str());
         let base = unversioned(name).filter(|&base| match own {
             _ if is_anonymous(base) => true,
@@ -89,9 +100,14 @@ pub(super) fn resolve(function: &Function, statements: &mut [Statement], counter
                 Some([_]) => {}
                 Some(_) => return Err(ambiguous(name)),
                 None if name.starts_with("CSWTCH.") => {
-                    return Err(Fault::no_model(span, "a table that the dump omits (-fno-tree-switch-conversion avoids it)"));
+                    return Err(Fault::no_model(
+                        span,
+                        "a table that the dump omits (-fno-tree-switch-conversion avoids it)",
+                    ));
                 }
-                None if name.contains('.') => return Err(Fault::no_model(span, format!("`{name}`, a struct field or GCC's own data,"))),
+                None if name.contains('.') => {
+                    return Err(Fault::no_model(span, format!("`{name}`, a struct field or GCC's own data,")));
+                }
                 None => {}
             }
             continue;
@@ -104,8 +120,14 @@ pub(super) fn resolve(function: &Function, statements: &mut [Statement], counter
         let declaration = candidates.first().copied().filter(|_| agree);
         match (name.ends_with("(D)"), assignments.get(name)) {
             (true, _) if base.is_empty() || !entry_values.insert(base) => return Err(ambiguous(base)),
-            (true, None) => drop(locals.entry(base.to_owned()).or_insert_with(|| local(base, Role::Variable, declaration, span))),
-            (false, Some(1)) if !addressed.contains(name) => drop(locals.insert(name.clone(), local(name, Role::Version, declaration, span))),
+            (true, None) => drop(
+                locals
+                    .entry(base.to_owned())
+                    .or_insert_with(|| local(base, Role::Variable, declaration, span)),
+            ),
+            (false, Some(1)) if !addressed.contains(name) => {
+                drop(locals.insert(name.clone(), local(name, Role::Version, declaration, span)))
+            }
             _ => return Err(Fault::no_model(span, format!("`{name}`, which is not assigned exactly once,"))),
         }
     }

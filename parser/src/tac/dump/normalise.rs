@@ -15,20 +15,26 @@ pub(super) const BLOCK_OPERATIONS: [&str; 3] = ["__builtin_memset", "__builtin_m
 pub(super) fn check_labels(function: &Function) -> Result<(), Fault> {
     let labels: FxHashSet<_> = function.statements.iter().filter_map(label).collect();
     for mut statement in function.statements.iter().filter(|_| function.unread.is_none()).cloned() {
-        if let Some(missing) = statement.kind.targets_mut().into_iter().find(|target| !labels.contains(target.as_str())) {
+        if let Some(missing) =
+            statement.kind.targets_mut().into_iter().find(|target| !labels.contains(target.as_str()))
+        {
             return Err(Fault::invalid(statement.span, format!("the label {missing} is not defined")));
         }
     }
     Ok(())
 }
 
-pub(super) fn statements(function: &Function, counterpart: Option<&Counterpart>) -> Result<Vec<Statement>, Fault> {
+pub(super) fn statements(
+    function: &Function,
+    counterpart: Option<&Counterpart>,
+) -> Result<Vec<Statement>, Fault> {
     let (mut result, mut block) = (Vec::<Statement>::new(), "");
     // Inlining can repeat a label, and then it has no one block.
     let mut aliases = FxHashMap::<&str, Option<&str>>::default();
     let is_call = |last: Option<&Statement>| matches!(last, Some(Statement { kind: Kind::Evaluate(_), .. }));
     for statement in &function.statements {
-        let starts_block = matches!(result.last().map(|last| &last.kind), Some(Kind::Label(_) | Kind::Phi(..)));
+        let starts_block =
+            matches!(result.last().map(|last| &last.kind), Some(Kind::Label(_) | Kind::Phi(..)));
         match label(statement) {
             Some(name) if name.starts_with("<bb") || !starts_block => {
                 if is_call(result.last()) && function.dead_ends.iter().any(|end| end == block) {
@@ -60,7 +66,9 @@ pub(super) fn statements(function: &Function, counterpart: Option<&Counterpart>)
     for Statement { kind, span } in &mut result {
         for target in kind.targets_mut() {
             if let Some(alias) = aliases.get(target.as_str()) {
-                *target = alias.ok_or_else(|| Fault::no_model(*span, "a jump to one of several labels with this name"))?.to_owned();
+                *target = alias
+                    .ok_or_else(|| Fault::no_model(*span, "a jump to one of several labels with this name"))?
+                    .to_owned();
             }
         }
     }
@@ -89,12 +97,17 @@ fn plain(expr: &mut Expr) -> Result<(), Fault> {
             _ if BLOCK_OPERATIONS.contains(&name.as_str()) => return Ok(()),
             (Some("expect"), [value, _]) => value.clone(),
             // Even without optimisation, GCC turns simple calls of `printf` into these two.
-            (Some("puts"), [Expr { op: Op::Text(line), .. }]) if !line.contains(&b'%') => printf([&line[..], b"\n"].concat(), &[]),
-            (Some("putchar"), [letter]) => match letter.as_integer().and_then(|code| u8::try_from(code).ok()) {
+            (Some("puts"), [Expr { op: Op::Text(line), .. }]) if !line.contains(&b'%') => {
+                printf([&line[..], b"\n"].concat(), &[])
+            }
+            (Some("putchar"), [letter]) => match letter.as_integer().and_then(|code| u8::try_from(code).ok())
+            {
                 Some(code) if code != b'%' && code != 0 => printf(vec![code], &[]),
                 _ => printf(b"%c".to_vec(), arguments),
             },
-            (Some(function), _) if signature(function).is_some() => Expr::new(Op::Call(function.to_owned()), arguments.to_vec(), span),
+            (Some(function), _) if signature(function).is_some() => {
+                Expr::new(Op::Call(function.to_owned()), arguments.to_vec(), span)
+            }
             _ => return Err(Fault::no_model(span, format!("`{name}`"))),
         },
         _ => return Ok(()),

@@ -46,7 +46,10 @@ pub(super) struct Offsets<'a, 'u> {
 impl Form {
     /// `self + factor * other`.
     pub fn plus(self, other: &Form, factor: i64) -> Form {
-        Form { terms: add(self.terms, &other.terms, factor), constant: self.constant.wrapping_add(other.constant.wrapping_mul(factor)) }
+        Form {
+            terms: add(self.terms, &other.terms, factor),
+            constant: self.constant.wrapping_add(other.constant.wrapping_mul(factor)),
+        }
     }
 }
 
@@ -58,7 +61,9 @@ impl<'a, 'u> Offsets<'a, 'u> {
         }
         let mut wraps_late = false;
         syntax::walk(&analysed.statements, |expr| {
-            let is_huge = |operand: &Expr| operand.as_integer().is_some_and(|value| (value as i64).unsigned_abs() >> 56 != 0);
+            let is_huge = |operand: &Expr| {
+                operand.as_integer().is_some_and(|value| (value as i64).unsigned_abs() >> 56 != 0)
+            };
             wraps_late |= matches!(expr.op, Op::Infix("+" | "*")) && expr.operands.iter().any(is_huge);
         });
         let (forms, strides, counted) = Default::default();
@@ -84,7 +89,8 @@ impl<'a, 'u> Offsets<'a, 'u> {
         }
         // Sums of widened values cannot overflow where the dump's own would wrap. Others must wrap too.
         let is_plain = form.terms.len() + usize::from(form.constant != 0) <= 1;
-        let may_wrap = !is_plain && form.terms.keys().any(|name| !self.has_counter(name) && !self.is_widened(name));
+        let may_wrap =
+            !is_plain && form.terms.keys().any(|name| !self.has_counter(name) && !self.is_widened(name));
         let ty = if may_wrap { Scalar::UNSIGNED_LONG } else { Scalar::LONG };
         let constant = |value: i128| Expr::number(value.unsigned_abs(), span).under(Op::Convert(ty));
         let mut parts = Vec::new();
@@ -96,22 +102,35 @@ impl<'a, 'u> Offsets<'a, 'u> {
             let value = if self.has_counter(name) {
                 self.counted.insert(name.clone());
                 Expr::name(counter(name), span)
-            } else if self.wraps_late && !self.is_widened(name) && self.values.get(name.as_str()).is_some_and(|all| all.len() > 1) {
+            } else if self.wraps_late
+                && !self.is_widened(name)
+                && self.values.get(name.as_str()).is_some_and(|all| all.len() > 1)
+            {
                 return Err(Fault::no_model(span, "an offset that relies on wrapping around"));
             } else {
                 Expr::name(name, span)
             };
-            let (value, factor) = (value.under(Op::Convert(ty)), i128::from(factor) * i128::from(stride) / i128::from(divisor));
+            let (value, factor) =
+                (value.under(Op::Convert(ty)), i128::from(factor) * i128::from(stride) / i128::from(divisor));
             i64::try_from(factor.abs()).map_err(|_| uneven())?;
-            parts.push((factor < 0, if factor.abs() == 1 { value } else { value.infix("*", constant(factor)) }));
+            parts.push((
+                factor < 0,
+                if factor.abs() == 1 { value } else { value.infix("*", constant(factor)) },
+            ));
         }
         let rest = i128::from(form.constant) / i128::from(divisor);
+        if parts.is_empty() {
+            return Ok(Expr::number(rest, span).under(Op::Convert(Scalar::LONG)));
+        }
         parts.extend((rest != 0).then(|| (rest < 0, constant(rest))));
         parts.sort_by_key(|(is_negative, _)| *is_negative);
-        let sum = parts.into_iter().fold(None, |sum: Option<Expr>, (is_negative, part)| match (sum, is_negative) {
-            (None, false) => Some(part),
-            (sum, _) => Some(sum.unwrap_or_else(|| constant(0)).infix(if is_negative { "-" } else { "+" }, part)),
-        });
+        let sum =
+            parts.into_iter().fold(None, |sum: Option<Expr>, (is_negative, part)| match (sum, is_negative) {
+                (None, false) => Some(part),
+                (sum, _) => {
+                    Some(sum.unwrap_or_else(|| constant(0)).infix(if is_negative { "-" } else { "+" }, part))
+                }
+            });
         Ok(sum.unwrap_or_else(|| constant(0)).under(Op::Convert(Scalar::LONG)))
     }
 
@@ -124,7 +143,8 @@ impl<'a, 'u> Offsets<'a, 'u> {
     /// The type of an object whose cells are numbers, and of those.
     pub fn shape(&self, object: &str, span: Span) -> Result<(&'a Type, Scalar), Fault> {
         let ty = self.lowerer.type_of(object);
-        ty.zip(ty.and_then(crate::tac::counterpart::cells)).ok_or_else(|| super::unstated(&format!("`{object}`"), span))
+        ty.zip(ty.and_then(crate::tac::counterpart::cells))
+            .ok_or_else(|| super::unstated(&format!("`{object}`"), span))
     }
 
     /// The bytes in what `subscripts` subscripts of an object select, when that is a constant.
@@ -140,20 +160,31 @@ impl<'a, 'u> Offsets<'a, 'u> {
         let bases = &self.analysed.bases;
         let mut combine = |a: Option<&Expr>, b: &Expr, factor: i64| {
             let first = a.map_or(Ok(Some(Form::default())), |a| self.linear(a))?;
-            Ok(first.zip(self.linear(b)?).map(|(a, b)| a.plus(&b, factor)).filter(|form| form.terms.len() <= MOST_TERMS))
+            Ok(first
+                .zip(self.linear(b)?)
+                .map(|(a, b)| a.plus(&b, factor))
+                .filter(|form| form.terms.len() <= MOST_TERMS))
         };
         match (&expr.op, &expr.operands[..]) {
             (Op::Infix("+"), [a, b]) => combine(Some(a), b, 1),
             (Op::Infix("-"), [a, b]) => combine(Some(a), b, -1),
             (Op::Prefix("-"), [a]) => combine(None, a, -1),
-            (Op::Infix("*"), [a, b]) => b.as_integer().map_or(Ok(None), |factor| combine(None, a, factor as i64)),
+            (Op::Infix("*"), [a, b]) => {
+                b.as_integer().map_or(Ok(None), |factor| combine(None, a, factor as i64))
+            }
             (Op::Infix("<<"), [a, b]) => match b.as_integer() {
                 Some(count @ 0..63) if bases.sum(a).is_empty() => combine(None, a, 1 << count),
                 _ => Ok(None),
             },
-            (Op::Number(_), _) => Ok(expr.as_integer().map(|value| Form { terms: Sum::new(), constant: value as i64 })),
+            (Op::Number(_), _) => {
+                Ok(expr.as_integer().map(|value| Form { terms: Sum::new(), constant: value as i64 }))
+            }
             (Op::Name(name), _) => self.of_variable(name, expr.span),
-            (Op::Cast(ty), [operand]) if ty.is_pointer() || self.types.of_cast(ty).is_some_and(is_address_sized) => self.linear(operand),
+            (Op::Cast(ty), [operand])
+                if ty.is_pointer() || self.types.of_cast(ty).is_some_and(is_address_sized) =>
+            {
+                self.linear(operand)
+            }
             (Op::Prefix("&"), [place]) => self.of_address(place),
             _ => Ok(None),
         }
@@ -161,15 +192,21 @@ impl<'a, 'u> Offsets<'a, 'u> {
 
     fn of_address(&mut self, place: &Expr) -> Result<Option<Form>, Fault> {
         let (object, mut form, subscripts) = match (indirect(place), place.subscripted()) {
-            (Some(place), _) => (self.analysed.bases.object(place.pointer)?, self.form(place.pointer)?, place.subscripts),
-            (None, (root, subscripts)) => (root.as_name().unwrap_or_default().to_owned(), Form::default(), subscripts),
+            (Some(place), _) => {
+                (self.analysed.bases.object(place.pointer)?, self.form(place.pointer)?, place.subscripts)
+            }
+            (None, (root, subscripts)) => {
+                (root.as_name().unwrap_or_default().to_owned(), Form::default(), subscripts)
+            }
         };
         let (ty, _) = self.shape(&object, place.span)?;
         if indirect(place).is_some() && !subscripts.is_empty() && rank(ty) > 1 {
             return Ok(None);
         }
         for (position, subscript) in subscripts.into_iter().enumerate() {
-            let Some((size, step)) = self.size(ty, position + 1).zip(self.linear(subscript)?) else { return Ok(None) };
+            let Some((size, step)) = self.size(ty, position + 1).zip(self.linear(subscript)?) else {
+                return Ok(None);
+            };
             form = form.plus(&step, size as i64);
         }
         Ok(Some(form))
@@ -188,10 +225,15 @@ impl<'a, 'u> Offsets<'a, 'u> {
         let mut form = if is_pointer && values.is_empty() { Some(Form::default()) } else { None };
         if let ([value], true) = (&values[..], self.may_follow(name) && locals[name].role == Role::Version) {
             if self.depth == LONGEST_CHAIN {
-                return Err(Fault::no_model(span, format!("an address that takes more than {LONGEST_CHAIN} steps to compute")));
+                return Err(Fault::no_model(
+                    span,
+                    format!("an address that takes more than {LONGEST_CHAIN} steps to compute"),
+                ));
             }
             self.depth += 1;
-            form = self.linear(value)?.filter(|form| form.terms.keys().all(|term| locals.get(term).is_some_and(|local| local.is_stable())));
+            form = self.linear(value)?.filter(|form| {
+                form.terms.keys().all(|term| locals.get(term).is_some_and(|local| local.is_stable()))
+            });
             self.depth -= 1;
         }
         let form = form.unwrap_or_else(|| Form { terms: single(name), constant: 0 });
@@ -206,10 +248,17 @@ impl<'a, 'u> Offsets<'a, 'u> {
             if self.strides.contains_key(&name) {
                 continue;
             }
-            let values = self.values.get(name.as_str()).filter(|_| self.may_follow(&name)).cloned().unwrap_or_default();
+            let values = self
+                .values
+                .get(name.as_str())
+                .filter(|_| self.may_follow(&name))
+                .cloned()
+                .unwrap_or_default();
             let forms = match self.analysed.bases.is_pointer(&name) {
                 true => Some(values.iter().map(|value| self.form(value)).collect::<Result<Vec<_>, _>>()?),
-                false => values.iter().map(|value| self.linear(value)).collect::<Result<Option<Vec<_>>, _>>()?,
+                false => {
+                    values.iter().map(|value| self.linear(value)).collect::<Result<Option<Vec<_>>, _>>()?
+                }
             };
             let forms = forms.unwrap_or_default();
             self.strides.insert(name.clone(), u64::from(forms.is_empty()));
@@ -229,15 +278,23 @@ impl<'a, 'u> Offsets<'a, 'u> {
     }
 
     fn known_stride(&self, form: &Form) -> u64 {
-        let term = |(name, factor): (&String, &i64)| u128::from(factor.unsigned_abs()) * u128::from(self.strides[name]);
-        form.terms.iter().map(term).fold(form.constant.unsigned_abs(), |stride, term| gcd(stride.into(), term))
+        let term = |(name, factor): (&String, &i64)| {
+            u128::from(factor.unsigned_abs()) * u128::from(self.strides[name])
+        };
+        form.terms
+            .iter()
+            .map(term)
+            .fold(form.constant.unsigned_abs(), |stride, term| gcd(stride.into(), term))
     }
 
     /// Is every value of the variable one that this function's statements give it, in 64 bits?
     fn may_follow(&self, name: &str) -> bool {
-        let is_register = |local: &super::names::Local| matches!(local.role, Role::Variable | Role::Version) && !local.is_addressed;
+        let is_register = |local: &super::names::Local| {
+            matches!(local.role, Role::Variable | Role::Version) && !local.is_addressed
+        };
         self.analysed.locals.get(name).is_some_and(|local| {
-            self.analysed.bases.is_pointer(name) || (is_register(local) && self.scalar(name).is_some_and(is_address_sized))
+            self.analysed.bases.is_pointer(name)
+                || (is_register(local) && self.scalar(name).is_some_and(is_address_sized))
         })
     }
 
@@ -248,8 +305,12 @@ impl<'a, 'u> Offsets<'a, 'u> {
     /// Does it hold a value of at most 32 bits?
     fn is_widened(&self, name: &str) -> bool {
         let is_narrow = |name: &str| self.scalar(name).is_some_and(|ty| ty.is_integer() && ty.size() <= 4);
-        let widens = |value: &&Expr| matches!(value.op, Op::Cast(_)) && value.operands[0].as_name().is_some_and(is_narrow);
-        is_narrow(name) || (self.may_follow(name) && self.values.get(name).is_some_and(|values| values.iter().all(widens)))
+        let widens = |value: &&Expr| {
+            matches!(value.op, Op::Cast(_)) && value.operands[0].as_name().is_some_and(is_narrow)
+        };
+        is_narrow(name)
+            || (self.may_follow(name)
+                && self.values.get(name).is_some_and(|values| values.iter().all(widens)))
     }
 
     fn scalar(&self, name: &str) -> Option<Scalar> {

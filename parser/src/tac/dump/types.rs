@@ -63,14 +63,21 @@ impl<'a> Types<'a> {
         };
         for function in functions {
             let parameters = function.parameters.iter().map(|one| (Key::local(function, &one.name), one));
-            for (key, declared) in parameters.chain([(Key::Result(function.head.name.clone()), &function.head)]) {
+            for (key, declared) in
+                parameters.chain([(Key::Result(function.head.name.clone()), &function.head)])
+            {
                 let (node, stated) = (types.node(key), types.stated(&declared.ty));
                 // Only two parameters of one name can disagree, and those have no model anyway.
                 let _ = types.unify(Some(node), stated, declared.span);
             }
         }
-        let globals = unit.program.variables.iter().map(|global| (Key::Global(global.name.clone()), cells(&global.ty)));
-        let results = unit.program.functions.iter().map(|function| (Key::Result(function.name.clone()), cells(&function.result)));
+        let globals =
+            unit.program.variables.iter().map(|global| (Key::Global(global.name.clone()), cells(&global.ty)));
+        let results = unit
+            .program
+            .functions
+            .iter()
+            .map(|function| (Key::Result(function.name.clone()), cells(&function.result)));
         for (key, ty) in globals.chain(results) {
             let node = types.node(key);
             types.settle(node, ty);
@@ -101,8 +108,12 @@ impl<'a> Types<'a> {
         let mut walker = Walker { types: self, function, analysed };
         for statement in &analysed.statements {
             let (target, values) = match (&statement.kind, statement.kind.exprs()) {
-                (Kind::Assign(target, _) | Kind::Phi(target, _), mut exprs) => (walker.place(target)?, exprs.split_off(1)),
-                (Kind::Return(_), exprs) => (Some(walker.types.node(Key::Result(function.head.name.clone()))), exprs),
+                (Kind::Assign(target, _) | Kind::Phi(target, _), mut exprs) => {
+                    (walker.place(target)?, exprs.split_off(1))
+                }
+                (Kind::Return(_), exprs) => {
+                    (Some(walker.types.node(Key::Result(function.head.name.clone()))), exprs)
+                }
                 (_, exprs) => (None, exprs),
             };
             walker.alike(target, values, statement.span)?;
@@ -119,11 +130,18 @@ impl<'a> Types<'a> {
                 Key::Global(name) => other.global(name).and_then(|global| cells(&global.ty)),
                 Key::Result(name) => {
                     self.arguments.insert(name.clone(), other.arguments(name).to_vec());
-                    other.function(name).and_then(|theirs| theirs.result.scalar()).filter(|&ty| ty != Scalar::Pointer)
+                    other
+                        .function(name)
+                        .and_then(|theirs| theirs.result.scalar())
+                        .filter(|&ty| ty != Scalar::Pointer)
                 }
                 Key::Local { function, name } => {
-                    let position = self.functions[function.as_str()].parameters.iter().position(|one| one.name == *name);
-                    let theirs = other.function(function).zip(position).and_then(|(theirs, at)| theirs.parameters.get(at));
+                    let position =
+                        self.functions[function.as_str()].parameters.iter().position(|one| one.name == *name);
+                    let theirs = other
+                        .function(function)
+                        .zip(position)
+                        .and_then(|(theirs, at)| theirs.parameters.get(at));
                     theirs.and_then(|&var| cells(&other.program[var].ty))
                 }
                 Key::Typedef(_) | Key::Stated(_) => None,
@@ -134,7 +152,9 @@ impl<'a> Types<'a> {
         for node in 0..self.nodes.len() {
             let facts = self.facts[self.classes.find(node)];
             let default = match (omissions, &self.nodes[node]) {
-                (Omissions::Guessed, _) if facts.is_read || matches!(self.nodes[node], Key::Global(_)) => Scalar::INT,
+                (Omissions::Guessed, _) if facts.is_read || matches!(self.nodes[node], Key::Global(_)) => {
+                    Scalar::INT
+                }
                 // A global that is only given constants tells the same story in any type that holds them.
                 (Omissions::From(_), Key::Global(_)) if !facts.is_read => Scalar::LONG,
                 _ => continue,
@@ -147,7 +167,9 @@ impl<'a> Types<'a> {
     fn settle_magnitudes(&mut self) {
         for (operand, result) in std::mem::take(&mut self.magnitudes) {
             match self.facts[self.classes.find(operand)].ty {
-                Some(Scalar::Int { bits, .. }) => self.settle(result, Some(Scalar::Int { bits, signed: false })),
+                Some(Scalar::Int { bits, .. }) => {
+                    self.settle(result, Some(Scalar::Int { bits, signed: false }))
+                }
                 _ => self.magnitudes.push((operand, result)),
             }
         }
@@ -202,7 +224,12 @@ struct Walker<'w, 'a> {
 
 impl Walker<'_, '_> {
     /// Puts the values into one class with `node`.
-    fn alike<'e>(&mut self, mut node: Option<usize>, values: impl IntoIterator<Item = &'e Expr>, at: Span) -> Result<Option<usize>, Fault> {
+    fn alike<'e>(
+        &mut self,
+        mut node: Option<usize>,
+        values: impl IntoIterator<Item = &'e Expr>,
+        at: Span,
+    ) -> Result<Option<usize>, Fault> {
         let mut is_real = false;
         for value in values {
             is_real |= matches!(value.op, Op::Number(_)) && value.as_integer().is_none();
@@ -244,7 +271,10 @@ impl Walker<'_, '_> {
                 node.into_iter().for_each(|node| self.types.facts_mut(node).is_read = true);
                 node.filter(|_| !is_address)
             }
-            Op::Infix("<" | "<=" | ">" | ">=" | "==" | "!=" | "<>" | "u<" | "u<=" | "u>" | "u>=" | "u==" | "ord" | "unord") => {
+            Op::Infix(
+                "<" | "<=" | ">" | ">=" | "==" | "!=" | "<>" | "u<" | "u<=" | "u>" | "u>=" | "u==" | "ord"
+                | "unord",
+            ) => {
                 self.alike(None, operands, at)?;
                 known(self, Scalar::Bool)
             }
@@ -252,10 +282,13 @@ impl Walker<'_, '_> {
             // The distance between two pointers is a `long`. Between two integers, it has their type.
             Op::Infix(_) if bases.is_involved(expr) => {
                 let local = operands[0].as_name().and_then(|name| self.analysed.locals.get(name));
-                let declared = local.and_then(|local| local.declaration.as_ref()).filter(|one| !one.ty.is_pointer());
+                let declared =
+                    local.and_then(|local| local.declaration.as_ref()).filter(|one| !one.ty.is_pointer());
                 known(self, declared.and_then(|declared| declared.ty.scalar()).unwrap_or(Scalar::LONG))
             }
-            Op::Infix("<<" | ">>" | "r<<" | "r>>") => self.apart(&operands[1..]).and_then(|()| self.value(&operands[0]))?,
+            Op::Infix("<<" | ">>" | "r<<" | "r>>") => {
+                self.apart(&operands[1..]).and_then(|()| self.value(&operands[0]))?
+            }
             Op::Cast(ty) => {
                 self.apart(operands)?;
                 let node = self.types.stated(ty).filter(|_| ty.layers.is_empty());
@@ -263,12 +296,15 @@ impl Walker<'_, '_> {
             }
             Op::Select => self.apart(&operands[..1]).and_then(|()| self.alike(None, &operands[1..], at))?,
             Op::Named(name) if name == "ABSU_EXPR" => {
-                let result = self.types.node(Key::local(self.function, &format!("the magnitude at {}", at.start)));
+                let result =
+                    self.types.node(Key::local(self.function, &format!("the magnitude at {}", at.start)));
                 let operand = self.alike(None, operands, at)?;
                 self.types.magnitudes.extend(operand.map(|operand| (operand, result)));
                 Some(result)
             }
-            Op::Call(name) if BLOCK_OPERATIONS.contains(&name.as_str()) => self.apart(operands).map(|()| None)?,
+            Op::Call(name) if BLOCK_OPERATIONS.contains(&name.as_str()) => {
+                self.apart(operands).map(|()| None)?
+            }
             Op::Call(name) if !name.starts_with('.') => self.call(name, operands, at)?,
             _ => self.alike(None, operands, at)?,
         })
@@ -277,10 +313,16 @@ impl Walker<'_, '_> {
     fn call(&mut self, name: &str, arguments: &[Expr], at: Span) -> Result<Option<usize>, Fault> {
         let (parameters, result) = match (self.types.functions.get(name), signature(name)) {
             (Some(callee), _) => {
-                let numbers = callee.parameters.iter().map(|one| (!one.ty.is_pointer()).then(|| Key::local(callee, &one.name)));
+                let numbers = callee
+                    .parameters
+                    .iter()
+                    .map(|one| (!one.ty.is_pointer()).then(|| Key::local(callee, &one.name)));
                 (numbers.collect(), Key::Result(name.to_owned()))
             }
-            (None, Some(math)) => (math.parameters.into_iter().map(|ty| Some(Key::Stated(ty))).collect(), Key::Stated(math.result)),
+            (None, Some(math)) => (
+                math.parameters.into_iter().map(|ty| Some(Key::Stated(ty))).collect(),
+                Key::Stated(math.result),
+            ),
             (None, None) => (Vec::new(), Key::Result(name.to_owned())),
         };
         for (position, argument) in arguments.iter().enumerate() {

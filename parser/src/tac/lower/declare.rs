@@ -4,7 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Lowerer, Unit};
 use crate::Span;
-use crate::ir::{self, Body, FunctionId, Instr, InstrKind, Place, Scalar, Step, Storage, Type, VarId, Variable};
+use crate::ir::{
+    self, Body, FunctionId, Instr, InstrKind, Place, Scalar, Step, Storage, Type, VarId, Variable,
+};
 use crate::tac::Fault;
 use crate::tac::syntax::{Declaration, Expr, Layer, Op, Statement, unversioned};
 
@@ -13,7 +15,14 @@ impl Unit {
         // Extents and initialisers are lowered as part of a function, so one is lent for a moment.
         let id = FunctionId::new(self.program.functions.len());
         let (name, parameters, span) = Default::default();
-        self.program.functions.push(ir::Function { name, parameters, result: Type::Void, exported: false, body: None, span });
+        self.program.functions.push(ir::Function {
+            name,
+            parameters,
+            result: Type::Void,
+            exported: false,
+            body: None,
+            span,
+        });
         let declared = Lowerer::new(self, id).declare(declarations, |declared| match &declared.ty {
             ty if ty.has("symbolic") => Storage::Size,
             ty => Storage::Global { exported: !ty.has("static") },
@@ -53,9 +62,13 @@ impl Lowerer<'_> {
     pub fn restate(&mut self, declaration: &Declaration) -> Result<(), Fault> {
         let var = self.variable(&declaration.name, declaration.span)?;
         let ty = self.resolve(declaration)?;
-        if matches!((&ty, &self.unit.program[var].ty), (Type::Scalar(ours), Type::Scalar(theirs)) if ours != theirs) {
+        if matches!((&ty, &self.unit.program[var].ty), (Type::Scalar(ours), Type::Scalar(theirs)) if ours != theirs)
+        {
             let theirs = self.unit.program.show_type(&self.unit.program[var].ty);
-            return Err(Fault::invalid(declaration.span, format!("`{}` is of type {theirs} in the other file", declaration.name)));
+            return Err(Fault::invalid(
+                declaration.span,
+                format!("`{}` is of type {theirs} in the other file", declaration.name),
+            ));
         }
         self.unit.program[var].span = declaration.span;
         self.complete(var, declaration)
@@ -107,7 +120,9 @@ impl Lowerer<'_> {
             (None, name) if name == "void" => Type::Void,
             (None, name) if ty.is_pointer() => Type::Opaque { name, size: 1 },
             (None, name) if name.is_empty() => Type::Scalar(Scalar::INT),
-            (None, name) => return Err(Fault::invalid(declaration.span, format!("`{name}` is not an arithmetic type"))),
+            (None, name) => {
+                return Err(Fault::invalid(declaration.span, format!("`{name}` is not an arithmetic type")));
+            }
         };
         self.wrap(innermost, &ty.layers)
     }
@@ -128,7 +143,11 @@ impl Lowerer<'_> {
         while let Some((path, ty, value)) = pending.pop() {
             match (&ty, &value.op) {
                 (Type::Array { element, extent }, Op::Braces) => {
-                    if extent.as_ref().and_then(|extent| extent.as_integer()).is_none_or(|n| n < value.operands.len() as i128) {
+                    if extent
+                        .as_ref()
+                        .and_then(|extent| extent.as_integer())
+                        .is_none_or(|n| n < value.operands.len() as i128)
+                    {
                         return Err(Fault::invalid(value.span, "the array has no room for these values"));
                     }
                     pending.extend(value.operands.iter().enumerate().rev().map(|(position, inner)| {
@@ -137,7 +156,9 @@ impl Lowerer<'_> {
                     }));
                 }
                 (&Type::Scalar(scalar), _) => match self.converted(value, scalar)? {
-                    constant if constant.as_const().is_some() => self.unit.program[var].initialiser.push((path, constant)),
+                    constant if constant.as_const().is_some() => {
+                        self.unit.program[var].initialiser.push((path, constant))
+                    }
                     _ => return Err(Fault::invalid(value.span, "the initial value is not a constant")),
                 },
                 _ => return Err(Fault::invalid(value.span, "the initial value does not fit the type")),
@@ -148,7 +169,8 @@ impl Lowerer<'_> {
 
     /// The variable that a name means, if there is one.
     pub(super) fn lookup(&mut self, name: &str) -> Option<VarId> {
-        let entry_value = || unversioned(name).filter(|_| name.ends_with("(D)")).and_then(|base| self.scope.get(base));
+        let entry_value =
+            || unversioned(name).filter(|_| name.ends_with("(D)")).and_then(|base| self.scope.get(base));
         let var = *self.scope.get(name).or_else(|| self.unit.globals.get(name)).or_else(entry_value)?;
         self.mentioned.insert(var);
         Some(var)
@@ -161,7 +183,8 @@ impl Lowerer<'_> {
     /// A new variable for a name without a declaration, where that is allowed.
     pub(super) fn undeclared(&mut self, name: &str, ty: Scalar, span: Span) -> Result<VarId, Fault> {
         let base = unversioned(name);
-        let versioned = base.and_then(|base| self.scope.get(base)).and_then(|&var| self.unit.program[var].ty.scalar());
+        let versioned =
+            base.and_then(|base| self.scope.get(base)).and_then(|&var| self.unit.program[var].ty.scalar());
         if base == Some("") {
             return Ok(self.bind_foldable(name, ty, span));
         }
@@ -182,28 +205,42 @@ impl Lowerer<'_> {
         let restarted: FxHashSet<_> = statements.iter().flat_map(super::directive::declared_names).collect();
         let program = &self.unit.program;
         let mut reads = Vec::new();
-        for array in program[self.function].parameters.iter().chain(&self.body.locals).map(|&var| &program[var]) {
+        for array in
+            program[self.function].parameters.iter().chain(&self.body.locals).map(|&var| &program[var])
+        {
             let is_late = restarted.contains(array.name.as_str());
-            let mut note = |extent: &ir::Expr| extent.for_each_load(&mut |place| reads.push((place.clone(), is_late)));
+            let mut note =
+                |extent: &ir::Expr| extent.for_each_load(&mut |place| reads.push((place.clone(), is_late)));
             array.ty.for_each_extent(&mut note);
             array.declared_extent.iter().for_each(note);
         }
         for (place, is_late) in reads {
-            let Some(var) = place.as_var() else { return Err(Fault::invalid(place.span, "an extent reads an array")) };
+            let Some(var) = place.as_var() else {
+                return Err(Fault::invalid(place.span, "an extent reads an array"));
+            };
             let variable = self.unit.program[var].clone();
             let count = assignments.get(variable.name.as_str()).copied().unwrap_or(0);
             match (variable.storage, variable.ty.scalar()) {
                 (Storage::Parameter, Some(ty)) if count > 0 && !is_late => {
                     if self.scope.get(&variable.name) == Some(&var) {
-                        let copy = self.bind(&variable.name.clone(), Variable { storage: Storage::Local, ..variable });
+                        let copy = self
+                            .bind(&variable.name.clone(), Variable { storage: Storage::Local, ..variable });
                         let value = ir::Expr::load(place.clone(), ty);
                         self.mentioned.insert(var);
-                        self.emit(InstrKind::Assign { place: Place::var(copy, place.span), value }, place.span);
+                        self.emit(
+                            InstrKind::Assign { place: Place::var(copy, place.span), value },
+                            place.span,
+                        );
                     }
                 }
                 (Storage::Local | Storage::Temporary, _) if is_late && count == 1 => {}
                 _ if count == 0 => {}
-                _ => return Err(Fault::invalid(place.span, format!("`{}` is an extent, yet it changes", variable.name))),
+                _ => {
+                    return Err(Fault::invalid(
+                        place.span,
+                        format!("`{}` is an extent, yet it changes", variable.name),
+                    ));
+                }
             }
         }
         Ok(())
@@ -214,7 +251,9 @@ impl Lowerer<'_> {
         let (mut named, mut started) = (FxHashSet::default(), FxHashSet::default());
         for block in &self.body.blocks {
             named.extend(block.instrs.iter().filter_map(Instr::target));
-            block.for_each_operand(&mut |operand| operand.walk(&mut |expr| named.extend(super::flow::root(expr))));
+            block.for_each_operand(&mut |operand| {
+                operand.walk(&mut |expr| named.extend(super::flow::root(expr)))
+            });
             started.extend(block.instrs.iter().filter_map(|instr| match instr.kind {
                 InstrKind::Declare(var) => Some(var),
                 _ => None,
@@ -222,8 +261,13 @@ impl Lowerer<'_> {
         }
         let program = &self.unit.program;
         self.body.locals.retain(|var| named.contains(var) || !self.foldable.contains(var));
-        let unstarted = self.body.locals.iter().filter(|&var| program[*var].storage == Storage::Local && !started.contains(var));
-        let starts: Vec<_> = unstarted.map(|&var| Instr { kind: InstrKind::Declare(var), span: program[var].span }).collect();
+        let unstarted = self
+            .body
+            .locals
+            .iter()
+            .filter(|&var| program[*var].storage == Storage::Local && !started.contains(var));
+        let starts: Vec<_> =
+            unstarted.map(|&var| Instr { kind: InstrKind::Declare(var), span: program[var].span }).collect();
         self.body[Body::ENTRY].instrs.splice(0..0, starts);
     }
 
@@ -234,9 +278,13 @@ impl Lowerer<'_> {
         let element = if let Type::Pointer(pointee) = &ty { pointee } else { &ty };
         let may_omit = usize::from(ty.is_array() && (is_parameter || variable.is_static()));
         if *ty.innermost() == Type::Void || element.extents().iter().skip(may_omit).any(Option::is_none) {
-            return Err(Fault::invalid(declaration.span, format!("the size of `{}` is not stated", declaration.name)));
+            return Err(Fault::invalid(
+                declaration.span,
+                format!("the size of `{}` is not stated", declaration.name),
+            ));
         }
-        variable.constant = declaration.ty.has("const") && !declaration.ty.is_pointer() && variable.is_static();
+        variable.constant =
+            declaration.ty.has("const") && !declaration.ty.is_pointer() && variable.is_static();
         variable.ty = match ty {
             Type::Array { element, extent } if is_parameter => {
                 variable.declared_extent = extent.map(|extent| *extent);

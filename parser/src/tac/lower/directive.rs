@@ -8,7 +8,8 @@ use super::Lowerer;
 use super::flow::root;
 use crate::Span;
 use crate::ir::{
-    BinaryOp, Body, Construct, ConstructId, ConstructKind, InstrKind, Marker, Program, Reduction, Storage, Terminator, VarId,
+    BinaryOp, Body, Construct, ConstructId, ConstructKind, InstrKind, Marker, Program, Reduction, Storage,
+    Terminator, VarId,
 };
 use crate::tac::Fault;
 use crate::tac::syntax::{Expr, Kind, Op, Statement};
@@ -49,7 +50,8 @@ impl Lowerer<'_> {
     }
 
     fn construct(&mut self, name: &Expr) -> Result<ConstructId, Fault> {
-        let text = name.as_name().ok_or_else(|| Fault::invalid(name.span, "expected the name of a construct"))?;
+        let text =
+            name.as_name().ok_or_else(|| Fault::invalid(name.span, "expected the name of a construct"))?;
         Ok(*self.constructs.entry(text.to_owned()).or_insert_with(|| {
             self.body.constructs.push(Construct::new(ConstructKind::Ordered, name.span));
             ConstructId::new(self.body.constructs.len() - 1)
@@ -59,9 +61,15 @@ impl Lowerer<'_> {
     fn described(&mut self, kind: &Expr, clauses: &[Expr], span: Span) -> Result<Construct, Fault> {
         let nowait = clauses.iter().any(|clause| clause.as_name() == Some("nowait"));
         let kind = match clause(kind) {
-            ("parallel", threads @ ([] | [_])) => ConstructKind::Parallel { threads: threads.first().map(count).transpose()? },
-            ("for", schedule @ ([] | [_])) => ConstructKind::For { nowait, schedule: schedule.first().map(text).transpose()? },
-            ("simd", safelen @ ([] | [_])) => ConstructKind::Simd { safelen: safelen.first().map(count).transpose()? },
+            ("parallel", threads @ ([] | [_])) => {
+                ConstructKind::Parallel { threads: threads.first().map(count).transpose()? }
+            }
+            ("for", schedule @ ([] | [_])) => {
+                ConstructKind::For { nowait, schedule: schedule.first().map(text).transpose()? }
+            }
+            ("simd", safelen @ ([] | [_])) => {
+                ConstructKind::Simd { safelen: safelen.first().map(count).transpose()? }
+            }
             ("critical", [name]) => ConstructKind::Critical { name: text(name)? },
             ("sections", []) => ConstructKind::Sections { nowait },
             ("single", []) => ConstructKind::Single { nowait },
@@ -77,13 +85,19 @@ impl Lowerer<'_> {
                 ("nowait", []) => {}
                 ("private", names) => construct.private.extend(self.variables(names)?),
                 ("counters", names) => construct.counters.extend(self.variables(names)?),
-                ("lastprivate", names @ [_, _]) => construct.last_private.extend(self.variables(names)?.into_iter().tuples::<(_, _)>()),
+                ("lastprivate", names @ [_, _]) => {
+                    construct.last_private.extend(self.variables(names)?.into_iter().tuples::<(_, _)>())
+                }
                 ("reduction", [symbol, names @ ..]) => {
                     use BinaryOp::*;
                     let spelt = text(symbol)?;
-                    let op = [Add, Mul, BitAnd, BitOr, BitXor, And, Or, Min, Max].into_iter().find(|op| op.symbol() == spelt);
+                    let op = [Add, Mul, BitAnd, BitOr, BitXor, And, Or, Min, Max]
+                        .into_iter()
+                        .find(|op| op.symbol() == spelt);
                     let op = op.ok_or_else(|| Fault::invalid(symbol.span, "unknown reduction operator"))?;
-                    construct.reductions.extend(self.variables(names)?.into_iter().map(|var| Reduction { var, op }));
+                    construct
+                        .reductions
+                        .extend(self.variables(names)?.into_iter().map(|var| Reduction { var, op }));
                 }
                 _ => return Err(Fault::invalid(one.span, "unknown clause")),
             }
@@ -93,17 +107,26 @@ impl Lowerer<'_> {
 
     fn variables(&mut self, names: &[Expr]) -> Result<Vec<VarId>, Fault> {
         let expected = |name: &Expr| Fault::invalid(name.span, "expected a variable");
-        let variables: Vec<_> =
-            names.iter().map(|name| self.variable(name.as_name().ok_or_else(|| expected(name))?, name.span)).try_collect()?;
-        variables.iter().for_each(|var| drop(self.foldable.remove(var)));
+        let variables: Vec<_> = names
+            .iter()
+            .map(|name| self.variable(name.as_name().ok_or_else(|| expected(name))?, name.span))
+            .try_collect()?;
+        for var in &variables {
+            self.foldable.remove(var);
+        }
         Ok(variables)
     }
 }
 
 /// The variables whose lifetime a statement starts.
 pub(super) fn declared_names(statement: &Statement) -> impl Iterator<Item = &str> {
-    let first = if let Kind::Directive(clauses) = &statement.kind { clauses.first().map(clause) } else { None };
-    first.filter(|(word, _)| *word == "declare").into_iter().flat_map(|(_, names)| names).filter_map(Expr::as_name)
+    let first =
+        if let Kind::Directive(clauses) = &statement.kind { clauses.first().map(clause) } else { None };
+    first
+        .filter(|(word, _)| *word == "declare")
+        .into_iter()
+        .flat_map(|(_, names)| names)
+        .filter_map(Expr::as_name)
 }
 
 /// Checks what the blocks promise of markers: each stands once, they nest, and no jump crosses one.
@@ -135,11 +158,18 @@ pub(super) fn check_nesting(body: &mut Body, program: &Program) -> Result<(), Fa
                 Marker::Leave(id) => open.pop() == Some(Marker::Enter(id)),
             };
             if !fits || !seen.insert(marker) {
-                return Err(Fault::invalid(instr.span, "the markers of constructs must nest, and stand once each"));
+                return Err(Fault::invalid(
+                    instr.span,
+                    "the markers of constructs must nest, and stand once each",
+                ));
             }
             open.extend(matches!(marker, Marker::Enter(_) | Marker::Begin(..)).then_some(marker));
         }
-        block.terminator.operand().iter().for_each(|operand| operand.walk(&mut |expr| note(root(expr), &open)));
+        block
+            .terminator
+            .operand()
+            .iter()
+            .for_each(|operand| operand.walk(&mut |expr| note(root(expr), &open)));
         let mut crosses = matches!(block.terminator, Terminator::Return(_)) && !open.is_empty();
         for next in block.terminator.successors() {
             match &open_at[next.index()] {
@@ -151,11 +181,17 @@ pub(super) fn check_nesting(body: &mut Body, program: &Program) -> Result<(), Fa
             }
         }
         if crosses {
-            return Err(Fault::invalid(block.terminator_span, "this jump enters or leaves a parallel construct"));
+            return Err(Fault::invalid(
+                block.terminator_span,
+                "this jump enters or leaves a parallel construct",
+            ));
         }
     }
-    let listed: FxHashSet<_> = body.constructs.iter().flat_map(|construct| construct.private.clone()).collect();
-    for (var, open) in around.into_iter().filter(|(var, _)| !listed.contains(var)).sorted_by_key(|(var, _)| *var) {
+    let listed: FxHashSet<_> =
+        body.constructs.iter().flat_map(|construct| construct.private.clone()).collect();
+    for (var, open) in
+        around.into_iter().filter(|(var, _)| !listed.contains(var)).sorted_by_key(|(var, _)| *var)
+    {
         open.into_iter().filter_map(Marker::construct).dedup().for_each(|id| body[id].private.push(var));
     }
     Ok(())
@@ -169,7 +205,9 @@ fn clause(expr: &Expr) -> (&str, &[Expr]) {
 }
 
 fn count<T: TryFrom<i128>>(expr: &Expr) -> Result<T, Fault> {
-    expr.as_integer().and_then(|count| count.try_into().ok()).ok_or_else(|| Fault::invalid(expr.span, "expected a count"))
+    expr.as_integer()
+        .and_then(|count| count.try_into().ok())
+        .ok_or_else(|| Fault::invalid(expr.span, "expected a count"))
 }
 
 fn text(expr: &Expr) -> Result<String, Fault> {

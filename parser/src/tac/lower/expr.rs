@@ -21,10 +21,15 @@ impl Lowerer<'_> {
             (Op::Name(_) | Op::Index | Op::Cell | Op::Prefix("*"), _) => {
                 let (mut place, ty) = self.place(expr)?;
                 if ty.is_array() {
-                    place.path.extend(ty.extents().iter().map(|_| Step::Index(ir::Expr::integer(0, Scalar::INT))));
+                    place
+                        .path
+                        .extend(ty.extents().iter().map(|_| Step::Index(ir::Expr::integer(0, Scalar::INT))));
                     return Ok(pointer(ExprKind::Address(place)));
                 }
-                Ok(ir::Expr::load(place, ty.scalar().ok_or_else(|| Fault::invalid(span, "this has no value"))?))
+                Ok(ir::Expr::load(
+                    place,
+                    ty.scalar().ok_or_else(|| Fault::invalid(span, "this has no value"))?,
+                ))
             }
             (Op::Prefix("&"), [target]) => Ok(pointer(ExprKind::Address(self.place(target)?.0))),
             (Op::Prefix("!"), [operand]) => Ok(ir::Expr::unary(UnaryOp::Not, self.condition(operand)?)),
@@ -60,10 +65,18 @@ impl Lowerer<'_> {
                 Some(signature) if signature.parameters.len() == arguments.len() => {
                     let typed = arguments.iter().zip(signature.parameters);
                     let operands = typed.map(|(argument, ty)| self.converted(argument, ty)).try_collect()?;
-                    Ok(ir::Expr { kind: ExprKind::Math(name.as_str().into(), operands), ty: signature.result })
+                    Ok(ir::Expr {
+                        kind: ExprKind::Math(name.as_str().into(), operands),
+                        ty: signature.result,
+                    })
                 }
-                Some(signature) => Err(Fault::invalid(span, format!("`{name}` takes {} arguments", signature.parameters.len()))),
-                None => Err(Fault::invalid(span, "a call must be a whole statement, or all that is assigned")),
+                Some(signature) => Err(Fault::invalid(
+                    span,
+                    format!("`{name}` takes {} arguments", signature.parameters.len()),
+                )),
+                None => {
+                    Err(Fault::invalid(span, "a call must be a whole statement, or all that is assigned"))
+                }
             },
             _ => Err(Fault::invalid(span, "this has no value")),
         }
@@ -78,12 +91,15 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn integer(&mut self, expr: &Expr) -> Result<ir::Expr, Fault> {
-        Some(self.value(expr, None)?).filter(|value| value.ty.is_integer()).ok_or_else(|| Fault::invalid(expr.span, "expected an integer"))
+        Some(self.value(expr, None)?)
+            .filter(|value| value.ty.is_integer())
+            .ok_or_else(|| Fault::invalid(expr.span, "expected an integer"))
     }
 
     /// Is it a function of `math.h` that the file does not define?
     pub(super) fn is_pure(&self, name: &str) -> bool {
-        signature(name).is_some() && self.unit.functions.get(name).is_none_or(|&id| self.unit.program[id].body.is_none())
+        signature(name).is_some()
+            && self.unit.functions.get(name).is_none_or(|&id| self.unit.program[id].body.is_none())
     }
 
     pub(super) fn place(&mut self, expr: &Expr) -> Result<(Place, Type), Fault> {
@@ -93,11 +109,15 @@ impl Lowerer<'_> {
                 let var = self.variable(name, span)?;
                 Ok((Place::var(var, span), self.unit.program[var].ty.clone()))
             }
-            (Op::Prefix("*"), [array]) => subscript(self.place(array)?, ir::Expr::integer(0, Scalar::INT), span),
+            (Op::Prefix("*"), [array]) => {
+                subscript(self.place(array)?, ir::Expr::integer(0, Scalar::INT), span)
+            }
             (Op::Index, [array, index]) => subscript(self.place(array)?, self.integer(index)?, span),
             (Op::Cell, [array, position]) => {
                 let (array, mut position) = (self.place(array)?, self.converted(position, Scalar::LONG)?);
-                let (Type::Array { element: row, .. } | Type::Pointer(row)) = &array.1 else { return subscript(array, position, span) };
+                let (Type::Array { element: row, .. } | Type::Pointer(row)) = &array.1 else {
+                    return subscript(array, position, span);
+                };
                 let mut subscripts = Vec::new();
                 for extent in row.extents().into_iter().rev() {
                     let extent = extent.ok_or_else(|| Fault::no_model(span, "a row of unknown length"))?;
@@ -105,7 +125,10 @@ impl Lowerer<'_> {
                     subscripts.push(column);
                     position = rows;
                 }
-                [position].into_iter().chain(subscripts.into_iter().rev()).try_fold(array, |array, index| subscript(array, index, span))
+                [position]
+                    .into_iter()
+                    .chain(subscripts.into_iter().rev())
+                    .try_fold(array, |array, index| subscript(array, index, span))
             }
             _ => Err(Fault::invalid(span, "expected a variable or a cell of an array")),
         }
@@ -114,14 +137,21 @@ impl Lowerer<'_> {
     /// An arithmetic operand, promoted where C's rules hold.
     fn number(&mut self, expr: &Expr, wanted: Option<Scalar>) -> Result<ir::Expr, Fault> {
         match self.value(expr, wanted)? {
-            value if value.ty == Scalar::Pointer => Err(Fault::no_model(expr.span, "arithmetic on a pointer")),
+            value if value.ty == Scalar::Pointer => {
+                Err(Fault::no_model(expr.span, "arithmetic on a pointer"))
+            }
             value if value.ty.size() < 4 && !self.unit.is_dump => Ok(value.cast(Scalar::INT)),
             value => Ok(value),
         }
     }
 
     /// Two operands of one type.
-    fn balanced(&mut self, left: &Expr, right: &Expr, wanted: Option<Scalar>) -> Result<(ir::Expr, ir::Expr), Fault> {
+    fn balanced(
+        &mut self,
+        left: &Expr,
+        right: &Expr,
+        wanted: Option<Scalar>,
+    ) -> Result<(ir::Expr, ir::Expr), Fault> {
         if matches!(left.op, Op::Number(_)) && !matches!(right.op, Op::Number(_)) {
             return self.balanced(right, left, wanted).map(|(right, left)| (left, right));
         }
@@ -131,12 +161,25 @@ impl Lowerer<'_> {
         Ok((left.cast(ty), right.cast(ty)))
     }
 
-    fn infix(&mut self, symbol: &str, left: &Expr, right: &Expr, wanted: Option<Scalar>, span: Span) -> Result<ir::Expr, Fault> {
+    fn infix(
+        &mut self,
+        symbol: &str,
+        left: &Expr,
+        right: &Expr,
+        wanted: Option<Scalar>,
+        span: Span,
+    ) -> Result<ir::Expr, Fault> {
         use BinaryOp::*;
         let binary = ir::Expr::binary;
         let not = |operand| ir::Expr::unary(UnaryOp::Not, operand);
         match symbol {
-            "&&" | "||" => return Ok(binary(if symbol == "&&" { And } else { Or }, self.condition(left)?, self.condition(right)?)),
+            "&&" | "||" => {
+                return Ok(binary(
+                    if symbol == "&&" { And } else { Or },
+                    self.condition(left)?,
+                    self.condition(right)?,
+                ));
+            }
             "<<" | ">>" | "r<<" | "r>>" => {
                 let (value, count) = (self.number(left, wanted)?, self.integer(right)?);
                 return match symbol {
@@ -150,18 +193,30 @@ impl Lowerer<'_> {
         }
         let plain = [Add, Sub, Mul, Div, Rem, BitAnd, BitOr, BitXor, Eq, Ne, Lt, Le, Gt, Ge];
         let op = plain.into_iter().find(|op| op.symbol() == symbol.trim_end_matches("[ex]"));
-        let (a, b) = self.balanced(left, right, wanted.filter(|_| op.is_some_and(|op| !op.is_comparison())))?;
+        let (a, b) =
+            self.balanced(left, right, wanted.filter(|_| op.is_some_and(|op| !op.is_comparison())))?;
         let ty = a.ty;
-        let differ = |a: ir::Expr, b: ir::Expr| binary(Or, binary(Lt, a.clone(), b.clone()), binary(Gt, a, b));
-        let unordered = |a: ir::Expr, b: ir::Expr| binary(Or, binary(Ne, a.clone(), a), binary(Ne, b.clone(), b));
+        let differ =
+            |a: ir::Expr, b: ir::Expr| binary(Or, binary(Lt, a.clone(), b.clone()), binary(Gt, a, b));
+        let unordered =
+            |a: ir::Expr, b: ir::Expr| binary(Or, binary(Ne, a.clone(), a), binary(Ne, b.clone(), b));
         Ok(match (op, symbol) {
             (Some(BitAnd), _) if ty == Scalar::Bool => binary(And, a, b),
             (Some(BitOr), _) if ty == Scalar::Bool => binary(Or, a, b),
+            (Some(op @ (Eq | Ne)), _) if ty == Scalar::Bool && b.as_integer() == Some(0) => {
+                if op == Ne {
+                    a
+                } else {
+                    not(a)
+                }
+            }
             (Some(op), _) if ty == Scalar::Bool && (op == BitXor || op.is_comparison()) => {
                 binary(if op == BitXor { Ne } else { op }, a.cast(Scalar::INT), b.cast(Scalar::INT))
             }
             _ if ty == Scalar::Bool => return Err(misapplied(symbol, ty, span)),
-            (Some(Rem | BitAnd | BitOr | BitXor), _) if ty.is_floating() => return Err(misapplied(symbol, ty, span)),
+            (Some(Rem | BitAnd | BitOr | BitXor), _) if ty.is_floating() => {
+                return Err(misapplied(symbol, ty, span));
+            }
             (Some(op), _) => binary(op, a, b),
             (_, "u<") => not(binary(Ge, a, b)),
             (_, "u<=") => not(binary(Gt, a, b)),
@@ -175,18 +230,31 @@ impl Lowerer<'_> {
         })
     }
 
-    fn named(&mut self, name: &str, operands: &[Expr], wanted: Option<Scalar>, span: Span) -> Result<ir::Expr, Fault> {
+    fn named(
+        &mut self,
+        name: &str,
+        operands: &[Expr],
+        wanted: Option<Scalar>,
+        span: Span,
+    ) -> Result<ir::Expr, Fault> {
         use BinaryOp::*;
         match (name, operands) {
             ("ABS_EXPR", [operand]) => match self.number(operand, wanted)? {
-                value if value.ty.is_signed() || value.ty.is_floating() => Ok(ir::Expr::unary(UnaryOp::Abs, value)),
+                value if value.ty.is_signed() || value.ty.is_floating() => {
+                    Ok(ir::Expr::unary(UnaryOp::Abs, value))
+                }
                 value => Ok(value),
             },
             ("ABSU_EXPR", [operand]) => {
                 let value = simple(self.integer(operand)?, span)?;
                 let Scalar::Int { bits, .. } = value.ty else { return Err(misapplied(name, value.ty, span)) };
-                let (unsigned, zero) = (value.clone().cast(Scalar::Int { bits, signed: false }), ir::Expr::integer(0, value.ty));
-                Ok(ir::Expr::select(ir::Expr::binary(Lt, value, zero), ir::Expr::unary(UnaryOp::Neg, unsigned.clone()), unsigned))
+                let (unsigned, zero) =
+                    (value.clone().cast(Scalar::Int { bits, signed: false }), ir::Expr::integer(0, value.ty));
+                Ok(ir::Expr::select(
+                    ir::Expr::binary(Lt, value, zero),
+                    ir::Expr::unary(UnaryOp::Neg, unsigned.clone()),
+                    unsigned,
+                ))
             }
             ("MIN_EXPR" | "MAX_EXPR" | "FLOOR_DIV_EXPR" | "CEIL_DIV_EXPR", [left, right]) => {
                 let (a, b) = self.balanced(left, right, wanted)?;
@@ -224,7 +292,8 @@ fn subscript((mut place, ty): (Place, Type), index: ir::Expr, span: Span) -> Res
         Type::Array { element, .. } => element,
         Type::Pointer(element) => {
             let pointer = Box::new(ir::Expr::load(place, Scalar::Pointer));
-            place = Place { base: Base::Pointee { pointer, element: element.clone() }, path: Vec::new(), span };
+            place =
+                Place { base: Base::Pointee { pointer, element: element.clone() }, path: Vec::new(), span };
             element
         }
         _ => return Err(Fault::invalid(span, "only an array or a pointer takes a subscript")),
@@ -237,7 +306,10 @@ fn subscript((mut place, ty): (Place, Type), index: ir::Expr, span: Span) -> Res
 fn divide(position: ir::Expr, length: ir::Expr) -> (ir::Expr, ir::Expr) {
     let binary = ir::Expr::binary;
     if length.as_integer().is_none_or(|length| length <= 0) {
-        return (binary(BinaryOp::Div, position.clone(), length.clone()), binary(BinaryOp::Rem, position, length));
+        return (
+            binary(BinaryOp::Div, position.clone(), length.clone()),
+            binary(BinaryOp::Rem, position, length),
+        );
     }
     let row = binary(BinaryOp::FloorDiv, position.clone(), length.clone());
     (row.clone(), binary(BinaryOp::Sub, position, binary(BinaryOp::Mul, row, length)))
@@ -255,14 +327,23 @@ fn rotate(value: ir::Expr, count: ir::Expr, leftwards: bool) -> ir::Expr {
         }
     };
     let sign = if leftwards { 1 } else { -1 };
-    ir::Expr::binary(BitOr, ir::Expr::binary(Shl, value.clone(), within(sign)), ir::Expr::binary(Shr, value, within(-sign))).cast(ty)
+    ir::Expr::binary(
+        BitOr,
+        ir::Expr::binary(Shl, value.clone(), within(sign)),
+        ir::Expr::binary(Shr, value, within(-sign)),
+    )
+    .cast(ty)
 }
 
 /// An operand that is copied must be small, or nested copies would grow exponentially.
 fn simple(operand: ir::Expr, span: Span) -> Result<ir::Expr, Fault> {
     let mut size = 0;
     operand.walk(&mut |_| size += 1);
-    if size <= 4 { Ok(operand) } else { Err(Fault::invalid(span, "the operands of this operator must be variables or constants")) }
+    if size <= 4 {
+        Ok(operand)
+    } else {
+        Err(Fault::invalid(span, "the operands of this operator must be variables or constants"))
+    }
 }
 
 fn pointer(kind: ExprKind) -> ir::Expr {

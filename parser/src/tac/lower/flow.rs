@@ -8,17 +8,26 @@ use crate::ir::{BlockId, Body, Expr, ExprKind, InstrKind, SourceLoop, Terminator
 /// Those of `candidates` that some path reads before it assigns them, in their order.
 pub(in crate::tac) fn read_before_written(body: &Body, candidates: &[VarId]) -> Vec<VarId> {
     // For each variable, the blocks that touch it, and whether they start by reading it.
-    let mut touches: FxHashMap<VarId, Vec<(BlockId, bool)>> = candidates.iter().map(|&var| (var, Vec::new())).collect();
+    let mut touches: FxHashMap<VarId, Vec<(BlockId, bool)>> =
+        candidates.iter().map(|&var| (var, Vec::new())).collect();
     for block in body.block_ids() {
         let mut touch = |var: Option<VarId>, reads: bool| {
             let list = var.and_then(|var| touches.get_mut(&var));
-            list.filter(|list| list.last().is_none_or(|last| last.0 != block)).into_iter().for_each(|list| list.push((block, reads)));
+            list.filter(|list| list.last().is_none_or(|last| last.0 != block))
+                .into_iter()
+                .for_each(|list| list.push((block, reads)));
         };
         for instr in &body[block].instrs {
-            instr.for_each_operand(&mut |operand| operand.for_each_load(&mut |place| touch(place.root(), true)));
+            instr.for_each_operand(&mut |operand| {
+                operand.for_each_load(&mut |place| touch(place.root(), true))
+            });
             touch(instr.target(), false);
         }
-        body[block].terminator.operand().iter().for_each(|operand| operand.for_each_load(&mut |place| touch(place.root(), true)));
+        body[block]
+            .terminator
+            .operand()
+            .iter()
+            .for_each(|operand| operand.for_each_load(&mut |place| touch(place.root(), true)));
     }
     let cfg = Cfg::new(body);
     let is_covered = |list: &[(BlockId, bool)]| match list.iter().find(|(_, reads)| !reads) {
@@ -30,7 +39,12 @@ pub(in crate::tac) fn read_before_written(body: &Body, candidates: &[VarId]) -> 
 }
 
 /// Liveness of up to 64 variables, one to a bit, so that memory stays linear in the body.
-fn live_at_entry(body: &Body, cfg: &Cfg, variables: &[VarId], touches: &FxHashMap<VarId, Vec<(BlockId, bool)>>) -> Vec<VarId> {
+fn live_at_entry(
+    body: &Body,
+    cfg: &Cfg,
+    variables: &[VarId],
+    touches: &FxHashMap<VarId, Vec<(BlockId, bool)>>,
+) -> Vec<VarId> {
     let (mut live, mut written) = (vec![0u64; body.blocks.len()], vec![0u64; body.blocks.len()]);
     let mut pending = Vec::new();
     for (bit, var) in variables.iter().enumerate() {
@@ -86,7 +100,11 @@ pub(super) fn straighten(body: &mut Body) {
         kept.push(block);
     }
     for block in &mut kept {
-        block.terminator.successors_mut().into_iter().for_each(|next| *next = numbers[next.index()].unwrap_or(*next));
+        block
+            .terminator
+            .successors_mut()
+            .into_iter()
+            .for_each(|next| *next = numbers[next.index()].unwrap_or(*next));
     }
     body.blocks = kept;
 }
@@ -94,10 +112,15 @@ pub(super) fn straighten(body: &mut Body) {
 /// The natural loops. With no loop statements to point at, each is placed at its header.
 pub(super) fn source_loops(body: &Body) -> Vec<SourceLoop> {
     let cfg = Cfg::new(body);
-    let is_header = |&block: &BlockId| cfg.predecessors(block).iter().any(|&latch| cfg.dominates(block, latch));
+    let is_header =
+        |&block: &BlockId| cfg.predecessors(block).iter().any(|&latch| cfg.dominates(block, latch));
     let place = |header: BlockId| {
         let first = body[header].instrs.iter().find(|instr| !matches!(instr.kind, InstrKind::Marker(_)));
-        SourceLoop { header, span: first.map_or(body[header].terminator_span, |instr| instr.span), counter: None }
+        SourceLoop {
+            header,
+            span: first.map_or(body[header].terminator_span, |instr| instr.span),
+            counter: None,
+        }
     };
     let mut loops: Vec<_> = body.block_ids().filter(is_header).map(place).collect();
     loops.sort_by_key(|found| found.span);

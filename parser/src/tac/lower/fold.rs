@@ -13,16 +13,23 @@ use crate::ir::{BinaryOp, Block, Body, Expr, ExprKind, Instr, InstrKind, Scalar,
 const LARGEST_TREE: usize = 1000;
 
 pub(super) fn temporaries(body: &mut Body, foldable: &FxHashSet<VarId>) {
-    let (mut reads, mut writes) = (FxHashMap::<VarId, usize>::default(), FxHashMap::<VarId, usize>::default());
+    let (mut reads, mut writes) =
+        (FxHashMap::<VarId, usize>::default(), FxHashMap::<VarId, usize>::default());
     for block in &body.blocks {
-        block.for_each_operand(&mut |operand| each_named(operand, &mut |var| *reads.entry(var).or_default() += 1));
+        block.for_each_operand(&mut |operand| {
+            each_named(operand, &mut |var| *reads.entry(var).or_default() += 1)
+        });
         block.instrs.iter().filter_map(Instr::target).for_each(|var| *writes.entry(var).or_default() += 1);
     }
     // A dump's address arithmetic is dead once its accesses have become subscripts.
     for block in body.blocks.iter_mut().rev() {
         block.instrs.reverse();
         block.instrs.retain(|instr| match definition(instr) {
-            Some((var, value)) if foldable.contains(&var) && reads.get(&var).is_none_or(|&n| n == 0) && is_harmless(value) => {
+            Some((var, value))
+                if foldable.contains(&var)
+                    && reads.get(&var).is_none_or(|&n| n == 0)
+                    && is_harmless(value) =>
+            {
                 each_named(value, &mut |var| *reads.entry(var).or_insert(1) -= 1);
                 false
             }
@@ -30,7 +37,8 @@ pub(super) fn temporaries(body: &mut Body, foldable: &FxHashSet<VarId>) {
         });
         block.instrs.reverse();
     }
-    let is_single = |var: VarId| foldable.contains(&var) && reads.get(&var) == Some(&1) && writes.get(&var) == Some(&1);
+    let is_single =
+        |var: VarId| foldable.contains(&var) && reads.get(&var) == Some(&1) && writes.get(&var) == Some(&1);
     body.blocks.iter_mut().for_each(|block| fold_block(block, &is_single));
 }
 
@@ -38,7 +46,7 @@ fn fold_block(block: &mut Block, is_single: &impl Fn(VarId) -> bool) {
     let (mut kept, mut pending) = (Vec::new(), FxHashMap::default());
     let mut read_so_far = FxHashSet::default();
     for mut instr in std::mem::take(&mut block.instrs) {
-        instr.for_each_operand(&mut |operand| each_named(operand, &mut |var| drop(read_so_far.insert(var))));
+        instr.for_each_operand(&mut |operand| each_named(operand, &mut |var| read_so_far.extend([var])));
         instr.for_each_operand_mut(&mut |operand| substitute(operand, &mut pending, &mut kept));
         match definition(&instr) {
             Some((var, value)) if is_single(var) && !read_so_far.contains(&var) => {
@@ -51,7 +59,11 @@ fn fold_block(block: &mut Block, is_single: &impl Fn(VarId) -> bool) {
         }
         kept.push(Some(instr));
     }
-    block.terminator.operand_mut().into_iter().for_each(|operand| substitute(operand, &mut pending, &mut kept));
+    block
+        .terminator
+        .operand_mut()
+        .into_iter()
+        .for_each(|operand| substitute(operand, &mut pending, &mut kept));
     block.instrs = kept.into_iter().flatten().collect();
 }
 
@@ -62,7 +74,9 @@ fn substitute(expr: &mut Expr, pending: &mut FxHashMap<VarId, usize>, kept: &mut
         return;
     }
     match &mut expr.kind {
-        ExprKind::Binary(BinaryOp::And | BinaryOp::Or, first, _) | ExprKind::Select(first, ..) => substitute(first, pending, kept),
+        ExprKind::Binary(BinaryOp::And | BinaryOp::Or, first, _) | ExprKind::Select(first, ..) => {
+            substitute(first, pending, kept)
+        }
         _ => expr.for_each_operand_mut(&mut |operand| substitute(operand, pending, kept)),
     }
     // A subscript is often `(long) (sizetype) i`.

@@ -8,7 +8,9 @@ use rustc_hash::FxHashMap;
 
 use crate::Span;
 use crate::cfg::Cfg;
-use crate::ir::{Block, BlockId, Body, Construct, ConstructId, ConstructKind, Instr, InstrKind, Marker, Terminator};
+use crate::ir::{
+    Block, BlockId, Body, Construct, ConstructId, ConstructKind, Instr, InstrKind, Marker, Terminator,
+};
 use crate::tac::Fault;
 
 /// Forks inside shared blocks multiply, so their copies are limited, in instructions and blocks.
@@ -83,18 +85,28 @@ impl Expansion<'_> {
     }
 
     /// The block that enters the sections. They are built from the last to the first.
-    fn sections(&mut self, start: BlockId, fork: &Fork, join: BlockId, after: BlockId) -> Result<Block, Fault> {
-        let [team, sections] = [ConstructKind::Parallel { threads: None }, ConstructKind::Sections { nowait: false }].map(|kind| {
-            self.new.constructs.push(Construct::new(kind, fork.span));
-            ConstructId::new(self.new.constructs.len() - 1)
-        });
-        let mut next = self.new.add_block(marked(&[Marker::Leave(sections), Marker::Leave(team)], after, fork.span));
+    fn sections(
+        &mut self,
+        start: BlockId,
+        fork: &Fork,
+        join: BlockId,
+        after: BlockId,
+    ) -> Result<Block, Fault> {
+        let [team, sections] =
+            [ConstructKind::Parallel { threads: None }, ConstructKind::Sections { nowait: false }].map(
+                |kind| {
+                    self.new.constructs.push(Construct::new(kind, fork.span));
+                    ConstructId::new(self.new.constructs.len() - 1)
+                },
+            );
+        let mut next =
+            self.new.add_block(marked(&[Marker::Leave(sections), Marker::Leave(team)], after, fork.span));
         self.open.push(start);
         for (unit, &branch) in fork.branches.iter().enumerate().rev() {
-        if self.size > LARGEST_EXPANSION || self.open.len() > DEEPEST_FORK {
-            let limits = format!("{DEEPEST_FORK} levels and {LARGEST_EXPANSION} copied statements");
-            return Err(Fault::invalid(fork.span, format!("the forks are past the limit of {limits}")));
-        }
+            if self.size > LARGEST_EXPANSION || self.open.len() > DEEPEST_FORK {
+                let limits = format!("{DEEPEST_FORK} levels and {LARGEST_EXPANSION} copied statements");
+                return Err(Fault::invalid(fork.span, format!("the forks are past the limit of {limits}")));
+            }
             let end = self.new.add_block(marked(&[Marker::End(sections, unit as u32)], next, fork.span));
             let first = self.copy(branch, Some((join, end)))?;
             next = self.new.add_block(marked(&[Marker::Begin(sections, unit as u32)], first, fork.span));

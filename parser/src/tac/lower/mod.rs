@@ -15,13 +15,13 @@ use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use self::flow::read_before_written;
-pub(super) use self::math::signature;
 use self::fork::Fork;
+pub(super) use self::math::signature;
 use super::Fault;
 use super::syntax::{self, Op};
 use crate::ir::{
-    Block, BlockId, Body, ConstructId, Function, FunctionId, Instr, InstrKind, Program, Scalar, Storage, Terminator, Type,
-    Unsupported, VarId,
+    Block, BlockId, Body, ConstructId, Function, FunctionId, Instr, InstrKind, Program, Scalar, Storage,
+    Terminator, Type, Unsupported, VarId,
 };
 use crate::{FileId, Span};
 
@@ -66,7 +66,14 @@ impl Unit {
     pub fn function(&mut self, name: &str, span: Span) -> FunctionId {
         *self.functions.entry(name.to_owned()).or_insert_with(|| {
             let (name, parameters) = (name.to_owned(), Vec::new());
-            self.program.functions.push(Function { name, parameters, result: Type::Void, exported: true, body: None, span });
+            self.program.functions.push(Function {
+                name,
+                parameters,
+                result: Type::Void,
+                exported: true,
+                body: None,
+                span,
+            });
             FunctionId::new(self.program.functions.len() - 1)
         })
     }
@@ -76,16 +83,22 @@ impl Unit {
         let text = self.program.locate(source.text.unwrap_or_default()).text().to_owned();
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_.$".contains(c));
         let (mut variables, mut functions) = (self.program[id].parameters.clone(), Vec::new());
-        for word in itertools::Itertools::unique(words).flat_map(|word| [word, word.split('.').next().unwrap_or(word)]) {
+        for word in itertools::Itertools::unique(words)
+            .flat_map(|word| [word, word.split('.').next().unwrap_or(word)])
+        {
             variables.extend(self.globals.get(word));
             functions.extend(self.functions.get(word).filter(|&&named| named != id));
         }
         // GCC leaves the tables that it makes out of the dump, so there the same text proves nothing.
         let mut hides_data = text.contains("CSWTCH.") || text.contains(".LC");
-        syntax::walk(&source.statements, |expr| hides_data |= matches!(&expr.op, Op::Name(name) if name.starts_with("C.")));
-        let origin = if hides_data { self.program.sources.file(FileId(0)).name().to_owned() } else { String::new() };
+        syntax::walk(&source.statements, |expr| {
+            hides_data |= matches!(&expr.op, Op::Name(name) if name.starts_with("C."))
+        });
+        let origin =
+            if hides_data { self.program.sources.file(FileId(0)).name().to_owned() } else { String::new() };
         let parallel = text.contains("#pragma") || text.contains("GOMP_");
-        let unsupported = Unsupported { what: fault.what, tokens: origin + &text, variables, functions, parallel };
+        let unsupported =
+            Unsupported { what: fault.what, tokens: origin + &text, variables, functions, parallel };
         let instrs = vec![Instr { kind: InstrKind::Unsupported(Box::new(unsupported)), span: fault.at }];
         let block = Block { instrs, terminator: Terminator::Return(None), terminator_span: fault.at };
         self.program[id].body = Some(Body { blocks: vec![block], ..Body::default() });
@@ -97,7 +110,8 @@ impl<'u> Lowerer<'u> {
     pub fn new(unit: &'u mut Unit, function: FunctionId) -> Lowerer<'u> {
         let Function { parameters, span, .. } = &unit.program[function];
         let scope = parameters.iter().map(|&var| (unit.program[var].name.clone(), var)).collect();
-        let entry = Block { instrs: Vec::new(), terminator: Terminator::Return(None), terminator_span: *span };
+        let entry =
+            Block { instrs: Vec::new(), terminator: Terminator::Return(None), terminator_span: *span };
         Lowerer {
             body: Body { blocks: vec![entry], ..Body::default() },
             unit,
@@ -127,11 +141,20 @@ impl<'u> Lowerer<'u> {
     /// Gives the function its body.
     pub fn finish(mut self) -> Result<(), Fault> {
         let program = &mut self.unit.program;
+        if self.forks.is_empty() {
+            flow::straighten(&mut self.body);
+        }
         fold::temporaries(&mut self.body, &self.foldable);
-        let temporaries: Vec<_> =
-            self.body.locals.iter().copied().filter(|&var| program[var].storage == Storage::Temporary).collect();
+        let temporaries: Vec<_> = self
+            .body
+            .locals
+            .iter()
+            .copied()
+            .filter(|&var| program[var].storage == Storage::Temporary)
+            .collect();
         // A temporary promises to be written first, and to belong to one thread.
-        let shared = temporaries.iter().copied().filter(|var| !self.forks.is_empty() && self.foldable.contains(var));
+        let shared =
+            temporaries.iter().copied().filter(|var| !self.forks.is_empty() && self.foldable.contains(var));
         for var in read_before_written(&self.body, &temporaries).into_iter().chain(shared) {
             program[var].storage = Storage::Local;
         }

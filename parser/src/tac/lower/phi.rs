@@ -32,8 +32,10 @@ pub(super) fn without_phis(statements: Vec<Statement>) -> Result<Vec<Statement>,
     }
     let mut saved = 0;
     let mut copies = |from: &str, to: &str, span: Span| {
-        let complete = |block: &&Incoming| block.copies.get(from).is_some_and(|copies| copies.len() == block.nodes);
-        let lacking = || Fault::invalid(span, format!("a PHI node of {to} has no value for the edge from {from}"));
+        let complete =
+            |block: &&Incoming| block.copies.get(from).is_some_and(|copies| copies.len() == block.nodes);
+        let lacking =
+            || Fault::invalid(span, format!("a PHI node of {to} has no value for the edge from {from}"));
         let block = incoming.get(to).filter(complete).ok_or_else(lacking)?;
         Ok::<_, Fault>(in_sequence(&block.copies[from], &mut saved))
     };
@@ -43,7 +45,10 @@ pub(super) fn without_phis(statements: Vec<Statement>) -> Result<Vec<Statement>,
         let span = statement.span;
         if let Kind::Label(label) = &statement.kind {
             let previous = result.last().map(|last| &last.kind);
-            let falls_in = !matches!(previous, Some(Kind::Goto(_) | Kind::Else(_) | Kind::Return(_) | Kind::Switch(..) | Kind::Halt));
+            let falls_in = !matches!(
+                previous,
+                Some(Kind::Goto(_) | Kind::Else(_) | Kind::Return(_) | Kind::Switch(..) | Kind::Halt)
+            );
             if falls_in && incoming.contains_key(label) {
                 match copies(&current, label, span) {
                     Ok(copies) => result.extend(copies),
@@ -56,11 +61,13 @@ pub(super) fn without_phis(statements: Vec<Statement>) -> Result<Vec<Statement>,
                 current.clone_from(label);
             }
         }
-        for target in statement.kind.targets_mut().into_iter().filter(|target| incoming.contains_key(*target)) {
+        for target in statement.kind.targets_mut().into_iter().filter(|target| incoming.contains_key(*target))
+        {
             let edge = format!("{current} to {target}");
             if !edges.contains_key(&edge) {
                 let (start, end) = (Kind::Label(edge.clone()).at(span), Kind::Else(target.clone()).at(span));
-                edges.insert(edge.clone(), [vec![start], copies(&current, target, span)?, vec![end]].concat());
+                edges
+                    .insert(edge.clone(), [vec![start], copies(&current, target, span)?, vec![end]].concat());
             }
             *target = edge;
         }

@@ -8,7 +8,9 @@ use super::fork::Fork;
 use super::phi::without_phis;
 use super::{Label, Lowerer};
 use crate::Span;
-use crate::ir::{self, BinaryOp, Block, BlockId, Callee, InstrKind, Place, Scalar, Storage, Terminator, Type, Variable};
+use crate::ir::{
+    self, BinaryOp, Block, BlockId, Callee, InstrKind, Place, Scalar, Storage, Terminator, Type, Variable,
+};
 use crate::tac::Fault;
 use crate::tac::syntax::{Case, Expr, Kind, Op, Statement};
 
@@ -40,7 +42,9 @@ impl Lowerer<'_> {
             follows_if = matches!(statement.kind, Kind::If(..));
         }
         match self.labels.iter().find(|(_, label)| !label.is_defined) {
-            Some((name, label)) => Err(Fault::invalid(label.first_use, format!("the label {name} is not defined"))),
+            Some((name, label)) => {
+                Err(Fault::invalid(label.first_use, format!("the label {name} is not defined")))
+            }
             None => Ok(()),
         }
     }
@@ -48,7 +52,9 @@ impl Lowerer<'_> {
     /// Gives a function without a stated result the type that holds all that it returns.
     pub fn settle_result(&mut self) {
         let mut returned: Vec<_> = (self.body.blocks.iter_mut())
-            .filter_map(|block| if let Terminator::Return(value) = &mut block.terminator { value.as_mut() } else { None })
+            .filter_map(|block| {
+                if let Terminator::Return(value) = &mut block.terminator { value.as_mut() } else { None }
+            })
             .collect();
         let result = &mut self.unit.program[self.function].result;
         if *result == Type::Void && !returned.is_empty() {
@@ -116,7 +122,8 @@ impl Lowerer<'_> {
             self.undeclared(name, value.ty, target.span)?;
         }
         let (place, ty) = self.place(target)?;
-        let ty = ty.scalar().ok_or_else(|| Fault::invalid(target.span, "only a single value can be assigned"))?;
+        let ty =
+            ty.scalar().ok_or_else(|| Fault::invalid(target.span, "only a single value can be assigned"))?;
         let root = place.root().map(|var| &self.unit.program[var]);
         if root.is_some_and(|variable| variable.constant || variable.storage == Storage::Size) {
             return Err(Fault::invalid(target.span, "a constant cannot be assigned"));
@@ -125,7 +132,13 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    fn call(&mut self, target: Option<&Expr>, name: &str, arguments: &[Expr], span: Span) -> Result<(), Fault> {
+    fn call(
+        &mut self,
+        target: Option<&Expr>,
+        name: &str,
+        arguments: &[Expr],
+        span: Span,
+    ) -> Result<(), Fault> {
         if self.lookup(name).is_some() {
             return Err(Fault::no_model(span, "a call through a pointer"));
         }
@@ -133,7 +146,10 @@ impl Lowerer<'_> {
         let callee = &self.unit.program[id];
         let is_defined = callee.body.is_some();
         if is_defined && callee.parameters.len() != arguments.len() {
-            return Err(Fault::invalid(span, format!("`{name}` takes {} arguments", callee.parameters.len())));
+            return Err(Fault::invalid(
+                span,
+                format!("`{name}` takes {} arguments", callee.parameters.len()),
+            ));
         }
         let types: Vec<_> = match is_defined {
             true => callee.parameters.iter().map_while(|&var| self.unit.program[var].ty.scalar()).collect(),
@@ -141,9 +157,9 @@ impl Lowerer<'_> {
         };
         let typed = arguments.iter().enumerate().map(|(position, argument)| match types.get(position) {
             // In a dump, only a constant lacks a type, and the hint may be from another call of `printf`.
-            Some(&ty) if self.unit.is_dump && !is_defined => {
-                self.value(argument, Some(ty).filter(|_| argument.operands.is_empty())).or_else(|_| self.value(argument, None))
-            }
+            Some(&ty) if self.unit.is_dump && !is_defined => self
+                .value(argument, Some(ty).filter(|_| argument.operands.is_empty()))
+                .or_else(|_| self.value(argument, None)),
             Some(&ty) => self.converted(argument, ty),
             None => self.value(argument, None),
         });
@@ -159,11 +175,19 @@ impl Lowerer<'_> {
         let direct = target.as_name().and_then(|name| self.lookup(name));
         if self.unit.program[id].result == Type::Void && !is_defined {
             let known = direct.is_some() || target.as_name().is_none();
-            self.unit.program[id].result = if known { self.place(target)?.1 } else { Type::Scalar(Scalar::INT) };
+            self.unit.program[id].result =
+                if known { self.place(target)?.1 } else { Type::Scalar(Scalar::INT) };
         }
-        let ty = self.unit.program[id].result.scalar().ok_or_else(|| Fault::invalid(span, format!("`{name}` has no result")))?;
-        let direct = direct.filter(|&var| self.unit.program[var].ty.scalar() == Some(ty) && !self.unit.program[var].is_static());
-        let result = direct.unwrap_or_else(|| self.add_variable(Variable::new(name, storage_type(ty), Storage::Temporary, span)));
+        let ty = self.unit.program[id]
+            .result
+            .scalar()
+            .ok_or_else(|| Fault::invalid(span, format!("`{name}` has no result")))?;
+        let direct = direct.filter(|&var| {
+            self.unit.program[var].ty.scalar() == Some(ty) && !self.unit.program[var].is_static()
+        });
+        let result = direct.unwrap_or_else(|| {
+            self.add_variable(Variable::new(name, storage_type(ty), Storage::Temporary, span))
+        });
         self.emit(InstrKind::Call { result: Some(result), callee, arguments }, span);
         match direct {
             Some(_) => Ok(()),
@@ -172,7 +196,8 @@ impl Lowerer<'_> {
     }
 
     fn switch(&mut self, value: &Expr, cases: &[Case], span: Span) -> Result<(), Fault> {
-        let value = Some(self.integer(value)?).filter(|value| value.as_var().is_some() || value.as_const().is_some());
+        let value =
+            Some(self.integer(value)?).filter(|value| value.as_var().is_some() || value.as_const().is_some());
         let value = value.ok_or_else(|| Fault::invalid(span, "a switch tests a variable"))?;
         let value = if value.ty.size() < 4 { value.cast(Scalar::INT) } else { value };
         for Case { range, target } in cases {
@@ -182,7 +207,9 @@ impl Lowerer<'_> {
             let compare = |op, bound| ir::Expr::binary(op, value.clone(), bound);
             let condition = match low == high {
                 true => compare(BinaryOp::Eq, low),
-                false => ir::Expr::binary(BinaryOp::And, compare(BinaryOp::Ge, low), compare(BinaryOp::Le, high)),
+                false => {
+                    ir::Expr::binary(BinaryOp::And, compare(BinaryOp::Ge, low), compare(BinaryOp::Le, high))
+                }
             };
             let then = self.label(target, span);
             self.branch(condition, then, span);
@@ -218,7 +245,11 @@ impl Lowerer<'_> {
     }
 
     fn block(&mut self, span: Span) -> BlockId {
-        self.body.add_block(Block { instrs: Vec::new(), terminator: Terminator::Return(None), terminator_span: span })
+        self.body.add_block(Block {
+            instrs: Vec::new(),
+            terminator: Terminator::Return(None),
+            terminator_span: span,
+        })
     }
 
     fn branch(&mut self, condition: ir::Expr, then: BlockId, span: Span) {

@@ -18,7 +18,8 @@ const MOST_ITEMS: usize = 200_000;
 const MOST_LAYERS: usize = 64;
 
 pub(in crate::tac) fn read(text: &str) -> Result<File, Fault> {
-    let has_dump_blocks = text.contains("\n  <bb ") && (text.contains("> :") || text.contains("> [local count"));
+    let has_dump_blocks =
+        text.contains("\n  <bb ") && (text.contains("> :") || text.contains("> [local count"));
     let first_function = lines(text).find(|line| text[line.clone()].starts_with(";; Function "));
     match first_function {
         Some(line) => read_dump(text, line.start),
@@ -37,10 +38,12 @@ fn read_free_form(text: &str, end: usize) -> Result<File, Fault> {
         rest = after;
         match first {
             Token::Symbol(";") => {}
-            Token::Symbol("}") if open.is_some() => file.functions.extend(open.take().map(|function| Function {
-                text: function.text.map(|header| header.to(whole)),
-                ..function
-            })),
+            Token::Symbol("}") if open.is_some() => {
+                file.functions.extend(open.take().map(|function| Function {
+                    text: function.text.map(|header| header.to(whole)),
+                    ..function
+                }))
+            }
             _ => match (parse(tokens, text)?, &mut open) {
                 (Item::Header { head, parameters, has_body }, open) if open.is_none() || !has_body => {
                     let function = header(head, parameters, whole)?;
@@ -56,7 +59,9 @@ fn read_free_form(text: &str, end: usize) -> Result<File, Fault> {
     if let Some(function) = open {
         return Err(never_ends(&function));
     }
-    if let (Some(stray), true) = (headerless.statements.first(), file.functions.iter().any(|f| f.text.is_some())) {
+    if let (Some(stray), true) =
+        (headerless.statements.first(), file.functions.iter().any(|f| f.text.is_some()))
+    {
         return Err(Fault::invalid(stray.span, "this statement is outside every function"));
     }
     Ok(File { globals: headerless.locals, statements: headerless.statements, ..file })
@@ -68,7 +73,8 @@ fn item_length(text: &str, tokens: &[Spanned]) -> usize {
         [(_, Token::Symbol("}" | ";"), _), ..] => Some(1),
         [(_, Token::Label(_) | Token::Name(_), _), (_, Token::Symbol(":"), _), ..] => Some(2),
         [(_, Token::Symbol("switch"), _), ..] => {
-            let last_case = |three: &[Spanned]| three[0].1 == Token::Symbol(":") && three[2].1 == Token::Symbol(">");
+            let last_case =
+                |three: &[Spanned]| three[0].1 == Token::Symbol(":") && three[2].1 == Token::Symbol(">");
             tokens.windows(3).position(last_case).map(|at| at + 3)
         }
         [(_, Token::Symbol("#" | "#pragma"), _), ..] => {
@@ -77,7 +83,10 @@ fn item_length(text: &str, tokens: &[Spanned]) -> usize {
         }
         _ => {
             let ends = |two: &[Spanned]| {
-                matches!((&two[0].1, &two[1].1), (_, Token::Symbol(";")) | (Token::Symbol(")"), Token::Symbol("{")))
+                matches!(
+                    (&two[0].1, &two[1].1),
+                    (_, Token::Symbol(";")) | (Token::Symbol(")"), Token::Symbol("{"))
+                )
             };
             tokens.windows(2).position(ends).map(|at| at + 2)
         }
@@ -97,7 +106,9 @@ fn read_dump(text: &str, start: usize) -> Result<File, Fault> {
         let content = &text[line.clone()];
         if let Some(title) = content.strip_prefix(";; Function ") {
             announced = Some((title.split(' ').next().unwrap_or_default(), range_span(&line)));
-        } else if let Some(block) = content.strip_prefix(";; ").and_then(|rest| rest.strip_suffix(" succs { }")) {
+        } else if let Some(block) =
+            content.strip_prefix(";; ").and_then(|rest| rest.strip_suffix(" succs { }"))
+        {
             dead_ends.push(format!("<bb{block}>"));
         } else if content == "{" {
             let mut function = dump_header(text, previous.start..line.end, announced.take());
@@ -122,7 +133,11 @@ fn dump_header(text: &str, part: Range<usize>, announced: Option<(&str, Span)>) 
     parsed.unwrap_or_else(|_| {
         let name = announced.map_or("?", |(name, _)| name).to_owned();
         let unread = Some(Fault::no_model(whole, "a function with this header"));
-        Function { head: Declaration { name, span: whole, ..Declaration::default() }, unread, ..Function::default() }
+        Function {
+            head: Declaration { name, span: whole, ..Declaration::default() },
+            unread,
+            ..Function::default()
+        }
     })
 }
 
@@ -139,7 +154,10 @@ fn dump_body(
         let mut content = text[line.clone()].trim_start();
         line.start = line.end - content.len();
         // With `-lineno`, a place in the C source comes first.
-        content = content.strip_prefix('[').and_then(|rest| rest.split_once("] ")).map_or(content, |(_, rest)| rest);
+        content = content
+            .strip_prefix('[')
+            .and_then(|rest| rest.split_once("] "))
+            .map_or(content, |(_, rest)| rest);
         let is_clobber = content.ends_with("};") && content.contains(" {CLOBBER") && !content.contains('"');
         let is_virtual = ["# DEBUG ", "# VUSE ", "# .MEM_", "# RANGE ", "# PT ", "GIMPLE_NOP"];
         if is_clobber || is_virtual.iter().any(|opening| content.starts_with(opening)) {
@@ -149,10 +167,14 @@ fn dump_body(
             line.end = lines.next().map_or(line.end, |next| next.end);
         }
         let whole = range_span(&line);
-        let item = lexer::tokens(text, line, true).ok().map(|tokens| (!tokens.is_empty()).then(|| parse(&tokens, text)));
+        let item = lexer::tokens(text, line, true)
+            .ok()
+            .map(|tokens| (!tokens.is_empty()).then(|| parse(&tokens, text)));
         match item {
             Some(None) => {}
-            Some(Some(Ok(item @ (Item::Declarations(_) | Item::Statement(_))))) if !content.starts_with("#pragma") => {
+            Some(Some(Ok(item @ (Item::Declarations(_) | Item::Statement(_)))))
+                if !content.starts_with("#pragma") =>
+            {
                 add(function, item, whole)?;
             }
             Some(Some(Err(fault))) if fault.what.contains("limit") => return Err(fault),
@@ -175,7 +197,8 @@ fn unread_kind(line: &str) -> &'static str {
 }
 
 fn parse(tokens: &[Spanned], text: &str) -> Result<Item, Fault> {
-    let quoted = |start: u32, end: u32| text[start as usize..end as usize].chars().take(40).collect::<String>();
+    let quoted =
+        |start: u32, end: u32| text[start as usize..end as usize].chars().take(40).collect::<String>();
     let instead = |expected: Vec<String>| match expected.len() {
         1..=4 => {
             let spelt = |name: &String| match name.trim_matches('"') {
@@ -188,21 +211,26 @@ fn parse(tokens: &[Spanned], text: &str) -> Result<Item, Fault> {
     };
     grammar::ItemParser::new().parse(lexer::classify(tokens)).map_err(|error| match error {
         ParseError::User { error } => error,
-        ParseError::UnrecognizedToken { token: (start, _, end), expected } => {
-            Fault::invalid(span(start, end), format!("unexpected `{}`{}", quoted(start, end), instead(expected)))
-        }
+        ParseError::UnrecognizedToken { token: (start, _, end), expected } => Fault::invalid(
+            span(start, end),
+            format!("unexpected `{}`{}", quoted(start, end), instead(expected)),
+        ),
         ParseError::ExtraToken { token: (start, _, end) } => {
             Fault::invalid(span(start, end), format!("unexpected `{}`", quoted(start, end)))
         }
-        ParseError::UnrecognizedEof { location, expected } => {
-            Fault::invalid(span(location, location), format!("the statement ends too soon{}", instead(expected)))
+        ParseError::UnrecognizedEof { location, expected } => Fault::invalid(
+            span(location, location),
+            format!("the statement ends too soon{}", instead(expected)),
+        ),
+        ParseError::InvalidToken { location } => {
+            Fault::invalid(span(location, location), "unexpected character")
         }
-        ParseError::InvalidToken { location } => Fault::invalid(span(location, location), "unexpected character"),
     })
 }
 
 fn header(head: Vec<Piece>, parameters: Vec<Vec<Piece>>, whole: Span) -> Result<Function, Fault> {
-    let mut parameters: Vec<_> = parameters.into_iter().map(|pieces| declaration(pieces, None, whole)).try_collect()?;
+    let mut parameters: Vec<_> =
+        parameters.into_iter().map(|pieces| declaration(pieces, None, whole)).try_collect()?;
     parameters.retain(|parameter| parameter.ty.base() != "void" || !parameter.ty.layers.is_empty());
     Ok(Function { head: declaration(head, None, whole)?, parameters, ..Function::default() })
 }
@@ -237,7 +265,10 @@ fn add(function: &mut Function, item: Item, whole: Span) -> Result<(), Fault> {
         Item::Header { .. } => return Err(Fault::invalid(whole, "a function starts inside another")),
     }
     if function.statements.len() + function.locals.len() > MOST_ITEMS {
-        return Err(Fault::invalid(whole, format!("the function is past the limit of {MOST_ITEMS} statements")));
+        return Err(Fault::invalid(
+            whole,
+            format!("the function is past the limit of {MOST_ITEMS} statements"),
+        ));
     }
     Ok(())
 }

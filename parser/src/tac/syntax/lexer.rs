@@ -35,8 +35,8 @@ const KEYWORDS: [&str; 8] = ["if", "else", "goto", "switch", "case", "default", 
 
 /// Each before those that it starts with.
 const SYMBOLS: [&str; 36] = [
-    "#pragma", "/[ex]", "...", "<<", ">>", "<=", ">=", "<>", "==", "!=", "&&", "||", "#", "(", ")", "[", "]", "{", "}",
-    "<", ">", ",", ";", ":", "?", "=", "+", "-", "*", "/", "%", "&", "|", "^", "~", "!",
+    "#pragma", "/[ex]", "...", "<<", ">>", "<=", ">=", "<>", "==", "!=", "&&", "||", "#", "(", ")", "[", "]",
+    "{", "}", "<", ">", ",", ";", ":", "?", "=", "+", "-", "*", "/", "%", "&", "|", "^", "~", "!",
 ];
 
 /// Rotations, and comparisons that tell of NaN. They are names unless an operand comes before them.
@@ -70,7 +70,10 @@ pub(super) fn tokens(text: &str, part: Range<usize>, is_dump: bool) -> Result<Ve
             Some(length) => (None, length),
             None if rest.starts_with("/*") => return Err(unexpected("the comment never ends".to_owned())),
             None => next(rest, previous).map(|(token, length)| (Some(token), length)).ok_or_else(|| {
-                unexpected(format!("unexpected character `{}`", rest.chars().take(1).collect::<String>().escape_debug()))
+                unexpected(format!(
+                    "unexpected character `{}`",
+                    rest.chars().take(1).collect::<String>().escape_debug()
+                ))
             })?,
         };
         at = start + length;
@@ -115,12 +118,14 @@ fn is_cast(after: &[Spanned]) -> bool {
     let mut rest = after[1..].iter().map(|(_, token, _)| token);
     let mut last = None;
     let closer = rest.find(|token| {
-        let inside = matches!(token, Token::Name(_) | Token::Number(_) | Token::Symbol("*" | "[" | "]" | ":"));
+        let inside =
+            matches!(token, Token::Name(_) | Token::Number(_) | Token::Symbol("*" | "[" | "]" | ":"));
         last = if inside { Some(*token) } else { last };
         !inside
     });
     let before_operand = matches!(rest.next(), Some(Token::Name(_) | Token::Number(_)));
-    closer == Some(&Token::Symbol(")")) && (is_type_word(first) || last == Some(&Token::Symbol("*")) || before_operand)
+    closer == Some(&Token::Symbol(")"))
+        && (is_type_word(first) || last == Some(&Token::Symbol("*")) || before_operand)
 }
 
 /// The length of the comment or remark that `rest` starts with.
@@ -143,7 +148,9 @@ fn skipped(rest: &str, previous: Option<&Token>, is_dump: bool, detached: bool) 
 }
 
 fn next<'t>(rest: &'t str, previous: Option<&Token>) -> Option<(Token<'t>, usize)> {
-    if matches!(previous, Some(Token::Name(word)) if !is_type_word(word)) || matches!(previous, Some(Token::Number(_))) {
+    if matches!(previous, Some(Token::Name(word)) if !is_type_word(word))
+        || matches!(previous, Some(Token::Number(_)))
+    {
         let spaced = |symbol: &&str| rest.strip_prefix(symbol).is_some_and(|after| after.starts_with(' '));
         if let Some(symbol) = LETTERED.into_iter().find(spaced) {
             return Some((operator(symbol), symbol.len()));
@@ -161,7 +168,8 @@ fn next<'t>(rest: &'t str, previous: Option<&Token>) -> Option<(Token<'t>, usize
     let token = match raw {
         Raw::Text => Token::Text(unescaped(&word[1..length - 1])),
         Raw::Number => {
-            if word.ends_with(['e', 'E']) && !word.starts_with("0x") && rest[length..].starts_with(['+', '-']) {
+            if word.ends_with(['e', 'E']) && !word.starts_with("0x") && rest[length..].starts_with(['+', '-'])
+            {
                 length += 1 + rest[length + 1..].bytes().take_while(u8::is_ascii_alphanumeric).count();
             }
             Token::Number(&rest[..length])
@@ -172,7 +180,9 @@ fn next<'t>(rest: &'t str, previous: Option<&Token>) -> Option<(Token<'t>, usize
             length += 3;
             Token::Name(&rest[..length])
         }
-        Raw::Word => KEYWORDS.into_iter().find(|&keyword| keyword == word).map_or(Token::Name(word), Token::Symbol),
+        Raw::Word => {
+            KEYWORDS.into_iter().find(|&keyword| keyword == word).map_or(Token::Name(word), Token::Symbol)
+        }
     };
     Some((token, length))
 }
@@ -213,10 +223,13 @@ fn unescaped(text: &str) -> Vec<u8> {
         }
         // GCC writes exactly two hexadecimal digits, whatever follows.
         let (radix, skip, most) = if rest.starts_with(b"x") { (16, 1, 2) } else { (8, 0, 3) };
-        let digits: Vec<_> = rest[skip..].iter().take(most).map_while(|&digit| char::from(digit).to_digit(radix)).collect();
+        let digits: Vec<_> =
+            rest[skip..].iter().take(most).map_while(|&digit| char::from(digit).to_digit(radix)).collect();
         bytes.push(match (rest.first(), digits.is_empty()) {
             (_, false) => digits.iter().fold(0, |value, digit| value * radix + digit) as u8,
-            (Some(letter), _) => b"abtnvfr".iter().position(|known| known == letter).map_or(*letter, |at| 7 + at as u8),
+            (Some(letter), _) => {
+                b"abtnvfr".iter().position(|known| known == letter).map_or(*letter, |at| 7 + at as u8)
+            }
             (None, _) => b'\\',
         });
         rest = rest.get((skip + digits.len()).max(1)..).unwrap_or_default();

@@ -8,7 +8,11 @@ mod file;
 mod lexer;
 mod types;
 
-lalrpop_util::lalrpop_mod!(#[allow(clippy::all, clippy::pedantic)] grammar, "/tac/syntax/grammar.rs");
+lalrpop_util::lalrpop_mod!(
+    #[allow(clippy::all, clippy::pedantic)]
+    grammar,
+    "/tac/syntax/grammar.rs"
+);
 
 pub(super) use file::read;
 pub(super) use lexer::is_reserved;
@@ -220,7 +224,9 @@ impl Kind {
             Kind::Assign(target, value) => vec![target, value],
             Kind::Evaluate(value) | Kind::If(value, _) | Kind::Switch(value, _) => vec![value],
             Kind::Return(value) => value.iter_mut().collect(),
-            Kind::Phi(target, values) => [target].into_iter().chain(values.iter_mut().map(|v| &mut v.0)).collect(),
+            Kind::Phi(target, values) => {
+                [target].into_iter().chain(values.iter_mut().map(|v| &mut v.0)).collect()
+            }
             _ => Vec::new(),
         }
     }
@@ -237,7 +243,9 @@ impl Kind {
     /// The whole variable that it assigns, with each value that it may give it.
     pub fn definition(&self) -> Option<(&str, Vec<&Expr>)> {
         match self {
-            Kind::Assign(target, _) | Kind::Phi(target, _) => Some((target.as_name()?, self.exprs().split_off(1))),
+            Kind::Assign(target, _) | Kind::Phi(target, _) => {
+                Some((target.as_name()?, self.exprs().split_off(1)))
+            }
             _ => None,
         }
     }

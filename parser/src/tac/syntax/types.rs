@@ -5,7 +5,8 @@ use crate::Span;
 use crate::ir::Scalar;
 
 /// Words that say nothing about which values a type has.
-const QUALIFIERS: [&str; 8] = ["const", "static", "extern", "register", "restrict", "__restrict", "inline", "symbolic"];
+const QUALIFIERS: [&str; 8] =
+    ["const", "static", "extern", "register", "restrict", "__restrict", "inline", "symbolic"];
 
 #[derive(Clone, Debug)]
 pub(in crate::tac) enum Piece {
@@ -80,7 +81,9 @@ impl Declaration {
 }
 
 pub(super) fn is_type_word(word: &str) -> bool {
-    QUALIFIERS.contains(&word) || matches!(word, "void" | "struct" | "union" | "enum" | "volatile") || scalar(word).is_some()
+    QUALIFIERS.contains(&word)
+        || matches!(word, "void" | "struct" | "union" | "enum" | "volatile")
+        || scalar(word).is_some()
 }
 
 fn scalar(words: &str) -> Option<Scalar> {
