@@ -3,75 +3,106 @@
 //! A region's proof takes its arrays to be apart. Where the function itself makes two of them
 //! overlap, that would be no assumption but a falsehood. Storage that comes from a caller or a
 //! callee is taken to be distinct, and the result says so.
+//!
+//! The analysis follows the flow of control, so two buffers that a time loop swaps stay apart.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use presv_parser::ir::{Base, Body, Expr, ExprKind, InstrKind, Place, Program, Scalar, VarId};
-use presv_parser::kernel::named_in_instr;
+use presv_parser::cfg::Cfg;
+use presv_parser::ir::{
+    Base, BlockId, Body, Expr, ExprKind, Instr, InstrKind, Place, Program, Scalar, VarId,
+};
 
-/// Two of `variables` that may reach the same storage, if there are any.
-pub(super) fn overlap(program: &Program, body: &Body, variables: &BTreeSet<VarId>) -> Option<(VarId, VarId)> {
-    // A variable reaches its own storage, and all that flows into it as an address.
-    let mut sources = BTreeMap::<VarId, BTreeSet<VarId>>::new();
-    let may_hold_address = |var: &VarId| program[*var].cell_type().is_none_or(|ty| ty == Scalar::Pointer);
-    for instr in body.instrs() {
-        let mut flowing = BTreeSet::new();
-        let holders: Vec<_> = match &instr.kind {
-            InstrKind::Assign { place, value } => {
-                addresses_in(value, &mut flowing);
-                // A number turned into a pointer may be any address that was turned into a number.
-                value.walk(&mut |part| match &part.kind {
-                    ExprKind::Cast(number) if part.ty == Scalar::Pointer && number.as_const().is_none() => {
-                        flowing.extend(variables)
-                    }
-                    _ => {}
-                });
-                holders_of(place)
-            }
-            InstrKind::Call { result, arguments, .. } => {
-                arguments.iter().for_each(|argument| addresses_in(argument, &mut flowing));
-                result.iter().copied().filter(may_hold_address).collect()
-            }
-            InstrKind::Unsupported(_) => {
-                named_in_instr(instr, &mut |var| _ = flowing.insert(var));
-                flowing.iter().copied().filter(may_hold_address).collect()
-            }
-            InstrKind::Declare(_) | InstrKind::Marker(_) => continue,
-        };
-        holders.into_iter().for_each(|holder| sources.entry(holder).or_default().extend(&flowing));
-    }
-    let reach = |&start: &VarId| {
-        let (mut reached, mut pending) = (BTreeSet::new(), vec![start]);
-        while let Some(var) = pending.pop() {
-            if reached.insert(var) {
-                pending.extend(sources.get(&var).into_iter().flatten());
+/// Pairs of distinct variables that may reach the same storage, each in both orders. A variable
+/// reaches its own storage and all that it points to.
+type Overlaps = BTreeSet<(VarId, VarId)>;
+
+/// Two of `variables` that may reach the same storage when `block` starts, if there are any.
+pub(super) fn overlap(
+    program: &Program,
+    body: &Body,
+    block: BlockId,
+    variables: &BTreeSet<VarId>,
+) -> Option<(VarId, VarId)> {
+    let cfg = Cfg::new(body);
+    let escaped = super::observations::address_taken(body);
+    let mut at_start = vec![Overlaps::new(); body.blocks.len()];
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for &block in cfg.order() {
+            let mut overlaps = at_start[block.index()].clone();
+            body[block]
+                .instrs
+                .iter()
+                .for_each(|instr| step(program, instr, variables, &escaped, &mut overlaps));
+            for next in body[block].terminator.successors() {
+                changed |= !overlaps.is_subset(&at_start[next.index()]);
+                at_start[next.index()].extend(&overlaps);
             }
         }
-        (start, reached)
-    };
-    let reaches: Vec<_> = variables.iter().map(reach).collect();
-    reaches.iter().tuple_combinations().find(|(a, b)| !a.1.is_disjoint(&b.1)).map(|(a, b)| (a.0, b.0))
+    }
+    at_start[block.index()].iter().copied().find(|(a, b)| variables.contains(a) && variables.contains(b))
 }
 
-/// Adds the variables that the value of `expr` may point into, or through.
-fn addresses_in(expr: &Expr, found: &mut BTreeSet<VarId>) {
-    match &expr.kind {
-        ExprKind::Address(place) | ExprKind::Load(place) if expr.ty == Scalar::Pointer => {
-            found.extend(holders_of(place))
+fn step(
+    program: &Program,
+    instr: &Instr,
+    anywhere: &BTreeSet<VarId>,
+    escaped: &BTreeSet<VarId>,
+    overlaps: &mut Overlaps,
+) {
+    let may_hold_address = |var: &VarId| program[*var].cell_type().is_none_or(|ty| ty == Scalar::Pointer);
+    let mut sources = BTreeSet::new();
+    let (holders, replaced) = match &instr.kind {
+        InstrKind::Assign { place, value } if value.ty == Scalar::Pointer => {
+            addresses_in(value, anywhere, &mut sources);
+            (holders_of(place, anywhere), place.as_var())
         }
-        ExprKind::Load(_) | ExprKind::Distance(..) => {}
-        _ if expr.ty == Scalar::Bool => {}
-        _ => expr.for_each_operand(&mut |operand| addresses_in(operand, found)),
+        InstrKind::Call { result: Some(result), arguments, .. } if may_hold_address(result) => {
+            arguments.iter().for_each(|argument| addresses_in(argument, anywhere, &mut sources));
+            (BTreeSet::from([*result]), Some(*result))
+        }
+        InstrKind::Unsupported(code) => {
+            sources.extend(&code.variables);
+            (sources.iter().copied().filter(may_hold_address).collect(), None)
+        }
+        _ => return,
+    };
+    let with_overlapping = |variables: BTreeSet<VarId>| -> BTreeSet<VarId> {
+        overlaps
+            .iter()
+            .filter(|(a, _)| variables.contains(a))
+            .map(|&(_, b)| b)
+            .chain(variables.iter().copied())
+            .collect()
+    };
+    // Setting a pointer that nothing else leads to makes it forget its old target.
+    let replaced = replaced.filter(|var| !escaped.contains(var));
+    let (holders, sources) =
+        (if replaced.is_some() { holders } else { with_overlapping(holders) }, with_overlapping(sources));
+    overlaps.retain(|&(a, b)| replaced != Some(a) && replaced != Some(b));
+    let new = holders.into_iter().cartesian_product(&sources).filter(|&(a, &b)| a != b);
+    overlaps.extend(new.flat_map(|(a, &b)| [(a, b), (b, a)]));
+}
+
+/// Adds the variables that a pointer may point into, or through.
+fn addresses_in(expr: &Expr, anywhere: &BTreeSet<VarId>, found: &mut BTreeSet<VarId>) {
+    match &expr.kind {
+        _ if expr.ty != Scalar::Pointer => {}
+        ExprKind::Address(place) | ExprKind::Load(place) => found.extend(holders_of(place, anywhere)),
+        // A number turned into a pointer may be any address that was turned into a number.
+        ExprKind::Cast(number) if number.ty != Scalar::Pointer => found.extend(anywhere),
+        _ => expr.for_each_operand(&mut |operand| addresses_in(operand, anywhere, found)),
     }
 }
 
 /// The variables that a place is part of, or is reached through.
-fn holders_of(place: &Place) -> Vec<VarId> {
+fn holders_of(place: &Place, anywhere: &BTreeSet<VarId>) -> BTreeSet<VarId> {
     let mut holders = BTreeSet::new();
     match &place.base {
         Base::Var(var) => _ = holders.insert(*var),
-        Base::Pointee { pointer, .. } => addresses_in(pointer, &mut holders),
+        Base::Pointee { pointer, .. } => addresses_in(pointer, anywhere, &mut holders),
     }
-    holders.into_iter().collect()
+    holders
 }

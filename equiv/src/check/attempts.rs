@@ -6,9 +6,9 @@ use itertools::Itertools;
 use presv_parser::ir::{Callee, FunctionId, InstrKind, Program, Variable};
 use presv_parser::kernel::Kernel;
 
+use super::division::{Division, Margin};
 use super::posing::{self, Posed};
 use super::proving::{self, Established};
-use super::regions::{Division, Margin};
 use super::{Method, Task};
 use crate::problem::{Account, Rules, Stuck};
 

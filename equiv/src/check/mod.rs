@@ -8,6 +8,7 @@ mod aliasing;
 mod attempts;
 mod claim;
 mod decide;
+mod division;
 mod fragments;
 mod observations;
 mod pairing;

@@ -26,6 +26,8 @@ pub(super) fn flatten(
     recipe: &Recipe,
 ) -> Result<Body, Obstacle> {
     export_statics_of(source, program, &recipe.opaque);
+    // Under its own name, a file's `putchar` would be taken for the one in the C standard.
+    recipe.opaque.iter().for_each(|&function| program[function].name.push('\''));
     let (flattened, active) = Default::default();
     Inliner { source, program, root, recipe, flattened, active, items: 0 }.flatten(root)
 }
