@@ -1,14 +1,67 @@
-//! Reads C.
+//! Reads C: C11 with the usual GNU extensions and OpenMP, as GCC compiles it for x86-64 Linux.
+//!
+//! Text is [preprocessed](preprocess), [parsed](syntax) and [lowered](lower) to basic blocks. Valid
+//! source that has no model becomes an `Unsupported` instruction at its place; only invalid input,
+//! or input past a [limit](fault), fails.
 
+mod fault;
+mod idioms;
+mod lexer;
+mod library;
+mod literal;
+mod lower;
+mod preprocess;
+mod syntax;
+mod token;
+
+#[allow(unused_imports)]
+pub(crate) use self::idioms::simplify_idioms;
+
+use self::fault::Fault;
 use crate::ir::{Expr, FunctionId, Program};
-use crate::{Error, Options};
+use crate::{Error, Options, Sources};
 
-pub(crate) fn parse(name: &str, _text: &str, _options: &Options) -> Result<Program, Error> {
-    Err(Error::Unreadable { path: name.into(), source: std::io::ErrorKind::Unsupported.into() })
-}
+/// Room for the deepest tree that the limits allow. Only the part that is used takes memory.
+const STACK_BYTES: usize = 256 << 20;
 
 /// Reads a C condition without effects, such as `n >= 100 && m > n`, over the parameters of
 /// `function` and the globals. It works on a program in any language. `label` names the text in errors.
-pub fn condition(_program: &Program, _function: FunctionId, label: &str, _text: &str) -> Result<Expr, Error> {
-    Err(Error::Unreadable { path: label.into(), source: std::io::ErrorKind::Unsupported.into() })
+pub fn condition(program: &Program, function: FunctionId, label: &str, text: &str) -> Result<Expr, Error> {
+    let mut sources = Sources::default();
+    let file = sources.add(label, text);
+    on_large_stack(label, || {
+        let read = |sources: &mut Sources| {
+            let unit =
+                preprocess::run(sources, file, &Options::default(), &["limits.h", "float.h", "stdbool.h"])?;
+            let (ast, expr) = syntax::parse_expression(&unit)?;
+            lower::condition(&unit, &ast, expr, program, function)
+        };
+        read(&mut sources).map_err(|fault| fault.locate(&sources))
+    })
+}
+
+pub(crate) fn parse(name: &str, text: &str, options: &Options) -> Result<Program, Error> {
+    let mut sources = Sources::default();
+    let file = sources.add(name, text);
+    on_large_stack(name, || {
+        let unit =
+            preprocess::run(&mut sources, file, options, &[]).map_err(|fault| fault.locate(&sources))?;
+        match syntax::parse_file(&unit).and_then(|ast| lower::program(&unit, &ast, options)) {
+            Ok(program) => Ok(Program { sources, ..program }),
+            Err(Fault { span, cause }) => {
+                let hint =
+                    unit.unknown_header.map(|name| format!(" (<{name}> was not found; -I adds a folder)"));
+                Err(Fault::new(span, cause + &hint.unwrap_or_default()).locate(&sources))
+            }
+        }
+    })
+}
+
+/// Runs `read` on a thread of its own, so that the limits do not depend on the caller's stack.
+fn on_large_stack<T: Send>(name: &str, read: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, read);
+        let thread = thread.map_err(|source| Error::Unreadable { path: name.into(), source })?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }

@@ -1,0 +1,206 @@
+//! `_Atomic` objects, `stdatomic.h`, and GCC's `__atomic` and `__sync` functions.
+//!
+//! Each access is one `Atomic` construct that touches only its object and private variables. All are
+//! sequentially consistent, and a weak compare-and-exchange does not fail without cause, as on x86-64.
+
+use super::assign::Yield;
+use super::object::{Object, Operand, Rvalue};
+use super::types::CType;
+use super::{Lowered, Lowerer, invalid, unmodelled};
+use crate::Span;
+use crate::c::syntax::ast::ExprId;
+use crate::ir::{BinaryOp, ConstructKind, Expr, Scalar};
+
+#[derive(Clone, Copy)]
+pub(super) enum Operation {
+    Fence,
+    Load,
+    /// Stores its operand, or else the given constant.
+    Store(Option<i128>, Yield),
+    Fetch(BinaryOp, Yield),
+    /// The expected value lies behind a pointer, and is updated on failure.
+    CompareExchange,
+    /// The expected value is given as it is. With the flag it gives the old value, else whether it stored.
+    CompareSwap(bool),
+}
+
+pub(super) fn operation(name: &str) -> Option<Operation> {
+    let short = ["atomic_", "__atomic_", "__sync_"].iter().find_map(|prefix| name.strip_prefix(prefix))?;
+    let short = short.trim_end_matches("_explicit");
+    // GCC's own `load`, `store` and `exchange` take more pointers; its `_n` forms are C11's.
+    let plain = if name.starts_with("__atomic") { short.strip_suffix("_n").unwrap_or("") } else { short };
+    Some(match (plain, short) {
+        ("load", _) => Operation::Load,
+        ("store" | "init", _) => Operation::Store(None, Yield::Nothing),
+        ("exchange" | "lock_test_and_set", _) => Operation::Store(None, Yield::Old),
+        ("compare_exchange" | "compare_exchange_strong" | "compare_exchange_weak", _) => {
+            Operation::CompareExchange
+        }
+        (_, "flag_test_and_set" | "test_and_set") => Operation::Store(Some(1), Yield::Old),
+        (_, "flag_clear" | "clear" | "lock_release") => Operation::Store(Some(0), Yield::Nothing),
+        (_, "bool_compare_and_swap") => Operation::CompareSwap(false),
+        (_, "val_compare_and_swap") => Operation::CompareSwap(true),
+        (_, "thread_fence" | "signal_fence" | "synchronize") => Operation::Fence,
+        _ => {
+            let (word, gives) = match short.split('_').collect::<Vec<_>>()[..] {
+                ["fetch", word] | ["fetch", "and", word] => (word, Yield::Old),
+                [word, "fetch"] | [word, "and", "fetch"] => (word, Yield::New),
+                _ => return None,
+            };
+            let known = [
+                ("add", BinaryOp::Add),
+                ("sub", BinaryOp::Sub),
+                ("and", BinaryOp::BitAnd),
+                ("or", BinaryOp::BitOr),
+                ("xor", BinaryOp::BitXor),
+            ];
+            Operation::Fetch(known.into_iter().find(|(name, _)| *name == word)?.1, gives)
+        }
+    })
+}
+
+impl Lowerer<'_> {
+    pub(super) fn atomic_load(&mut self, object: Object, span: Span) -> Lowered<Rvalue> {
+        let (object, scalar) = self.atomic_object(object, span)?;
+        self.indivisibly(span, |this| {
+            Ok(Rvalue::new(this.spill(Expr::load(object.place, scalar), &object.ty, span), object.ty))
+        })
+    }
+
+    pub(super) fn atomic_update(
+        &mut self,
+        target: Object,
+        op: Option<BinaryOp>,
+        value: Rvalue,
+        gives: Yield,
+        span: Span,
+    ) -> Lowered<Operand> {
+        let (value, (target, _)) = (self.settled(value, span), self.atomic_object(target, span)?);
+        self.indivisibly(span, |this| this.update(target, op, value, gives, span))
+    }
+
+    pub(super) fn atomic_call(
+        &mut self,
+        operation: Operation,
+        arguments: &[ExprId],
+        wanted: bool,
+        span: Span,
+    ) -> Lowered<Operand> {
+        let needed = match operation {
+            Operation::Fence => 0,
+            Operation::Load | Operation::Store(Some(_), _) => 1,
+            Operation::Store(None, _) | Operation::Fetch(..) => 2,
+            Operation::CompareExchange | Operation::CompareSwap(_) => 3,
+        };
+        let Some((operands, orders)) = arguments.split_at_checked(needed) else {
+            return invalid(span, format!("this atomic operation takes at least {needed} arguments"));
+        };
+        orders.iter().try_for_each(|&order| self.discard(order))?;
+        let Some((&pointer, operands)) = operands.split_first() else { return Ok(Operand::Void) };
+        let mut object = self.pointed_object(pointer)?;
+        object.ty.qualifiers.atomic = true;
+        let if_wanted = |gives| if wanted { gives } else { Yield::Nothing };
+        match operation {
+            Operation::Fence | Operation::Load => self.atomic_load(object, span).map(Operand::Value),
+            Operation::Store(constant, gives) => {
+                let value = constant.map_or_else(
+                    || self.value(operands[0]),
+                    |value| Ok(Rvalue::number(Expr::integer(value, Scalar::INT))),
+                )?;
+                self.atomic_update(object, None, value, if_wanted(gives), span)
+            }
+            Operation::Fetch(op, gives) => {
+                let Some(Scalar::Int { bits, .. }) = object.ty.scalar() else {
+                    return unmodelled("atomic arithmetic on anything but an integer");
+                };
+                // In an unsigned type, so that it wraps.
+                let (wraps, value) = (
+                    CType::number(Scalar::Int { bits: bits.max(32), signed: false }),
+                    self.value(operands[0])?,
+                );
+                let value = Rvalue::number(self.convert(value, &wraps, span)?);
+                self.atomic_update(object, Some(op), value, if_wanted(gives), span)
+            }
+            Operation::CompareSwap(gives_old) => {
+                let expected = self.value(operands[0])?;
+                let (old, stored) = self.compare_and_swap(object, expected, operands[1], span)?;
+                Ok(Operand::Value(if gives_old { old } else { Rvalue::number(stored) }))
+            }
+            Operation::CompareExchange => {
+                let mut expected = self.pointed_object(operands[0])?;
+                self.pin(&mut expected.place, span);
+                let value = self.load(Operand::Object(expected.clone()), span)?;
+                let (old, stored) = self.compare_and_swap(object, value, operands[1], span)?;
+                self.only_if(self.negation(stored.clone()), span, |this| {
+                    this.update(expected, None, old, Yield::Nothing, span).map(drop)
+                })?;
+                Ok(Operand::Value(Rvalue::number(stored)))
+            }
+        }
+    }
+
+    /// The value, read now if another thread could change it.
+    pub(super) fn settled(&mut self, value: Rvalue, span: Span) -> Rvalue {
+        if self.reads_only_unshared(&value.expr) {
+            return value;
+        }
+        Rvalue::new(self.spill(value.expr, &value.ty, span), value.ty)
+    }
+
+    pub(super) fn indivisibly<T>(
+        &mut self,
+        span: Span,
+        step: impl FnOnce(&mut Self) -> Lowered<T>,
+    ) -> Lowered<T> {
+        let construct = self.enter(ConstructKind::Atomic, span);
+        let result = step(self)?;
+        self.leave(construct)?;
+        // What the step reads is used after it, so its temporaries are not the construct's own.
+        self.code.body[construct.id].private.clear();
+        Ok(result)
+    }
+
+    /// Gives the old value, and whether the new one was stored.
+    fn compare_and_swap(
+        &mut self,
+        object: Object,
+        expected: Rvalue,
+        desired: ExprId,
+        span: Span,
+    ) -> Lowered<(Rvalue, Expr)> {
+        let (object, scalar) = self.atomic_object(object, span)?;
+        if scalar.is_floating() {
+            return unmodelled("compare-and-exchange on a floating value");
+        }
+        let expected = self
+            .convert(expected, &object.ty, span)
+            .map(|expected| self.spill(expected, &object.ty, span))?;
+        let desired = self.value(desired).map(|desired| self.settled(desired, span))?;
+        self.indivisibly(span, |this| {
+            let old = Rvalue::new(
+                this.spill(Expr::load(object.place.clone(), scalar), &object.ty, span),
+                object.ty.clone(),
+            );
+            let stores = Expr::binary(BinaryOp::Eq, old.expr.clone(), expected);
+            this.only_if(stores.clone(), span, |this| {
+                this.update(object, None, desired, Yield::Nothing, span).map(drop)
+            })?;
+            Ok((old, stores))
+        })
+    }
+
+    fn pointed_object(&mut self, pointer: ExprId) -> Lowered<Object> {
+        let (value, span) = (self.value(pointer)?, self.expr_span(pointer));
+        match self.dereference(value, span)? {
+            Operand::Object(object) => Ok(object),
+            _ => invalid(span, "expected a pointer to an object"),
+        }
+    }
+
+    /// The object as a plain one whose place no longer depends on shared memory.
+    fn atomic_object(&mut self, mut object: Object, span: Span) -> Lowered<(Object, Scalar)> {
+        let scalar = self.accessible(&object, span)?;
+        self.pin(&mut object.place, span);
+        Ok((Object { ty: object.ty.unqualified(), ..object }, scalar))
+    }
+}

@@ -1,0 +1,161 @@
+//! Calls. Arguments are evaluated from right to left, as GCC does on x86-64.
+
+use super::object::{Operand, Rvalue};
+use super::scope::Binding;
+use super::types::{CType, Shape, Signature, promoted};
+use super::{Lowered, Lowerer, Stop, invalid, unmodelled};
+use crate::Span;
+use crate::c::library::{self, MathFunction};
+use crate::c::syntax::ast::ExprId;
+use crate::c::token::Symbol;
+use crate::ir::{Callee, Expr, ExprKind, FunctionId, InstrKind, Place, Scalar, Terminator, UnaryOp};
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn call(
+        &mut self,
+        callee: ExprId,
+        mut arguments: &[ExprId],
+        wanted: bool,
+        span: Span,
+    ) -> Lowered<Operand> {
+        let mut name = "";
+        let function = match self.ast.as_name(callee).filter(|&name| self.is_external(name)) {
+            Some(symbol) => {
+                name = self.text(symbol);
+                if let Some(result) = self.builtin(symbol, arguments, wanted, span)? {
+                    return Ok(result);
+                }
+                name = name.strip_prefix("__builtin_").unwrap_or(name);
+                if let Some(math) =
+                    library::math_function(name).filter(|math| self.is_declared_as(symbol, math))
+                {
+                    return self.math(name, math, arguments, span);
+                }
+                self.undeclared_or_external(symbol, name, self.expr_span(callee))?
+            }
+            None => match self.ast.as_name(callee).filter(|&name| self.scopes.get(name).is_none()) {
+                Some(later) => {
+                    self.undeclared_or_external(later, self.text(later), self.expr_span(callee))?
+                }
+                None => self.value(callee)?,
+            },
+        };
+        let Some(Shape::Function(signature)) = function.ty.pointee().map(|pointee| &pointee.shape) else {
+            return invalid(span, format!("`{}` cannot be called", self.show(&function.ty)));
+        };
+        let arguments = if name == "__assert_fail" {
+            // The system's own `assert` also passes its file, its line and its function.
+            arguments = &arguments[..arguments.len().min(1)];
+            arguments.iter().map(|&text| Ok(self.value(text)?.expr)).collect::<Lowered<_>>()?
+        } else {
+            self.arguments(signature, arguments, span)?
+        };
+        let result_type = signature.result.unqualified();
+        let result = match result_type.scalar() {
+            None if !result_type.is_void() => {
+                return unmodelled(format!("a call that returns `{}`", self.show(&result_type)));
+            }
+            scalar => scalar.filter(|_| wanted).map(|scalar| (self.temporary(&result_type, span), scalar)),
+        };
+        let callee = match function.expr.kind {
+            ExprKind::Function(id) => Callee::Function(id),
+            _ => Callee::Pointer(function.expr),
+        };
+        self.code.emit(InstrKind::Call { result: result.map(|(var, _)| var), callee, arguments }, span);
+        if library::never_returns(name) {
+            self.code.leave(Terminator::Halt, span);
+        }
+        let load = |(var, scalar)| {
+            Operand::Value(Rvalue::new(Expr::load(Place::var(var, span), scalar), result_type))
+        };
+        Ok(result.map_or(Operand::Void, load))
+    }
+
+    /// The address of a function, with the function's own type.
+    pub(super) fn function_value(&self, id: FunctionId) -> Lowered<Rvalue> {
+        let info = &self.functions[id.index()];
+        if let Some((gap, _)) = &info.gap {
+            return Err(Stop::Unmodelled(gap.clone()));
+        }
+        Ok(Rvalue::new(
+            Expr { kind: ExprKind::Function(id), ty: Scalar::Pointer },
+            Shape::Function(info.signature.clone()).into(),
+        ))
+    }
+
+    /// Does the name stand for a function that this file does not define?
+    fn is_external(&self, name: Symbol) -> bool {
+        !self.defined.contains(&name) && matches!(self.scopes.get(name), None | Some(Binding::Function(_)))
+    }
+
+    /// The address of the function `name`, which a call declares if nothing else has.
+    fn undeclared_or_external(&mut self, symbol: Symbol, name: &'a str, span: Span) -> Lowered<Rvalue> {
+        let is_own = self.defined.contains(&symbol);
+        if library::is_unmodelled(name) && !is_own {
+            return unmodelled(format!("`{name}`"));
+        }
+        let mut known = self.linked.get(name).cloned();
+        if known.is_none() && !is_own {
+            known = self.library_symbol(name, span)?;
+        }
+        let id = match (known, &self.unit.unknown_header) {
+            (Some(Binding::Function(id)), _) => id,
+            _ if name != self.text(symbol)
+                || name.starts_with("__atomic_")
+                || name.starts_with("__sync_") =>
+            {
+                return unmodelled(format!("`{}`", self.text(symbol)));
+            }
+            // It may be a macro, or have any type.
+            (_, Some(header)) if !is_own => {
+                return unmodelled(format!("`{name}`, which may be from the unread header <{header}>,"));
+            }
+            _ => self.declare_function(name, Self::implicit_signature(), false, span)?,
+        };
+        let function = self.function_value(id)?;
+        self.load(Operand::Value(function), span)
+    }
+
+    /// Is the name either not declared, or declared as `math.h` does?
+    fn is_declared_as(&self, name: Symbol, math: &MathFunction) -> bool {
+        let Some(Binding::Function(id)) = self.scopes.get(name) else { return true };
+        let Signature { result, parameters, .. } = &*self.functions[id.index()].signature;
+        result.scalar() == Some(math.result)
+            && parameters.as_ref().is_none_or(|types| {
+                types.iter().map(CType::scalar).eq(math.parameters.iter().copied().map(Some))
+            })
+    }
+
+    fn math(&mut self, name: &str, math: MathFunction, arguments: &[ExprId], span: Span) -> Lowered<Operand> {
+        let parameters = Some(math.parameters.into_iter().map(CType::number).collect());
+        let signature = Signature { result: CType::number(math.result), parameters, variadic: false };
+        let mut operands = self.arguments(&signature, arguments, span)?;
+        let expr = match operands.pop_if(|_| math.is_absolute_value) {
+            Some(operand) => self.simplified(Expr::unary(UnaryOp::Abs, operand)),
+            None => Expr { kind: ExprKind::Math(name.into(), operands), ty: math.result },
+        };
+        Ok(Operand::Value(Rvalue::number(expr)))
+    }
+
+    fn arguments(&mut self, signature: &Signature, arguments: &[ExprId], span: Span) -> Lowered<Vec<Expr>> {
+        let parameters = signature.parameters.as_deref().unwrap_or_default();
+        let takes_more = signature.variadic || signature.parameters.is_none();
+        if arguments.len() < parameters.len() || (arguments.len() > parameters.len() && !takes_more) {
+            return invalid(
+                span,
+                format!("this function takes {} arguments, not {}", parameters.len(), arguments.len()),
+            );
+        }
+        let mut values = Vec::with_capacity(arguments.len());
+        for (position, &argument) in arguments.iter().enumerate().rev() {
+            let value = self.value(argument)?;
+            values.push(match (parameters.get(position), value.ty.scalar()) {
+                (Some(ty), _) => self.convert(value, ty, self.expr_span(argument))?,
+                (None, Some(Scalar::Float)) => value.expr.cast(Scalar::Double),
+                (None, ty) => value.expr.cast(promoted(ty.unwrap_or(Scalar::Pointer))),
+            });
+        }
+        values.reverse();
+        Ok(values)
+    }
+}

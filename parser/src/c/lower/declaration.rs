@@ -1,0 +1,208 @@
+//! Declarations of variables, types and functions without a body.
+
+use super::declarator::Extents;
+use super::object::Operand;
+use super::scope::Binding;
+use super::specifier::{Class, Specified};
+use super::types::{CType, Qualifiers, Shape};
+use super::{Gap, Lowered, Lowerer, invalid, unmodelled};
+use crate::c::fault::Fault;
+use crate::c::library;
+use crate::c::syntax::ast::{Declaration, Declarator, Initialiser, Subject, Tokens};
+use crate::c::token::Token;
+use crate::ir::{InstrKind, Storage, VarId};
+
+impl Lowerer<'_> {
+    pub(super) fn declaration(&mut self, declaration: &Declaration) -> Result<(), Fault> {
+        let tokens = declaration.tokens;
+        let specified = match self.tentatively(|this| this.specifiers(&declaration.specifiers, tokens))? {
+            Ok(specified) => specified,
+            Err(gap) => {
+                for name in declaration.declarators.iter().filter_map(|declarator| declarator.name) {
+                    self.scopes.bind(
+                        self.unit.tokens[name as usize].text,
+                        Binding::Unmodelled("this declaration's type", tokens),
+                    );
+                }
+                return if self.code.owner.is_some() { self.emit_unsupported(gap, tokens) } else { Ok(()) };
+            }
+        };
+        for declarator in &declaration.declarators {
+            let Some(name) = declarator.name.map(|at| self.unit.tokens[at as usize]) else { continue };
+            self.evaluated.clear();
+            let ty =
+                match self.tentatively(|this| this.declared_type(&specified, declarator, name, tokens))? {
+                    Ok(ty) => ty,
+                    Err(gap) => {
+                        if self.code.owner.is_some() {
+                            self.emit_unsupported(gap, tokens)?;
+                        }
+                        self.stand_in_type(tokens)?
+                    }
+                };
+            let declared = match (&ty.shape, specified.class) {
+                (_, Class::Typedef) => self.declare_type(name, ty, tokens),
+                (Shape::Function(_), _) => self.declare_prototype(name, &ty, &specified, declarator, tokens),
+                _ => self.declare_variable(name, ty, &specified, declarator, tokens),
+            };
+            declared.map_err(|stop| stop.into_fault(name.span))?;
+        }
+        Ok(())
+    }
+
+    /// Makes a local, brings it into scope and starts its lifetime.
+    pub(super) fn declare_local(&mut self, name: Token, ty: CType) -> VarId {
+        let var = self.add_variable(name.text, ty, Storage::Local, name.span);
+        self.scopes.bind(name.text, Binding::Variable(var));
+        self.code.emit(InstrKind::Declare(var), name.span);
+        var
+    }
+
+    fn declared_type(
+        &mut self,
+        specified: &Specified,
+        declarator: &Declarator,
+        name: Token,
+        tokens: Tokens,
+    ) -> Lowered<CType> {
+        if let (true, Some(Initialiser::Expr(value))) =
+            (specified.inferred, declarator.initialiser.map(|id| &self.ast[id]))
+        {
+            return Ok(self
+                .type_of(Subject::Expr(*value))?
+                .decayed()
+                .unqualified()
+                .qualified(specified.ty.qualifiers));
+        }
+        let is_automatic =
+            self.code.owner.is_some() && matches!(specified.class, Class::Plain | Class::Typedef);
+        let extents = if is_automatic { Extents::Variable } else { Extents::Constant };
+        let ty = self.derive(specified.ty.clone(), &declarator.derived, extents, name.span)?;
+        if !matches!(ty.shape, Shape::Function(_)) {
+            self.require_plain_attributes(tokens)?;
+            if specified.class != Class::Typedef
+                && (is_automatic || declarator.initialiser.is_some() || ty.is_void())
+            {
+                self.require_complete(&ty, name.span)?;
+            }
+        }
+        Ok(ty)
+    }
+
+    fn declare_type(&mut self, name: Token, ty: CType, tokens: Tokens) -> Lowered<()> {
+        if let (Shape::Record(id), 0) = (&ty.shape, self.scopes.depth()) {
+            let text = self.text(name.text);
+            self.program.structs[id.index()].name.get_or_insert_with(|| text.to_owned());
+        }
+        let realigned = self.ast.attributes_in(tokens).next().is_some();
+        self.scopes
+            .bind(name.text, Binding::Type(ty.qualified(Qualifiers { realigned, ..Qualifiers::default() })));
+        Ok(())
+    }
+
+    fn declare_prototype(
+        &mut self,
+        name: Token,
+        ty: &CType,
+        specified: &Specified,
+        declarator: &Declarator,
+        tokens: Tokens,
+    ) -> Lowered<()> {
+        let Shape::Function(signature) = &ty.shape else { return Ok(()) };
+        let text = self.text(name.text);
+        if declarator.initialiser.is_some() {
+            return invalid(name.span, format!("the function `{text}` cannot have an initialiser"));
+        }
+        let id =
+            self.declare_function(text, signature.clone(), specified.class == Class::Static, name.span)?;
+        self.scopes.bind(name.text, Binding::Function(id));
+        // The system's headers rename standard functions to variants that mean the same.
+        let renamed = declarator.renamed && library::symbol(text).is_none();
+        let plain = if renamed {
+            unmodelled("a function with an `asm` label")
+        } else {
+            self.require_plain_attributes(tokens)
+        };
+        if let Err(gap) = self.tentatively(|_| plain)? {
+            self.note_constructor(tokens)?;
+            self.functions[id.index()].gap = Some((gap, tokens));
+        }
+        Ok(())
+    }
+
+    fn declare_variable(
+        &mut self,
+        name: Token,
+        ty: CType,
+        specified: &Specified,
+        declarator: &Declarator,
+        tokens: Tokens,
+    ) -> Lowered<()> {
+        let text = self.text(name.text);
+        let owner = self.code.owner.filter(|_| specified.class != Class::Extern).map(|(owner, _)| owner);
+        if owner.is_some() && self.scopes.get_here(name.text).is_some() {
+            return invalid(name.span, format!("`{text}` is declared twice"));
+        }
+        if owner.is_some() && matches!(ty.shape, Shape::Array(_, None)) && declarator.initialiser.is_none() {
+            return invalid(name.span, format!("the array `{text}` has no extent"));
+        }
+        let constant = ty.innermost().qualifiers.constant;
+        let var = match owner {
+            None => self.declare_global(name.text, ty, specified.class == Class::Static, name.span)?,
+            Some(owner) if specified.class == Class::Static => {
+                self.add_variable(name.text, ty, Storage::Static(owner), name.span)
+            }
+            Some(_) => self.declare_local(name, ty),
+        };
+        self.scopes.bind(name.text, Binding::Variable(var));
+        let mut gap = match (specified.thread_local, declarator.renamed) {
+            (true, _) => Some(Gap::new(format!("the thread-local variable `{text}`"))),
+            (_, true) => Some(Gap::new("a variable with an `asm` label")),
+            _ => None,
+        };
+        if let Some(initialiser) = declarator.initialiser {
+            if std::mem::replace(&mut self.variables[var.index()].initialised, true) {
+                return invalid(name.span, format!("`{text}` is defined twice"));
+            }
+            let end = match &self.ast[initialiser] {
+                Initialiser::Expr(value) => self.ast.expr_tokens(*value).end,
+                Initialiser::List(_, list) => list.end,
+            };
+            let span = self.span(Tokens { start: declarator.name.unwrap_or(tokens.start), end });
+            match self.tentatively(|this| this.initialise(var, initialiser, span))? {
+                Ok(()) => {}
+                Err(found) if self.program[var].is_static() => gap = Some(found),
+                Err(found) => self.emit_unsupported(found, tokens)?,
+            }
+        }
+        // The value of a constant that another file defines is not known.
+        let is_defined = specified.class != Class::Extern || declarator.initialiser.is_some();
+        self.program[var].constant |= constant && is_defined && gap.is_none();
+        if let Some(gap) = gap {
+            self.variables[var.index()].gap = Some(Box::new((gap, tokens)));
+        }
+        Ok(())
+    }
+
+    /// A compound literal.
+    pub(super) fn unnamed_object(
+        &mut self,
+        ty: CType,
+        initialiser: crate::c::syntax::ast::InitialiserId,
+        span: crate::Span,
+    ) -> Lowered<Operand> {
+        self.require_complete(&ty, span)?;
+        let storage =
+            if self.code.owner.is_some() { Storage::Local } else { Storage::Global { exported: false } };
+        let var = self.add_variable(crate::c::token::Symbol::EMPTY, ty, storage, span);
+        let unnamed =
+            self.program.variables.iter().filter(|variable| variable.name.starts_with("_literal")).count();
+        self.program[var].name = format!("_literal{unnamed}");
+        self.variables[var.index()].addressed = true;
+        if storage == Storage::Local {
+            self.code.emit(InstrKind::Declare(var), span);
+        }
+        self.initialise(var, initialiser, span)?;
+        Ok(Operand::Object(self.variable(var, span)))
+    }
+}

@@ -1,0 +1,222 @@
+//! The program's variables and functions: making them, merging their declarations, and finding
+//! those of the library on first use.
+
+use std::rc::Rc;
+
+use super::record::Record;
+use super::scope::Binding;
+use super::types::{CType, Qualifiers, Shape, Signature};
+use super::{Gap, Lowered, Lowerer, invalid};
+use crate::Span;
+use crate::c::library;
+use crate::c::syntax::ast::Tokens;
+use crate::c::token::Symbol;
+use crate::ir::{Expr, Function, FunctionId, Place, Program, Scalar, Storage, VarId, Variable};
+
+pub(super) struct VariableInfo {
+    pub ty: CType,
+    /// Is the address of anything with its name taken where it may be in scope?
+    pub addressed: bool,
+    pub initialised: bool,
+    /// Why no use of it has a model, and its declaration.
+    pub gap: Option<Box<(Gap, Tokens)>>,
+}
+
+pub(super) struct FunctionInfo {
+    pub signature: Rc<Signature>,
+    pub gap: Option<(Gap, Tokens)>,
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn add_variable(&mut self, name: Symbol, ty: CType, storage: Storage, span: Span) -> VarId {
+        let mut variable = Variable::new(self.text(name), ty.to_ir(), storage, span);
+        variable.constant = ty.innermost().qualifiers.constant && !matches!(storage, Storage::Global { .. });
+        let scope = self.code.owner.filter(|_| !matches!(storage, Storage::Global { .. }));
+        let addressed = self
+            .ast
+            .addressed
+            .get(&name)
+            .is_some_and(|places| scope.is_none_or(|(_, tokens)| any_within(places, tokens)));
+        self.variables.push(VariableInfo { ty, addressed, initialised: false, gap: None });
+        let var = self.program.add_variable(variable);
+        if matches!(storage, Storage::Local | Storage::Temporary) {
+            self.code.body.locals.push(var);
+        }
+        var
+    }
+
+    pub(super) fn set_type(&mut self, var: VarId, ty: CType) {
+        self.program[var].ty = ty.to_ir();
+        self.variables[var.index()].ty = ty;
+    }
+
+    pub(super) fn temporary(&mut self, ty: &CType, span: Span) -> VarId {
+        let var = self.add_variable(Symbol::EMPTY, ty.unqualified(), Storage::Temporary, span);
+        self.program[var].name = format!("_t{}", self.code.body.locals.len());
+        var
+    }
+
+    /// Evaluates an expression of type `ty` now, and gives a load of the temporary that holds it.
+    pub(super) fn spill(&mut self, value: Expr, ty: &CType, span: Span) -> Expr {
+        let scalar = value.ty;
+        let ty = if ty.scalar() == Some(scalar) { ty.clone() } else { CType::of_scalar(scalar) };
+        let place = Place::var(self.temporary(&ty, span), span);
+        self.code.assign(place.clone(), value, span);
+        Expr::load(place, scalar)
+    }
+
+    /// Can only an assignment to its name, by this thread, change the variable?
+    pub(super) fn is_unshared(&self, var: VarId) -> bool {
+        let (variable, info) = (&self.program[var], &self.variables[var.index()]);
+        variable.storage == Storage::Size
+            || (!variable.is_static()
+                && !info.addressed
+                && info.ty.scalar().is_some()
+                && var >= self.code.first_private)
+    }
+
+    pub(super) fn reads_only_unshared(&self, expr: &Expr) -> bool {
+        let mut only = true;
+        expr.for_each_load(&mut |place| only &= place.as_var().is_some_and(|var| self.is_unshared(var)));
+        only
+    }
+
+    pub(super) fn declare_global(
+        &mut self,
+        name: Symbol,
+        ty: CType,
+        is_static: bool,
+        span: Span,
+    ) -> Lowered<VarId> {
+        let var = match self.linked.get(self.text(name)) {
+            Some(&Binding::Variable(var)) => {
+                let earlier = &self.variables[var.index()].ty;
+                if matches!((&earlier.shape, &ty.shape), (Shape::Array(_, None), Shape::Array(..))) {
+                    self.set_type(var, ty);
+                } else if earlier.scalar() != ty.scalar() {
+                    return invalid(span, format!("`{}` was declared with another type", self.text(name)));
+                }
+                var
+            }
+            Some(_) => return invalid(span, format!("`{}` was declared as a function", self.text(name))),
+            None => self.add_variable(name, ty, Storage::Global { exported: !is_static }, span),
+        };
+        self.linked.insert(self.text(name), Binding::Variable(var));
+        Ok(var)
+    }
+
+    pub(super) fn declare_function(
+        &mut self,
+        name: &'a str,
+        signature: Rc<Signature>,
+        is_static: bool,
+        span: Span,
+    ) -> Lowered<FunctionId> {
+        let id = match self.linked.get(name) {
+            Some(&Binding::Function(id)) => id,
+            Some(_) => return invalid(span, format!("`{name}` was declared as a variable")),
+            None => {
+                let (parameters, result) = (Vec::new(), signature.result.to_ir());
+                self.program.functions.push(Function {
+                    name: name.to_owned(),
+                    parameters,
+                    result,
+                    exported: true,
+                    body: None,
+                    span,
+                });
+                self.functions.push(FunctionInfo { signature: signature.clone(), gap: None });
+                FunctionId::new(self.functions.len() - 1)
+            }
+        };
+        self.linked.insert(name, Binding::Function(id));
+        self.program[id].exported &= !is_static;
+        let info = &mut self.functions[id.index()];
+        if self.program[id].body.is_none()
+            && (signature.parameters.is_some() || info.signature.parameters.is_none())
+        {
+            self.program[id].result = signature.result.to_ir();
+            info.signature = signature;
+        }
+        Ok(id)
+    }
+
+    /// The function or variable of the library with this name.
+    pub(super) fn library_symbol(&mut self, name: &'a str, span: Span) -> Lowered<Option<Binding>> {
+        let signature = if let Some(math) = library::math_function(name) {
+            let parameters = Some(math.parameters.into_iter().map(CType::number).collect());
+            Signature { result: CType::number(math.result), parameters, variadic: false }
+        } else {
+            let Some(text) = library::symbol(name) else { return Ok(None) };
+            let Some((result, list)) = text.trim_end_matches(')').split_once('(') else {
+                let (symbol, ty) =
+                    (self.unit.names.find(name).unwrap_or(Symbol::EMPTY), self.library_type(text));
+                return Ok(Some(Binding::Variable(self.declare_global(symbol, ty, false, span)?)));
+            };
+            let named = list.split(", ").filter(|part| !matches!(*part, "" | "..."));
+            let parameters = Some(named.map(|part| self.library_type(part)).collect());
+            Signature { result: self.library_type(result), parameters, variadic: list.ends_with("...") }
+        };
+        Ok(Some(Binding::Function(self.declare_function(name, Rc::new(signature), false, span)?)))
+    }
+
+    /// A type as the library's tables spell it. One that they do not know is opaque.
+    pub(super) fn library_type(&mut self, text: &str) -> CType {
+        if let Some(pointee) = text.strip_suffix('*') {
+            return self.library_type(pointee).pointer();
+        }
+        if let Some(plain) = text.strip_prefix("_Atomic ") {
+            return self.library_type(plain).qualified(Qualifiers::of("_Atomic"));
+        }
+        if let Some(ty) = super::specifier::basic_type(&text.split(' ').collect::<Vec<_>>()) {
+            return ty;
+        }
+        if let Some(ty) = self.library_types.get(text) {
+            return ty.clone();
+        }
+        let meaning = library::type_named(text).unwrap_or("opaque 0");
+        let ty = if let Some(size) = meaning.strip_prefix("opaque ") {
+            CType::opaque(text, size.parse().unwrap_or(0))
+        } else if meaning.starts_with('{') {
+            let fields =
+                meaning.trim_matches(['{', ' ', '}']).split("; ").filter_map(|field| field.rsplit_once(' '));
+            let fields = fields.map(|(ty, name)| (name, self.library_type(ty))).collect();
+            self.plain_record(text, fields)
+        } else {
+            self.library_type(meaning)
+        };
+        self.library_types.insert(text.to_owned(), ty.clone());
+        ty
+    }
+
+    /// Takes over the variables of a finished program, with the globals and the parameters of `function` in scope.
+    pub(super) fn adopt(&mut self, program: &Program, function: FunctionId) {
+        self.program.variables = program.variables.clone();
+        self.program.structs = program.structs.clone();
+        self.records = program.structs.iter().map(Record::from_ir).collect();
+        let info = |variable: &Variable| VariableInfo {
+            ty: CType::from_ir(&variable.ty),
+            addressed: false,
+            initialised: false,
+            gap: None,
+        };
+        self.variables = program.variables.iter().map(info).collect();
+        let globals = program
+            .var_ids()
+            .filter(|&var| matches!(program[var].storage, Storage::Global { .. } | Storage::Size));
+        for var in globals.chain(program[function].parameters.iter().copied()) {
+            if let Some(name) = self.unit.names.find(&program[var].name) {
+                self.scopes.bind(name, Binding::Variable(var));
+            }
+        }
+    }
+
+    pub(super) fn implicit_signature() -> Rc<Signature> {
+        Rc::new(Signature { result: CType::number(Scalar::INT), parameters: None, variadic: false })
+    }
+}
+
+/// Is one of the positions among the tokens? Those of each function come before those of the next.
+pub(super) fn any_within(positions: &[u32], tokens: Tokens) -> bool {
+    positions.get(positions.partition_point(|&at| at < tokens.start)).is_some_and(|&at| at < tokens.end)
+}

@@ -1,0 +1,180 @@
+//! Sequential loops, and the canonical form that OpenMP asks of a `for`.
+
+use super::Lowerer;
+use super::code::Targets;
+use super::scope::Binding;
+use crate::Span;
+use crate::c::fault::Fault;
+use crate::c::syntax::ast::{self, Declaration, ExprId, For, Initialiser, Stmt, StmtId};
+use crate::c::token::{Kind, Symbol, Token};
+use crate::ir::{BinaryOp, BlockId, ConstructId, Marker, SourceLoop, VarId};
+
+/// `for (counter = first; counter test bound; counter = counter step_op step)`
+pub(super) struct Canonical<'a> {
+    pub counter: Token,
+    /// The declaration of the counter, when the loop has it.
+    pub declaration: Option<&'a Declaration>,
+    pub first: ExprId,
+    pub test: BinaryOp,
+    pub bound: ExprId,
+    pub step_op: BinaryOp,
+    /// `None` for `++` and `--`.
+    pub step: Option<ExprId>,
+    /// The spans of its three parts.
+    pub spans: [Span; 3],
+}
+
+impl<'a> Lowerer<'a> {
+    /// With `claim`, each iteration is a unit of that construct.
+    pub(super) fn for_loop(
+        &mut self,
+        head: For,
+        body: StmtId,
+        span: Span,
+        claim: Option<ConstructId>,
+    ) -> Result<(), Fault> {
+        let outside = self.scopes.open();
+        self.statement(head.start)?;
+        let counter = self.canonical(head).and_then(|form| self.integer_variable(form.counter.text));
+        let [header, inside, after] = [(); 3].map(|()| self.code.new_block());
+        self.code.body.loops.push(SourceLoop { header, span, counter });
+        self.code.fall_into(header, span);
+        match head.condition {
+            Some(condition) => self.branch_on(condition, inside, after)?,
+            None => self.code.goto(inside, span),
+        }
+        self.code.start(inside);
+        if let Some(id) = claim {
+            let stepped = head.step.and_then(|step| self.integer_variable(self.stepped(step)?.0));
+            self.code.body[id].counters.extend(stepped);
+        }
+        self.iteration(body, Some(after), claim.as_slice(), span)?;
+        if let Some(step) = head.step {
+            self.expression_statement(step)?;
+        }
+        self.code.goto(header, span);
+        self.code.start(after);
+        self.scopes.close_to(outside);
+        Ok(())
+    }
+
+    pub(super) fn while_loop(&mut self, condition: ExprId, body: StmtId, span: Span) -> Result<(), Fault> {
+        let [header, inside, after] = [(); 3].map(|()| self.code.new_block());
+        self.code.body.loops.push(SourceLoop { header, span, counter: None });
+        self.code.fall_into(header, span);
+        self.branch_on(condition, inside, after)?;
+        self.code.start(inside);
+        self.iteration(body, Some(after), &[], span)?;
+        self.code.goto(header, span);
+        self.code.start(after);
+        Ok(())
+    }
+
+    pub(super) fn do_loop(&mut self, body: StmtId, condition: ExprId, span: Span) -> Result<(), Fault> {
+        let [header, after] = [(); 2].map(|()| self.code.new_block());
+        if !matches!(self.ast[condition], ast::Expr::Number(text) if self.text(text) == "0") {
+            self.code.body.loops.push(SourceLoop { header, span, counter: None });
+        }
+        self.code.fall_into(header, span);
+        self.iteration(body, Some(after), &[], span)?;
+        self.branch_on(condition, header, after)?;
+        self.code.start(after);
+        Ok(())
+    }
+
+    /// The body of a loop, as a unit of each of the constructs. `continue` leads to its end.
+    pub(super) fn iteration(
+        &mut self,
+        body: StmtId,
+        exit: Option<BlockId>,
+        units: &[ConstructId],
+        span: Span,
+    ) -> Result<(), Fault> {
+        units.iter().for_each(|&id| self.code.mark(Marker::Begin(id, 0), self.code.body[id].span));
+        let next = self.code.new_block();
+        let outer =
+            std::mem::replace(&mut self.code.targets, Targets { exit, next: Some(next), continued: false });
+        self.substatement(body)?;
+        if std::mem::replace(&mut self.code.targets, outer).continued {
+            self.code.fall_into(next, span);
+        }
+        units.iter().rev().for_each(|&id| self.code.mark(Marker::End(id, 0), self.code.body[id].span));
+        Ok(())
+    }
+
+    pub(super) fn canonical(&self, head: For) -> Option<Canonical<'a>> {
+        let (ast, condition, step_expr) = (self.ast, head.condition?, head.step?);
+        let (counter, declaration, first) = match &ast[head.start] {
+            Stmt::Expr(start) => {
+                let ast::Expr::Assign(None, target, first) = ast[*start] else { return None };
+                (Token::new(Kind::Name, ast.as_name(target)?, self.expr_span(target)), None, first)
+            }
+            Stmt::Declaration(declaration) => {
+                let [declarator] = &declaration.declarators[..] else { return None };
+                let Initialiser::Expr(first) = ast[declarator.initialiser?] else { return None };
+                (self.unit.tokens[declarator.name? as usize], Some(&**declaration), first)
+            }
+            _ => return None,
+        };
+        let is_counter = |expr| ast.as_name(expr) == Some(counter.text);
+        let (test, bound) = match ast[condition] {
+            ast::Expr::Binary(op, left, bound) if is_counter(left) => (op, bound),
+            ast::Expr::Binary(op, bound, right) if is_counter(right) => (mirrored(op), bound),
+            _ => return None,
+        };
+        let (stepped, step_op, step) = self.stepped(step_expr)?;
+        let reads_counter = |expr| {
+            let tokens = &self.unit.tokens[ast.expr_tokens(expr).range()];
+            let is_member = |at: usize| at > 0 && matches!(tokens[at - 1].kind, Kind::Dot | Kind::Arrow);
+            (0..tokens.len())
+                .any(|at| tokens[at].kind == Kind::Name && tokens[at].text == counter.text && !is_member(at))
+        };
+        let fits = stepped == counter.text
+            && test.is_comparison()
+            && test != BinaryOp::Eq
+            && (test != BinaryOp::Ne || step.is_none())
+            && !step.into_iter().chain([bound]).any(reads_counter);
+        let spans =
+            [self.span(ast.stmt_tokens(head.start)), self.expr_span(condition), self.expr_span(step_expr)];
+        fits.then_some(Canonical { counter, declaration, first, test, bound, step_op, step, spans })
+    }
+
+    /// The variable that an expression adds to or subtracts from, and how.
+    fn stepped(&self, step: ExprId) -> Option<(Symbol, BinaryOp, Option<ExprId>)> {
+        let (target, op, amount) = match self.ast[step] {
+            ast::Expr::Step { op, operand, .. } => (operand, op, None),
+            ast::Expr::Assign(Some(op), target, amount) => (target, op, Some(amount)),
+            ast::Expr::Assign(None, target, value) => match self.ast[value] {
+                ast::Expr::Binary(op, left, amount) if self.ast.as_name(left) == self.ast.as_name(target) => {
+                    (target, op, Some(amount))
+                }
+                ast::Expr::Binary(BinaryOp::Add, amount, right)
+                    if self.ast.as_name(right) == self.ast.as_name(target) =>
+                {
+                    (target, BinaryOp::Add, Some(amount))
+                }
+                _ => return None,
+            },
+            _ => return None,
+        };
+        matches!(op, BinaryOp::Add | BinaryOp::Sub).then_some((self.ast.as_name(target)?, op, amount))
+    }
+
+    fn integer_variable(&self, name: Symbol) -> Option<VarId> {
+        match self.scopes.get(name) {
+            Some(&Binding::Variable(var)) if self.variables[var.index()].ty.is_integer() => Some(var),
+            _ => None,
+        }
+    }
+}
+
+/// The comparison with its operands swapped.
+fn mirrored(op: BinaryOp) -> BinaryOp {
+    match op {
+        BinaryOp::Lt => BinaryOp::Gt,
+        BinaryOp::Le => BinaryOp::Ge,
+        BinaryOp::Gt => BinaryOp::Lt,
+        BinaryOp::Ge => BinaryOp::Le,
+        other => other,
+    }
+}

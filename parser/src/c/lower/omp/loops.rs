@@ -1,0 +1,306 @@
+//! `omp for` and `omp simd`.
+//!
+//! OpenMP evaluates the bounds and the step of such a loop once, on the variables that are visible
+//! before the directive. They stay in the loop's header all the same, where provers look for them,
+//! unless the body may change them.
+
+use rustc_hash::FxHashSet;
+
+use super::clauses::LastValue;
+use crate::Span;
+use crate::c::idioms::take;
+use crate::c::lower::assign::Yield;
+use crate::c::lower::declarator::Extents;
+use crate::c::lower::loops::Canonical;
+use crate::c::lower::object::{Operand, Rvalue};
+use crate::c::lower::{Gap, Lowered, Lowerer, invalid, unmodelled};
+use crate::c::syntax::ast::{Head, Stmt, StmtId};
+use crate::c::syntax::directive::{Clause, DirectiveKind, Omp, Work};
+use crate::ir::{BinaryOp, BlockId, ConstructKind, Expr, InstrKind, Scalar, SourceLoop, Storage, VarId};
+
+/// One of the loops that a directive applies to.
+struct Level<'a> {
+    form: Canonical<'a>,
+    span: Span,
+    counter: VarId,
+    /// The first value, the bound and the step.
+    parts: [Rvalue; 3],
+    header: BlockId,
+    inside: BlockId,
+}
+
+/// The loops that a directive applies to, each with its span, and the body of the innermost.
+struct Nest<'a> {
+    forms: Vec<(Canonical<'a>, Span)>,
+    body: StmtId,
+    ivdep: Option<Span>,
+}
+
+/// What the body of a loop may store to.
+#[derive(Default)]
+struct Stores {
+    variables: FxHashSet<VarId>,
+    through_pointers: FxHashSet<Scalar>,
+    calls: bool,
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn omp_loop(&mut self, omp: &Omp, body: StmtId, span: Span) -> Lowered<()> {
+        let depth = self.positive_constant(omp, Clause::Collapse)?.unwrap_or(1);
+        let nest = self.nest(body, depth)?;
+        let mut kinds = Vec::new();
+        if omp.work == Some(Work::For) {
+            kinds.push((ConstructKind::For { nowait: omp.nowait, schedule: self.schedule(omp)? }, span));
+        }
+        if omp.simd {
+            kinds.push((
+                ConstructKind::Simd { safelen: self.positive_constant(omp, Clause::SafeLength)? },
+                span,
+            ));
+        }
+        kinds.extend(nest.ivdep.map(|span| (ConstructKind::Ivdep, span)));
+        let open: Vec<_> = kinds.into_iter().map(|(kind, span)| self.enter(kind, span)).collect();
+        let ids: Vec<_> = open.iter().map(|open| open.id).collect();
+
+        let (mut levels, mut last_counters) = (Vec::new(), Vec::new());
+        for (form, loop_span) in nest.forms {
+            levels.push(self.level(omp, form, loop_span, &mut last_counters)?);
+        }
+        for &id in &ids {
+            self.code.body[id].counters = levels.iter().map(|level| level.counter).collect();
+            self.code.body[id].last_private.clone_from(&last_counters);
+        }
+        let names: Vec<_> = levels.iter().map(|level| level.form.counter).collect();
+        let mut last_values = self.privatise(omp, &ids, &names)?;
+        // A lone `simd` loop is run by one thread, and leaves its counter as the plain loop would.
+        let always = if omp.work.is_none() && depth == 1 {
+            last_counters
+        } else {
+            last_values.splice(0..0, last_counters).collect()
+        };
+        let counters: Vec<_> = levels.iter().map(|level| level.counter).collect();
+        let is_triangular =
+            levels.iter().flat_map(|level| &level.parts).any(|part| reads_any(&part.expr, &counters));
+        if is_triangular && !last_values.is_empty() {
+            return unmodelled("`lastprivate` on collapsed loops whose bounds read each other's counters");
+        }
+
+        let (before, first_block) = (self.code.current, self.code.order.len());
+        for level in &levels {
+            self.code.body.loops.push(SourceLoop {
+                header: level.header,
+                span: level.span,
+                counter: Some(level.counter),
+            });
+            self.code.start(level.header);
+            self.code.start(level.inside);
+        }
+        let exit = self.code.new_block();
+        self.iteration(nest.body, Some(exit), &ids, span)?;
+        let end = std::mem::replace(&mut self.code.current, before);
+        let stores = self.stores_since(first_block);
+        if !self.hoist_changing_parts(&mut levels, &stores, !last_values.is_empty())
+            || counters.iter().any(|counter| stores.variables.contains(counter))
+        {
+            self.emit_gap(
+                Gap::parallel("an OpenMP loop whose body changes its counter or its bounds"),
+                self.ast.stmt_tokens(body),
+                span,
+            )?;
+        }
+        self.close_loops(&levels, end, exit)?;
+
+        self.copy_out(&always, span)?;
+        if !last_values.is_empty() {
+            let ran = self.any_iteration(&levels)?;
+            self.only_if(ran, span, |this| this.copy_out(&last_values, span))?;
+        }
+        Ok(open.into_iter().rev().try_for_each(|open| self.leave(open))?)
+    }
+
+    fn nest(&self, mut body: StmtId, depth: u64) -> Lowered<Nest<'a>> {
+        let (mut forms, mut ivdep) = (Vec::new(), None);
+        while (forms.len() as u64) < depth {
+            let span = self.span(self.ast.stmt_tokens(body));
+            body = match self.ast[body] {
+                Stmt::Headed(Head::For(head), inner) => {
+                    let Some(form) = self.canonical(head) else {
+                        return unmodelled("an OpenMP loop that is not in canonical form");
+                    };
+                    forms.push((form, span));
+                    inner
+                }
+                Stmt::Headed(Head::Directive(at), inner)
+                    if depth == 1
+                        && matches!(self.ast.directives[at as usize].kind, DirectiveKind::Ivdep) =>
+                {
+                    ivdep = Some(self.span(self.ast.directives[at as usize].tokens));
+                    inner
+                }
+                Stmt::Block(ref statements) if statements.len() == 1 && !forms.is_empty() => statements[0],
+                _ if forms.is_empty() => return unmodelled("an OpenMP loop directive that no `for` follows"),
+                _ => return unmodelled("`collapse` on loops that are not perfectly nested"),
+            };
+        }
+        Ok(Nest { forms, body, ivdep })
+    }
+
+    /// Such as `static` or `dynamic,4`. A chunk that is no constant is written `?`.
+    fn schedule(&mut self, omp: &Omp) -> Lowered<Option<String>> {
+        let chunk = self
+            .clause_value(omp, Clause::Chunk)?
+            .map(|chunk| chunk.expr.as_integer().map_or(",?".to_owned(), |size| format!(",{size}")));
+        Ok(omp.schedule.clone().map(|kind| kind + &chunk.unwrap_or_default()))
+    }
+
+    /// Evaluates the parts of a loop's head, and declares its private counter.
+    fn level(
+        &mut self,
+        omp: &Omp,
+        form: Canonical<'a>,
+        span: Span,
+        last_counters: &mut Vec<LastValue>,
+    ) -> Lowered<Level<'a>> {
+        let start = self.code.position();
+        let step = form.step.map_or(Ok(Expr::integer(1, Scalar::INT)), |step| self.integer(step))?;
+        let parts = [self.value(form.first)?, self.value(form.bound)?, Rvalue::number(step)];
+        if self.code.position() != start
+            && omp.arguments.iter().any(|argument| argument.clause == Clause::Collapse)
+        {
+            return unmodelled("a collapsed loop whose bounds have effects");
+        }
+        let counter = match form.declaration {
+            Some(declaration) => {
+                let base = self.specifiers(&declaration.specifiers, declaration.tokens)?.ty;
+                let ty = self.derive(base, &declaration.declarators[0].derived, Extents::Variable, span)?;
+                self.declare_local(form.counter, ty)
+            }
+            None => {
+                let (copy, original) = self.private_copy(form.counter)?;
+                let is_in =
+                    |list: &[crate::c::token::Token]| list.iter().any(|name| name.text == form.counter.text);
+                if is_in(&omp.last_private) || (omp.simd && !is_in(&omp.private)) {
+                    last_counters.push((copy, original));
+                }
+                copy
+            }
+        };
+        let object = self.variable(counter, span);
+        if self.accessible(&object, span)?.is_floating() || object.ty.qualifiers.atomic {
+            return invalid(
+                form.counter.span,
+                "the counter of an OpenMP loop must be an integer or a pointer",
+            );
+        }
+        let [header, inside] = [(); 2].map(|()| self.code.new_block());
+        Ok(Level { form, span, counter, parts, header, inside })
+    }
+
+    fn stores_since(&self, first_block: usize) -> Stores {
+        let mut stores = Stores::default();
+        for instr in self.code.order[first_block..].iter().flat_map(|&block| &self.code.body[block].instrs) {
+            stores.variables.extend(instr.target());
+            match &instr.kind {
+                InstrKind::Assign { place, value } if place.root().is_none() => {
+                    _ = stores.through_pointers.insert(value.ty)
+                }
+                InstrKind::Call { .. } => stores.calls = true,
+                InstrKind::Unsupported(_) => stores.calls = true,
+                _ => {}
+            }
+        }
+        stores
+    }
+
+    fn may_change(&self, expr: &Expr, stores: &Stores) -> bool {
+        let escapes = |var: VarId| {
+            let (variable, info) = (&self.program[var], &self.variables[var.index()]);
+            (variable.is_static() || info.addressed || info.ty.scalar().is_none())
+                && variable.storage != Storage::Size
+                && !variable.constant
+        };
+        let mut changes = false;
+        expr.walk(&mut |node| {
+            let crate::ir::ExprKind::Load(place) = &node.kind else { return };
+            let may_alias = |stored: &Scalar| {
+                stored.is_floating() == node.ty.is_floating() || stored.size() == 1 || node.ty.size() == 1
+            };
+            let indirectly = stores.calls || stores.through_pointers.iter().any(may_alias);
+            changes |= match place.root() {
+                Some(var) => stores.variables.contains(&var) || (indirectly && escapes(var)),
+                None => indirectly || stores.variables.iter().any(|&var| escapes(var)),
+            };
+        });
+        changes
+    }
+
+    /// Evaluates before the loops whatever the body may change. Tells whether that was possible.
+    fn hoist_changing_parts(&mut self, levels: &mut [Level], stores: &Stores, first_is_reused: bool) -> bool {
+        let counters: Vec<_> = levels.iter().map(|level| level.counter).collect();
+        let mut possible = true;
+        let parts = levels.iter_mut().flat_map(|level| level.parts.iter_mut().zip(level.form.spans));
+        for (part, span) in parts.skip(usize::from(!first_is_reused)) {
+            if self.may_change(&part.expr, stores) {
+                possible &= !reads_any(&part.expr, &counters);
+                (part.expr, part.in_array) = (self.spill(take(&mut part.expr), &part.ty, span), false);
+            }
+        }
+        possible
+    }
+
+    /// Adds the heads of the loops around their body, from the current block to `exit`. The body ends in `end`.
+    fn close_loops(&mut self, levels: &[Level], mut end: BlockId, exit: BlockId) -> Lowered<()> {
+        let exits: Vec<_> =
+            (0..levels.len()).map(|depth| if depth == 0 { exit } else { self.code.new_block() }).collect();
+        for (level, &after) in levels.iter().zip(&exits) {
+            let ([first, bound, _], [first_span, test_span, _]) = (level.parts.clone(), level.form.spans);
+            self.update(
+                self.variable(level.counter, level.form.counter.span),
+                None,
+                first,
+                Yield::Nothing,
+                first_span,
+            )?;
+            self.code.goto(level.header, level.span);
+            self.code.current = level.header;
+            let counter = self.load(Operand::Object(self.variable(level.counter, test_span)), test_span)?;
+            let test = self.binary(level.form.test, counter, bound, test_span)?.expr;
+            self.code.branch(test, level.inside, after, test_span);
+            self.code.current = level.inside;
+        }
+        for (level, &after) in levels.iter().zip(&exits).rev() {
+            let (step, span) = (level.parts[2].clone(), level.form.spans[2]);
+            self.code.current = end;
+            self.update(
+                self.variable(level.counter, span),
+                Some(level.form.step_op),
+                step,
+                Yield::Nothing,
+                span,
+            )?;
+            self.code.goto(level.header, level.span);
+            self.code.start(after);
+            end = after;
+        }
+        Ok(())
+    }
+
+    /// Whether the innermost body runs at all.
+    fn any_iteration(&mut self, levels: &[Level]) -> Lowered<Expr> {
+        let mut all = Expr::boolean(true);
+        for level in levels {
+            let ([first, bound, _], ty) =
+                (level.parts.clone(), self.variables[level.counter.index()].ty.unqualified());
+            let first = Rvalue::new(self.convert(first, &ty, level.span)?, ty);
+            let runs = self.binary(level.form.test, first, bound, level.span)?.expr;
+            all = self.simplified(Expr::binary(BinaryOp::And, all, runs));
+        }
+        Ok(all)
+    }
+}
+
+fn reads_any(expr: &Expr, variables: &[VarId]) -> bool {
+    let mut reads = false;
+    expr.for_each_load(&mut |place| reads |= place.root().is_some_and(|var| variables.contains(&var)));
+    reads
+}

@@ -1,0 +1,244 @@
+//! Hands tokens to the grammar, after settling what an LR grammar cannot: whether a name is a
+//! keyword or a type. It takes out attributes, and makes one token of each pragma and each `asm`.
+
+use std::cell::RefCell;
+
+use super::ast::Tokens;
+use super::directive::{self, Directive};
+use super::keywords;
+use super::type_names::TypeNames;
+use crate::c::fault::{self, Fault};
+use crate::c::library;
+use crate::c::preprocess::Unit;
+use crate::c::token::{Kind, Symbol, Token, closing};
+
+pub struct Feed<'a> {
+    unit: &'a Unit,
+    /// By symbol: its keyword's kind, `TypeName` for a type of the library, or `Name`.
+    kinds: &'a [Kind],
+    type_names: &'a RefCell<TypeNames>,
+    at: usize,
+    end: usize,
+    /// A token that is not in the source and comes next.
+    inserted: Option<Token>,
+    previous: Kind,
+    /// Has the declaration that is being read got its type, so that a name must be its declarator?
+    has_type: bool,
+    depth: usize,
+    in_function: bool,
+    starts_item: bool,
+    pub directives: Vec<Directive>,
+    pub attributes: Vec<(u32, String)>,
+    /// Why the feed ended early.
+    pub fault: Option<Fault>,
+}
+
+/// The kind of each symbol when it is a name that the file has not declared.
+pub fn kinds(unit: &Unit) -> Vec<Kind> {
+    let mut kinds = vec![Kind::Name; unit.names.count()];
+    let types = library::type_names().filter(|_| unit.has_system_header).map(|name| (name, Kind::TypeName));
+    for (name, kind) in types.chain(keywords::all()) {
+        if let Some(symbol) = unit.names.find(name) {
+            kinds[symbol.index()] = kind;
+        }
+    }
+    kinds
+}
+
+impl Iterator for Feed<'_> {
+    type Item = (u32, Token, u32);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if let Some(token) = self.inserted.take() {
+            return Some((self.at as u32, token, self.at as u32));
+        }
+        self.read().unwrap_or_else(|fault| {
+            (self.fault, self.at) = (Some(fault), self.end);
+            None
+        })
+    }
+}
+
+impl<'a> Feed<'a> {
+    pub fn file(unit: &'a Unit, kinds: &'a [Kind], type_names: &'a RefCell<TypeNames>) -> Feed<'a> {
+        Feed {
+            unit,
+            kinds,
+            type_names,
+            at: 0,
+            end: unit.tokens.len(),
+            inserted: None,
+            previous: Kind::Semicolon,
+            has_type: false,
+            depth: 0,
+            in_function: false,
+            starts_item: true,
+            directives: Vec::new(),
+            attributes: Vec::new(),
+            fault: None,
+        }
+    }
+
+    /// Turns to reading just these tokens, as an expression.
+    pub fn expression(mut self, tokens: Tokens) -> Feed<'a> {
+        (self.at, self.end, self.starts_item) = (tokens.start as usize, tokens.end as usize, false);
+        self.inserted = Some(Token::new(Kind::ExpressionStart, Symbol::EMPTY, self.unit.span(tokens)));
+        self
+    }
+
+    fn read(&mut self) -> Result<Option<(u32, Token, u32)>, Fault> {
+        // A token's place includes the attributes before it, so that its declaration holds them.
+        let mut start = self.at;
+        let token = loop {
+            let Some(mut token) = self.peek(0) else { return Ok(None) };
+            if token.kind == Kind::Name {
+                token.kind = self.classify(token.text);
+            }
+            match token.kind {
+                Kind::Name if self.starts_item => {
+                    // A declaration without a type is of `int`.
+                    break Token::new(Kind::TypeWord, Symbol::EMPTY, token.span);
+                }
+                Kind::Extension => self.at += 1,
+                Kind::Attribute => self.skip_attribute(start, 1)?,
+                Kind::LeftBracket if self.kind_at(1) == Kind::LeftBracket => self.skip_attribute(start, 0)?,
+                Kind::PragmaStart => match self.pragma(token)? {
+                    Some(directive) => break directive,
+                    None => start = self.at,
+                },
+                Kind::Asm | Kind::TypeBuiltin => {
+                    let words = (1..).take_while(|&ahead| self.kind_at(ahead) == Kind::Name).count();
+                    self.at = self.group_end(1 + words)?;
+                    break token;
+                }
+                _ => {
+                    self.at += 1;
+                    break token;
+                }
+            }
+        };
+        self.track(token)?;
+        Ok(Some((start as u32, token, self.at as u32)))
+    }
+
+    fn classify(&self, name: Symbol) -> Kind {
+        let (kind, next) = (self.kinds[name.index()], self.kind_at(1));
+        match kind {
+            Kind::AtomicOf if next != Kind::LeftParen => return Kind::Qualifier,
+            Kind::Name | Kind::TypeName => {}
+            keyword => return keyword,
+        }
+        let is_type = self.type_names.borrow().is_type(name).unwrap_or_else(|| {
+            kind == Kind::TypeName || (self.unit.unknown_header.is_some() && self.looks_like_type(name))
+        });
+        let cannot_be_type = self.has_type
+            || matches!(self.previous, Kind::Dot | Kind::Arrow | Kind::Record | Kind::Enum | Kind::Goto)
+            || matches!(next, Kind::Semicolon | Kind::Equals);
+        if is_type && !cannot_be_type { Kind::TypeName } else { Kind::Name }
+    }
+
+    /// Guesses whether an undeclared name is a type from a header that was not read.
+    fn looks_like_type(&self, name: Symbol) -> bool {
+        let is_plain = |ahead| {
+            self.peek(ahead).is_some_and(|t| t.kind == Kind::Name && self.kinds[t.text.index()] == Kind::Name)
+        };
+        let stars = (1..).take_while(|&ahead| self.kind_at(ahead) == Kind::Star).count();
+        let starts_declaration = (self.depth > 0 && !self.in_function && self.previous == Kind::LeftParen)
+            || matches!(self.previous, Kind::Semicolon | Kind::LeftBrace | Kind::RightBrace)
+            || matches!(self.previous, Kind::Qualifier | Kind::StorageWord);
+        is_plain(1)
+            || self.unit.names[name].ends_with("_t")
+            || (stars > 0 && (starts_declaration || self.kind_at(stars + 1) == Kind::RightParen))
+    }
+
+    fn track(&mut self, token: Token) -> Result<(), Fault> {
+        let previous = std::mem::replace(&mut self.previous, token.kind);
+        self.has_type = match token.kind {
+            Kind::TypeWord | Kind::TypeName | Kind::Star => true,
+            Kind::Name => matches!(previous, Kind::Record | Kind::Enum),
+            Kind::Qualifier | Kind::StorageWord => self.has_type,
+            _ => false,
+        };
+        self.starts_item = false;
+        match token.kind {
+            Kind::LeftParen | Kind::SharedParen | Kind::LeftBracket | Kind::LeftBrace => {
+                if token.kind == Kind::LeftBrace {
+                    self.type_names.borrow_mut().open_scope();
+                    self.in_function |=
+                        self.depth == 0 && matches!(previous, Kind::RightParen | Kind::Semicolon);
+                }
+                self.depth += 1;
+                if self.depth > fault::NESTING {
+                    return Err(Fault::past_limit(token.span, "the nesting", fault::NESTING, "levels"));
+                }
+            }
+            Kind::RightParen | Kind::RightBracket => self.depth = self.depth.saturating_sub(1),
+            Kind::RightBrace => {
+                self.type_names.borrow_mut().close_scope();
+                self.depth = self.depth.saturating_sub(1);
+                self.starts_item = self.depth == 0 && std::mem::take(&mut self.in_function);
+            }
+            Kind::Semicolon | Kind::LoneDirective => self.starts_item = self.depth == 0,
+            // A label may end a block.
+            Kind::Colon if self.kind_at(0) == Kind::RightBrace => {
+                self.inserted = Some(Token::new(Kind::Semicolon, Symbol::EMPTY, token.span));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Reads a pragma. One without meaning gives no token.
+    fn pragma(&mut self, start: Token) -> Result<Option<Token>, Fault> {
+        let length =
+            (0..).take_while(|&ahead| !matches!(self.kind_at(ahead), Kind::PragmaEnd | Kind::End)).count();
+        let tokens = Tokens::new(self.at as u32, (self.at + length) as u32);
+        self.at = (self.at + length + 1).min(self.end);
+        let Some(mut directive) = directive::parse(self.unit, tokens)? else { return Ok(None) };
+        if !self.in_function || self.kind_at(0) == Kind::RightBrace {
+            directive.has_body = false;
+        }
+        let kind = if directive.has_body { Kind::Directive } else { Kind::LoneDirective };
+        self.directives.push(directive);
+        Ok(Some(Token::new(kind, Symbol(self.directives.len() as u32 - 1), start.span)))
+    }
+
+    /// Skips an attribute whose brackets open `ahead` tokens on, and notes those that may matter.
+    fn skip_attribute(&mut self, start: usize, ahead: usize) -> Result<(), Fault> {
+        let (tokens, names) = (&self.unit.tokens, &self.unit.names);
+        let end = self.group_end(ahead)?;
+        if matches!(&names[tokens[self.at].text], "_Alignas") {
+            self.attributes.push((start as u32, "aligned".to_owned()));
+        } else {
+            let mut at = self.at + ahead + 2;
+            while at < end {
+                let name = names[tokens[at].text].trim_matches('_');
+                if tokens[at].kind == Kind::Name && !keywords::is_harmless_attribute(name) {
+                    self.attributes.push((start as u32, name.to_owned()));
+                }
+                at = closing(tokens, at).unwrap_or(at) + 1;
+            }
+        }
+        self.at = end;
+        Ok(())
+    }
+
+    /// The position after the bracketed group that opens `ahead` tokens on.
+    fn group_end(&self, ahead: usize) -> Result<usize, Fault> {
+        let word = self.unit.tokens[self.at];
+        closing(&self.unit.tokens[..self.end], self.at + ahead).map(|close| close + 1).ok_or_else(|| {
+            Fault::new(
+                word.span,
+                format!("expected brackets that match after `{}`", &self.unit.names[word.text]),
+            )
+        })
+    }
+
+    fn peek(&self, ahead: usize) -> Option<Token> {
+        self.unit.tokens[..self.end].get(self.at + ahead).copied()
+    }
+
+    fn kind_at(&self, ahead: usize) -> Kind {
+        self.peek(ahead).map_or(Kind::End, |token| token.kind)
+    }
+}
