@@ -27,7 +27,7 @@ use presv_parser::ir::{FunctionId, Program};
 pub use result::{FunctionResult, Method, Outcome, Refusal, Report, Verdict};
 
 use crate::paths::Engine;
-use crate::problem::{Account, Deadline, Pair, Rules};
+use crate::problem::{Account, Deadline, Pair, Problem, Rules};
 use pairing::Pairing;
 
 /// What is claimed, and how it is checked.
@@ -67,6 +67,13 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    fn rules(&self, deadline: Deadline) -> Rules {
+        let Options { reassociate, strict_overflow, record_obligations, .. } = *self;
+        Rules { reassociate, strict_overflow, record_obligations, deadline }
+    }
+}
+
 /// Decides whether the two programs are equivalent and free of races.
 pub fn check(programs: Pair<&Program>, options: &Options) -> Result<Report, Refusal> {
     let deadline = Deadline::after(options.timeout);
@@ -80,17 +87,29 @@ pub fn check(programs: Pair<&Program>, options: &Options) -> Result<Report, Refu
         changed_left -= usize::from(!pairing.is_same_code(claim.functions));
         // One hard function must leave time for those after it.
         let deadline = if changed_left == 0 { deadline } else { deadline.share(0.6) };
-        let rules = Rules {
-            reassociate: options.reassociate,
-            strict_overflow: options.strict_overflow,
-            record_obligations: options.record_obligations,
-            deadline,
-        };
+        let rules = options.rules(deadline);
         let result = decide::decide(&Task { pairing: &pairing, claim, decided: &decided, options, rules })?;
         decided.insert(claim.functions.original, result);
     }
     excuse_inlined_helpers(&pairing, &mut decided);
     Ok(Report { functions: decided.into_values().collect() })
+}
+
+/// The problem that [`check`] poses for each pair of whole functions, for measuring the provers.
+/// Static helpers, and functions without a model, have none.
+pub fn problems(programs: Pair<&Program>, options: &Options) -> Result<Vec<Problem>, Refusal> {
+    let pairing = Pairing::new(programs, options)?;
+    let claims = claim::for_each_function(&pairing, options)?;
+    let (decided, rules) = (&Decided::default(), options.rules(Deadline::after(options.timeout)));
+    let pose = |claim| {
+        posing::whole_functions(&Task { pairing: &pairing, claim, decided, options, rules }, &[]).ok()
+    };
+    Ok(claims
+        .iter()
+        .filter(|claim| !pairing.is_helper(claim.functions))
+        .filter_map(pose)
+        .map(|posed| posed.problem)
+        .collect())
 }
 
 /// The results so far, by the original's function.

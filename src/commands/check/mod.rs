@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
 pub fn load(paths: Pair<&Path>, options: &presv_parser::Options) -> Result<Pair<Program>, Failure> {
     let (original, transformed) =
         (presv_parser::load(paths.original, options)?, presv_parser::load(paths.transformed, options)?);
-    // pair
+    let (original, transformed) = presv_parser::tac::pair(original, transformed)?;
     Ok(Pair { original, transformed })
 }
 

@@ -106,7 +106,10 @@ pub(super) fn resolve(
                     ));
                 }
                 None if name.contains('.') => {
-                    return Err(Fault::no_model(span, format!("`{name}`, a struct field or GCC's own data,")));
+                    return Err(Fault::no_model(
+                        span,
+                        format!("`{name}`, a struct field or GCC's own data,"),
+                    ));
                 }
                 None => {}
             }
