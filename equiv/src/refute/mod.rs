@@ -1,8 +1,34 @@
-//! Refutation by running.
+//! Refutation by running: an input on which the two sides differ, or a race.
+//!
+//! The choice of inputs is a search and is not trusted. A finding comes only from a run of the
+//! interpreter on the programs as they were read, and says no more than that run showed. Finding
+//! nothing proves nothing.
 
-use presv_parser::ir::{Expr, FunctionId, Program, VarId};
+mod calls;
+mod candidates;
+mod cause;
+mod explain;
+mod findings;
+mod input;
+mod interface;
+mod judge;
+mod layout;
+mod race;
+mod search;
+mod shrink;
+mod trace;
+mod trial;
+mod witness;
+mod world;
 
-use crate::Explanation;
+use presv_parser::ir::{Expr, FunctionId, Program, Value, VarId};
+
+pub use self::findings::{Access, Difference, Findings, Race};
+use self::interface::Interface;
+use self::race::Scope;
+use self::search::Search;
+pub use self::trace::{Instance, instances};
+use self::trial::Bench;
 use crate::problem::{Hint, Pair, Rules};
 
 /// Two functions to run side by side, as they were read: no kernel stands between a refutation
@@ -31,57 +57,78 @@ pub enum Effort {
     Thorough,
 }
 
-/// What replays showed. Serialises as the `evidence` of a result.
-#[derive(Clone, Debug, Default, serde::Serialize)]
-pub struct Findings {
-    pub difference: Option<Difference>,
-    pub races: Vec<Race>,
-}
-
-/// An input on which the two sides differ on one thread. Only a replay builds one.
-#[derive(Clone, Debug, serde::Serialize)]
-pub struct Difference {
-    #[serde(skip)]
-    explanation: Explanation,
-}
-
-/// Two accesses that may run together, on either side. Only a replay builds one.
-#[derive(Clone, Debug, serde::Serialize)]
-pub struct Race {
-    #[serde(skip)]
-    explanation: Explanation,
-}
-
-impl Difference {
-    pub fn explanation(&self) -> &Explanation {
-        &self.explanation
-    }
-
-    /// A C program that includes the two files by these paths and shows the difference, or why there is none.
-    pub fn witness(&self, _paths: Pair<&str>) -> Result<String, String> {
-        Err("no witness".to_owned())
-    }
-}
-
-impl Race {
-    pub fn explanation(&self) -> &Explanation {
-        &self.explanation
-    }
-}
-
 /// Looks for a difference and for races, and shrinks what it finds. `kernel` is the program that the
 /// hints' variables belong to: the original, with a kernel's added variables after its own.
-pub fn search(_subject: &Subject, _kernel: &Program, _hints: &[Hint], _effort: Effort) -> Findings {
-    Findings::default()
+pub fn search(subject: &Subject, kernel: &Program, hints: &[Hint], effort: Effort) -> Findings {
+    let interface = Interface::new(subject);
+    Search::for_differences(&Bench::new(&interface)).run(kernel, hints, effort)
 }
 
 /// Looks for a race in one function. `main` starts from the initial state, any other from any input.
+///
+/// Besides conflicting accesses, these count: a private value carried from one iteration to another,
+/// a reduction variable read outside its update, and calls with effects from two threads.
 pub fn find_race(
-    _program: &Program,
-    _function: FunctionId,
-    _assumptions: &[Expr],
-    _hints: &[Hint],
-    _rules: Rules,
+    program: &Program,
+    function: FunctionId,
+    assumptions: &[Expr],
+    hints: &[Hint],
+    rules: Rules,
 ) -> Option<Race> {
-    None
+    find(&Subject::alone(program, function, assumptions, rules), hints, Scope::Wide)
+}
+
+/// Like [`find_race`], but only conflicting accesses count, and a subscript may leave its row.
+pub fn find_data_race(
+    program: &Program,
+    function: FunctionId,
+    assumptions: &[Expr],
+    hints: &[Hint],
+    rules: Rules,
+) -> Option<Race> {
+    find(&Subject::alone(program, function, assumptions, rules), hints, Scope::DataOnly)
+}
+
+/// Small inputs on which the original is defined: the scalars and the cells that were read,
+/// each with its variable's name and its subscripts.
+fn small_inputs(subject: &Subject, count: usize) -> Vec<Vec<(String, Vec<i64>, Value)>> {
+    let interface = Interface::new(subject);
+    let (bench, mut candidates) = (Bench::new(&interface), candidates::Candidates::new(&interface));
+    let describe = |input: input::Input| {
+        let mut run = bench.world(&input, interface::Side::Original, trial::Mode::Exact).start().ok()?;
+        run.finish(&mut bench.limits(100_000)).ok()?;
+        let (world, roots) = (&run.world, &interface.roots);
+        let scalars = interface
+            .numbers()
+            .map(|(root, _)| (roots[root].name().to_owned(), Vec::new(), input.scalars[root]));
+        let cells = world.read.iter().map(|read| {
+            let (name, subscripts) = world.layout.cell(&world.blocks[read.block], read.offset).path.key;
+            (name, subscripts, read.value)
+        });
+        Some(scalars.chain(cells).collect())
+    };
+    (0..8 * count as u64).map(|seed| candidates.small(seed)).filter_map(describe).take(count).collect()
+}
+
+fn find(subject: &Subject, hints: &[Hint], scope: Scope) -> Option<Race> {
+    let interface = Interface::new(subject);
+    Search::for_races(&Bench::new(&interface), scope)
+        .run(subject.programs.original, hints, Effort::Thorough)
+        .races
+        .pop()
+}
+
+impl<'a> Subject<'a> {
+    /// One function against itself.
+    fn alone(program: &'a Program, function: FunctionId, assumptions: &[Expr], rules: Rules) -> Subject<'a> {
+        Subject {
+            programs: Pair { original: program, transformed: program },
+            functions: Pair { original: function, transformed: function },
+            shared_locals: Vec::new(),
+            observed_locals: Vec::new(),
+            ignored: Vec::new(),
+            assumptions: assumptions.to_vec(),
+            rules,
+        }
+    }
 }

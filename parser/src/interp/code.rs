@@ -1,6 +1,7 @@
 //! A program as operations on registers. Each function is translated when it is first called.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -10,8 +11,8 @@ use super::operands::{FUNCTIONS, decode};
 use super::{Memory, Origin, Stop, Store, address, compile, evaluate, size_of};
 use crate::Span;
 use crate::ir::{
-    BinaryOp, BlockId, Expr, ExprKind, FunctionId, Instr, Marker, Place, Pointer, Program, Scalar, Trap,
-    UnaryOp, Value, VarId,
+    BinaryOp, BlockId, Expr, ExprKind, FunctionId, Instr, InstrKind, Marker, Place, Pointer, Program, Scalar,
+    Trap, UnaryOp, Value, VarId,
 };
 
 /// A program that is ready to run.
@@ -19,10 +20,10 @@ use crate::ir::{
 pub struct Code<'p> {
     program: &'p Program,
     pub(super) settings: Settings,
-    routines: Vec<OnceCell<Routine<'p>>>,
+    routines: Vec<OnceCell<Routine>>,
     /// The objects after [`FUNCTIONS`]: the static variables, and then the string literals.
     statics: IndexSet<VarId, FxBuildHasher>,
-    texts: IndexSet<&'p [u8], FxBuildHasher>,
+    texts: OnceCell<IndexSet<Arc<[u8]>, FxBuildHasher>>,
 }
 
 /// Choices that are fixed for all runs of a [`Code`].
@@ -126,10 +127,10 @@ pub(super) enum Op {
 
 /// One function.
 #[derive(Debug, Default)]
-pub(super) struct Routine<'p> {
+pub(super) struct Routine {
     pub(super) ops: Vec<Op>,
     /// For each operation.
-    pub(super) sources: Vec<Source<'p>>,
+    pub(super) sources: Vec<Source>,
     /// For each block, its first operation.
     pub(super) block_starts: Vec<u32>,
     /// What the registers of a new frame hold.
@@ -140,14 +141,15 @@ pub(super) struct Routine<'p> {
     /// The variables that get an object of their own in each frame.
     pub(super) objects: Vec<VarId>,
     pub(super) calls: Vec<CallSite>,
-    pub(super) formulas: Vec<(&'p Expr, Vec<(Register, Scalar)>)>,
+    pub(super) formulas: Vec<Formula>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Source<'p> {
+pub(super) struct Source {
     pub(super) block: BlockId,
     pub(super) index: u32,
-    pub(super) place: Option<&'p Place>,
+    /// The address of the accessed place within the program, which only serves to find it again.
+    pub(super) place: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -155,6 +157,13 @@ pub(super) enum Home {
     Value(Register),
     /// The register points to the variable.
     Address(Register),
+}
+
+#[derive(Debug)]
+pub(super) struct Formula {
+    pub(super) name: Arc<str>,
+    pub(super) operands: Vec<(Register, Scalar)>,
+    pub(super) result: Scalar,
 }
 
 #[derive(Debug)]
@@ -171,20 +180,9 @@ impl<'p> Code<'p> {
     }
 
     pub fn with(program: &'p Program, settings: Settings) -> Code<'p> {
-        let mut texts = IndexSet::default();
-        let mut collect = |operand: &'p Expr| {
-            operand.walk(&mut |expr| {
-                if let ExprKind::Text(text) = &expr.kind {
-                    texts.insert(&**text);
-                }
-            });
-        };
-        let bodies = program.functions.iter().filter_map(|function| function.body.as_ref());
-        bodies.flat_map(|body| &body.blocks).for_each(|block| block.for_each_operand(&mut collect));
-        program.variables.iter().flat_map(|var| &var.initialiser).for_each(|(_, value)| collect(value));
         let statics = program.var_ids().filter(|&var| program[var].is_static()).collect();
         let routines = program.functions.iter().map(|_| OnceCell::new()).collect();
-        Code { program, settings, routines, statics, texts }
+        Code { program, settings, routines, statics, texts: OnceCell::new() }
     }
 
     pub fn program(&self) -> &'p Program {
@@ -213,7 +211,7 @@ impl<'p> Code<'p> {
             };
             memory.allocate(size.unwrap_or(Memory::UNBOUNDED), Origin::Variable(var), !is_open(var))?;
         }
-        for text in &self.texts {
+        for text in self.texts() {
             let start = memory.allocate(text.len() as u64 + 1, Origin::Text, true)?;
             for (at, &byte) in text.iter().enumerate() {
                 memory.store(moved(start, at as i64), Scalar::CHAR, Value::Int(byte.into()))?;
@@ -258,7 +256,22 @@ impl<'p> Code<'p> {
 
     /// The place that is accessed at a site.
     pub fn place(&self, site: Site) -> Option<&'p Place> {
-        self.routine(site.function).sources[site.op as usize].place
+        let Source { block, index, place } = self.routine(site.function).sources[site.op as usize];
+        let (wanted, block) = (place?, &self.program[site.function].body.as_ref()?[block]);
+        let mut found = None;
+        let mut consider = |place: &'p Place| {
+            found = found.or((std::ptr::from_ref(place).addr() == wanted).then_some(place))
+        };
+        let instr = block.instrs.get(index as usize);
+        if let Some(Instr { kind: InstrKind::Assign { place, .. }, .. }) = instr {
+            consider(place);
+        }
+        let mut search = |operand: &'p Expr| operand.for_each_load(&mut consider);
+        match instr {
+            Some(instr) => instr.for_each_operand(&mut search),
+            None => block.terminator.operand().into_iter().for_each(search),
+        }
+        found
     }
 
     /// The source of a site's place, or else of its instruction or terminator.
@@ -272,8 +285,29 @@ impl<'p> Code<'p> {
     }
 
     #[inline]
-    pub(super) fn routine(&self, function: FunctionId) -> &Routine<'p> {
+    pub(super) fn routine(&self, function: FunctionId) -> &Routine {
         self.routines[function.index()].get_or_init(|| compile::routine(self, function))
+    }
+
+    fn texts(&self) -> &IndexSet<Arc<[u8]>, FxBuildHasher> {
+        self.texts.get_or_init(|| {
+            let mut texts = IndexSet::default();
+            let mut collect = |operand: &Expr| {
+                operand.walk(&mut |expr| {
+                    if let ExprKind::Text(text) = &expr.kind {
+                        texts.insert(text.clone());
+                    }
+                });
+            };
+            let bodies = self.program.functions.iter().filter_map(|function| function.body.as_ref());
+            bodies.flat_map(|body| &body.blocks).for_each(|block| block.for_each_operand(&mut collect));
+            self.program
+                .variables
+                .iter()
+                .flat_map(|var| &var.initialiser)
+                .for_each(|(_, value)| collect(value));
+            texts
+        })
     }
 
     pub(super) fn function_in(&self, register: u64) -> Option<FunctionId> {
@@ -285,7 +319,7 @@ impl<'p> Code<'p> {
         match &expr.kind {
             ExprKind::Function(id) => Some(Pointer { object: FUNCTIONS, offset: id.0.into() }),
             ExprKind::Text(text) => {
-                let index = self.statics.len() + self.texts.get_index_of(&**text)?;
+                let index = self.statics.len() + self.texts().get_index_of(text)?;
                 Some(Pointer { object: FUNCTIONS + 1 + index as u32, offset: 0 })
             }
             _ => None,

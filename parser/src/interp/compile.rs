@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::code::{CallSite, Home, Op, Register, Routine, Source};
+use super::code::{CallSite, Formula, Home, Op, Register, Routine, Source};
 use super::operands::{FUNCTIONS, to_register};
 use super::{Code, Stop, read_before_written};
 use crate::ir::{
@@ -13,7 +13,7 @@ use crate::ir::{
     Step, Terminator, Trap, Type, UnaryOp, Value, VarId,
 };
 
-pub(super) fn routine<'p>(code: &Code<'p>, function: FunctionId) -> Routine<'p> {
+pub(super) fn routine(code: &Code, function: FunctionId) -> Routine {
     let function = &code.program()[function];
     let source = Source { block: Body::ENTRY, index: 0, place: None };
     let mut compiler = Compiler {
@@ -34,13 +34,13 @@ pub(super) fn routine<'p>(code: &Code<'p>, function: FunctionId) -> Routine<'p> 
 
 struct Compiler<'a, 'p> {
     code: &'a Code<'p>,
-    routine: Routine<'p>,
+    routine: Routine,
     in_memory: FxHashSet<VarId>,
     constants: FxHashMap<u64, Register>,
     scratch_used: usize,
     /// The operation that each label stands before. The first labels are the blocks.
     labels: Vec<u32>,
-    source: Source<'p>,
+    source: Source,
 }
 
 /// `base[index]`, in units of `ty`.
@@ -244,9 +244,9 @@ impl<'p> Compiler<'_, 'p> {
             }
             ExprKind::Binary(op, left, right) => self.binary(*op, left, right, result),
             ExprKind::Distance(to, from) => Op::Distance(result, self.value(to), self.value(from)),
-            ExprKind::Math(_, operands) => {
+            ExprKind::Math(name, operands) => {
                 let operands = operands.iter().map(|operand| (self.value(operand), operand.ty)).collect();
-                self.routine.formulas.push((expr, operands));
+                self.routine.formulas.push(Formula { name: name.clone(), operands, result: expr.ty });
                 Op::Math(result, self.routine.formulas.len() as u32 - 1)
             }
         };
@@ -415,7 +415,7 @@ impl<'p> Compiler<'_, 'p> {
 
     fn emit_at(&mut self, op: Op, place: &'p Place) {
         self.routine.ops.push(op);
-        self.routine.sources.push(Source { place: Some(place), ..self.source });
+        self.routine.sources.push(Source { place: Some(std::ptr::from_ref(place).addr()), ..self.source });
     }
 }
 

@@ -1,5 +1,6 @@
 //! Calls to the outside world, kept as a list, with the values that the world delivers.
 
+use super::memory::moved;
 use super::{Access, Call, Host, Memory, Origin, Reply, Site, Stop, library};
 use crate::ir::{Pointer, Scalar, Trap, Value};
 
@@ -28,8 +29,8 @@ pub enum Argument {
 pub struct Delivery<'a> {
     pub function: &'a str,
     pub ty: Scalar,
-    /// Is it the function's result, rather than a value that it stores?
-    pub is_result: bool,
+    /// The pointer argument that it is stored behind, and how many bytes behind. `None` for the result.
+    pub into: Option<(usize, i64)>,
 }
 
 /// A host that records calls, and delivers the given values in order and zeros after them.
@@ -65,8 +66,10 @@ impl Event {
             call.name.strip_prefix("__isoc99_").or(call.name.strip_prefix("__builtin_")).unwrap_or(call.name);
         let event =
             Event { name: name.to_owned(), arguments: arguments(name, call, memory, host)?, site: call.site };
-        let mut store = |at: Pointer, ty: Scalar, memory: &mut Memory| {
-            let value = deliver(host, Delivery { function: name, ty, is_result: false }, memory)?;
+        let mut store = |argument: usize, offset: i64, ty: Scalar, memory: &mut Memory| {
+            let at = moved(call.pointer(argument)?, offset);
+            let value =
+                deliver(host, Delivery { function: name, ty, into: Some((argument, offset)) }, memory)?;
             if H::WATCHES {
                 host.access(Access { at, size: ty.size(), write: true, site: call.site })?;
             }
@@ -80,14 +83,14 @@ impl Event {
                 };
                 let fields = conversions(text, true);
                 for (position, field) in fields.iter().enumerate() {
-                    store(call.pointer(format + 1 + position)?, field.ok_or(Trap::NotModelled)?, memory)?;
+                    store(format + 1 + position, 0, field.ok_or(Trap::NotModelled)?, memory)?;
                 }
                 Reply::Value(Value::Int(fields.len() as i64))
             }
             ("gettimeofday" | "clock_gettime", _) => {
-                let start = call.pointer(usize::from(name == "clock_gettime"))?;
-                store(start, Scalar::LONG, memory)?;
-                store(Pointer { offset: start.offset + 8, ..start }, Scalar::LONG, memory)?;
+                let time = usize::from(name == "clock_gettime");
+                store(time, 0, Scalar::LONG, memory)?;
+                store(time, 8, Scalar::LONG, memory)?;
                 Reply::Done
             }
             _ if is_unmatched(name) => return Err(Trap::NotModelled.into()),
@@ -96,7 +99,7 @@ impl Event {
             }
             ("fflush" | "fclose", _) => Reply::Done,
             (_, Some(ty)) => {
-                Reply::Value(deliver(host, Delivery { function: name, ty, is_result: true }, memory)?)
+                Reply::Value(deliver(host, Delivery { function: name, ty, into: None }, memory)?)
             }
         };
         Ok((event, reply))

@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::code::{Op, Routine};
+use super::code::{Formula, Op, Routine};
 use super::operands::{decode, encode, from_register, to_register};
 use super::thread::Frame;
 use super::{Access, Host, Memory, Site, Stop, eval, math};
-use crate::ir::{BinaryOp, ExprKind, Marker, Pointer, Scalar, Trap, Value, ops};
+use crate::ir::{BinaryOp, Marker, Pointer, Scalar, Trap, Value, ops};
 
 /// Runs until the frame stands at an operation that needs the whole thread, which is returned; or
 /// until `fuel` is spent, or with `ONE` until the instruction ends. After a stop, the frame stands
@@ -192,11 +192,10 @@ fn cast(operand: u64, from: Scalar, to: Scalar) -> Result<u64, Trap> {
 
 #[inline(never)]
 fn apply(routine: &Routine, formula: u32, registers: &[u64]) -> Result<u64, Trap> {
-    let (expr, operands) = &routine.formulas[formula as usize];
-    let ExprKind::Math(name, _) = &expr.kind else { return Err(Trap::NotModelled) };
+    let Formula { name, operands, result } = &routine.formulas[formula as usize];
     let operands: SmallVec<[Value; 3]> =
         operands.iter().map(|&(register, ty)| from_register(registers[register as usize], ty)).collect();
-    to_register(math(name, &operands, expr.ty)?)
+    to_register(math(name, &operands, *result)?)
 }
 
 #[inline(never)]

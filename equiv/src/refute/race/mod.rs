@@ -1,0 +1,77 @@
+//! Finds races in a run on one thread.
+//!
+//! The markers tell which accesses a team could make at the same time, and a shadow of the memory
+//! keeps the last accesses to each cell. The run stops at the first two that conflict. Up to there
+//! no unit has seen another's work, so a real team does the same, and some schedule brings the two
+//! accesses together.
+//!
+//! That argument fails once threads can tell each other apart, or hand values over under a lock.
+//! The detector then keeps quiet about all that this may order: it can miss a race, but never
+//! reports one that no schedule has.
+
+mod flow;
+mod report;
+mod shadow;
+mod teams;
+mod watcher;
+
+use presv_parser::interp::{Code, Settings, Stop};
+
+use self::watcher::Watcher;
+use super::Race;
+use super::input::Input;
+use super::interface::Side;
+use super::trial::{Bench, START};
+use super::world::{Run, World};
+
+/// What counts as a race.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Scope {
+    /// All that makes a result depend on the schedule.
+    Wide,
+    /// Only conflicting accesses.
+    DataOnly,
+}
+
+pub(super) struct Detector<'a> {
+    bench: &'a Bench<'a>,
+    side: Side,
+    scope: Scope,
+    code: Code<'a>,
+}
+
+#[derive(Default)]
+pub(super) struct Watched {
+    pub(super) race: Option<Race>,
+    pub(super) ran_out: bool,
+}
+
+impl<'a> Detector<'a> {
+    /// `None` when the side has nothing parallel.
+    pub(super) fn new(bench: &'a Bench<'a>, side: Side, scope: Scope) -> Option<Detector<'a>> {
+        let program = bench.interface.program(side);
+        let mut parallel = bench.interface.bodies(side).filter(|body| !body.constructs.is_empty()).peekable();
+        parallel.peek()?;
+        let mut settings =
+            Settings { flat_arrays: scope == Scope::DataOnly, ..bench.interface.settings(side) };
+        settings.in_memory.extend(parallel.flat_map(flow::contested));
+        Some(Detector { bench, side, scope, code: Code::with(program, settings) })
+    }
+
+    pub(super) fn watch(&self, input: &Input, fuel: u64, spent: &mut u64) -> Watched {
+        *spent += START;
+        let Ok(Run { mut world, mut memory, mut thread }) =
+            World::new(self.bench.interface, input, &self.code, self.side).start()
+        else {
+            return Watched::default();
+        };
+        world.allows_garbage = true;
+        let (mut watcher, mut limits) = (Watcher::new(world, self.scope), self.bench.limits(fuel));
+        let ending = thread.run(&self.code, &mut memory, &mut watcher, &mut limits);
+        // Watching about doubles the cost of an operation.
+        *spent += 2 * (fuel - limits.fuel) + 30 * watcher.world.read.len() as u64;
+        let race =
+            watcher.found.take().map(|conflict| report::race(conflict, &watcher.world, &thread, &memory));
+        Watched { race, ran_out: ending == Err(Stop::OutOfFuel) }
+    }
+}
