@@ -1,1 +1,22 @@
 //! Searches the interleavings of threads that share variables.
+//!
+//! [`explore`] runs a program's `main` under every sequentially consistent schedule of its POSIX
+//! threads and OpenMP teams. It answers [`Verdict::Pass`] only when it has covered them all, and
+//! met nothing that is not modelled or that depends on input. It reports a fault only after a
+//! fresh machine has run the schedule and met the fault again.
+
+mod code;
+mod driver;
+mod explain;
+mod machine;
+mod options;
+mod player;
+mod result;
+mod schedule;
+mod search;
+mod table;
+
+pub use driver::{explore, explore_against, replay};
+pub use options::{Options, Strategy};
+pub use result::{Change, Error, Exploration, Label, Row, Statistics, Trace, Verdict};
+pub use schedule::Schedule;

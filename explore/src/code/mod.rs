@@ -1,0 +1,287 @@
+//! A program laid out for running: its blocks as one list of lines, and a home for each variable.
+//!
+//! Nothing here changes during a search. A local is kept on its thread's own stack unless another
+//! thread can reach it. An OpenMP region shows that in the text; any other local is moved when a
+//! run first lets its address escape, and the search then starts again.
+
+mod builtins;
+mod line;
+mod liveness;
+mod loops;
+mod reductions;
+
+use std::ops::Range;
+
+use fixedbitset::FixedBitSet;
+use presv_parser::cfg::Cfg;
+use presv_parser::ir::{
+    BlockId, Body, Callee, Construct, ConstructId, ConstructKind, Expr, ExprKind, FunctionId, InstrKind,
+    Marker, Program, Terminator, VarId,
+};
+
+pub(crate) use builtins::{Builtin, LockMode};
+pub(crate) use line::{Line, LineKind};
+pub(crate) use loops::Sharing;
+pub(crate) use reductions::with_private_reductions;
+
+/// A larger local would be copied at every step, so it lives in shared memory.
+const LARGEST_ON_STACK: u64 = 256;
+
+/// A position in [`Code::lines`].
+pub(crate) type Pc = u32;
+
+pub(crate) struct Code<'p> {
+    pub program: &'p Program,
+    pub lines: Vec<Line<'p>>,
+    /// By function; empty for one without a body.
+    pub routines: Vec<Routine>,
+    /// By function: what one without a body does, when that is known.
+    pub builtins: Vec<Option<Builtin>>,
+    /// By variable.
+    pub homes: Vec<Home>,
+    /// The scalar locals whose address is never taken.
+    pub registers: FixedBitSet,
+}
+
+#[derive(Default)]
+pub(crate) struct Routine {
+    /// The first is the entry.
+    pub lines: Range<Pc>,
+    pub frame_size: u32,
+    pub registers: Vec<VarId>,
+    /// Its variables that live in shared memory.
+    pub shared: Vec<VarId>,
+    /// By construct.
+    pub shapes: Vec<Shape>,
+}
+
+/// Where a construct lies, and how it is run.
+#[derive(Clone, Default)]
+pub(crate) struct Shape {
+    pub parent: Option<ConstructId>,
+    pub enter: Pc,
+    /// The `Begin` and `End` of each unit, by number.
+    pub units: Vec<(Pc, Pc)>,
+    /// The parallel regions around it in its function, itself included.
+    pub level: u8,
+    pub sharing: Sharing,
+    /// May a unit reach `omp ordered`?
+    pub ordered: bool,
+    /// Is it an independent loop that is all of its region, or such a region? No team size differs then.
+    pub sole_loop: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Home {
+    Static,
+    Stack {
+        function: FunctionId,
+        offset: u32,
+        size: u32,
+    },
+    /// One object for each thread that is inside `level` parallel regions of its function.
+    Shared {
+        level: u8,
+    },
+}
+
+impl<'p> Code<'p> {
+    pub fn new(program: &'p Program, escaped: &[VarId]) -> Code<'p> {
+        let builtin = |function: &presv_parser::ir::Function| {
+            function.body.is_none().then(|| Builtin::named(&function.name)).flatten()
+        };
+        let mut code = Code {
+            program,
+            lines: Vec::new(),
+            routines: program.functions.iter().map(|_| Routine::default()).collect(),
+            builtins: program.functions.iter().map(builtin).collect(),
+            homes: vec![Home::Static; program.variables.len()],
+            registers: FixedBitSet::with_capacity(program.variables.len()),
+        };
+        for function in program.defined_functions() {
+            let Some(body) = &program[function].body else { continue };
+            code.flatten(function, body);
+            code.place_variables(function, body, escaped);
+            liveness::solve(&mut code, function);
+        }
+        loops::classify(&mut code);
+        code
+    }
+
+    pub fn line(&self, pc: Pc) -> &Line<'p> {
+        &self.lines[pc as usize]
+    }
+
+    pub fn routine(&self, function: FunctionId) -> &Routine {
+        &self.routines[function.index()]
+    }
+
+    pub fn constructs(&self, function: FunctionId) -> &'p [Construct] {
+        self.program[function].body.as_ref().map_or(&[], |body| &body.constructs)
+    }
+
+    /// A construct of the function that holds `pc`.
+    pub fn construct(&self, pc: Pc, id: ConstructId) -> (&'p Construct, &Shape) {
+        let function = self.line(pc).function;
+        (&self.constructs(function)[id.index()], &self.routine(function).shapes[id.index()])
+    }
+
+    /// The constructs around a line, innermost first.
+    pub fn around(&self, pc: Pc) -> impl Iterator<Item = ConstructId> {
+        let shapes = &self.routine(self.line(pc).function).shapes;
+        std::iter::successors(self.line(pc).inside, |id| shapes[id.index()].parent)
+    }
+
+    /// The lines that may follow one in its function. A thread may pass over a unit.
+    pub fn successors(&self, pc: Pc) -> impl Iterator<Item = Pc> + use<> {
+        let next = match self.line(pc).kind {
+            LineKind::Instr(&InstrKind::Marker(Marker::Begin(id, unit))) => {
+                [Some(pc + 1), Some(self.construct(pc, id).1.units[unit as usize].1).filter(|&end| end != 0)]
+            }
+            LineKind::Instr(_) => [Some(pc + 1), None],
+            LineKind::Goto(next) => [Some(next), None],
+            LineKind::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            LineKind::Return(_) | LineKind::Halt => [None, None],
+        };
+        next.into_iter().flatten()
+    }
+
+    /// Does any function name a library function of which this holds?
+    pub fn uses(&self, wanted: impl Fn(Builtin) -> bool) -> bool {
+        self.lines.iter().filter_map(Line::callee).filter_map(|id| self.builtins[id.index()]).any(wanted)
+    }
+
+    fn flatten(&mut self, function: FunctionId, body: &'p Body) {
+        let first = self.lines.len() as Pc;
+        let mut starts = vec![first];
+        for block in &body.blocks {
+            starts.push(starts[starts.len() - 1] + block.instrs.len() as Pc + 1);
+        }
+        let mut shapes = vec![Shape::default(); body.constructs.len()];
+        let start = |block: BlockId| starts[block.index()];
+        let line = |kind, span| Line {
+            kind,
+            span,
+            function,
+            inside: None,
+            endless: false,
+            live: FixedBitSet::new(),
+        };
+        for block in &body.blocks {
+            self.lines
+                .extend(block.instrs.iter().map(|instr| line(LineKind::Instr(&instr.kind), instr.span)));
+            let kind = match &block.terminator {
+                Terminator::Goto(next) => LineKind::Goto(start(*next)),
+                Terminator::Branch { condition, then, otherwise } => {
+                    LineKind::Branch { condition, then: start(*then), otherwise: start(*otherwise) }
+                }
+                Terminator::Return(value) => LineKind::Return(value.as_ref()),
+                Terminator::Halt => LineKind::Halt,
+            };
+            self.lines.push(line(kind, block.terminator_span));
+        }
+        let cfg = Cfg::new(body);
+        let mut inside_at = vec![None; body.blocks.len()];
+        for &block in cfg.order() {
+            let mut inside: Option<ConstructId> = inside_at[block.index()];
+            for pc in start(block)..starts[block.index() + 1] {
+                let line = &mut self.lines[pc as usize];
+                if let Some(Marker::Enter(id)) = line.marker() {
+                    let parallel = matches!(body[id].kind, ConstructKind::Parallel { .. });
+                    let level =
+                        inside.map_or(0, |outer| shapes[outer.index()].level).saturating_add(parallel.into());
+                    shapes[id.index()] = Shape { parent: inside, enter: pc, level, ..Shape::default() };
+                    inside = Some(id);
+                }
+                line.inside = inside;
+                match line.marker() {
+                    Some(Marker::Leave(id)) => inside = shapes[id.index()].parent,
+                    Some(marker @ (Marker::Begin(id, unit) | Marker::End(id, unit))) => {
+                        let units = &mut shapes[id.index()].units;
+                        units.resize(units.len().max(unit as usize + 1), (0, 0));
+                        let (begin, end) = &mut units[unit as usize];
+                        *(if matches!(marker, Marker::Begin(..)) { begin } else { end }) = pc;
+                    }
+                    _ => {}
+                }
+            }
+            body[block].terminator.successors().iter().for_each(|next| inside_at[next.index()] = inside);
+        }
+        for natural in cfg.loops() {
+            let leaves = |&block: &BlockId| {
+                taken_successors(&body[block].terminator)
+                    .any(|next| !natural.contains(next) && !self.fails(body, next))
+            };
+            self.lines[start(natural.header) as usize].endless = !natural.blocks.iter().any(leaves);
+        }
+        let lines = first..self.lines.len() as Pc;
+        self.routines[function.index()] = Routine { lines, shapes, ..Routine::default() };
+    }
+
+    fn fails(&self, body: &Body, block: BlockId) -> bool {
+        body[block].instrs.iter().any(|instr| {
+            matches!(&instr.kind, InstrKind::Call { callee: Callee::Function(id), .. }
+                if matches!(self.builtins[id.index()], Some(Builtin::AssertFail | Builtin::Abort)))
+        })
+    }
+
+    fn place_variables(&mut self, function: FunctionId, body: &Body, escaped: &[VarId]) {
+        let program = self.program;
+        let routine = &self.routines[function.index()];
+        let variables: Vec<_> = program[function].parameters.iter().chain(&body.locals).copied().collect();
+        let mut levels = rustc_hash::FxHashMap::<VarId, u8>::default();
+        for (construct, shape) in body.constructs.iter().zip(&routine.shapes) {
+            for &var in &construct.private {
+                levels.entry(var).and_modify(|level| *level = shape.level.max(*level)).or_insert(shape.level);
+            }
+        }
+        let level = |var| levels.get(&var).copied().unwrap_or(0);
+        let mut shared = FixedBitSet::with_capacity(program.variables.len());
+        let mut in_memory = shared.clone();
+        shared.extend(escaped.iter().map(|var| var.index()));
+        for line in &self.lines[routine.lines.start as usize..routine.lines.end as usize] {
+            let here = line.inside.map_or(0, |id| routine.shapes[id.index()].level);
+            line.for_each_variable(program, &mut |var| {
+                shared.extend((level(var) < here).then_some(var.index()))
+            });
+            line.for_each_expr(&mut |expr| {
+                if let ExprKind::Address(place) = &expr.kind {
+                    in_memory.extend(place.root().map(VarId::index));
+                }
+            });
+        }
+        let routine = &mut self.routines[function.index()];
+        for var in variables {
+            if program[var].is_static() || self.homes[var.index()] != Home::Static {
+                continue;
+            }
+            let size = program[var].ty.size(program).filter(|&size| size <= LARGEST_ON_STACK);
+            self.homes[var.index()] = match size.filter(|_| !shared[var.index()]) {
+                Some(size) => {
+                    let offset = routine.frame_size;
+                    routine.frame_size += size as u32;
+                    if program[var].ty.scalar().is_some() && !in_memory[var.index()] {
+                        routine.registers.push(var);
+                        self.registers.insert(var.index());
+                    }
+                    Home::Stack { function, offset, size: size as u32 }
+                }
+                None => {
+                    routine.shared.push(var);
+                    Home::Shared { level: level(var) }
+                }
+            };
+        }
+    }
+}
+
+/// The successors, less the side that a constant condition never takes.
+fn taken_successors(terminator: &Terminator) -> impl Iterator<Item = BlockId> {
+    let never = terminator.operand().and_then(Expr::as_const).map(|value| usize::from(value.is_true()));
+    terminator
+        .successors()
+        .into_iter()
+        .enumerate()
+        .filter(move |(side, _)| Some(*side) != never)
+        .map(|(_, next)| next)
+}

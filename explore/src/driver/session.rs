@@ -1,0 +1,304 @@
+//! The attempts at one program. An attempt ends early when it learns that a local is shared or
+//! that symmetry does not apply, and the next starts from what it learned.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use presv_parser::ir::{FunctionId, Program, VarId};
+
+use super::summary::{Coverage, Shortfall};
+use crate::code::{Builtin, Code, with_private_reductions};
+use crate::machine::objects::Objects;
+use crate::machine::{AtExit, Fault, Globals, Machine, Move, Restart, State, Stop};
+use crate::player::Player;
+use crate::search::best_first::{self, Price, Rules};
+use crate::search::bitstate::Bitstate;
+use crate::search::{Counts, Ended, Reduction, depth_first, minimise, serial};
+use crate::{Error, Exploration, Options, Schedule, Strategy, Verdict, explain};
+
+/// The most threads that a team gets for the sake of its sections.
+const LARGEST_DEFAULT_TEAM: u32 = 8;
+const LARGEST_BITSTATE: usize = 32 << 20;
+/// A fault that is found just in time may still be minimised and replayed.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// The globals that the program may end with.
+pub(super) enum Allowed {
+    Any,
+    Serial,
+    /// Any; these variables are kept in [`Session::outcomes`].
+    Collected(Vec<VarId>),
+    Listed(Vec<VarId>, BTreeSet<Globals>),
+}
+
+pub(super) struct Session<'o> {
+    program: Program,
+    main: FunctionId,
+    options: &'o Options,
+    allowed: Allowed,
+    escaped: Vec<VarId>,
+    symmetric: bool,
+    pub deadline: Instant,
+    pub outcomes: BTreeSet<Globals>,
+}
+
+/// A fault, and a schedule for it that has not been replayed yet.
+struct Found {
+    schedule: Schedule,
+    minimal: bool,
+}
+
+impl<'o> Session<'o> {
+    pub fn new(program: &Program, options: &'o Options, allowed: Allowed) -> Result<Self, Error> {
+        let deadline = Instant::now() + options.timeout.min(Duration::from_secs(365 * 24 * 3600));
+        let main = program.defined_functions().find(|&id| program[id].name == options.function);
+        let main = main.ok_or_else(|| Error::NoFunction(options.function.clone()))?;
+        let program = with_private_reductions(program);
+        if !Objects::fit(&program) {
+            return Err(Error::TooLarge);
+        }
+        let symmetric =
+            options.symmetry && options.context_bound.is_none() && options.strategy != Strategy::Bitstate;
+        Ok(Session {
+            program,
+            main,
+            options,
+            allowed,
+            escaped: Vec::new(),
+            symmetric,
+            deadline,
+            outcomes: BTreeSet::new(),
+        })
+    }
+
+    pub fn explore(&mut self) -> Result<Exploration, Error> {
+        loop {
+            let code = Code::new(&self.program, &self.escaped);
+            // A thread that knows its own handle can tell itself from its twin.
+            self.symmetric &= !code.uses(|builtin| builtin == Builtin::CurrentThread);
+            let (mut machine, mut coverage) = (self.machine(&code), Coverage::default());
+            let found = match self.search_team_sizes(&mut machine, &mut coverage) {
+                Ok(found) => found,
+                Err(Stop::Restart(restart)) => {
+                    self.learn(restart);
+                    continue;
+                }
+                Err(stop) => {
+                    coverage.shortfall = Some(Shortfall::from(stop));
+                    None
+                }
+            };
+            coverage.statistics.symmetry = self.symmetric;
+            self.outcomes = machine.take_outcomes();
+            let Some(Found { schedule, minimal }) = found else {
+                return Ok(coverage.verdict(&machine, self.options));
+            };
+            let statistics = coverage.statistics();
+            drop(machine);
+            self.deadline = self.deadline.max(Instant::now()) + GRACE;
+            let mut result = match self.replay(&schedule) {
+                Ok(result) if result.verdict != Verdict::Incomplete => result,
+                Ok(Exploration { message, .. }) => unconfirmed(&message),
+                Err(error) => unconfirmed(&error.to_string()),
+            };
+            result.trace.iter_mut().for_each(|trace| trace.minimal = minimal);
+            result.statistics = statistics;
+            return Ok(result);
+        }
+    }
+
+    pub fn replay(&mut self, schedule: &Schedule) -> Result<Exploration, Error> {
+        loop {
+            let code = Code::new(&self.program, &self.escaped);
+            let mut machine = self.machine(&code);
+            let against_original = matches!(self.allowed, Allowed::Listed(..));
+            let sizes = [self.team_sizes(&code), vec![schedule.team_size]].concat();
+            let replayed = self.prepare_exits(&mut machine, &sizes).and_then(|()| {
+                let start = machine.initial(self.main, schedule.team_size)?;
+                explain::replay(&mut machine, self.main, &start, schedule, against_original)
+            });
+            match replayed {
+                Ok(result) => {
+                    let assumptions = super::summary::assumptions_of_faults();
+                    return result.map(|result| Exploration { assumptions, ..result });
+                }
+                Err(Stop::Restart(restart)) => self.learn(restart),
+                Err(stop) => {
+                    let coverage = Coverage { shortfall: Some(Shortfall::from(stop)), ..Coverage::default() };
+                    return Ok(coverage.verdict(&machine, self.options));
+                }
+            }
+        }
+    }
+
+    fn learn(&mut self, restart: Restart) {
+        match restart {
+            Restart::Escaped(var) => self.escaped.push(var),
+            Restart::Asymmetric => self.symmetric = false,
+        }
+    }
+
+    fn machine<'a, 'p>(&self, code: &'a Code<'p>) -> Machine<'a, 'p> {
+        let mut machine = Machine::new(code, self.deadline, self.options.memory);
+        machine.spurious_wakeups = self.options.spurious_wakeups;
+        machine
+    }
+
+    fn team_sizes(&self, code: &Code) -> Vec<u32> {
+        if !self.options.team_sizes.is_empty() {
+            return self.options.team_sizes.clone();
+        }
+        let most_units =
+            code.routines.iter().flat_map(|routine| &routine.shapes).map(|shape| shape.units.len()).max();
+        (2..=(most_units.unwrap_or(0) as u32).clamp(3, LARGEST_DEFAULT_TEAM)).collect()
+    }
+
+    fn prepare_exits(&self, machine: &mut Machine, sizes: &[u32]) -> Result<(), Stop> {
+        machine.at_exit = match &self.allowed {
+            Allowed::Any => AtExit::Stay,
+            Allowed::Serial => {
+                let mut outcomes = BTreeSet::new();
+                for (position, &size) in sizes.iter().enumerate() {
+                    if position == 0
+                        || (machine.world.teams.size_matters && !sizes[..position].contains(&size))
+                    {
+                        let start = machine.initial(self.main, size)?;
+                        outcomes.extend(serial::outcomes(machine, &start)?);
+                    }
+                }
+                AtExit::Require(outcomes)
+            }
+            Allowed::Collected(observed) => {
+                machine.observed.clone_from(observed);
+                AtExit::Collect(BTreeSet::new())
+            }
+            Allowed::Listed(observed, outcomes) => {
+                machine.observed.clone_from(observed);
+                AtExit::Require(outcomes.clone())
+            }
+        };
+        Ok(())
+    }
+
+    fn search_team_sizes(
+        &self,
+        machine: &mut Machine,
+        coverage: &mut Coverage,
+    ) -> Result<Option<Found>, Stop> {
+        let sizes = self.team_sizes(machine.code);
+        self.prepare_exits(machine, &sizes)?;
+        // A thread that stops at what is not modelled may hide a serial order, so no exit can be blamed.
+        if machine.world.gap.is_some() && matches!(self.allowed, Allowed::Serial) {
+            machine.at_exit = AtExit::Stay;
+        }
+        for size in sizes {
+            let start = machine.initial(self.main, size)?;
+            machine.symmetric = self.symmetric;
+            match self.search(machine, &start, coverage) {
+                Ok(()) => {}
+                Err(Ended { stop: Stop::Fault(fault), path }) => {
+                    return Ok(Some(self.shorten(machine, &start, size, &path, &fault)));
+                }
+                Err(Ended { stop, .. }) => return Err(stop),
+            }
+            if machine.world.teams.size_matters && coverage.shortfall.is_none() {
+                coverage.statistics.team_sizes.push(size);
+            }
+            if !machine.world.teams.size_matters && (size > 1 || !machine.world.teams.unsized_loop) {
+                coverage.any_team_size = true;
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    fn search(&self, machine: &mut Machine, start: &State, coverage: &mut Coverage) -> Result<(), Ended> {
+        let (options, counts) = (self.options, &mut coverage.counts);
+        let every_fault = |price, most_price| Rules {
+            price,
+            most: (most_price, u32::MAX),
+            most_states: options.most_states,
+            wanted: &|_| true,
+            spins: None,
+        };
+        let mut summary = best_first::Summary::default();
+        if let Some(bound) = options.context_bound {
+            best_first::search(machine, start, every_fault(Price::Preemptions, bound), counts, &mut summary)?;
+            if summary.cut {
+                coverage.shortfall = Some(Shortfall::ContextBound(bound));
+                return Ok(());
+            }
+            // The bound cut nothing. Only the components of the graph tell whether threads spin for ever.
+            return depth_first::search(
+                machine,
+                start,
+                &mut Reduction::from_runs(),
+                options.most_states,
+                &mut Counts::default(),
+            );
+        }
+        let mut reduction = match options.strategy {
+            Strategy::Dfs => Reduction::None,
+            Strategy::StaticPor => Reduction::from_text(machine, self.main),
+            Strategy::Dpor => Reduction::from_runs(),
+            Strategy::Bitstate => {
+                let mut table = Bitstate::new((options.memory / 2).min(LARGEST_BITSTATE));
+                let result = table.search(machine, start, options.most_states, counts);
+                coverage.statistics.coverage =
+                    Some(table.coverage().min(coverage.statistics.coverage.unwrap_or(1.0)));
+                coverage.shortfall = Some(Shortfall::Bitstate);
+                return result;
+            }
+        };
+        // Depth-first search can lose itself in one endless branch, so it leaves a share of the
+        // time and of the memory to the shortest schedules.
+        let whole = (machine.world.deadline, machine.world.most_bytes);
+        machine.world.deadline -= whole.0.saturating_duration_since(Instant::now()) / 8;
+        machine.world.most_bytes -= whole.1 / 8;
+        let deep = depth_first::search(machine, start, &mut reduction, options.most_states, counts);
+        (machine.world.deadline, machine.world.most_bytes) = whole;
+        if matches!(deep, Err(Ended { stop: Stop::Limit(_), .. })) {
+            drop(reduction);
+            machine.symmetric = false;
+            match best_first::search(
+                machine,
+                start,
+                every_fault(Price::Free, 0),
+                &mut Counts::default(),
+                &mut summary,
+            ) {
+                Ok(()) | Err(Ended { stop: Stop::Limit(_), .. }) => {}
+                Err(ended) => return Err(ended),
+            }
+        }
+        deep
+    }
+
+    fn shorten(
+        &self,
+        machine: &mut Machine,
+        start: &State,
+        team_size: u32,
+        path: &[Move],
+        fault: &Fault,
+    ) -> Found {
+        let player = || Player::new(self.main, start);
+        let mut turns = player().turns_of(machine, path);
+        let mut minimal = false;
+        machine.symmetric = false;
+        machine.world.deadline = machine.world.deadline.max(Instant::now() + GRACE);
+        if self.options.minimise {
+            let path = player().path_of(machine, &turns);
+            let shortest = minimise::minimise(machine, start, path, fault);
+            (turns, minimal) = (player().turns_of(machine, &shortest.0), shortest.1);
+        }
+        Found { schedule: Schedule::new(team_size, matches!(self.allowed, Allowed::Serial), &turns), minimal }
+    }
+}
+
+fn unconfirmed(why: &str) -> Exploration {
+    Exploration::new(
+        Verdict::Incomplete,
+        format!("the search found a fault that its replay did not confirm: {why}"),
+    )
+}

@@ -1,0 +1,147 @@
+//! The verdict of a search that found no fault, and what it assumes.
+
+use itertools::Itertools;
+
+use crate::code::Builtin;
+use crate::machine::{Limit, Machine, Stop};
+use crate::search::Counts;
+use crate::{Exploration, Options, Statistics, Verdict};
+
+/// How far a search got.
+#[derive(Default)]
+pub(super) struct Coverage {
+    pub counts: Counts,
+    pub statistics: Statistics,
+    pub shortfall: Option<Shortfall>,
+    /// Would another size of the OpenMP teams show nothing new?
+    pub any_team_size: bool,
+}
+
+/// Why some schedules were not searched.
+#[derive(Clone, Copy)]
+pub(super) enum Shortfall {
+    Limit(Limit),
+    ContextBound(u32),
+    Bitstate,
+    /// The program cannot even be set up.
+    Start,
+}
+
+impl From<Stop> for Shortfall {
+    fn from(stop: Stop) -> Shortfall {
+        if let Stop::Limit(limit) = stop { Shortfall::Limit(limit) } else { Shortfall::Start }
+    }
+}
+
+pub(super) fn assumptions_of_faults() -> Vec<String> {
+    vec!["memory is sequentially consistent".to_owned()]
+}
+
+impl Coverage {
+    pub fn statistics(&self) -> Statistics {
+        Statistics {
+            states: self.counts.states,
+            transitions: self.counts.transitions,
+            ..self.statistics.clone()
+        }
+    }
+
+    pub fn verdict(&self, machine: &Machine, options: &Options) -> Exploration {
+        let mut result = match (self.shortfall, &machine.world.gap) {
+            (None, None) => {
+                let faults = if options.serializable {
+                    "deadlocks, races or ends unlike a serial order"
+                } else {
+                    "deadlocks or races"
+                };
+                Exploration::new(Verdict::Pass, format!("no schedule fails, {faults}"))
+            }
+            (shortfall, Some((span, why))) => {
+                let at = machine.code.program.locate(*span);
+                let rest = shortfall
+                    .map_or("the schedules that could be run have no fault".to_owned(), |shortfall| {
+                        self.reason(shortfall, options)
+                    });
+                Exploration::new(Verdict::Incomplete, format!("{}: {why}", at.file_and_line()))
+                    .label(at, "")
+                    .note(rest)
+            }
+            (Some(shortfall), None) => Exploration::new(Verdict::Incomplete, self.reason(shortfall, options)),
+        };
+        if let (Some(Shortfall::Limit(_)), sizes @ [_, ..]) =
+            (self.shortfall, &self.statistics.team_sizes[..])
+        {
+            result = result.note(format!(
+                "teams of {} threads were searched in full; --threads asks for those alone",
+                listed(sizes)
+            ));
+        }
+        Exploration {
+            assumptions: self.assumptions(machine, options),
+            statistics: self.statistics(),
+            ..result
+        }
+    }
+
+    fn reason(&self, shortfall: Shortfall, options: &Options) -> String {
+        let states = self.counts.states;
+        match shortfall {
+            Shortfall::Limit(Limit::Time) => format!("time ran out after {states} states with no fault"),
+            Shortfall::Limit(Limit::Memory) => format!(
+                "the limit of {} MiB was reached after {states} states with no fault",
+                options.memory >> 20
+            ),
+            Shortfall::Limit(Limit::States) => {
+                format!("the limit of {} states was reached with no fault", options.most_states)
+            }
+            Shortfall::ContextBound(bound) => {
+                format!("no schedule with at most {bound} preemptions has a fault, and there are others")
+            }
+            Shortfall::Bitstate => {
+                let percent = (self.statistics.coverage.unwrap_or(0.0) * 1e6).floor().min(999_999.0) / 1e4;
+                format!(
+                    "bitstate hashing found no fault in {states} states; its estimated coverage is {percent}%"
+                )
+            }
+            Shortfall::Start => "the program's initial state could not be made".to_owned(),
+        }
+    }
+
+    fn assumptions(&self, machine: &Machine, options: &Options) -> Vec<String> {
+        let (teams, code) = (machine.world.teams, machine.code);
+        let sizes = &self.statistics.team_sizes;
+        let searched = if sizes.is_empty() { &options.team_sizes } else { sizes };
+        let conditional = [
+            (
+                code.uses(|builtin| {
+                    matches!(builtin, Builtin::Create { .. } | Builtin::Malloc | Builtin::Calloc)
+                }),
+                "making a thread and allocating memory succeed".to_owned(),
+            ),
+            (
+                !options.spurious_wakeups && code.uses(|builtin| matches!(builtin, Builtin::Wait { .. })),
+                "a wait on a condition variable ends only by a signal or a timeout".to_owned(),
+            ),
+            (
+                !self.any_team_size && (teams.size_matters || teams.unsized_loop) && !searched.is_empty(),
+                format!("OpenMP teams that state no size have {} threads", listed(searched)),
+            ),
+            (teams.nested, "nested teams that state no size have at most 2 threads".to_owned()),
+            (
+                teams.implementation_blocks,
+                "`schedule(static)` gives the larger blocks to the first threads, as GCC does".to_owned(),
+            ),
+        ];
+        let mut assumptions = assumptions_of_faults();
+        assumptions.extend(conditional.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text));
+        assumptions
+    }
+}
+
+/// `2, 3 or 4`.
+fn listed(sizes: &[u32]) -> String {
+    match sizes {
+        [most @ .., last] if !most.is_empty() => format!("{} or {last}", most.iter().join(", ")),
+        _ => sizes.iter().join(""),
+    }
+}

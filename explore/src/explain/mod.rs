@@ -1,0 +1,129 @@
+//! Replays a schedule with a record of every line, and says what it ends in.
+//!
+//! This is the only place that makes a verdict of a fault.
+
+mod faults;
+mod rows;
+
+use presv_parser::Span;
+use presv_parser::ir::FunctionId;
+
+use crate::machine::access::Access;
+use crate::machine::log::Log;
+use crate::machine::thread::MOST_THREADS;
+use crate::machine::{Fault, Machine, State, Stop};
+use crate::player::Player;
+use crate::schedule::Schedule;
+use crate::search::{Counts, Reduction, depth_first};
+use crate::{Error, Exploration, Trace, Verdict};
+use rows::Rows;
+
+/// What a replay knows at its end.
+struct Ending<'e, 'a, 'p> {
+    machine: &'e Machine<'a, 'p>,
+    player: &'e Player,
+    /// By slot: the plain accesses of the thread's latest step.
+    accesses: Vec<Vec<(Access, Span)>>,
+    /// The line of the latest step.
+    latest: Span,
+    /// Are the allowed outcomes those of another program?
+    against_original: bool,
+}
+
+/// The outer error asks for another attempt, or tells of a limit.
+pub(crate) fn replay(
+    machine: &mut Machine,
+    main: FunctionId,
+    start: &State,
+    schedule: &Schedule,
+    against_original: bool,
+) -> Result<Result<Exploration, Error>, Stop> {
+    let (mut player, mut rows) = (Player::new(main, start), Rows::default());
+    let mut accesses = vec![Vec::new(); MOST_THREADS];
+    let (mut fault, mut steps, mut switches, mut running) = (None, 0usize, 0, 0);
+    let mut latest = machine.code.program[main].span;
+    for turn in schedule.turns() {
+        steps += 1;
+        switches += usize::from(std::mem::replace(&mut running, turn.thread) != turn.thread);
+        let next = match player.move_for(machine, turn) {
+            Ok(next) => next,
+            Err(cause) => return Ok(Err(Error::Misfit { step: steps, cause })),
+        };
+        if steps.is_multiple_of(1024) {
+            machine.within_limits(rows.bytes())?;
+        }
+        let local = machine.local(player.state.thread(next.slot));
+        let (op, made) = (local.op, player.threads.len());
+        latest = machine.code.line(local.at).span;
+        machine.world.log = Some(Log::default());
+        let played = player.play(machine, next);
+        let mut log = machine.world.log.take().unwrap_or_default();
+        accesses[usize::from(next.slot)] = std::mem::take(&mut log.accesses);
+        rows.add(
+            machine.code.program,
+            steps,
+            turn.thread,
+            log,
+            rows::remark(op, turn, made..player.threads.len()),
+        );
+        match played {
+            Ok(()) => {}
+            Err(Stop::Fault(found)) => {
+                fault = Some(*found);
+                break;
+            }
+            Err(other) => return Err(other),
+        }
+    }
+    if fault.is_none() {
+        match depth_first::search(
+            machine,
+            &player.state,
+            &mut Reduction::None,
+            1 << 20,
+            &mut Counts::default(),
+        ) {
+            Err(ended) if ended.is_deadlock() && ended.path.is_empty() => fault = Some(Fault::Deadlock),
+            Err(crate::search::Ended { stop: stop @ Stop::Restart(_), .. }) => return Err(stop),
+            _ => {}
+        }
+    }
+    if let Some(Fault::Violation { thread, at, .. }) = &fault {
+        rows.end_at(machine.code.program, steps, player.number(*thread), machine.code.line(*at).span);
+    }
+    let ending = Ending { machine, player: &player, accesses, latest, against_original };
+    let mut result = match &fault {
+        Some(fault) => ending.describe(fault),
+        None => Exploration::new(
+            Verdict::Incomplete,
+            format!("the {steps} steps of the schedule end in no fault"),
+        )
+        .note("a replay covers one schedule; search them all without --replay"),
+    };
+    if let (Some(_), Some((span, why))) = (&fault, &machine.world.gap) {
+        let at = machine.code.program.locate(*span).file_and_line();
+        result = result.note(format!("{at}: {why}; this run takes unknown values as 0, and `argc` as 1"));
+    }
+    if machine.world.teams.size_matters {
+        result = result
+            .note(format!("OpenMP teams that state no size have {} threads in this run", schedule.team_size));
+    }
+    let threads = (0..player.threads.len()).map(|number| ending.function_of(number)).collect();
+    result.trace = Some(Trace {
+        schedule: schedule.clone(),
+        threads,
+        switches,
+        steps,
+        minimal: false,
+        rows: rows.finish(),
+    });
+    Ok(Ok(result))
+}
+
+impl Ending<'_, '_, '_> {
+    fn function_of(&self, number: usize) -> String {
+        let (function, rank) = self.player.threads[number];
+        let name = &self.machine.code.program[function].name;
+        rank.map_or_else(|| name.clone(), |rank| format!("{name}/{rank}"))
+    }
+}

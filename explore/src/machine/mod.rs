@@ -1,0 +1,290 @@
+//! The transition system of a program with threads.
+//!
+//! A *step* of a thread is one operation that others can notice (an atomic access, a lock, a join)
+//! and the plain code after it, up to the next operation. Each thread keeps the footprint of that
+//! plain code until its next step. Two such footprints that conflict in one state are a race, and
+//! every race of a sequentially consistent run shows in some state in this way. In a program
+//! without one, plain code cannot tell when it runs, so these steps give all its behaviours.
+//!
+//! A state is a few numbers that stand for stored values, and is compared exactly.
+
+pub(crate) mod access;
+mod calls;
+mod enabled;
+mod globals;
+pub(crate) mod log;
+mod memo;
+pub(crate) mod memory;
+pub(crate) mod objects;
+mod run;
+mod step;
+mod storage;
+mod symmetry;
+mod sync;
+mod team;
+pub(crate) mod thread;
+mod units;
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use indexmap::IndexSet;
+use presv_parser::Span;
+use presv_parser::ir::{Pointer, VarId};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+use crate::code::{Builtin, Code, Pc, Sharing};
+use access::Footprints;
+use log::Log;
+use memo::Memo;
+use memory::Memories;
+use objects::Objects;
+use thread::{Local, Slot};
+
+pub(crate) use enabled::Blocker;
+pub(crate) use globals::Globals;
+pub(crate) use units::Stamp;
+
+/// The root of shared memory, then each slot's entry in [`Machine::locals`]; 0 is an empty slot.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct State(pub SmallVec<[u32; 16]>);
+
+impl State {
+    pub fn from_words(words: &[u32]) -> State {
+        State(SmallVec::from_slice(words))
+    }
+
+    pub fn memory(&self) -> u32 {
+        self.0[0]
+    }
+
+    /// The state of the thread in a slot, or 0.
+    #[inline]
+    pub fn thread(&self, slot: Slot) -> u32 {
+        self.0.get(usize::from(slot) + 1).copied().unwrap_or(0)
+    }
+
+    /// The slots in use, with their threads' states.
+    #[inline]
+    pub fn threads(&self) -> impl Iterator<Item = (Slot, u32)> + '_ {
+        self.0[1..]
+            .iter()
+            .enumerate()
+            .filter(|&(_, &local)| local != 0)
+            .map(|(slot, &local)| (slot as Slot, local))
+    }
+
+    fn set_thread(&mut self, slot: Slot, local: u32) {
+        let position = usize::from(slot) + 1;
+        if self.0.len() <= position {
+            self.0.resize(position + 1, 0);
+        }
+        self.0[position] = local;
+        while self.0.len() > 1 && self.0.last() == Some(&0) {
+            self.0.pop();
+        }
+    }
+}
+
+/// A thread's step, and how it goes where it can go several ways.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Move {
+    pub slot: Slot,
+    pub choice: Choice,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Choice {
+    Only,
+    /// A wait that ends without a signal.
+    Spurious,
+    /// The waiter that a signal wakes.
+    Wakes(Slot),
+}
+
+/// What a step shows of the program's progress.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Effects {
+    /// It went round a loop that is meant to run for ever.
+    pub looped: bool,
+    /// It changed what other threads can see.
+    pub changed: bool,
+}
+
+/// Why a search ends early.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    Fault(Box<Fault>),
+    Restart(Restart),
+    Limit(Limit),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Fault {
+    Violation {
+        thread: Slot,
+        at: Pc,
+        what: String,
+    },
+    /// The thread that has just moved and another, each with the state that it is in.
+    Race([(Slot, u32); 2]),
+    /// Two iterations, each with the values of its counters.
+    Iterations {
+        directive: Span,
+        cell: Pointer,
+        accesses: [(Stamp, String); 2],
+    },
+    Deadlock,
+    /// The globals at exit are not among those allowed.
+    Outcome(Globals),
+}
+
+/// An assumption that the search was built on has failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Restart {
+    /// Another thread can reach this local.
+    Escaped(VarId),
+    /// The program tells identical threads apart.
+    Asymmetric,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Limit {
+    Time,
+    Memory,
+    States,
+}
+
+/// What happens when a thread may end the process.
+#[derive(Default)]
+pub(crate) enum AtExit {
+    /// It never does. The others go on, which shows every fault that any earlier exit would.
+    #[default]
+    Stay,
+    /// It may, and the globals are kept.
+    Collect(BTreeSet<Globals>),
+    /// It may, and the globals must be among these.
+    Require(BTreeSet<Globals>),
+}
+
+/// What the runs have shown of the program's OpenMP teams.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Teams {
+    /// A region that states no size could do something else with another.
+    pub size_matters: bool,
+    /// A region that states no size is one independent loop.
+    pub unsized_loop: bool,
+    pub nested: bool,
+    /// A static schedule left the blocks to the implementation.
+    pub implementation_blocks: bool,
+}
+
+/// The stored values that a running thread adds to.
+pub(crate) struct World {
+    pub objects: Objects,
+    pub memories: Memories,
+    pub footprints: Footprints,
+    /// By slot: the parent, and which of its children this is.
+    slots: IndexSet<(Slot, u32), FxBuildHasher>,
+    static_sizes: Vec<Option<u64>>,
+    /// The first reason why no search of this program is complete.
+    pub gap: Option<(Span, String)>,
+    pub teams: Teams,
+    pub log: Option<Log>,
+    pub deadline: Instant,
+    pub most_bytes: usize,
+}
+
+impl World {
+    fn within_limits(&self, other_bytes: usize) -> Result<(), Limit> {
+        if other_bytes + self.objects.bytes() + self.memories.bytes() + self.footprints.bytes
+            > self.most_bytes
+        {
+            return Err(Limit::Memory);
+        }
+        if Instant::now() >= self.deadline { Err(Limit::Time) } else { Ok(()) }
+    }
+}
+
+pub(crate) struct Machine<'a, 'p> {
+    pub code: &'a Code<'p>,
+    pub world: World,
+    pub spurious_wakeups: bool,
+    pub at_exit: AtExit,
+    /// The globals that an exit looks at.
+    pub observed: Vec<VarId>,
+    /// Are states that differ by a trade of identical threads one state?
+    pub symmetric: bool,
+    /// The edges between threads' states that steps have made, for whoever wants to drain them.
+    pub edges: Option<Vec<(u32, u32)>>,
+    locals: IndexSet<Local, FxBuildHasher>,
+    /// By entry of `locals`: the leaf and the position of the word that decides whether it can move.
+    words: Vec<(u32, u8)>,
+    local_bytes: usize,
+    memo: Memo,
+    /// A sleeping thread's state, and the same once it is woken.
+    woken: FxHashMap<u32, u32>,
+    /// Can the program tell the members of a team apart?
+    ranked: bool,
+    handles: symmetry::Handles,
+}
+
+impl<'a, 'p> Machine<'a, 'p> {
+    pub fn new(code: &'a Code<'p>, deadline: Instant, most_bytes: usize) -> Self {
+        let program = code.program;
+        let world = World {
+            objects: Objects::new(program),
+            memories: Memories::default(),
+            footprints: Footprints::default(),
+            slots: [(0, u32::MAX)].into_iter().collect(),
+            static_sizes: program.variables.iter().map(|variable| variable.ty.size(program)).collect(),
+            gap: None,
+            teams: Teams::default(),
+            log: None,
+            deadline,
+            most_bytes,
+        };
+        let mut shapes = code.routines.iter().flat_map(|routine| &routine.shapes);
+        let ranked = code.uses(|builtin| builtin == Builtin::Rank)
+            || shapes.any(|shape| matches!(shape.sharing, Sharing::Blocks | Sharing::RoundRobin(_)));
+        Machine {
+            code,
+            world,
+            spurious_wakeups: true,
+            at_exit: AtExit::Stay,
+            observed: globals::data(program),
+            symmetric: false,
+            edges: None,
+            locals: [Local::default()].into_iter().collect(),
+            words: vec![(0, 0)],
+            local_bytes: 0,
+            memo: Memo::default(),
+            woken: FxHashMap::default(),
+            ranked,
+            handles: symmetry::Handles::default(),
+        }
+    }
+
+    #[inline]
+    pub fn local(&self, id: u32) -> &Local {
+        &self.locals[id as usize]
+    }
+
+    /// Fails when time is up, or when the machine and `other_bytes` together take too much memory.
+    pub fn within_limits(&self, other_bytes: usize) -> Result<(), Stop> {
+        self.world.within_limits(other_bytes + self.local_bytes + self.memo.bytes()).map_err(Stop::Limit)
+    }
+
+    fn intern(&mut self, local: Local) -> u32 {
+        let (word, bytes) = (local.op.word(), local.bytes());
+        let (id, new) = self.locals.insert_full(local);
+        if new {
+            let place = word.map(memory::Cell::holding);
+            self.words
+                .push(place.map_or((0, 0), |(cell, first)| (self.world.memories.leaf(cell), first as u8)));
+            self.local_bytes += bytes;
+        }
+        id as u32
+    }
+}
