@@ -231,7 +231,8 @@ impl<'p> Code<'p> {
         let variables: Vec<_> = program[function].parameters.iter().chain(&body.locals).copied().collect();
         let mut levels = rustc_hash::FxHashMap::<VarId, u8>::default();
         for (construct, shape) in body.constructs.iter().zip(&routine.shapes) {
-            for &var in &construct.private {
+            // `ivdep` lists its counter, which is no more private to a thread than it was.
+            for &var in construct.private.iter().filter(|_| construct.kind != ConstructKind::Ivdep) {
                 levels.entry(var).and_modify(|level| *level = shape.level.max(*level)).or_insert(shape.level);
             }
         }

@@ -72,7 +72,12 @@ impl Run<'_, '_> {
                     Marker::Enter(_) => self.enter_shared(id),
                     Marker::Begin(_, unit) => self.begin_unit(shape.units[unit as usize].1),
                     Marker::End(..) => self.end_unit(id),
-                    _ => self.leave_shared(id, nowait || shape.sole_loop),
+                    _ => {
+                        // The end of the region waits for all members anyway.
+                        let last = matches!(self.code.line(self.pc + 1).marker(), Some(Marker::Leave(outer))
+                            if matches!(self.code.construct(self.pc, outer).0.kind, Kind::Parallel { .. }));
+                        self.leave_shared(id, nowait || last)
+                    }
                 }
             }
             _ => Ok(()),
@@ -130,9 +135,8 @@ impl Run<'_, '_> {
     }
 
     pub fn skips_last_private(&self) -> bool {
-        let elsewhere =
-            |share: &Share| !share.ran_latest && self.code.line(self.pc).inside == Some(share.construct);
-        self.local.team().share.as_ref().is_some_and(elsewhere) && self.code.copies_last_private(self.pc)
+        self.local.team().share.as_ref().is_some_and(|share| !share.ran_latest)
+            && self.code.copies_last_private(self.pc)
     }
 
     fn fork(&mut self, threads: Option<u32>, sole_loop: bool) -> Flow {
@@ -273,7 +277,20 @@ impl Run<'_, '_> {
 
     /// `simd` and `ivdep`: one thread runs the iterations, and their accesses are compared.
     fn lanes(&mut self, marker: Marker, id: ConstructId) -> Flow {
-        if self.code.construct(self.pc, id).1.sharing != Sharing::Independent {
+        let (construct, shape) = self.code.construct(self.pc, id);
+        let same_loop = |share: &&Share| {
+            let outer = |outer| {
+                outer == share.construct
+                    && self.code.construct(self.pc, outer).0.counters == construct.counters
+            };
+            self.code.around(self.pc).any(outer)
+        };
+        let shared_out = self.local.team().share.as_ref().filter(same_loop).map(|share| share.sharing);
+        // Any two iterations of such a loop may be on two threads, which is the stronger claim.
+        if matches!(shared_out, Some(Sharing::OneByOne | Sharing::Independent)) {
+            return Ok(());
+        }
+        if shared_out.is_some() || shape.sharing != Sharing::Independent {
             self.doubt("the iterations of this loop were run in order only");
             return Ok(());
         }
