@@ -42,7 +42,7 @@ pub(super) fn refuse_undefined_original(
     attempt: &Attempt,
     findings: &Findings,
 ) -> Result<(), Refusal> {
-    let Some(trap) = &None::<crate::Explanation> else { return Ok(()) };
+    let Some(trap) = &findings.always_undefined else { return Ok(()) };
     let rules = Rules { deadline: task.rules.deadline.share(SHARE), record_obligations: false, ..task.rules };
     // Every run trapped. That all inputs do is proved if the original passes for a function that always traps.
     let is_never_defined = |posed: &Posed| {

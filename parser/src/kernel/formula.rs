@@ -122,7 +122,7 @@ impl Evaluation<'_> {
 }
 
 fn simplified(mut expr: Expr) -> Option<Expr> {
-    std::convert::identity(&mut expr);
+    crate::c::simplify_idioms(&mut expr);
     let mut nodes = 0;
     expr.walk(&mut |_| nodes += 1);
     (nodes <= MOST_NODES).then_some(expr)
