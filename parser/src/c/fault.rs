@@ -6,6 +6,8 @@ use crate::{Error, Sources, Span};
 pub(super) const NESTING: usize = 2_000;
 /// The depth of a syntax tree. It grows by one with each operator of `a + b + ...` and each `else if`.
 pub(super) const TREE_DEPTH: usize = 10_000;
+/// The bytes in one name or number.
+pub(super) const WORD_LENGTH: usize = 4_096;
 pub(super) const INCLUDE_DEPTH: usize = 200;
 /// The tokens that are read from files or made by macros.
 pub(super) const TOKENS: usize = 10_000_000;

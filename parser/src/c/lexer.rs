@@ -32,6 +32,14 @@ pub(super) fn tokenize(source: &str, file: FileId, names: &mut Names) -> Result<
             _ if tokens.len() == fault::TOKENS => {
                 return Err(Fault::past_limit(span(), "the file", fault::TOKENS, "tokens"));
             }
+            Kind::Name | Kind::Number if range.len() > fault::WORD_LENGTH => {
+                return Err(Fault::past_limit(
+                    span(),
+                    "the length of this word",
+                    fault::WORD_LENGTH,
+                    "bytes",
+                ));
+            }
             kind => {
                 let text = names.intern(lexer.slice());
                 tokens.push(Token { kind, text, span: span(), starts_line, after_space, painted: false });

@@ -2,6 +2,9 @@
 
 use crate::ir::{Expr, ExprKind, Scalar, Value};
 
+/// Reading a file turns a byte that is not UTF-8 into the character this far above it.
+const RAW_BYTES: u32 = 0xF700;
+
 pub(super) enum LiteralError {
     Invalid(String),
     /// Valid, but no [`Value`] holds it.
@@ -54,6 +57,10 @@ pub(super) fn units(text: &str, ty: Scalar) -> Result<Vec<u32>, LiteralError> {
         if next == char::REPLACEMENT_CHARACTER {
             // Reading the file has lost which bytes these were.
             return Err(LiteralError::Unmodelled("a literal that is not UTF-8"));
+        }
+        if let Some(byte @ 0x80..=0xFF) = u32::from(next).checked_sub(RAW_BYTES).filter(|_| ty.size() == 1) {
+            units.push(byte);
+            continue;
         }
         if next == '\\' {
             let escape = rest.next().unwrap_or('\\');

@@ -17,6 +17,9 @@ mod token;
 #[allow(unused_imports)]
 pub(crate) use self::idioms::simplify_idioms;
 
+#[allow(unused_imports)]
+pub(crate) use self::library::{is_unmodelled, math_function, never_returns};
+
 use self::fault::Fault;
 use crate::ir::{Expr, FunctionId, Program};
 use crate::{Error, Options, Sources};

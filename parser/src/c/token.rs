@@ -139,10 +139,13 @@ impl Names {
         }
     }
 
-    /// The tokens with a space wherever the source had any.
+    /// The tokens with a space wherever the source had any, cut short when they are very long.
     pub fn join(&self, tokens: &[Token]) -> String {
         let mut text = String::new();
         for token in tokens {
+            if text.len() > super::fault::WORD_LENGTH {
+                break;
+            }
             if token.after_space && !text.is_empty() {
                 text.push(' ');
             }

@@ -27,20 +27,19 @@ pub(super) enum Operation {
 pub(super) fn operation(name: &str) -> Option<Operation> {
     let short = ["atomic_", "__atomic_", "__sync_"].iter().find_map(|prefix| name.strip_prefix(prefix))?;
     let short = short.trim_end_matches("_explicit");
-    // GCC's own `load`, `store` and `exchange` take more pointers; its `_n` forms are C11's.
-    let plain = if name.starts_with("__atomic") { short.strip_suffix("_n").unwrap_or("") } else { short };
-    Some(match (plain, short) {
-        ("load", _) => Operation::Load,
-        ("store" | "init", _) => Operation::Store(None, Yield::Nothing),
-        ("exchange" | "lock_test_and_set", _) => Operation::Store(None, Yield::Old),
-        ("compare_exchange" | "compare_exchange_strong" | "compare_exchange_weak", _) => {
+    let short = short.trim_end_matches("_n");
+    Some(match short {
+        "load" => Operation::Load,
+        "store" | "init" => Operation::Store(None, Yield::Nothing),
+        "exchange" | "lock_test_and_set" => Operation::Store(None, Yield::Old),
+        "compare_exchange" | "compare_exchange_strong" | "compare_exchange_weak" => {
             Operation::CompareExchange
         }
-        (_, "flag_test_and_set" | "test_and_set") => Operation::Store(Some(1), Yield::Old),
-        (_, "flag_clear" | "clear" | "lock_release") => Operation::Store(Some(0), Yield::Nothing),
-        (_, "bool_compare_and_swap") => Operation::CompareSwap(false),
-        (_, "val_compare_and_swap") => Operation::CompareSwap(true),
-        (_, "thread_fence" | "signal_fence" | "synchronize") => Operation::Fence,
+        "flag_test_and_set" | "test_and_set" => Operation::Store(Some(1), Yield::Old),
+        "flag_clear" | "clear" | "lock_release" => Operation::Store(Some(0), Yield::Nothing),
+        "bool_compare_and_swap" => Operation::CompareSwap(false),
+        "val_compare_and_swap" => Operation::CompareSwap(true),
+        "thread_fence" | "signal_fence" | "synchronize" => Operation::Fence,
         _ => {
             let (word, gives) = match short.split('_').collect::<Vec<_>>()[..] {
                 ["fetch", word] | ["fetch", "and", word] => (word, Yield::Old),
@@ -79,34 +78,63 @@ impl Lowerer<'_> {
         self.indivisibly(span, |this| this.update(target, op, value, gives, span))
     }
 
+    /// A call to the function `name`, which does `operation`.
     pub(super) fn atomic_call(
         &mut self,
+        name: &str,
         operation: Operation,
         arguments: &[ExprId],
         wanted: bool,
         span: Span,
     ) -> Lowered<Operand> {
-        let needed = match operation {
-            Operation::Fence => 0,
-            Operation::Load | Operation::Store(Some(_), _) => 1,
-            Operation::Store(None, _) | Operation::Fetch(..) => 2,
-            Operation::CompareExchange | Operation::CompareSwap(_) => 3,
-        };
+        // These take their operands through pointers, and give their result through one more.
+        let is_indirect = matches!(
+            name,
+            "__atomic_load" | "__atomic_store" | "__atomic_exchange" | "__atomic_compare_exchange"
+        );
+        let has_destination = matches!(name, "__atomic_load" | "__atomic_exchange");
+        let needed = usize::from(has_destination)
+            + match operation {
+                Operation::Fence => 0,
+                Operation::Load | Operation::Store(Some(_), _) => 1,
+                Operation::Store(None, _) | Operation::Fetch(..) => 2,
+                Operation::CompareExchange | Operation::CompareSwap(_) => 3,
+            };
         let Some((operands, orders)) = arguments.split_at_checked(needed) else {
-            return invalid(span, format!("this atomic operation takes at least {needed} arguments"));
+            return invalid(span, format!("`{name}` takes at least {needed} arguments"));
         };
         orders.iter().try_for_each(|&order| self.discard(order))?;
         let Some((&pointer, operands)) = operands.split_first() else { return Ok(Operand::Void) };
         let mut object = self.pointed_object(pointer)?;
         object.ty.qualifiers.atomic = true;
+        let result =
+            self.operate(operation, object, operands, is_indirect, wanted || has_destination, span)?;
+        let Some(&destination) = operands.last().filter(|_| has_destination) else { return Ok(result) };
+        let (destination, value) = (self.pointed_object(destination)?, self.load(result, span)?);
+        self.update(destination, None, value, Yield::Nothing, span)
+    }
+
+    fn operate(
+        &mut self,
+        operation: Operation,
+        object: Object,
+        operands: &[ExprId],
+        is_indirect: bool,
+        wanted: bool,
+        span: Span,
+    ) -> Lowered<Operand> {
         let if_wanted = |gives| if wanted { gives } else { Yield::Nothing };
+        let stored = |this: &mut Self, operand| match is_indirect {
+            true => this.pointed_object(operand).and_then(|object| this.load(Operand::Object(object), span)),
+            false => this.value(operand),
+        };
         match operation {
             Operation::Fence | Operation::Load => self.atomic_load(object, span).map(Operand::Value),
             Operation::Store(constant, gives) => {
-                let value = constant.map_or_else(
-                    || self.value(operands[0]),
-                    |value| Ok(Rvalue::number(Expr::integer(value, Scalar::INT))),
-                )?;
+                let value = match constant {
+                    Some(value) => Rvalue::number(Expr::integer(value, Scalar::INT)),
+                    None => stored(self, operands[0])?,
+                };
                 self.atomic_update(object, None, value, if_wanted(gives), span)
             }
             Operation::Fetch(op, gives) => {
@@ -122,15 +150,16 @@ impl Lowerer<'_> {
                 self.atomic_update(object, Some(op), value, if_wanted(gives), span)
             }
             Operation::CompareSwap(gives_old) => {
-                let expected = self.value(operands[0])?;
-                let (old, stored) = self.compare_and_swap(object, expected, operands[1], span)?;
+                let (expected, desired) = (self.value(operands[0])?, self.value(operands[1])?);
+                let (old, stored) = self.compare_and_swap(object, expected, desired, span)?;
                 Ok(Operand::Value(if gives_old { old } else { Rvalue::number(stored) }))
             }
             Operation::CompareExchange => {
+                let desired = stored(self, operands[1])?;
                 let mut expected = self.pointed_object(operands[0])?;
                 self.pin(&mut expected.place, span);
                 let value = self.load(Operand::Object(expected.clone()), span)?;
-                let (old, stored) = self.compare_and_swap(object, value, operands[1], span)?;
+                let (old, stored) = self.compare_and_swap(object, value, desired, span)?;
                 self.only_if(self.negation(stored.clone()), span, |this| {
                     this.update(expected, None, old, Yield::Nothing, span).map(drop)
                 })?;
@@ -165,7 +194,7 @@ impl Lowerer<'_> {
         &mut self,
         object: Object,
         expected: Rvalue,
-        desired: ExprId,
+        desired: Rvalue,
         span: Span,
     ) -> Lowered<(Rvalue, Expr)> {
         let (object, scalar) = self.atomic_object(object, span)?;
@@ -175,7 +204,7 @@ impl Lowerer<'_> {
         let expected = self
             .convert(expected, &object.ty, span)
             .map(|expected| self.spill(expected, &object.ty, span))?;
-        let desired = self.value(desired).map(|desired| self.settled(desired, span))?;
+        let desired = self.settled(desired, span);
         self.indivisibly(span, |this| {
             let old = Rvalue::new(
                 this.spill(Expr::load(object.place.clone(), scalar), &object.ty, span),

@@ -19,7 +19,7 @@ impl Lowerer<'_> {
     ) -> Lowered<Option<Operand>> {
         let (name, is_declared) = (self.text(symbol), self.scopes.get(symbol).is_some());
         if let Some(operation) = atomic::operation(name).filter(|_| !is_declared) {
-            return self.atomic_call(operation, arguments, wanted, span).map(Some);
+            return self.atomic_call(name, operation, arguments, wanted, span).map(Some);
         }
         let real = |value, ty| Expr { kind: ExprKind::Const(Value::Float(value)), ty };
         let short = name.strip_prefix("__builtin_");

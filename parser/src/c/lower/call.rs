@@ -1,5 +1,7 @@
-//! Calls. Arguments are evaluated from right to left, as GCC does on x86-64.
+//! Calls. Where C leaves the order of evaluation open, it is that of GCC on x86-64: arguments from
+//! right to left, and operands from left to right.
 
+use super::code::Position;
 use super::object::{Operand, Rvalue};
 use super::scope::Binding;
 use super::types::{CType, Shape, Signature, promoted};
@@ -8,7 +10,14 @@ use crate::Span;
 use crate::c::library::{self, MathFunction};
 use crate::c::syntax::ast::ExprId;
 use crate::c::token::Symbol;
-use crate::ir::{Callee, Expr, ExprKind, FunctionId, InstrKind, Place, Scalar, Terminator, UnaryOp};
+use crate::ir::{Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Scalar, Terminator, UnaryOp};
+
+/// A point in the evaluation of an expression.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    position: Position,
+    writing_calls: usize,
+}
 
 impl<'a> Lowerer<'a> {
     pub(super) fn call(
@@ -61,6 +70,8 @@ impl<'a> Lowerer<'a> {
             ExprKind::Function(id) => Callee::Function(id),
             _ => Callee::Pointer(function.expr),
         };
+        let is_harmless = matches!(callee, Callee::Function(id) if self.functions[id.index()].writes_nothing);
+        self.code.writing_calls += usize::from(!is_harmless);
         self.code.emit(InstrKind::Call { result: result.map(|(var, _)| var), callee, arguments }, span);
         if library::never_returns(name) {
             self.code.leave(Terminator::Halt, span);
@@ -149,13 +160,35 @@ impl<'a> Lowerer<'a> {
         let mut values = Vec::with_capacity(arguments.len());
         for (position, &argument) in arguments.iter().enumerate().rev() {
             let value = self.value(argument)?;
-            values.push(match (parameters.get(position), value.ty.scalar()) {
+            let value = match (parameters.get(position), value.ty.scalar()) {
                 (Some(ty), _) => self.convert(value, ty, self.expr_span(argument))?,
                 (None, Some(Scalar::Float)) => value.expr.cast(Scalar::Double),
                 (None, ty) => value.expr.cast(promoted(ty.unwrap_or(Scalar::Pointer))),
-            });
+            };
+            values.push((value, self.moment()));
         }
-        values.reverse();
-        Ok(values)
+        Ok(values.into_iter().rev().map(|(value, moment)| self.as_it_was(value, moment, span)).collect())
+    }
+
+    pub(super) fn moment(&self) -> Moment {
+        Moment { position: self.code.position(), writing_calls: self.code.writing_calls }
+    }
+
+    /// The value that an expression had at an earlier moment, though a call since may have changed what it reads.
+    pub(super) fn as_it_was(&mut self, value: Expr, then: Moment, span: Span) -> Expr {
+        if then.writing_calls == self.code.writing_calls || !self.callee_may_change(&value) {
+            return value;
+        }
+        let (ty, Position { block, instrs }) = (value.ty, then.position);
+        let place = Place::var(self.temporary(&CType::of_scalar(ty), span), span);
+        let kind = InstrKind::Assign { place: place.clone(), value };
+        self.code.body[block].instrs.insert(instrs, Instr { kind, span });
+        Expr::load(place, ty)
+    }
+
+    fn callee_may_change(&self, value: &Expr) -> bool {
+        let mut may = false;
+        value.for_each_load(&mut |place| may |= place.root().is_none_or(|var| self.escapes(var)));
+        may
     }
 }

@@ -25,6 +25,10 @@ pub(super) struct Code {
     pub switches: Vec<Switch>,
     /// Variables before this one are shared by the threads of the innermost `parallel`.
     pub first_private: VarId,
+    /// How many compound literals it has had.
+    pub literals: usize,
+    /// How many calls it has had that may write memory of their caller.
+    pub writing_calls: usize,
     /// For each block, the stretch between markers in which it starts and that in which it ends.
     stretches: Vec<(u32, u32)>,
     /// The stretches that are open, innermost last. The function's own is 0.
@@ -68,6 +72,8 @@ impl Code {
             targets: Targets::default(),
             switches: Vec::new(),
             first_private: VarId(0),
+            literals: 0,
+            writing_calls: 0,
             stretches: Vec::new(),
             open: Vec::new(),
             last_stretch: 0,

@@ -6,10 +6,11 @@ use super::scope::Binding;
 use super::specifier::{Class, Specified};
 use super::types::{CType, Qualifiers, Shape};
 use super::{Gap, Lowered, Lowerer, invalid, unmodelled};
+use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::library;
-use crate::c::syntax::ast::{Declaration, Declarator, Initialiser, Subject, Tokens};
-use crate::c::token::Token;
+use crate::c::syntax::ast::{Declaration, Declarator, Initialiser, InitialiserId, Subject, Tokens};
+use crate::c::token::{Symbol, Token};
 use crate::ir::{InstrKind, Storage, VarId};
 
 impl Lowerer<'_> {
@@ -188,16 +189,16 @@ impl Lowerer<'_> {
     pub(super) fn unnamed_object(
         &mut self,
         ty: CType,
-        initialiser: crate::c::syntax::ast::InitialiserId,
-        span: crate::Span,
+        initialiser: InitialiserId,
+        span: Span,
     ) -> Lowered<Operand> {
         self.require_complete(&ty, span)?;
         let storage =
             if self.code.owner.is_some() { Storage::Local } else { Storage::Global { exported: false } };
-        let var = self.add_variable(crate::c::token::Symbol::EMPTY, ty, storage, span);
-        let unnamed =
-            self.program.variables.iter().filter(|variable| variable.name.starts_with("_literal")).count();
-        self.program[var].name = format!("_literal{unnamed}");
+        let var = self.add_variable(Symbol::EMPTY, ty, storage, span);
+        self.code.literals += 1;
+        self.program[var].name =
+            format!("_literal{}", if self.code.owner.is_some() { self.code.literals } else { var.index() });
         self.variables[var.index()].addressed = true;
         if storage == Storage::Local {
             self.code.emit(InstrKind::Declare(var), span);

@@ -80,6 +80,7 @@ impl Lowerer<'_> {
                 return Err(Fault::past_limit(span, "the nesting of types", fault::NESTING, "levels").into());
             }
         }
+        self.charge(ty.depth / 4, span)?;
         Ok(ty)
     }
 
@@ -164,16 +165,15 @@ impl Lowerer<'_> {
         }
         let (from, mut is_stable) =
             (self.ast.expr_tokens(expr).start, size_of_tree(&value) <= LARGEST_EXTENT);
+        if !is_stable && extents == Extents::Constant {
+            return unmodelled("so long an array extent");
+        }
         value.for_each_load(&mut |place| {
             is_stable &= place.as_var().is_some_and(|var| self.keeps_value(var, from, extents));
         });
         let ty = promoted(value.ty);
         let value = value.cast(ty);
-        Ok(if is_stable || extents == Extents::Constant {
-            value
-        } else {
-            self.spill(value, &CType::number(ty), span)
-        })
+        Ok(if is_stable { value } else { self.spill(value, &CType::number(ty), span) })
     }
 
     /// Is `var` an integer that nothing changes from the token `from` to the end of the function?
@@ -188,7 +188,11 @@ impl Lowerer<'_> {
                     && (library::math_function(self.text(name)).is_some()
                         || library::symbol(self.text(name)).is_some())
             };
-            self.ast.calls.iter().any(|&(at, name)| function.contains(at) && !name.is_some_and(is_library))
+            let calls = &self.ast.calls[self.ast.calls.partition_point(|(at, _)| *at < function.start)..];
+            calls
+                .iter()
+                .take_while(|(at, _)| *at < function.end)
+                .any(|(_, name)| !name.is_some_and(is_library))
         };
         info.ty.is_integer()
             && match variable.storage {
@@ -196,7 +200,10 @@ impl Lowerer<'_> {
                 Storage::Parameter if extents == Extents::OfParameter => true,
                 _ if info.addressed => false,
                 Storage::Parameter => !any_within(assigned, function),
-                Storage::Local => !assigned.iter().any(|&at| from <= at && at < function.end),
+                Storage::Local => !assigned[assigned.partition_point(|&at| at < function.start)..]
+                    .iter()
+                    .take_while(|&&at| at < function.end)
+                    .any(|&at| from <= at),
                 Storage::Global { exported: false } | Storage::Static(_) if assigned.is_empty() => true,
                 Storage::Global { .. } | Storage::Static(_) => {
                     info.ty.qualifiers.constant || !(any_within(assigned, function) || calls_own_code())

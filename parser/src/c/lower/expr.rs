@@ -80,7 +80,11 @@ impl Lowerer<'_> {
             ast::Expr::Character(text) => {
                 Rvalue::number(literal::character(self.text(text)).map_err(literal)?)
             }
-            ast::Expr::Strings => return self.strings(id).map_err(literal),
+            ast::Expr::Strings => {
+                let pieces = &self.unit.tokens[self.ast.expr_tokens(id).range()];
+                self.charge(pieces.iter().map(|piece| self.text(piece.text).len() / 16).sum(), span)?;
+                return self.strings(id).map_err(literal);
+            }
             ast::Expr::Shared(argument) => return self.shared(argument),
             ast::Expr::Repeat(argument) => {
                 self.charge(
@@ -109,7 +113,18 @@ impl Lowerer<'_> {
                 self.logical(op, left, right, span)?
             }
             ast::Expr::Binary(op, left, right) => {
-                let (left, right) = (self.value(left)?, self.value(right)?);
+                let (mut left, moment) = (self.value(left)?, self.moment());
+                let right = self.value(right)?;
+                // GCC moves a plain variable to the right of an operator that allows it.
+                let is_moved = left.expr.as_var().is_some()
+                    && left.expr.ty == right.expr.ty
+                    && !matches!(
+                        op,
+                        BinaryOp::Sub | BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr
+                    );
+                if !is_moved && !left.in_array {
+                    left.expr = self.as_it_was(left.expr, moment, span);
+                }
                 self.binary(op, left, right, span)?
             }
             ast::Expr::Step { op, prefix, operand } => return self.step(op, prefix, operand, wanted, span),

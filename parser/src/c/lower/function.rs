@@ -33,7 +33,15 @@ impl Lowerer<'_> {
         let closing_brace = self.span(Tokens::new(body.end - 1, body.end));
         self.code.end(Terminator::Return(returns_zero.then(|| Expr::integer(0, Scalar::INT))), closing_brace);
         self.require_labels()?;
-        self.program[id].body = Some(std::mem::replace(&mut self.code, Code::new(None)).finish());
+        let code = std::mem::replace(&mut self.code, Code::new(None));
+        let stays_inside = |instr: &Instr| match &instr.kind {
+            InstrKind::Assign { place, .. } if place.root().is_none() => false,
+            InstrKind::Unsupported(_) => false,
+            _ => instr.target().is_none_or(|var| !self.program[var].is_static()),
+        };
+        self.functions[id.index()].writes_nothing =
+            code.writing_calls == 0 && code.body.instrs().all(stays_inside);
+        self.program[id].body = Some(code.finish());
         Ok(())
     }
 

@@ -67,7 +67,8 @@ impl<'a> Lowerer<'a> {
             return unmodelled("an access to a volatile object");
         }
         let whole = self.variable(var, span).place;
-        if !parts.contains_key(&[][..]) && self.count_cells(&ty, span)? != Some(parts.len() as u64) {
+        let stated = parts.values().filter(|part| matches!(part, Part::Scalar(_))).count();
+        if !parts.contains_key(&[][..]) && self.count_cells(&ty, span)? != Some(stated as u64) {
             self.for_each_cell(&ty, &mut Vec::new(), span, &mut |this, path, ty| {
                 if let Some(scalar) = ty.scalar() {
                     let zero = Expr { kind: crate::ir::ExprKind::Const(Value::zero(scalar)), ty: scalar };

@@ -25,6 +25,8 @@ pub(super) struct VariableInfo {
 pub(super) struct FunctionInfo {
     pub signature: Rc<Signature>,
     pub gap: Option<(Gap, Tokens)>,
+    /// Is it known to write nothing but its own locals?
+    pub writes_nothing: bool,
 }
 
 impl<'a> Lowerer<'a> {
@@ -73,6 +75,14 @@ impl<'a> Lowerer<'a> {
                 && !info.addressed
                 && info.ty.scalar().is_some()
                 && var >= self.code.first_private)
+    }
+
+    /// Can a callee, or a store through a pointer, change the variable?
+    pub(super) fn escapes(&self, var: VarId) -> bool {
+        let (variable, info) = (&self.program[var], &self.variables[var.index()]);
+        (variable.is_static() || info.addressed || info.ty.scalar().is_none())
+            && variable.storage != Storage::Size
+            && !variable.constant
     }
 
     pub(super) fn reads_only_unshared(&self, expr: &Expr) -> bool {
@@ -125,7 +135,11 @@ impl<'a> Lowerer<'a> {
                     body: None,
                     span,
                 });
-                self.functions.push(FunctionInfo { signature: signature.clone(), gap: None });
+                self.functions.push(FunctionInfo {
+                    signature: signature.clone(),
+                    gap: None,
+                    writes_nothing: false,
+                });
                 FunctionId::new(self.functions.len() - 1)
             }
         };

@@ -136,6 +136,7 @@ impl Lowerer<'_> {
             self.charge(written.len() / 4, self.span(tokens))?;
             for (at, token) in written.iter().enumerate() {
                 let spelling = self.unit.names.spelling(token);
+                self.charge(spelling.len() / 32, token.span)?;
                 found.tokens.extend([spelling, " "]);
                 found.parallel |= at > 0 && written[at - 1].kind == Kind::PragmaStart && spelling == "omp";
                 if token.kind != Kind::Name || !seen.insert(token.text) {

@@ -31,7 +31,7 @@ impl Preprocessor<'_> {
         if name.kind != Kind::Name || (in_parentheses && self.next_raw()?.kind != Kind::RightParen) {
             return Err(Fault::new(keyword.span, "`defined` takes the name of a macro"));
         }
-        let answer = if self.definition(name.text).is_some() { "1" } else { "0" };
+        let answer = if self.is_defined(name.text) { "1" } else { "0" };
         Ok(Token::new(Kind::Number, self.unit.names.intern(answer), keyword.span))
     }
 }
@@ -100,7 +100,7 @@ impl Evaluator<'_> {
                 if live
                     && matches!(
                         self.preprocessor.definition(token.text).map(|m| &**m),
-                        Some(Macro::Size(_))
+                        Some(Macro::Size { .. })
                     ) =>
             {
                 return Err(Fault::new(

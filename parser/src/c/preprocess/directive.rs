@@ -84,9 +84,7 @@ impl Preprocessor<'_> {
             _ if open.had_else => return Err(Fault::new(span, "this directive comes after `#else`")),
             _ if open.taken => false,
             "if" => self.holds(rest, span)?,
-            "ifdef" | "ifndef" => {
-                self.definition(self.macro_name(rest, span)?).is_some() == (test == "ifdef")
-            }
+            "ifdef" | "ifndef" => self.is_defined(self.macro_name(rest, span)?) == (test == "ifdef"),
             _ => true,
         };
         self.conditionals.push(Conditional {

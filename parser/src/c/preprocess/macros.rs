@@ -16,8 +16,11 @@ pub(super) struct Slot {
 pub(super) enum Macro {
     Defined(Definition),
     Builtin(Builtin),
-    /// Stands for any `int`, so it stays as it is. Holds the text that the file gave it.
-    Size(Option<String>),
+    /// Stands for any `int`, so it stays as it is. To `#ifdef` it is whatever the file has made it.
+    Size {
+        text: Option<String>,
+        is_defined: bool,
+    },
 }
 
 pub(super) struct Definition {
@@ -64,6 +67,10 @@ impl Preprocessor<'_> {
         self.macros.get(name.index())?.definition.as_ref()
     }
 
+    pub(super) fn is_defined(&self, name: Symbol) -> bool {
+        self.definition(name).is_some_and(|found| !matches!(**found, Macro::Size { is_defined: false, .. }))
+    }
+
     /// Defines a macro for each line of `text`.
     pub(super) fn define_all(&mut self, text: &str, span: Span) -> Result<(), Fault> {
         let tokens = self.tokenize(text, span)?;
@@ -78,7 +85,8 @@ impl Preprocessor<'_> {
     /// `line` is what follows `#define`.
     pub(super) fn define(&mut self, line: &[Token], span: Span) -> Result<(), Fault> {
         let name = self.macro_name(line, span)?;
-        if let Some(Macro::Size(earlier)) = self.definition(name).map(|definition| &**definition) {
+        if let Some(Macro::Size { text: earlier, .. }) = self.definition(name).map(|definition| &**definition)
+        {
             let text = self.unit.names.join(&line[1..]);
             if earlier.as_ref().is_some_and(|earlier| *earlier != text) {
                 let name = &self.unit.names[name];
@@ -87,7 +95,7 @@ impl Preprocessor<'_> {
                     format!("`{name}` has two values, so it cannot stand for one size"),
                 ));
             }
-            self.slot(name).definition = Some(Rc::new(Macro::Size(Some(text))));
+            self.slot(name).definition = Some(Rc::new(Macro::Size { text: Some(text), is_defined: true }));
             return Ok(());
         }
         let mut rest = &line[1..];
@@ -119,7 +127,12 @@ impl Preprocessor<'_> {
 
     pub(super) fn undefine(&mut self, line: &[Token], span: Span) -> Result<(), Fault> {
         let name = self.macro_name(line, span)?;
-        self.slot(name).definition.take_if(|definition| !matches!(**definition, Macro::Size(_)));
+        self.slot(name).definition = match self.definition(name).map(|definition| &**definition) {
+            Some(Macro::Size { text, .. }) => {
+                Some(Rc::new(Macro::Size { text: text.clone(), is_defined: false }))
+            }
+            _ => None,
+        };
         Ok(())
     }
 

@@ -139,7 +139,8 @@ impl Preprocessor<'_> {
         }
         for name in &self.options.size_macros {
             let name = self.unit.names.intern(name);
-            self.slot(name).definition = Some(Rc::new(Macro::Size(None)));
+            let is_defined = self.is_defined(name);
+            self.slot(name).definition = Some(Rc::new(Macro::Size { text: None, is_defined }));
         }
         Ok(())
     }

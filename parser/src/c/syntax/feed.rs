@@ -3,6 +3,8 @@
 
 use std::cell::RefCell;
 
+use rustc_hash::FxHashSet;
+
 use super::ast::Tokens;
 use super::directive::{self, Directive};
 use super::keywords;
@@ -24,6 +26,8 @@ pub struct Feed<'a> {
     previous: Kind,
     /// Has the declaration that is being read got its type, so that a name must be its declarator?
     has_type: bool,
+    /// The names that have been read as anything but a type or a tag. It is kept only for guessing types.
+    plain_names: FxHashSet<Symbol>,
     depth: usize,
     in_function: bool,
     starts_item: bool,
@@ -70,6 +74,7 @@ impl<'a> Feed<'a> {
             inserted: None,
             previous: Kind::Semicolon,
             has_type: false,
+            plain_names: FxHashSet::default(),
             depth: 0,
             in_function: false,
             starts_item: true,
@@ -125,11 +130,22 @@ impl<'a> Feed<'a> {
         let (kind, next) = (self.kinds[name.index()], self.kind_at(1));
         match kind {
             Kind::AtomicOf if next != Kind::LeftParen => return Kind::Qualifier,
+            // Headers define these for compilers that lack them.
+            Kind::TypeWord
+                if self.has_type
+                    && self.unit.names[name].starts_with("_Float")
+                    && next == Kind::Semicolon =>
+            {
+                return Kind::Name;
+            }
             Kind::Name | Kind::TypeName => {}
             keyword => return keyword,
         }
         let is_type = self.type_names.borrow().is_type(name).unwrap_or_else(|| {
-            kind == Kind::TypeName || (self.unit.unknown_header.is_some() && self.looks_like_type(name))
+            kind == Kind::TypeName
+                || (self.unit.unknown_header.is_some()
+                    && !self.plain_names.contains(&name)
+                    && self.looks_like_type(name))
         });
         let cannot_be_type = self.has_type
             || matches!(self.previous, Kind::Dot | Kind::Arrow | Kind::Record | Kind::Enum | Kind::Goto)
@@ -161,6 +177,9 @@ impl<'a> Feed<'a> {
         };
         self.starts_item = false;
         match token.kind {
+            Kind::Name if self.unit.unknown_header.is_some() && !self.has_type => {
+                _ = self.plain_names.insert(token.text)
+            }
             Kind::LeftParen | Kind::SharedParen | Kind::LeftBracket | Kind::LeftBrace => {
                 if token.kind == Kind::LeftBrace {
                     self.type_names.borrow_mut().open_scope();

@@ -16,7 +16,9 @@ use crate::c::lower::object::{Operand, Rvalue};
 use crate::c::lower::{Gap, Lowered, Lowerer, invalid, unmodelled};
 use crate::c::syntax::ast::{Head, Stmt, StmtId};
 use crate::c::syntax::directive::{Clause, DirectiveKind, Omp, Work};
-use crate::ir::{BinaryOp, BlockId, ConstructKind, Expr, InstrKind, Scalar, SourceLoop, Storage, VarId};
+use crate::ir::{
+    BinaryOp, BlockId, Callee, ConstructKind, Expr, ExprKind, InstrKind, Scalar, SourceLoop, VarId,
+};
 
 /// One of the loops that a directive applies to.
 struct Level<'a> {
@@ -204,8 +206,9 @@ impl<'a> Lowerer<'a> {
                 InstrKind::Assign { place, value } if place.root().is_none() => {
                     _ = stores.through_pointers.insert(value.ty)
                 }
-                InstrKind::Call { .. } => stores.calls = true,
-                InstrKind::Unsupported(_) => stores.calls = true,
+                InstrKind::Call { callee: Callee::Function(id), .. }
+                    if self.functions[id.index()].writes_nothing => {}
+                InstrKind::Call { .. } | InstrKind::Unsupported(_) => stores.calls = true,
                 _ => {}
             }
         }
@@ -213,22 +216,16 @@ impl<'a> Lowerer<'a> {
     }
 
     fn may_change(&self, expr: &Expr, stores: &Stores) -> bool {
-        let escapes = |var: VarId| {
-            let (variable, info) = (&self.program[var], &self.variables[var.index()]);
-            (variable.is_static() || info.addressed || info.ty.scalar().is_none())
-                && variable.storage != Storage::Size
-                && !variable.constant
-        };
         let mut changes = false;
         expr.walk(&mut |node| {
-            let crate::ir::ExprKind::Load(place) = &node.kind else { return };
+            let ExprKind::Load(place) = &node.kind else { return };
             let may_alias = |stored: &Scalar| {
                 stored.is_floating() == node.ty.is_floating() || stored.size() == 1 || node.ty.size() == 1
             };
             let indirectly = stores.calls || stores.through_pointers.iter().any(may_alias);
             changes |= match place.root() {
-                Some(var) => stores.variables.contains(&var) || (indirectly && escapes(var)),
-                None => indirectly || stores.variables.iter().any(|&var| escapes(var)),
+                Some(var) => stores.variables.contains(&var) || (indirectly && self.escapes(var)),
+                None => indirectly || stores.variables.iter().any(|&var| self.escapes(var)),
             };
         });
         changes

@@ -98,7 +98,7 @@ impl<'a> Lowerer<'a> {
             (Some(Work::Sections), _) => self.sections(omp, body, span)?,
             (Some(Work::Atomic(form)), _) => self.omp_atomic(*form, body, span)?,
             (Some(Work::Section | Work::Barrier), _) => {
-                return invalid(span, "`omp section` must be directly inside `omp sections`");
+                return super::unmodelled("an `omp section` that is not directly inside `omp sections`");
             }
             (None, Some(team)) => {
                 self.privatise(omp, &[team.id], &[])?;
