@@ -146,6 +146,11 @@ impl Race {
         self.input.sizes()
     }
 
+    /// As in JSON: `accesses`, `private`, `reduction`, `call` or `schedule`.
+    pub fn kind(&self) -> &str {
+        self.kind
+    }
+
     pub fn is_in_original(&self) -> bool {
         self.side == Side::Original.name()
     }

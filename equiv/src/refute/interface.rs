@@ -174,6 +174,9 @@ impl<'a> Interface<'a> {
                     self.add(vars, Kind::Size, true);
                 }
                 _ if STREAMS.contains(&name) => self.add(vars, Kind::Global, true),
+                // A dump says nothing of a global that it leaves alone.
+                (Some(only), None) if !only.constant && !programs.transformed.is_c => self.add(vars, Kind::Global, true),
+                (None, Some(only)) if !only.constant && !programs.original.is_c => self.add(vars, Kind::Global, true),
                 (Some(first), Some(second))
                     if !first.constant && !second.constant && alike(programs, &first.ty, &second.ty) =>
                 {

@@ -129,16 +129,15 @@ impl<'a> World<'a> {
         for (index, root) in interface.roots.iter().enumerate() {
             let needs_block =
                 root.kind != Kind::Parameter || (root.is_compared && root.variable.ty.scalar().is_some());
-            if let Some(start) = own(index).and_then(|var| thread.address(code, var)).filter(|_| needs_block)
-            {
-                let (ty, key) = (&root.variable.ty, mix(1, index as u64));
-                let size = self.layout.size(ty)?;
-                self.add(Block {
-                    size,
-                    start,
-                    repeats: false,
-                    ..self.block(key, Source::Variable, Some(index), Path::of(root.name()), ty)
-                });
+            if !needs_block {
+                continue;
+            }
+            let (ty, key) = (&root.variable.ty, mix(1, index as u64));
+            let block = self.block(key, Source::Variable, Some(index), Path::of(root.name()), ty);
+            let block = Block { size: self.layout.size(ty)?, repeats: false, ..block };
+            match own(index).and_then(|var| thread.address(code, var)) {
+                Some(start) => self.add(Block { start, ..block }),
+                None => _ = self.allocate(block, &mut memory)?,
             }
         }
         for assumption in interface.subject.assumptions.iter().filter(|_| side == Side::Original) {

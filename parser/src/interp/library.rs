@@ -56,7 +56,7 @@ pub fn call<H: Host>(call: &Call, memory: &mut Memory, host: &mut H) -> Result<O
         "strncmp" => library.compare(size(2)?, true)?,
         "memcmp" => library.compare(size(2)?, false)?,
         "atoi" | "atol" | "atoll" => Value::Int(leading_integer(&library.text(0)?)?),
-        "abs" if call.integer(0)? == i32::MIN.into() => return Err(Trap::Overflow.into()),
+        "abs" if call.integer(0)? == i64::from(i32::MIN) => return Err(Trap::Overflow.into()),
         "abs" | "labs" | "llabs" => Value::Int(call.integer(0)?.checked_abs().ok_or(Trap::Overflow)?),
         "exit" | "_Exit" | "_exit" => return Err(Stop::Exit(call.integer(0)? as i32)),
         "assert" if call.arguments.first().is_some_and(|(value, _)| value.is_true()) => Value::Int(0),

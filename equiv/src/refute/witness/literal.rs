@@ -21,7 +21,7 @@ pub(super) fn number(value: Value, ty: Scalar) -> String {
     match value {
         Value::Float(real) if ty == Scalar::Double => double(real),
         Value::Float(real) => format!("({ty}){}", double(real)),
-        Value::Int(whole) if ty == Scalar::INT && whole != i32::MIN.into() => whole.to_string(),
+        Value::Int(whole) if ty == Scalar::INT && whole != i64::from(i32::MIN) => whole.to_string(),
         Value::Int(whole) => format!("({ty}){}", long(whole)),
         Value::Pointer(_) => "0".to_owned(),
     }
