@@ -1,9 +1,96 @@
 //! The self-contained HTML page of a result.
+//!
+//! The page is complete without its scripts, which only switch views, light code and move pictures.
+//! All text from the programs passes through [`html::Text`], or through Graphviz as a quoted label.
 
-use presv_equiv::check::Report;
-use presv_equiv::problem::Pair;
+pub mod graphviz;
+pub mod html;
+mod lights;
+mod models;
+pub mod source;
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+use presv_equiv::Explanation;
+use presv_equiv::check::{FunctionResult, Outcome, Report};
+use presv_equiv::problem::{Pair, Pairing};
 use presv_parser::ir::Program;
 
-pub fn page(_programs: Pair<&Program>, _report: &Report) -> String {
-    String::new()
+use self::html::{Text, badge, prose};
+use self::lights::Lights;
+use self::models::Models;
+use self::source::Mark;
+
+const SIDES: [&str; 2] = ["Original", "Transformed"];
+const MOST_PAIRINGS: usize = 300;
+const SCRIPTS: [&str; 2] = [include_str!("assets/viewport.js"), include_str!("assets/choices.js")];
+
+pub fn page(programs: Pair<&Program>, report: &Report) -> String {
+    let is_trivial = |function: &FunctionResult| matches!(function.method(), "identical" | "inlined");
+    let functions = report.functions.iter().sorted_by_key(|it| (Reverse(it.verdict()), is_trivial(it))).collect_vec();
+    let studied = functions.iter().take_while(|it| !is_trivial(it)).count().max(1).min(functions.len());
+    let models = Models::new(programs, &functions[..studied]);
+    let mut lights = Lights::new(programs, &models);
+
+    let explanations = functions.iter().flat_map(|function| function.explanations()).collect_vec();
+    let mut marks = Vec::new();
+    let findings = explanations.iter().map(|(word, it)| finding(word, it, &mut marks, &mut lights)).join("");
+    let plots = String::new();
+    let pairings = pairings(&functions, &mut lights);
+    let body = format!(
+        "<section>{findings}</section>\n{plots}<div class=\"study\">{pairings}<div>{}{}</div></div>\n{}",
+        lights.sources(&marks),
+        models.section(),
+        assumptions(report),
+    );
+
+    let (word, Pair { original, transformed }) = (report.verdict().word(), programs.map(Program::file_name));
+    let heading = format!("{} <code>{}</code> against <code>{}</code>", badge(word), Text(transformed), Text(original));
+    html::document(&format!("{word}: {transformed} against {original}"), &heading, &body, &SCRIPTS)
+}
+
+/// Numbers its labels on from those already in `marks`, and adds them.
+fn finding<'a>(word: &str, explanation: &'a Explanation, marks: &mut Vec<Mark<'a>>, lights: &mut Lights) -> String {
+    let mut items = String::new();
+    for label in &explanation.labels {
+        let (number, at) = (marks.len() + 1, std::slice::from_ref(&label.at));
+        marks.push(Mark { at: &label.at, number, text: &label.text });
+        let (place, text) = (label.at.file_and_line(), prose(&label.text));
+        let code: String = label.at.text().lines().next().unwrap_or_default().chars().take(60).collect();
+        let content = format!("<b class=\"number\">{number}</b> <small>{}</small> <code>{}</code> {text}", Text(&place), Text(&code));
+        items += &format!("<li>{}</li>", lights.button([at, at], &content));
+    }
+    let notes = explanation.notes.iter().map(|note| format!("<p>{}</p>", prose(note))).join("");
+    let (badge, message) = (badge(word), prose(&explanation.message));
+    format!("<article class=\"finding\"><h2>{badge} {message}</h2><ul class=\"choices\">{items}</ul>{notes}</article>\n")
+}
+
+fn pairings(functions: &[&FunctionResult], lights: &mut Lights) -> String {
+    let all: Vec<&Pairing> = functions
+        .iter()
+        .flat_map(|function| match &function.outcome {
+            Outcome::Proved { account, .. } => &account.pairings[..],
+            _ => &[],
+        })
+        .collect();
+    if all.is_empty() {
+        return String::new();
+    }
+    let item = |pairing: &&Pairing| {
+        let code = pairing.code.as_ref().both().map(Vec::as_slice);
+        format!("<li>{}</li>\n", lights.button(code, &prose(&pairing.title)))
+    };
+    let items = all.iter().take(MOST_PAIRINGS).map(item).join("");
+    let hint = match all.len().saturating_sub(MOST_PAIRINGS) {
+        0 => "Choose one to light it in both sources and both models.".to_owned(),
+        more => format!("{more} more are not listed."),
+    };
+    format!("<nav><h2>Paired paths</h2><ul class=\"choices\">\n{items}</ul><p class=\"hint\">{hint}</p></nav>")
+}
+
+fn assumptions(report: &Report) -> String {
+    let items = report.assumptions().into_iter().map(|it| format!("<li>{}</li>\n", prose(it))).join("");
+    let list = if items.is_empty() { "<p>None.</p>".to_owned() } else { format!("<ul>\n{items}</ul>") };
+    format!("<section><h2>Assumptions</h2>{list}</section>\n")
 }

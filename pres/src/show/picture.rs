@@ -86,6 +86,7 @@ impl Picture {
             ("ranksep", "0.22"),
             ("pad", "0.15"),
         ]));
+        graph.extend(attributes(&[("id", prefix)]));
         if pictures.iter().map(Picture::size).sum::<usize>() > LARGE {
             graph.extend(attributes(&[("nslimit", "1"), ("mclimit", "0.1"), ("splines", "line")]));
         }
