@@ -107,7 +107,7 @@ fn fuse(net: &Net, transitions: &mut [Option<Transition>], guard: TransitionId, 
         && feeding.iter().all(|output| output.from == net[output.place].holds)
         && others.iter().all(|output| output.from.var() != instr.target());
     if let Some(second) = second.take_if(|_| fits) {
-        (first.action, first.cluster) = (second.action, second.cluster);
+        first.action = second.action;
         first.outputs = [second.outputs, others].concat();
     }
 }

@@ -63,7 +63,7 @@ impl Listing for DependencesListing {
                 DependenceKind::Output => Line::Dotted,
             };
             let label = together.iter().map(ToString::to_string).collect();
-            picture.arrow(Arrow { from, to, label, line, drop: -isize::from(to < from), code: Vec::new() });
+            picture.arrow(Arrow { from, to, label, line, drop: -isize::from(to < from), ..Arrow::default() });
         }
         picture
     }

@@ -91,11 +91,11 @@ impl NetListing {
             let at = program.locate(cluster.span);
             let (kind, label) = match cluster.kind {
                 ClusterKind::Block(block) => ("block", format!("bb{}", block.0)),
-                ClusterKind::Loop { parallel: false } => ("loop", format!("loop, line {}", at.line())),
+                ClusterKind::Loop { parallel: false } => ("loop", "loop".to_owned()),
                 ClusterKind::Loop { parallel: true } => {
-                    ("parallel-loop", format!("parallel loop, line {}", at.line()))
+                    ("parallel-loop", "parallel loop".to_owned())
                 }
-                ClusterKind::Branch(number) => ("branch", format!("parallel branch {}", number + 1)),
+                ClusterKind::Branch(number) => ("branch", format!("branch {}", number + 1)),
             };
             ListedCluster { kind, label, parent: cluster.parent.map(|parent| parent.index()), at }
         });

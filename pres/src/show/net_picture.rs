@@ -1,5 +1,7 @@
 //! Draws a net: round places, bars for transitions, and one rank for each maximally parallel step.
 
+use std::collections::BTreeSet;
+
 use super::{Arrow, Line, Listing, NetListing, Picture, Shape};
 
 impl Listing for NetListing {
@@ -19,10 +21,12 @@ impl Listing for NetListing {
 
             let (bar, rank) = (self.places.len() + id, 2 * transition.step as isize - 1);
             let line = |place: usize| if self.places[place].is_control { Line::Dashed } else { Line::Solid };
+            let mut outputs: BTreeSet<_> = transition.outputs.iter().map(|output| output.place).collect();
             for &from in &transition.inputs {
-                picture.arrow(Arrow { from, to: bar, line: line(from), ..Arrow::default() });
+                let both_ways = outputs.remove(&from);
+                picture.arrow(Arrow { from, to: bar, line: line(from), both_ways, ..Arrow::default() });
             }
-            for to in transition.outputs.iter().map(|output| output.place) {
+            for to in outputs {
                 picture.arrow(Arrow {
                     from: bar,
                     to,

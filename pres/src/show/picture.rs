@@ -57,6 +57,8 @@ pub struct Arrow {
     pub line: Line,
     /// How many ranks it goes down; up when negative. With 0, Graphviz chooses.
     pub drop: isize,
+    /// Does it also point back, standing for two arcs?
+    pub both_ways: bool,
     pub code: Vec<Location>,
 }
 
@@ -211,6 +213,7 @@ impl Arrow {
             Line::Dashed => &[("style", "dashed")],
             Line::Dotted => &[("style", "dotted")],
         }));
+        list.extend(attributes(if self.both_ways { &[("dir", "both")] } else { &[] }));
         if self.drop.abs() > 1 {
             list.extend(attributes(&[("minlen", &self.drop.abs().to_string())]));
         }
@@ -237,6 +240,7 @@ fn cluster(id: &str, class: &str, title: &str, inside: Vec<dot::Stmt>) -> dot::S
     };
     let mut list =
         attributes(&[("id", id), ("class", class), ("style", style), ("color", line), ("fillcolor", fill)]);
+    list.extend(attributes(&[("fontsize", "9"), ("margin", "10")]));
     list.push(label(&[title.to_owned()], "\\n"));
     let stmts =
         [dot::Stmt::GAttribute(dot::GraphAttributes::Graph(list))].into_iter().chain(inside).collect();

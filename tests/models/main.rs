@@ -1,0 +1,33 @@
+//! `presv model` and `presv check --report`, through the binary.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod formats;
+mod report;
+
+use quick_xml::events::Event;
+
+/// Source text that would break out of a DOT string, an XML element or a script.
+const AWKWARD: &str = r#"int puts(const char *);
+int f(int x) { // </script><img src=x onerror="alert(1)">
+  puts("\"];} <b>&nbsp;&lt; \\N ]]>");
+  return x & 1;
+}
+"#;
+
+/// The names of the elements of a well-formed XML text, and all its text.
+#[track_caller]
+fn read_xml(xml: &str) -> (Vec<String>, String) {
+    let (mut reader, mut names, mut text) = (quick_xml::Reader::from_str(xml), Vec::new(), String::new());
+    loop {
+        match reader.read_event().unwrap() {
+            Event::Start(tag) | Event::Empty(tag) => names.push(String::from_utf8_lossy(tag.name().0).into_owned()),
+            Event::Text(part) => text += &part.decode().unwrap(),
+            Event::GeneralRef(name) => {
+                text += &quick_xml::escape::unescape(&format!("&{};", name.decode().unwrap())).unwrap();
+            }
+            Event::Eof => return (names, text.replace('\u{a0}', " ")),
+            _ => {}
+        }
+    }
+}
