@@ -5,6 +5,7 @@
 
 pub mod graphviz;
 pub mod html;
+mod iterations;
 mod lights;
 mod models;
 pub mod source;
@@ -23,6 +24,7 @@ use self::models::Models;
 use self::source::Mark;
 
 const SIDES: [&str; 2] = ["Original", "Transformed"];
+const MOST_PLOTS: usize = 3;
 const MOST_PAIRINGS: usize = 300;
 const SCRIPTS: [&str; 2] = [include_str!("assets/viewport.js"), include_str!("assets/choices.js")];
 
@@ -36,7 +38,8 @@ pub fn page(programs: Pair<&Program>, report: &Report) -> String {
     let explanations = functions.iter().flat_map(|function| function.explanations()).collect_vec();
     let mut marks = Vec::new();
     let findings = explanations.iter().map(|(word, it)| finding(word, it, &mut marks, &mut lights)).join("");
-    let plots = String::new();
+    let plotted = functions[..studied].iter().take(MOST_PLOTS).enumerate();
+let plots = plotted.map(|(number, it)| iterations::section(programs, it, &format!("plot{number}"))).join("");
     let pairings = pairings(&functions, &mut lights);
     let body = format!(
         "<section>{findings}</section>\n{plots}<div class=\"study\">{pairings}<div>{}{}</div></div>\n{}",

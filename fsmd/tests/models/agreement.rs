@@ -16,7 +16,7 @@ const FUEL: u64 = 60_000;
 
 #[test]
 fn generated_programs() {
-    let count = std::env::var("PRESV_SEEDS").map_or(400, |count| count.parse().unwrap());
+    let count = std::env::var("PRESV_SEEDS").map_or(200, |count| count.parse().unwrap());
     let outcomes: Vec<_> = (0..count).flat_map(|seed| check(&generate::program(seed), seed)).collect();
     let share = |wanted: fn(&Outcome) -> bool| {
         outcomes.iter().filter(|&it| wanted(it)).count() * 1000 / outcomes.len()

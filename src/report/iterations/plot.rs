@@ -123,10 +123,9 @@ fn colours(points: &[Point], shown: impl Iterator<Item = usize>, colouring: Colo
     let in_order = shown.filter_map(|point| Some((points[point].run?, point))).sorted_by_key(|(run, _)| run.0).collect_vec();
     let mut groups = BTreeMap::new();
     let class = |(rank, &((_, run), point)): (usize, &((usize, &Instance), usize))| {
-        let outer = run.counters.len().saturating_sub(points[point].instance.counters.len());
         let group = match colouring {
             Colouring::Order => return (point, format!("o{}", rank * (SHADES - 1) / (in_order.len() - 1).max(1))),
-            Colouring::Tile => run.counters[..outer].iter().map(|counter| counter.1).collect(),
+            Colouring::Tile => points[point].tile().unwrap_or_default(),
             Colouring::Thread => Vec::from_iter(run.unit.into_iter().flat_map(|unit| [run.phase as i64, unit as i64])),
         };
         let next = groups.len();
@@ -141,7 +140,7 @@ fn radius(dot: Dot) -> f64 {
 
 fn circle(point: Point, dot: Dot, class: Option<&String>, has_tooltip: bool) -> String {
     let (Dot { x, y, cell }, radius, class) = (dot, radius(dot), class.map_or("missed", String::as_str));
-    let step = point.run.map(|(step, _)| step + 1);
+    let step = point.step().map(|step| step + 1);
     let when = step.map_or("never run".to_owned(), |step| format!("step {step}"));
     let tooltip = format!("{}: writes {}, {when}", coordinates(point.instance), point.instance.cell);
     let tooltip = if has_tooltip { format!("<title>{}</title>", Text(&tooltip)) } else { String::new() };

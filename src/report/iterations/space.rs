@@ -30,6 +30,19 @@ pub struct Panel<'a> {
     pub points: Vec<usize>,
 }
 
+impl Point<'_> {
+    pub fn step(self) -> Option<usize> {
+        self.run.map(|(step, _)| step)
+    }
+
+    /// The values of the counters that the side has around those of the coordinates.
+    pub fn tile(self) -> Option<Vec<i64>> {
+        let counters = &self.run?.1.counters;
+        let outer = counters.len().saturating_sub(self.instance.counters.len());
+        Some(counters[..outer].iter().map(|counter| counter.1).collect())
+    }
+}
+
 pub fn own_points(instances: &[Instance]) -> Vec<Point<'_>> {
     instances.iter().enumerate().map(|(step, instance)| Point { instance, run: Some((step, instance)) }).collect()
 }
