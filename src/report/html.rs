@@ -13,7 +13,11 @@ pub struct Text<'a>(pub &'a str);
 
 /// A whole page. `heading` and `body` are HTML, and each of `scripts` runs as a module after them.
 pub fn document(title: &str, heading: &str, body: &str, scripts: &[&str]) -> String {
-    let scripts = [THEME].iter().chain(scripts).map(|script| format!("<script type=\"module\">\n{script}</script>\n")).join("");
+    let scripts = [THEME]
+        .iter()
+        .chain(scripts)
+        .map(|script| format!("<script type=\"module\">\n{script}</script>\n"))
+        .join("");
     format!(
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
@@ -54,7 +58,11 @@ pub fn switch(label: &str, views: &[(String, String)]) -> String {
         return String::new();
     }
     let button = |(position, (id, title)): (usize, &(String, String))| {
-        format!("<button type=\"button\" data-shows=\"{id}\" aria-pressed=\"{}\">{}</button>", position == 0, Text(title))
+        format!(
+            "<button type=\"button\" data-shows=\"{id}\" aria-pressed=\"{}\">{}</button>",
+            position == 0,
+            Text(title)
+        )
     };
     let buttons = views.iter().enumerate().map(button).join("");
     format!("<div class=\"switch\" role=\"group\" aria-label=\"{}\">{buttons}</div>", Text(label))

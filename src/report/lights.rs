@@ -7,9 +7,9 @@ use presv_equiv::problem::Pair;
 use presv_parser::Location;
 use presv_parser::ir::Program;
 
+use super::SIDES;
 use super::models::Models;
 use super::source::{Mark, pane};
-use super::SIDES;
 
 /// The lines of a loop that are lit, at most.
 const LONGEST_SPAN: usize = 400;
@@ -29,7 +29,8 @@ impl<'a> Lights<'a> {
 
     /// A button that lights `code` on each side. `content` is HTML.
     pub fn button(&mut self, code: [&[Location]; 2], content: &str) -> String {
-        let ids = code.into_iter().enumerate().flat_map(|(side, code)| self.ids(side, code)).unique().join(" ");
+        let ids =
+            code.into_iter().enumerate().flat_map(|(side, code)| self.ids(side, code)).unique().join(" ");
         format!("<button type=\"button\" data-lights=\"{ids}\" aria-pressed=\"false\">{content}</button>")
     }
 
@@ -38,10 +39,16 @@ impl<'a> Lights<'a> {
         let column = |side: usize| {
             let files = self.programs[side].sources.files().iter().zip(&self.lines[side]).enumerate();
             let shown = files.filter(|(number, (_, lines))| *number == 0 || !lines.is_empty());
-            let panes = shown.map(|(number, (file, lines))| pane(SIDES[side], &format!("s{side}f{number}"), file, marks, lines));
+            let panes = shown.map(|(number, (file, lines))| {
+                pane(SIDES[side], &format!("s{side}f{number}"), file, marks, lines)
+            });
             format!("<div>{}</div>", panes.format(""))
         };
-        format!("<section><h2>Sources</h2><div class=\"sides\">\n{}{}</div></section>\n", column(0), column(1))
+        format!(
+            "<section><h2>Sources</h2><div class=\"sides\">\n{}{}</div></section>\n",
+            column(0),
+            column(1)
+        )
     }
 
     fn ids(&mut self, side: usize, code: &[Location]) -> Vec<String> {
@@ -52,7 +59,8 @@ impl<'a> Lights<'a> {
             let lines = (at.line()..=at.end_line()).take(LONGEST_SPAN);
             self.lines[side][file].extend(lines.clone());
             ids.extend(lines.map(|line| format!("s{side}f{file}-{line}")));
-            let showing = self.models.elements[side].iter().filter(|(_, shown)| shown.iter().any(|it| overlap(it, at)));
+            let showing =
+                self.models.elements[side].iter().filter(|(_, shown)| shown.iter().any(|it| overlap(it, at)));
             ids.extend(showing.map(|(id, _)| id.clone()));
         }
         ids

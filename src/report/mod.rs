@@ -30,7 +30,8 @@ const SCRIPTS: [&str; 2] = [include_str!("assets/viewport.js"), include_str!("as
 
 pub fn page(programs: Pair<&Program>, report: &Report) -> String {
     let is_trivial = |function: &FunctionResult| matches!(function.method(), "identical" | "inlined");
-    let functions = report.functions.iter().sorted_by_key(|it| (Reverse(it.verdict()), is_trivial(it))).collect_vec();
+    let functions =
+        report.functions.iter().sorted_by_key(|it| (Reverse(it.verdict()), is_trivial(it))).collect_vec();
     let studied = functions.iter().take_while(|it| !is_trivial(it)).count().max(1).min(functions.len());
     let models = Models::new(programs, &functions[..studied]);
     let mut lights = Lights::new(programs, &models);
@@ -39,7 +40,8 @@ pub fn page(programs: Pair<&Program>, report: &Report) -> String {
     let mut marks = Vec::new();
     let findings = explanations.iter().map(|(word, it)| finding(word, it, &mut marks, &mut lights)).join("");
     let plotted = functions[..studied].iter().take(MOST_PLOTS).enumerate();
-let plots = plotted.map(|(number, it)| iterations::section(programs, it, &format!("plot{number}"))).join("");
+    let plots =
+        plotted.map(|(number, it)| iterations::section(programs, it, &format!("plot{number}"))).join("");
     let pairings = pairings(&functions, &mut lights);
     let body = format!(
         "<section>{findings}</section>\n{plots}<div class=\"study\">{pairings}<div>{}{}</div></div>\n{}",
@@ -49,24 +51,36 @@ let plots = plotted.map(|(number, it)| iterations::section(programs, it, &format
     );
 
     let (word, Pair { original, transformed }) = (report.verdict().word(), programs.map(Program::file_name));
-    let heading = format!("{} <code>{}</code> against <code>{}</code>", badge(word), Text(transformed), Text(original));
+    let heading =
+        format!("{} <code>{}</code> against <code>{}</code>", badge(word), Text(transformed), Text(original));
     html::document(&format!("{word}: {transformed} against {original}"), &heading, &body, &SCRIPTS)
 }
 
 /// Numbers its labels on from those already in `marks`, and adds them.
-fn finding<'a>(word: &str, explanation: &'a Explanation, marks: &mut Vec<Mark<'a>>, lights: &mut Lights) -> String {
+fn finding<'a>(
+    word: &str,
+    explanation: &'a Explanation,
+    marks: &mut Vec<Mark<'a>>,
+    lights: &mut Lights,
+) -> String {
     let mut items = String::new();
     for label in &explanation.labels {
         let (number, at) = (marks.len() + 1, std::slice::from_ref(&label.at));
         marks.push(Mark { at: &label.at, number, text: &label.text });
         let (place, text) = (label.at.file_and_line(), prose(&label.text));
         let code: String = label.at.text().lines().next().unwrap_or_default().chars().take(60).collect();
-        let content = format!("<b class=\"number\">{number}</b> <small>{}</small> <code>{}</code> {text}", Text(&place), Text(&code));
+        let content = format!(
+            "<b class=\"number\">{number}</b> <small>{}</small> <code>{}</code> {text}",
+            Text(&place),
+            Text(&code)
+        );
         items += &format!("<li>{}</li>", lights.button([at, at], &content));
     }
     let notes = explanation.notes.iter().map(|note| format!("<p>{}</p>", prose(note))).join("");
     let (badge, message) = (badge(word), prose(&explanation.message));
-    format!("<article class=\"finding\"><h2>{badge} {message}</h2><ul class=\"choices\">{items}</ul>{notes}</article>\n")
+    format!(
+        "<article class=\"finding\"><h2>{badge} {message}</h2><ul class=\"choices\">{items}</ul>{notes}</article>\n"
+    )
 }
 
 fn pairings(functions: &[&FunctionResult], lights: &mut Lights) -> String {
@@ -89,7 +103,9 @@ fn pairings(functions: &[&FunctionResult], lights: &mut Lights) -> String {
         0 => "Choose one to light it in both sources and both models.".to_owned(),
         more => format!("{more} more are not listed."),
     };
-    format!("<nav><h2>Paired paths</h2><ul class=\"choices\">\n{items}</ul><p class=\"hint\">{hint}</p></nav>")
+    format!(
+        "<nav><h2>Paired paths</h2><ul class=\"choices\">\n{items}</ul><p class=\"hint\">{hint}</p></nav>"
+    )
 }
 
 fn assumptions(report: &Report) -> String {

@@ -38,7 +38,8 @@ impl Models {
         let (elements, views, html) = Default::default();
         let mut models = Models { elements, views, html, deadline: Instant::now() + LAYOUT_TIME };
         for function in functions.iter().take(MOST_FUNCTIONS) {
-            let name = if functions.len() > 1 { format!("{}: ", function.names.original) } else { String::new() };
+            let name =
+                if functions.len() > 1 { format!("{}: ", function.names.original) } else { String::new() };
             let sides = programs.zip(function.ids).both();
             let nets = sides.map(|(program, id)| net(program, id, true));
             let as_net = |net: &Net| model(&NetListing::new(&net.contracted()));
@@ -78,7 +79,8 @@ impl Models {
 
     fn view(&mut self, title: String, models: [Model; 2]) {
         let id = format!("view{}", self.views.len());
-        let panes = models.into_iter().enumerate().map(|(side, model)| self.pane(&id, &title, side, model)).join("");
+        let panes =
+            models.into_iter().enumerate().map(|(side, model)| self.pane(&id, &title, side, model)).join("");
         let hidden = if self.views.is_empty() { "" } else { " hidden" };
         self.html += &format!("<div class=\"sides\" id=\"{id}\"{hidden}>\n{panes}</div>\n");
         self.views.push((id, title));
@@ -101,7 +103,9 @@ impl Models {
             }
             Err(why) => (String::new(), format!("<p>No model: {}.</p>", prose(&why.to_string()))),
         };
-        format!("<figure class=\"pane\"><figcaption>{name}<span class=\"tools\">{tools}</span></figcaption>{content}</figure>\n")
+        format!(
+            "<figure class=\"pane\"><figcaption>{name}<span class=\"tools\">{tools}</span></figcaption>{content}</figure>\n"
+        )
     }
 
     fn draw(&mut self, picture: Picture, prefix: &str, side: usize) -> Result<String, String> {
@@ -111,7 +115,8 @@ impl Models {
         let time = self.deadline.saturating_duration_since(Instant::now());
         let svg = graphviz::svg(&Picture::dot(std::slice::from_ref(&picture), prefix), time);
         let svg = svg.map_err(|error| error.to_string())?;
-        self.elements[side].extend(picture.code().map(|(id, code)| (format!("{prefix}0-{id}"), code.to_vec())));
+        self.elements[side]
+            .extend(picture.code().map(|(id, code)| (format!("{prefix}0-{id}"), code.to_vec())));
         let svg = &svg[svg.find("<svg").unwrap_or(0)..];
         // Graphviz gives each element its id as a tooltip and as a comment, each on a line of its own.
         Ok(svg.lines().filter(|line| !line.starts_with("<title>") && !line.starts_with("<!--")).join("\n"))

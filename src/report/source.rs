@@ -32,7 +32,13 @@ pub fn pane(title: &str, id: &str, file: &SourceFile, marks: &[Mark], wanted: &B
             rows += if skipping { "" } else { "<div class=\"line\"><i>⋮</i></div>\n" };
             skipping = true;
         } else {
-            rows += &row(id, number, start, line.trim_end_matches(['\n', '\r']), marks.get(&number).map_or(&[], Vec::as_slice));
+            rows += &row(
+                id,
+                number,
+                start,
+                line.trim_end_matches(['\n', '\r']),
+                marks.get(&number).map_or(&[], Vec::as_slice),
+            );
             skipping = false;
         }
         start += line.len();
@@ -49,17 +55,25 @@ fn row(id: &str, number: usize, start: usize, line: &str, marks: &[&Mark]) -> St
     let within = |offset: usize| offset.saturating_sub(start).min(line.len());
     let spans: Vec<Range<usize>> =
         marks.iter().map(|mark| within(mark.at.bytes().start)..within(mark.at.bytes().end)).collect();
-    let cuts: BTreeSet<_> = spans.iter().flat_map(|span| [span.start, span.end]).chain([0, line.len()]).collect();
+    let cuts: BTreeSet<_> =
+        spans.iter().flat_map(|span| [span.start, span.end]).chain([0, line.len()]).collect();
     let piece = |(from, to): (usize, usize)| {
         let text = Text(line.get(from..to).unwrap_or_default());
         let starting = marks.iter().zip(&spans).filter(|(_, span)| span.start == from);
         let numbers = starting.map(|(mark, _)| format!("<b class=\"number\">{}</b>", mark.number)).join("");
-        if spans.iter().any(|span| span.contains(&from)) { format!("<mark>{numbers}{text}</mark>") } else { text.to_string() }
+        if spans.iter().any(|span| span.contains(&from)) {
+            format!("<mark>{numbers}{text}</mark>")
+        } else {
+            text.to_string()
+        }
     };
     let code: String = cuts.into_iter().tuple_windows().map(piece).collect();
     let class = if line.trim_start().starts_with('#') { " directive" } else { "" };
     let notes = marks.iter().filter(|mark| !mark.text.is_empty()).map(|mark| {
         format!("<div class=\"note\"><b class=\"number\">{}</b> {}</div>\n", mark.number, prose(mark.text))
     });
-    format!("<div class=\"line{class}\" id=\"{id}-{number}\"><i>{number}</i><span>{code}</span></div>\n{}", notes.format(""))
+    format!(
+        "<div class=\"line{class}\" id=\"{id}-{number}\"><i>{number}</i><span>{code}</span></div>\n{}",
+        notes.format("")
+    )
 }

@@ -38,7 +38,10 @@ fn count(list: &Value) -> usize {
 fn programs_under(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).sorted();
     let is_program = |path: &PathBuf| path.extension().is_some_and(|it| it == "c" || it == "tac");
-    entries.flat_map(|path| if path.is_dir() { programs_under(&path) } else { vec![path] }).filter(is_program).collect()
+    entries
+        .flat_map(|path| if path.is_dir() { programs_under(&path) } else { vec![path] })
+        .filter(is_program)
+        .collect()
 }
 
 #[test]
@@ -48,7 +51,8 @@ fn every_bench_program_has_every_model() {
     for program in &programs {
         let drawn = ["cfg", "ddg", "pres", "fsmd"].map(|kind| (kind, "svg"));
         for (kind, format) in drawn.into_iter().chain([("tac", "text"), ("pres", "pnml")]) {
-            let run = scratch.presv(&["model", program.to_str().unwrap(), "--kind", kind, "--format", format]);
+            let run =
+                scratch.presv(&["model", program.to_str().unwrap(), "--kind", kind, "--format", format]);
             assert_eq!(run.code, 0, "{program:?} {kind} {format}: {}", run.stderr);
             assert!(format == "text" || read_xml(&run.stdout).0[0] == format);
         }
@@ -95,7 +99,8 @@ fn the_machine_of_the_two_counters() {
 #[test]
 fn the_two_counters_fit_one_screen_and_run_on_the_same_ranks() {
     let svg = printed(COUNTERS, "--format svg");
-    let points = |name: &str| svg.split_once(name).unwrap().1.split_once("pt").unwrap().0.parse::<u32>().unwrap();
+    let points =
+        |name: &str| svg.split_once(name).unwrap().1.split_once("pt").unwrap().0.parse::<u32>().unwrap();
     assert!(points("width=\"") < 960 && points("height=\"") < 540);
     let height_of = |label: &str| {
         let line = svg.lines().find(|line| line.ends_with(&format!(">{label}</text>"))).unwrap();
@@ -145,7 +150,8 @@ fn pnml_has_the_places_and_transitions_of_the_net() {
 
 #[test]
 fn three_address_code_reads_back_as_an_equivalent_program() {
-    let shared = "int g; void note(int); void first(int x) { g += x; note(g); } int second(void) { return g; }";
+    let shared =
+        "int g; void note(int); void first(int x) { g += x; note(g); } int second(void) { return g; }";
     for text in [COUNTERS, NEST, AWKWARD, shared] {
         let scratch = Scratch::with(&[("a.c", text), ("a.tac", &printed(text, "--kind tac"))]);
         let run = scratch.presv(&["check", "a.c", "a.tac"]);
@@ -155,7 +161,13 @@ fn three_address_code_reads_back_as_an_equivalent_program() {
 
 #[test]
 fn source_text_stays_text() {
-    for arguments in ["cfg --format svg", "ddg --format svg", "pres --format svg", "fsmd --format svg", "pres --format pnml"] {
+    for arguments in [
+        "cfg --format svg",
+        "ddg --format svg",
+        "pres --format svg",
+        "fsmd --format svg",
+        "pres --format pnml",
+    ] {
         let (elements, text) = read_xml(&printed(AWKWARD, &format!("--kind {arguments}")));
         assert!(text.contains(r#"puts("\"];} <b>&nbsp;&lt; \\N ]]>")"#), "{arguments}: {text}");
         assert!(!elements.contains(&"b".to_owned()));
@@ -192,7 +204,12 @@ fn bad_requests_are_refused_with_their_cause() {
 fn the_extension_chooses_the_format_and_svg_needs_graphviz() {
     let scratch = Scratch::with(&[("a.c", COUNTERS)]);
     let without_dot = |out| {
-        Run::of(scratch.command(env!("CARGO_BIN_EXE_presv")).env("PATH", scratch.path("")).args(["model", "a.c", "-o", out]))
+        Run::of(
+            scratch
+                .command(env!("CARGO_BIN_EXE_presv"))
+                .env("PATH", scratch.path(""))
+                .args(["model", "a.c", "-o", out]),
+        )
     };
     assert_eq!(without_dot("a.dot").code, 0);
     assert!(scratch.read("a.dot").starts_with("digraph"));

@@ -21,7 +21,9 @@ fn read_xml(xml: &str) -> (Vec<String>, String) {
     let (mut reader, mut names, mut text) = (quick_xml::Reader::from_str(xml), Vec::new(), String::new());
     loop {
         match reader.read_event().unwrap() {
-            Event::Start(tag) | Event::Empty(tag) => names.push(String::from_utf8_lossy(tag.name().0).into_owned()),
+            Event::Start(tag) | Event::Empty(tag) => {
+                names.push(String::from_utf8_lossy(tag.name().0).into_owned())
+            }
             Event::Text(part) => text += &part.decode().unwrap(),
             Event::GeneralRef(name) => {
                 text += &quick_xml::escape::unescape(&format!("&{};", name.decode().unwrap())).unwrap();

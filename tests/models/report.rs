@@ -26,7 +26,8 @@ fn report(original: &str, transformed: &str) -> (i32, String) {
     let page = scratch.read("out.html");
     let ids = values(&page, " id").collect_vec();
     assert!(ids.iter().all_unique());
-    let (ids, named) = (BTreeSet::from_iter(ids), values(&page, "data-lights").chain(values(&page, "data-shows")));
+    let (ids, named) =
+        (BTreeSet::from_iter(ids), values(&page, "data-lights").chain(values(&page, "data-shows")));
     assert!(named.flat_map(str::split_whitespace).all(|id| ids.contains(id)));
     assert!(["src", "href"].iter().all(|name| values(&page, name).next().is_none()));
     assert!(!page.contains("url(") && !page.contains("@import"));
@@ -44,7 +45,9 @@ fn a_paired_path_lights_both_sources_and_both_models() {
     let (code, page) = report(SUM, &hoisted);
     assert_eq!(code, 0);
     assert!(page.contains("Paired paths") && page.contains("Assumptions"));
-    let lights_all = |ids: &str| ["s0f0-4", "s1f0-4", "view0s0", "view0s1", "view1s0", "view1s1"].iter().all(|id| ids.contains(id));
+    let lights_all = |ids: &str| {
+        ["s0f0-4", "s1f0-4", "view0s0", "view0s1", "view1s0", "view1s1"].iter().all(|id| ids.contains(id))
+    };
     assert!(values(&page, "data-lights").any(lights_all));
 }
 
@@ -54,14 +57,21 @@ fn a_broken_dependence_is_an_arrow_on_both_sides() {
     lines.swap(1, 2);
     let (code, page) = report(SHIFT, &lines.join("\n"));
     assert_eq!(code, 1);
-    for part in ["<mark>", "class=\"arrow kept\"", "class=\"arrow fault\"", "(i = 1, j = 1) writes <code>a[1][1]</code>", "too early"] {
+    for part in [
+        "<mark>",
+        "class=\"arrow kept\"",
+        "class=\"arrow fault\"",
+        "(i = 1, j = 1) writes <code>a[1][1]</code>",
+        "too early",
+    ] {
         assert!(page.contains(part), "{part}");
     }
 }
 
 #[test]
 fn a_racing_pair_is_an_arrow() {
-    let (code, page) = report(SHIFT, &SHIFT.replace("  for (int i", "#pragma omp parallel for\n  for (int i"));
+    let (code, page) =
+        report(SHIFT, &SHIFT.replace("  for (int i", "#pragma omp parallel for\n  for (int i"));
     assert_eq!(code, 1);
     assert!(page.contains("class=\"arrow fault\"") && page.contains("either may come first"));
 }
@@ -69,9 +79,15 @@ fn a_racing_pair_is_an_arrow() {
 #[test]
 fn tiles_have_their_own_colours_and_missed_iterations_are_hollow() {
     let plain = "void f(int n, int a[n]) { for (int i = 0; i < n; i++) a[i] ^= 1; }";
-    let tiled = plain.replace("for (int i = 0; i < n;", "for (int t = 0; t < n; t += 16) for (int i = t; i < n && i < t + 16;");
+    let tiled = plain.replace(
+        "for (int i = 0; i < n;",
+        "for (int t = 0; t < n; t += 16) for (int i = t; i < n && i < t + 16;",
+    );
     let (_, page) = report(plain, &tiled);
-    assert_eq!(["h0", "h1", "h2", "h3"].map(|hue| page.matches(&format!("<circle class=\"{hue}\"")).count()), [16, 16, 16, 0]);
+    assert_eq!(
+        ["h0", "h1", "h2", "h3"].map(|hue| page.matches(&format!("<circle class=\"{hue}\"")).count()),
+        [16, 16, 16, 0]
+    );
     assert!(!page.contains("<circle class=\"missed\""));
     assert!(report(plain, &plain.replace("i = 0", "i = 1")).1.contains("<circle class=\"missed\""));
 }
@@ -89,7 +105,8 @@ fn source_text_stays_text() {
 fn without_graphviz_the_models_are_text() {
     let scratch = Scratch::with(&[("a.c", SUM)]);
     let mut command = scratch.command(env!("CARGO_BIN_EXE_presv"));
-    let run = Run::of(command.env("PATH", scratch.path("")).args(["check", "a.c", "a.c", "--report", "out.html"]));
+    let run =
+        Run::of(command.env("PATH", scratch.path("")).args(["check", "a.c", "a.c", "--report", "out.html"]));
     let page = scratch.read("out.html");
     assert_eq!(run.code, 0);
     assert!(page.contains("apt install graphviz") && page.contains("net f: ") && page.contains("fsmd f: "));

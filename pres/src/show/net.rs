@@ -92,9 +92,7 @@ impl NetListing {
             let (kind, label) = match cluster.kind {
                 ClusterKind::Block(block) => ("block", format!("bb{}", block.0)),
                 ClusterKind::Loop { parallel: false } => ("loop", "loop".to_owned()),
-                ClusterKind::Loop { parallel: true } => {
-                    ("parallel-loop", "parallel loop".to_owned())
-                }
+                ClusterKind::Loop { parallel: true } => ("parallel-loop", "parallel loop".to_owned()),
                 ClusterKind::Branch(number) => ("branch", format!("branch {}", number + 1)),
             };
             ListedCluster { kind, label, parent: cluster.parent.map(|parent| parent.index()), at }

@@ -79,7 +79,8 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let program = args.input.load(&args.file)?;
     let inputs = output::inputs_of([&program]);
     args.output.as_deref().map_or(Ok(()), |path| output::refuse_overwrite(path, &inputs))?;
-    if let Some(name) = args.observe.iter().find(|&name| !program.variables.iter().any(|it| it.name == *name)) {
+    if let Some(name) = args.observe.iter().find(|&name| !program.variables.iter().any(|it| it.name == *name))
+    {
         return Err(Failure::new(format!("{} has no variable `{name}` to observe", program.file_name())));
     }
     let functions = chosen_functions(&program, args.function.as_deref())?;
@@ -92,7 +93,10 @@ impl Args {
     fn format(&self) -> Result<Format, Failure> {
         let extension = self.output.as_ref().and_then(|path| path.extension()?.to_str());
         let implied = extension.and_then(|extension| Format::from_str(extension, true).ok());
-        match (self.kind, self.format.or(self.json.then_some(Format::Json)).or(implied).unwrap_or(Format::Text)) {
+        match (
+            self.kind,
+            self.format.or(self.json.then_some(Format::Json)).or(implied).unwrap_or(Format::Text),
+        ) {
             (Kind::Tac, Format::Dot | Format::Svg | Format::Pnml) => {
                 Err(Failure::new("--kind tac is written as text or json; --kind cfg draws the blocks"))
             }
@@ -137,12 +141,20 @@ impl Request<'_> {
         let kernel = |id| Kernel::new(self.program, id);
         match self.args.kind {
             Kind::Tac => self.each(
-                |id| Ok(Tac { function: self.program[id].name.clone(), text: presv_parser::tac::print(&kernel(id)?) }),
+                |id| {
+                    Ok(Tac {
+                        function: self.program[id].name.clone(),
+                        text: presv_parser::tac::print(&kernel(id)?),
+                    })
+                },
                 |functions| Ok(functions.iter().map(|function| &function.text).join("\n")),
             ),
             Kind::Cfg => self.each(|id| Ok(BlocksListing::new(self.program, id)), |all| self.show(all)),
             Kind::Ddg => self.each(
-                |id| kernel(id).and_then(|kernel| Ok(DependencesListing::new(&kernel, &dependence_graph(&kernel)?))),
+                |id| {
+                    kernel(id)
+                        .and_then(|kernel| Ok(DependencesListing::new(&kernel, &dependence_graph(&kernel)?)))
+                },
                 |all| self.show(all),
             ),
             Kind::Pres => self.each(
@@ -152,9 +164,8 @@ impl Request<'_> {
                 },
                 |nets| if self.format == Format::Pnml { Ok(pnml(nets)) } else { self.show(nets) },
             ),
-            Kind::Fsmd => {
-                self.each(|id| Ok(FsmdListing::new(&Fsmd::new(&self.net(&kernel(id)?)?))), |all| self.show(all))
-            }
+            Kind::Fsmd => self
+                .each(|id| Ok(FsmdListing::new(&Fsmd::new(&self.net(&kernel(id)?)?))), |all| self.show(all)),
         }
     }
 
@@ -179,7 +190,13 @@ impl Request<'_> {
                 Err(why) => {
                     let function = self.program[id].name.clone();
                     let title = format!("`{function}` has no model: {why}");
-                    output::complain(&render::message("unknown", Exit::Undecided, &title, &[(&why.at, "")], &[]));
+                    output::complain(&render::message(
+                        "unknown",
+                        Exit::Undecided,
+                        &title,
+                        &[(&why.at, "")],
+                        &[],
+                    ));
                     not_modelled.push(Skipped { function, reason: why.to_string() });
                 }
             }
@@ -188,7 +205,8 @@ impl Request<'_> {
         match self.format {
             _ if functions.is_empty() => Ok(None),
             Format::Json => {
-                output::json(&Document { kind, file, functions: &functions, not_modelled: &not_modelled }).map(Some)
+                output::json(&Document { kind, file, functions: &functions, not_modelled: &not_modelled })
+                    .map(Some)
             }
             _ => write(&functions).map(Some),
         }
@@ -199,7 +217,9 @@ impl Request<'_> {
         match self.format {
             Format::Dot => Ok(dot()),
             Format::Svg => graphviz::svg(&dot(), self.args.limit.timeout).map_err(|error| match error {
-                graphviz::Error::Slow(_) => Failure::new(format!("{error}; raise --timeout, or use --format dot")),
+                graphviz::Error::Slow(_) => {
+                    Failure::new(format!("{error}; raise --timeout, or use --format dot"))
+                }
                 _ => Failure::new(error.to_string()),
             }),
             _ => Ok(listings.iter().join("\n")),

@@ -33,10 +33,14 @@ impl<'a> Evidence<'a> {
 
     pub fn fault(&self) -> Option<Fault<'a>> {
         Some(match *self {
-            Evidence::Difference(found) => Fault { side: 0, is_race: false, accesses: found.reversed_dependence()? },
-            Evidence::Race(race) => {
-                Fault { side: usize::from(!race.is_in_original()), is_race: true, accesses: race.accesses().try_into().ok()? }
+            Evidence::Difference(found) => {
+                Fault { side: 0, is_race: false, accesses: found.reversed_dependence()? }
             }
+            Evidence::Race(race) => Fault {
+                side: usize::from(!race.is_in_original()),
+                is_race: true,
+                accesses: race.accesses().try_into().ok()?,
+            },
         })
     }
 
@@ -60,8 +64,11 @@ impl Fault<'_> {
     pub fn steps_in(&self, run: &[Instance]) -> Option<[usize; 2]> {
         let [first, second] = self.accesses.each_ref().map(|access| {
             let makes = |instance: &Instance| {
-                (if access.write { instance.cell == access.cell } else { instance.reads.contains(&access.cell) })
-                    && overlap(&instance.at, &access.at)
+                (if access.write {
+                    instance.cell == access.cell
+                } else {
+                    instance.reads.contains(&access.cell)
+                }) && overlap(&instance.at, &access.at)
                     && access.counters.iter().all(|counter| instance.counters.contains(counter))
             };
             (0..run.len()).filter(|&step| makes(&run[step])).collect::<Vec<_>>()
@@ -86,7 +93,9 @@ impl Fault<'_> {
         });
         let [first, second] = ends.map(|end| end.step().map_or(0, |step| step + 1));
         let outcome = match (self.goes_wrong_in(side), self.is_race) {
-            (true, true) => "A and B are in different iterations of a parallel loop, so either may come first.".to_owned(),
+            (true, true) => {
+                "A and B are in different iterations of a parallel loop, so either may come first.".to_owned()
+            }
             (true, false) => format!("B runs at step {second}, too early: A only runs at step {first}."),
             (false, _) if first < second => format!("A runs at step {first}, before B at step {second}."),
             (false, _) => format!("B runs at step {second}, before A at step {first}."),

@@ -45,17 +45,29 @@ struct Dot {
 }
 
 /// `label` describes the picture to those who cannot see it.
-pub fn svg(points: &[Point], panels: &[Panel], colouring: Colouring, arrow: Option<&Arrow>, label: &str) -> String {
+pub fn svg(
+    points: &[Point],
+    panels: &[Panel],
+    colouring: Colouring,
+    arrow: Option<&Arrow>,
+    label: &str,
+) -> String {
     let columns = panels.len().clamp(1, 2);
     let (mut axes, mut dots, mut top) = (String::new(), BTreeMap::new(), 0.0);
     for row in panels.chunks(columns) {
         let width = WIDTH / columns as f64;
-        let frame = |(column, panel)| lay_out(points, panel, (column as f64 * width, top), width, &mut axes, &mut dots);
+        let frame = |(column, panel)| {
+            lay_out(points, panel, (column as f64 * width, top), width, &mut axes, &mut dots)
+        };
         top += row.iter().enumerate().map(frame).fold(0.0, f64::max);
     }
     let colours = colours(points, dots.keys().copied(), colouring);
-    let circles = dots.iter().map(|(point, &dot)| circle(points[*point], dot, colours.get(point), dots.len() <= MOST_TOOLTIPS));
-    let arrow = arrow.and_then(|arrow| Some(curve(*dots.get(&arrow.ends[0])?, *dots.get(&arrow.ends[1])?, arrow.is_fault)));
+    let circles = dots
+        .iter()
+        .map(|(point, &dot)| circle(points[*point], dot, colours.get(point), dots.len() <= MOST_TOOLTIPS));
+    let arrow = arrow.and_then(|arrow| {
+        Some(curve(*dots.get(&arrow.ends[0])?, *dots.get(&arrow.ends[1])?, arrow.is_fault))
+    });
     format!(
         "<svg class=\"plot\" viewBox=\"0 0 {WIDTH} {top:.0}\" role=\"img\" aria-label=\"{}\">\n{axes}{}{}</svg>",
         Text(label),
@@ -78,30 +90,47 @@ fn lay_out(
     axes: &mut String,
     dots: &mut BTreeMap<usize, Dot>,
 ) -> f64 {
-    let value = |point: usize, axis: Option<usize>| axis.map_or(0, |axis| points[point].instance.counters[axis].1);
-    let range = |axis| panel.points.iter().map(|&point| value(point, axis)).minmax().into_option().unwrap_or_default();
+    let value =
+        |point: usize, axis: Option<usize>| axis.map_or(0, |axis| points[point].instance.counters[axis].1);
+    let range = |axis| {
+        panel.points.iter().map(|&point| value(point, axis)).minmax().into_option().unwrap_or_default()
+    };
     let (across, down) = (range(Some(panel.across)), range(panel.down));
     let cells = |(low, high): (i64, i64)| high as f64 - low as f64 + 1.0;
     let cell = ((width - LEFT - GAP) / cells(across)).min(TALLEST_GRID / cells(down)).min(WIDEST_CELL);
     let x = |value: i64| left + LEFT + (cells((across.0, value)) - 0.5) * cell;
     let y = |value: i64| top + TOP + (cells((down.0, value)) - 0.5) * cell;
     for &point in &panel.points {
-        dots.insert(point, Dot { x: x(value(point, Some(panel.across))), y: y(value(point, panel.down)), cell });
+        dots.insert(
+            point,
+            Dot { x: x(value(point, Some(panel.across))), y: y(value(point, panel.down)), cell },
+        );
     }
 
     let mut text = |class: &str, x: f64, y: f64, content: &str| {
         *axes += &format!("<text class=\"{class}\" x=\"{x:.1}\" y=\"{y:.1}\">{}</text>\n", Text(content));
     };
     let code = panel.statement.text().split_whitespace().join(" ");
-    text("title", left + 10.0, top + 18.0, &shortened(&format!("{}: {code}", panel.statement.line()), width / 7.6));
+    text(
+        "title",
+        left + 10.0,
+        top + 18.0,
+        &shortened(&format!("{}: {code}", panel.statement.line()), width / 7.6),
+    );
     let name = |axis: usize| &points[panel.points[0]].instance.counters[axis].0;
     let slice = panel.fixed.iter().map(|(name, value)| format!("{name} = {value}")).join(", ");
     let slice = if slice.is_empty() { slice } else { format!("   (at {slice})") };
-    text("axis", left + LEFT + 4.0, top + 38.0, &shortened(&format!("{} →{slice}", name(panel.across)), (width - LEFT) / 7.0));
+    text(
+        "axis",
+        left + LEFT + 4.0,
+        top + 38.0,
+        &shortened(&format!("{} →{slice}", name(panel.across)), (width - LEFT) / 7.0),
+    );
     ticks(across, cell, 30.0).for_each(|tick| text("tick", x(tick), top + TOP - 6.0, &tick.to_string()));
     if let Some(axis) = panel.down {
         text("axis end", left + LEFT - 8.0, top + TOP - 6.0, &format!("{} ↓", shortened(name(axis), 5.0)));
-        ticks(down, cell, 18.0).for_each(|tick| text("axis end", left + LEFT - 8.0, y(tick) + 4.0, &tick.to_string()));
+        ticks(down, cell, 18.0)
+            .for_each(|tick| text("axis end", left + LEFT - 8.0, y(tick) + 4.0, &tick.to_string()));
     }
     TOP + cells(down) * cell + GAP
 }
@@ -115,18 +144,33 @@ fn ticks((low, high): (i64, i64), cell: f64, apart: f64) -> impl Iterator<Item =
 
 fn shortened(text: &str, room: f64) -> String {
     let room = room as usize;
-    if text.chars().count() <= room { text.to_owned() } else { text.chars().take(room - 1).chain(['…']).collect() }
+    if text.chars().count() <= room {
+        text.to_owned()
+    } else {
+        text.chars().take(room - 1).chain(['…']).collect()
+    }
 }
 
 /// The class of each shown point that is run.
-fn colours(points: &[Point], shown: impl Iterator<Item = usize>, colouring: Colouring) -> BTreeMap<usize, String> {
-    let in_order = shown.filter_map(|point| Some((points[point].run?, point))).sorted_by_key(|(run, _)| run.0).collect_vec();
+fn colours(
+    points: &[Point],
+    shown: impl Iterator<Item = usize>,
+    colouring: Colouring,
+) -> BTreeMap<usize, String> {
+    let in_order = shown
+        .filter_map(|point| Some((points[point].run?, point)))
+        .sorted_by_key(|(run, _)| run.0)
+        .collect_vec();
     let mut groups = BTreeMap::new();
     let class = |(rank, &((_, run), point)): (usize, &((usize, &Instance), usize))| {
         let group = match colouring {
-            Colouring::Order => return (point, format!("o{}", rank * (SHADES - 1) / (in_order.len() - 1).max(1))),
+            Colouring::Order => {
+                return (point, format!("o{}", rank * (SHADES - 1) / (in_order.len() - 1).max(1)));
+            }
             Colouring::Tile => points[point].tile().unwrap_or_default(),
-            Colouring::Thread => Vec::from_iter(run.unit.into_iter().flat_map(|unit| [run.phase as i64, unit as i64])),
+            Colouring::Thread => {
+                Vec::from_iter(run.unit.into_iter().flat_map(|unit| [run.phase as i64, unit as i64]))
+            }
         };
         let next = groups.len();
         (point, format!("h{}", *groups.entry(group).or_insert(next) % HUES))
@@ -145,7 +189,8 @@ fn circle(point: Point, dot: Dot, class: Option<&String>, has_tooltip: bool) -> 
     let tooltip = format!("{}: writes {}, {when}", coordinates(point.instance), point.instance.cell);
     let tooltip = if has_tooltip { format!("<title>{}</title>", Text(&tooltip)) } else { String::new() };
     let number = step.filter(|&step| cell >= NUMBERED_CELL && step < 1000);
-    let number = number.map(|step| format!("<text class=\"step {class}\" x=\"{x:.1}\" y=\"{:.1}\">{step}</text>", y + 3.8));
+    let number = number
+        .map(|step| format!("<text class=\"step {class}\" x=\"{x:.1}\" y=\"{:.1}\">{step}</text>", y + 3.8));
     format!(
         "<circle class=\"{class}\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius:.1}\">{tooltip}</circle>{}\n",
         number.unwrap_or_default()
@@ -165,8 +210,15 @@ fn curve(from: Dot, to: Dot, is_fault: bool) -> String {
         format!("{:.1},{:.1}", dot.x + distance * angle.cos(), dot.y + distance * angle.sin())
     };
     let spread = 5.0 / (radius(to) + 13.0);
-    let head = [towards_bend(to, 0.0, 0.0), towards_bend(to, 10.0, spread), towards_bend(to, 10.0, -spread)].join(" ");
-    let path = format!("M{} Q{:.1},{:.1} {}", towards_bend(from, 0.0, 0.0), bend.0, bend.1, towards_bend(to, 8.0, 0.0));
+    let head = [towards_bend(to, 0.0, 0.0), towards_bend(to, 10.0, spread), towards_bend(to, 10.0, -spread)]
+        .join(" ");
+    let path = format!(
+        "M{} Q{:.1},{:.1} {}",
+        towards_bend(from, 0.0, 0.0),
+        bend.0,
+        bend.1,
+        towards_bend(to, 8.0, 0.0)
+    );
     let end = |dot: Dot, letter: char, is_left: bool| {
         let (x, y, ring) = (dot.x, dot.y, radius(dot) + 2.0);
         let beside = x + (ring + 7.0) * if is_left { -1.0 } else { 1.0 };

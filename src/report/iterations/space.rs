@@ -44,7 +44,11 @@ impl Point<'_> {
 }
 
 pub fn own_points(instances: &[Instance]) -> Vec<Point<'_>> {
-    instances.iter().enumerate().map(|(step, instance)| Point { instance, run: Some((step, instance)) }).collect()
+    instances
+        .iter()
+        .enumerate()
+        .map(|(step, instance)| Point { instance, run: Some((step, instance)) })
+        .collect()
 }
 
 /// The original's instances as the transformed side runs them, taking the k-th store to a cell to be
@@ -66,20 +70,25 @@ pub fn matched_points<'a>(original: &'a [Instance], transformed: &'a [Instance])
 /// The panels of the statements with the `ends` of an arrow, then of the busiest, in source order.
 pub fn panels<'a>(points: &[Point<'a>], ends: &[usize]) -> Vec<Panel<'a>> {
     let mut statements = BTreeMap::<_, Vec<usize>>::new();
-    for (position, Point { instance, .. }) in points.iter().enumerate().filter(|(_, it)| !it.instance.counters.is_empty()) {
+    for (position, Point { instance, .. }) in
+        points.iter().enumerate().filter(|(_, it)| !it.instance.counters.is_empty())
+    {
         statements.entry((instance.at.bytes().start, instance.counters.len())).or_default().push(position);
     }
     let has_end = |members: &Vec<usize>| ends.iter().any(|end| members.binary_search(end).is_ok());
-    let chosen = statements.into_iter().sorted_by_key(|(_, members)| Reverse((has_end(members), members.len())));
+    let chosen =
+        statements.into_iter().sorted_by_key(|(_, members)| Reverse((has_end(members), members.len())));
     chosen.take(MOST_PANELS).sorted().map(|(_, members)| panel(points, members, ends)).collect()
 }
 
 fn panel<'a>(points: &[Point<'a>], members: Vec<usize>, ends: &[usize]) -> Panel<'a> {
     let counters = |point: usize| &points[point].instance.counters;
     let ends = ends.iter().copied().filter(|end| members.binary_search(end).is_ok()).collect_vec();
-    let varies = |among: &[usize], axis: usize| !among.iter().map(|&point| counters(point)[axis].1).all_equal();
+    let varies =
+        |among: &[usize], axis: usize| !among.iter().map(|&point| counters(point)[axis].1).all_equal();
     let depth = counters(members[0]).len();
-    let by_interest = (0..depth).sorted_by_key(|&axis| Reverse((varies(&ends, axis), varies(&members, axis), axis)));
+    let by_interest =
+        (0..depth).sorted_by_key(|&axis| Reverse((varies(&ends, axis), varies(&members, axis), axis)));
     let axes = by_interest.take(2).sorted().collect_vec();
     let slice_of = |point: usize| {
         let others = counters(point).iter().enumerate().filter(|(axis, _)| !axes.contains(axis));
@@ -90,7 +99,8 @@ fn panel<'a>(points: &[Point<'a>], members: Vec<usize>, ends: &[usize]) -> Panel
         sizes.into_iter().map(|(slice, size)| (Reverse(size), slice)).min().unwrap_or_default().1
     };
     let fixed = ends.last().map_or_else(fullest, |&end| slice_of(end));
-    let shown = members.iter().copied().filter(|&point| ends.contains(&point) || slice_of(point) == fixed).collect();
+    let shown =
+        members.iter().copied().filter(|&point| ends.contains(&point) || slice_of(point) == fixed).collect();
     let (down, across) = (axes.first().copied().filter(|_| depth > 1), axes[axes.len() - 1]);
     Panel { statement: &points[members[0]].instance.at, down, across, fixed, points: shown }
 }
