@@ -21,6 +21,8 @@ pub struct Options {
     pub size_macros: Vec<String>,
     /// Keep the arithmetic inside floor and ceiling macros as written, so that its overflow shows.
     pub exact_overflow: bool,
+    /// Read volatile objects as plain ones, as a search for races may. A proof of equivalence must not.
+    pub plain_volatile: bool,
 }
 
 /// Why a file is no program.
@@ -48,7 +50,8 @@ pub fn parse(name: &str, text: &str, options: &Options) -> Result<Program, Error
     }
 }
 
-/// The text of a source file. Bytes that are not UTF-8 become U+FFFD.
+/// The text of a source file. A byte that is not UTF-8 becomes the private character U+F700 plus
+/// the byte, so that two Latin-1 string literals stay distinct and the text can be written back.
 pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
     let unreadable = |source| Error::Unreadable { path: path.to_owned(), source };
     let mut bytes = Vec::new();
@@ -58,5 +61,10 @@ pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
         let limit = format!("the file is past the size limit of {} MiB", LARGEST_FILE >> 20);
         return Err(unreadable(std::io::Error::other(limit)));
     }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().filter_map(|&byte| char::from_u32(0xF700 + u32::from(byte))));
+    }
+    Ok(text)
 }

@@ -199,6 +199,13 @@ fn same_signature(programs: Pair<&Program>, ids: Pair<FunctionId>) -> Result<(),
     };
     for (&x, &y) in a.parameters.iter().zip(&b.parameters) {
         let parameter = &programs.transformed[y];
+        if parameter.by_value != programs.original[x].by_value {
+            let cause = format!(
+                "parameter `{}` of `{}` is a struct on one side and a pointer on the other",
+                parameter.name, b.name
+            );
+            return refuse(parameter.span, cause);
+        }
         if let Some(types) = differ(&programs.original[x].ty, &parameter.ty) {
             return refuse(
                 parameter.span,

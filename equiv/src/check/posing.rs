@@ -101,8 +101,8 @@ pub(super) fn pose(
         for pair in parts(task, kernels.as_ref(), named.as_ref(), &link)? {
             let source = &task.pairing.programs.original[link.variables.original];
             // The caller keeps its own copy of a struct, but shares what that points to.
-            let is_copy = matches!(source.ty, Type::Struct(_))
-                && source.storage == Storage::Parameter
+            let is_copy = source.by_value
+                && source.name != "_result"
                 && kernels.original.id() == task.claim.functions.original
                 && link.starts_equal
                 && !kernels.original.has_row_pointers(pair.original);

@@ -13,7 +13,7 @@
 //! A three-address fork is a [`ConstructKind::Sections`] inside a `Parallel`, its branches put one
 //! after the other. Each marker stands once in a body, markers nest, and no jump crosses one.
 
-use super::{BinaryOp, ConstructId, VarId};
+use super::{BinaryOp, ConstructId, Expr, VarId};
 use crate::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +47,9 @@ pub struct Construct {
     pub counters: Vec<VarId>,
     /// The body goes on using the shared variable itself, so the blocks give the sequential order.
     pub reductions: Vec<Reduction>,
+    /// Of a region whose `if` or `num_threads` is no constant: the number of threads as a `long`, or 0
+    /// when it is left open, evaluated just before `Enter`. Proofs hold for any team, so a kernel has none.
+    pub team_size: Option<Expr>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,7 +100,7 @@ impl Construct {
     /// A construct with no clauses.
     pub fn new(kind: ConstructKind, span: Span) -> Construct {
         let (private, last_private, counters, reductions) = Default::default();
-        Construct { kind, span, private, last_private, counters, reductions }
+        Construct { kind, span, private, last_private, counters, reductions, team_size: None }
     }
 }
 

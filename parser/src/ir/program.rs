@@ -30,6 +30,9 @@ pub struct Variable {
     pub constant: bool,
     /// For a pointer parameter declared as `a[n]`: `n`. It then reaches the cells `0..n`.
     pub declared_extent: Option<Expr>,
+    /// For a pointer parameter: the source passes the struct itself, or returns it if the parameter is
+    /// the first and named `_result`. The pointer leads to a copy.
+    pub by_value: bool,
     /// For static storage: the constants stored before `main` starts. All other cells are zero.
     pub initialiser: Vec<(Vec<Step>, Expr)>,
     pub span: Span,
@@ -131,6 +134,7 @@ impl Variable {
             storage,
             constant: false,
             declared_extent: None,
+            by_value: false,
             initialiser: Vec::new(),
             span,
         }

@@ -67,6 +67,7 @@ pub(super) fn eliminate(
     body.locals = replaced(&body.locals);
     body.locals.extend(input_pointers.iter().flat_map(|&var| subscripts_of(var)));
     for construct in &mut body.constructs {
+        construct.team_size = None;
         construct.private = replaced(&construct.private);
         let mut named = construct.counters.iter().chain(construct.last_private.iter().map(|(copy, _)| copy));
         let is_plain = |var: &VarId| layout.parts(*var) == [*var] && !input_pointers.contains(var);

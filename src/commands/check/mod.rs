@@ -16,6 +16,7 @@ use presv_equiv::problem::Pair;
 use presv_parser::ir::Program;
 
 pub use json::Summary;
+pub use pairs::sources_below;
 pub use text::describe;
 
 use crate::arguments::{Claim, Input};
@@ -139,7 +140,9 @@ fn write_evidence(
             Outcome::Refuted { findings, .. } => findings.difference.as_ref(),
             _ => None,
         });
-        match difference.map(|difference| difference.witness(programs.map(Program::file_name))) {
+        match difference.map(|difference| {
+            difference.witness_with(programs.map(Program::file_name), &args.input.options())
+        }) {
             Some(Ok(witness)) => output::write_file(path, witness, inputs)?,
             Some(Err(why)) => output::complain(&format!("no witness was written: {why}\n")),
             None if report.verdict() == check::Verdict::Race => {

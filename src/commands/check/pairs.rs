@@ -16,13 +16,7 @@ pub struct Paired {
 }
 
 pub fn find(folders: Pair<&Path>) -> Result<Paired, Failure> {
-    let Pair { original, transformed } = folders.map(|folder| {
-        let mut found = BTreeSet::new();
-        let listed = list(folder, Path::new(""), &mut found);
-        listed
-            .map(|()| found)
-            .map_err(|error| Failure::new(format!("cannot read {}: {error}", folder.display())))
-    });
+    let Pair { original, transformed } = folders.map(sources_below);
     let (originals, transformed) = (original?, transformed?);
     // PLuTo writes its output beside its input, so both arguments may be one folder.
     let is_one_folder = folders.original.canonicalize().ok() == folders.transformed.canonicalize().ok();
@@ -58,6 +52,13 @@ pub fn find(folders: Pair<&Path>) -> Result<Paired, Failure> {
     }
     paired.unpaired.transformed = unused.iter().map(|name| folders.transformed.join(name)).collect();
     Ok(paired)
+}
+
+/// The relative paths of the source files in a folder, at any depth.
+pub fn sources_below(folder: &Path) -> Result<BTreeSet<PathBuf>, Failure> {
+    let mut found = BTreeSet::new();
+    let listed = list(folder, Path::new(""), &mut found);
+    listed.map(|()| found).map_err(|error| Failure::new(format!("cannot read {}: {error}", folder.display())))
 }
 
 /// Adds the source files below `root/below`. Hidden entries and links to folders are passed over.
