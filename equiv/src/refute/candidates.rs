@@ -181,18 +181,20 @@ impl<'a> Candidates<'a> {
     fn lopsided(&mut self) -> Vec<Input> {
         let (count, mut inputs) = (self.free_integers().min(6), Vec::new());
         let mut sizes = BTreeSet::from([35, 67, 131, 300, 1100]);
-        sizes.extend(
-            self.constants().0.into_iter().filter(|size| (64..=20_000).contains(size)).map(|size| size + 3),
-        );
+        // A constant may count cells, or tiles of 32.
+        for constant in self.constants().0.into_iter().filter(|constant| (64..=20_000).contains(constant)) {
+            sizes.extend([constant + 3, 32 * constant + 70].into_iter().filter(|&size| size < 30_000));
+        }
         for size in sizes {
-            for (first, second) in
-                (0..count).flat_map(|first| (first..count).map(move |second| (first, second)))
-            {
-                let data = Data::generic(inputs.len() as u64 % 2);
-                let pick = |_: &mut SmallRng, position: usize, _, _| {
-                    if position == first || position == second { size } else { 4 }
-                };
-                inputs.extend((first == second || size < 400).then(|| self.choose(data, pick)));
+            let pairs = (0..count).flat_map(|first| (first..count).map(move |second| [first, second]));
+            for large in pairs.filter(|[first, second]| first == second || size < 400) {
+                for small in [4, 1].into_iter().take(if count > 1 && size < 100 { 2 } else { 1 }) {
+                    let data = Data::generic(inputs.len() as u64 % 2);
+                    inputs.push(self.choose(
+                        data,
+                        |_, position, _, _| if large.contains(&position) { size } else { small },
+                    ));
+                }
             }
         }
         inputs

@@ -156,7 +156,9 @@ impl<'a> History<'a> {
 
     /// `a.c:6 (i = 1, j = 2)`.
     fn instance(&self, write: &Write) -> String {
-        let (line, counters) = (self.trace.locate(write.site).file_and_line(), self.trace.counters(write));
+        let (at, counters) = (self.trace.locate(write.site), self.trace.counters(write));
+        // The labels give the folders.
+        let line = format!("{}:{}", at.file().name().rsplit('/').next().unwrap_or_default(), at.line());
         if counters.is_empty() { line } else { format!("{line} ({})", bindings(&counters)) }
     }
 

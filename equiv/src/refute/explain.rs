@@ -7,7 +7,7 @@ use presv_parser::ir::{Scalar, Trap, Value};
 
 use super::findings::{Number, Observation, Recipe, Shown, bindings};
 use super::input::Input;
-use super::interface::Side;
+use super::interface::{Kind, Side};
 use super::judge::Weight;
 use super::trial::{Bench, Ending, Mismatch, Trial};
 use super::witness::Witness;
@@ -62,13 +62,18 @@ pub(super) fn shown(worlds: &[&World]) -> Shown {
     let reads =
         reads.filter(|(_, block, _)| block.root.is_none_or(|root| interface.roots[root].number().is_none()));
     let reads: Vec<_> = reads.unique_by(|(_, block, read)| (block.key, read.offset)).collect();
+    let is_read =
+        |world: &World, root| world.read.iter().any(|read| world.blocks[read.block].root == Some(root));
+    let is_used = |root: usize| {
+        interface.roots[root].kind != Kind::Local || worlds.iter().any(|world| is_read(world, root))
+    };
     let listed = reads
         .iter()
         .take(MOST_LISTED)
         .sorted_by_key(|(_, block, read)| (block.root, read.block, read.offset));
     let delivered = worlds.iter().map(|world| &world.calls.delivered).max_by_key(|delivered| delivered.len());
     Shown {
-        scalars: interface.numbers().map(number).collect(),
+        scalars: interface.numbers().filter(|&(root, _)| is_used(root)).map(number).collect(),
         cells: listed
             .map(|(world, block, read)| {
                 (world.layout.cell(block, read.offset).path.text, Number(read.value, read.ty))

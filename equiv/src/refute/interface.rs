@@ -175,8 +175,12 @@ impl<'a> Interface<'a> {
                 }
                 _ if STREAMS.contains(&name) => self.add(vars, Kind::Global, true),
                 // A dump says nothing of a global that it leaves alone.
-                (Some(only), None) if !only.constant && !programs.transformed.is_c => self.add(vars, Kind::Global, true),
-                (None, Some(only)) if !only.constant && !programs.original.is_c => self.add(vars, Kind::Global, true),
+                (Some(only), None) if !only.constant && !programs.transformed.is_c => {
+                    self.add(vars, Kind::Global, true)
+                }
+                (None, Some(only)) if !only.constant && !programs.original.is_c => {
+                    self.add(vars, Kind::Global, true)
+                }
                 (Some(first), Some(second))
                     if !first.constant && !second.constant && alike(programs, &first.ty, &second.ty) =>
                 {

@@ -29,7 +29,7 @@ pub(super) fn contested(body: &Body) -> Vec<VarId> {
         |instr| matches!(instr.kind, InstrKind::Marker(Marker::Begin(id, _) | Marker::Leave(id)) if has_units(&body[id])),
     );
     let private: Vec<FxHashSet<_>> =
-        body.constructs.iter().map(|construct| construct.private.iter().copied().collect()).collect();
+        body.constructs.iter().map(|construct| copies(construct).iter().copied().collect()).collect();
     let (mut found, mut seen) = (Vec::new(), vec![false; body.blocks.len()]);
     // Each open construct, and whether one of its units is.
     let mut pending = vec![(Body::ENTRY, Vec::new())];
@@ -62,6 +62,11 @@ pub(super) fn contested(body: &Body) -> Vec<VarId> {
         pending.extend(body[block].terminator.successors().into_iter().map(|next| (next, open.clone())));
     }
     found
+}
+
+/// The variables that a construct has copies of. `ivdep` makes none: a team around it shares its counter.
+pub(super) fn copies(construct: &Construct) -> &[VarId] {
+    if construct.kind == ConstructKind::Ivdep { &[] } else { &construct.private }
 }
 
 /// Where the value in `var` goes, directly or through the scalar locals that it may `pass`.

@@ -268,7 +268,7 @@ impl<'a> Watcher<'a> {
         );
         self.last_private
             .extend(construct.last_private.iter().map(|&(_, original)| object(original).unwrap_or(u32::MAX)));
-        for object in construct.private.iter().filter_map(|&var| object(var)) {
+        for object in flow::copies(construct).iter().filter_map(|&var| object(var)) {
             self.shadow.renew(object, self.teams.now);
         }
         match &construct.kind {
