@@ -1,0 +1,235 @@
+//! Which loops run together, and at what pace: whatever leaves the fewest variables unexplained in
+//! the samples.
+
+use std::cmp::Reverse;
+
+use itertools::{Itertools, iproduct};
+use rustc_hash::FxHashMap;
+
+use super::rows::{Column, Rows};
+use super::samples::{Spot, probes};
+use super::{Attempt, Search};
+use crate::paths::checker::RunId;
+use crate::paths::outline::{Piece, Side};
+use crate::paths::term::Sort;
+use crate::problem::Pair;
+
+/// The most passes that a loop takes by itself to get in step.
+const MOST_PEELED: usize = 4;
+const LONGEST_STRIDE: usize = 64;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub id: RunId,
+    /// The passes that it takes before the first step.
+    pub offset: usize,
+    /// The passes that it takes in each step.
+    pub stride: usize,
+}
+
+/// A pair has the original's loop first. Further members were fused with one of the two.
+#[derive(Clone, Debug)]
+pub struct Alignment {
+    pub members: Vec<Member>,
+}
+
+impl Alignment {
+    pub fn alone(id: RunId) -> Alignment {
+        Alignment { members: vec![Member { id, offset: 0, stride: 1 }] }
+    }
+}
+
+/// What the samples show of an alignment. Counters are explained by themselves.
+#[derive(Clone, Copy, Debug, Default)]
+struct Fit {
+    /// Variables that follow a value of the other side: one of its variables, or another of its terms.
+    matched: usize,
+    matched_by_term: usize,
+    unexplained: usize,
+    /// 2 if the loops take the same number of steps, 1 if nearly so.
+    control: u8,
+}
+
+/// What is needed of a member to judge a fit.
+struct Shape {
+    side: Side,
+    sorts: Vec<Sort>,
+    params: usize,
+    carried: Vec<usize>,
+    leaves_at_once: bool,
+}
+
+type Spots = [FxHashMap<RunId, Spot>];
+
+/// Does a pass that leaves change nothing, as in a `while` loop?
+pub fn leaves_at_once(piece: &Piece) -> bool {
+    let is_param = |result| piece.params.iter().any(|param| param.symbol == result);
+    piece.path.as_ref().is_some_and(|path| {
+        let tests_first = path.next.iter().zip(&piece.params).any(|(&next, param)| next != param.symbol);
+        tests_first && path.results.iter().all(|&result| is_param(result))
+    })
+}
+
+impl Search<'_, '_> {
+    /// The alignments that are worth a try, best first.
+    pub(super) fn alignments(&mut self, attempt: &Attempt, loops: &Pair<Vec<RunId>>) -> Vec<Alignment> {
+        let spots = self.spots(attempt);
+        let all = loops.original.iter().chain(&loops.transformed);
+        let shapes: FxHashMap<_, _> = all.filter_map(|&id| Some((id, self.shape(attempt, id)?))).collect();
+        let judge = Judge { spots: &spots, shapes: &shapes, peeled: &attempt.peeled };
+        let (mut found, mut blind) = (Vec::new(), Vec::new());
+        for ((late, &transformed), (later, &original)) in iproduct!(loops.transformed.iter().enumerate(), loops.original.iter().enumerate()) {
+            match judge.best_pace([original, transformed]) {
+                Some((members, fit)) if fit.matched > 0 || fit.control > 0 => {
+                    let (members, fit) = judge.with_fused(members, fit, loops);
+                    found.push(((fit.matched == 0, fit.unexplained, Reverse(fit.control), late + later), members));
+                }
+                Some(_) => {}
+                None => blind.push([original, transformed].map(|id| Member { id, offset: 0, stride: 1 }).to_vec()),
+            }
+        }
+        found.sort_by_key(|found| found.0);
+        // Without samples, the loops of a branch that inputs seldom take are paired in order.
+        let is_unseen = |member: &Member| found.iter().all(|found| found.1.iter().all(|other| other.id != member.id));
+        blind.retain(|members| {
+            let [a, b] = [0, 1].map(|at| attempt.checker.cursor(members[at].id).map(|it| it.active(&mut self.setting.terms)));
+            let together = a.zip(b).map(|(a, b)| self.setting.terms.and(a, b));
+            members.iter().any(is_unseen)
+                && together.is_some_and(|it| !attempt.checker.entails(self.setting, it, false.into(), crate::paths::solver::Effort::Linear))
+        });
+        found.into_iter().map(|found| found.1).chain(blind).map(|members| Alignment { members }).collect()
+    }
+
+    /// A first pass that differs from the others is better taken by itself.
+    pub(super) fn best_alone(&mut self, attempt: &Attempt, alone: Alignment) -> Alignment {
+        let (spots, id) = (self.spots(attempt), alone.members[0].id);
+        let shapes = self.shape(attempt, id).map(|shape| (id, shape)).into_iter().collect();
+        let judge = Judge { spots: &spots, shapes: &shapes, peeled: &attempt.peeled };
+        let fits = judge.offsets(id).take(2).map(|offset| vec![Member { id, offset, stride: 1 }]);
+        let best = fits.filter_map(|members| Some((judge.fit(&members)?.unexplained, members))).min_by_key(|fit| fit.0);
+        best.map_or(alone, |(_, members)| Alignment { members })
+    }
+
+    fn shape(&self, attempt: &Attempt, id: RunId) -> Option<Shape> {
+        let (terms, outline) = (&self.setting.terms, &self.setting.outline);
+        let piece = &outline[attempt.piece(id)?];
+        Some(Shape {
+            side: piece.side,
+            sorts: probes(terms, outline, attempt.piece(id)?).into_iter().map(|probe| terms.sort(probe)).collect(),
+            params: piece.params.len(),
+            carried: (0..piece.params.len()).filter(|&at| !piece.is_fixed(at)).collect(),
+            leaves_at_once: leaves_at_once(piece),
+        })
+    }
+}
+
+struct Judge<'a> {
+    spots: &'a Spots,
+    shapes: &'a FxHashMap<RunId, Shape>,
+    peeled: &'a FxHashMap<RunId, usize>,
+}
+
+impl Judge<'_> {
+    /// `None` when the samples say too little of the two.
+    fn best_pace(&self, ids: [RunId; 2]) -> Option<(Vec<Member>, Fit)> {
+        let mut best = None;
+        for (strides, first, second) in iproduct!(self.strides(ids), self.offsets(ids[0]), self.offsets(ids[1])) {
+            let members: Vec<_> = (0..2).map(|at| Member { id: ids[at], offset: [first, second][at], stride: strides[at] }).collect();
+            let Some(fit) = self.fit(&members) else { continue };
+            let is_plausible = fit.matched > 0 || fit.control > 0;
+            let rank = (!is_plausible, fit.unexplained, Reverse(fit.control), fit.matched_by_term, first + second, strides[0] + strides[1]);
+            if best.as_ref().is_none_or(|(known, _, _)| rank < *known) {
+                best = Some((rank, members, fit));
+            }
+            if fit.unexplained + fit.matched_by_term == 0 && fit.control == 2 {
+                break;
+            }
+        }
+        best.map(|(_, members, fit)| (members, fit))
+    }
+
+    /// Adds loops that explain what the pair leaves unexplained.
+    fn with_fused(&self, mut members: Vec<Member>, mut fit: Fit, loops: &Pair<Vec<RunId>>) -> (Vec<Member>, Fit) {
+        for (position, ids) in loops.as_ref().both().into_iter().enumerate() {
+            for &id in ids {
+                if fit.unexplained == 0 || members.iter().any(|member| member.id == id) {
+                    continue;
+                }
+                let larger = [&members[..], &[Member { id, ..members[position] }]].concat();
+                if let Some(better) = self.fit(&larger).filter(|better| better.unexplained < fit.unexplained) {
+                    (members, fit) = (larger, better);
+                }
+            }
+        }
+        (members, fit)
+    }
+
+    fn offsets(&self, id: RunId) -> std::ops::RangeInclusive<usize> {
+        0..=MOST_PEELED.saturating_sub(self.peeled.get(&id).copied().unwrap_or(0)).min(3)
+    }
+
+    /// The passes that do work, for each sample in which all the loops end.
+    fn trips<const N: usize>(&self, ids: [RunId; N]) -> impl Iterator<Item = [usize; N]> {
+        self.spots.iter().filter_map(move |spots| {
+            let trips = ids.map(|id| {
+                let (trace, next) = spots.get(&id).filter(|spot| spot.0.has_ended)?;
+                Some(trace.passes.len() - next - usize::from(self.shapes[&id].leaves_at_once))
+            });
+            trips.iter().all(Option::is_some).then(|| trips.map(Option::unwrap_or_default))
+        })
+    }
+
+    /// One pass for one, and what the trip counts suggest if a remainder goes to another loop, or into a last step.
+    fn strides(&self, ids: [RunId; 2]) -> Vec<[usize; 2]> {
+        let mut strides = vec![[1, 1]];
+        for (fast, slow) in [(0, 1), (1, 0)] {
+            let trips: Vec<_> = self.trips(ids).filter(|trips| trips[slow] > 0).collect();
+            let down = trips.iter().map(|trips| trips[fast] / trips[slow]).min();
+            let up = trips.iter().map(|trips| trips[fast].div_ceil(trips[slow])).max();
+            let longest = trips.iter().max_by_key(|trips| trips[slow]).map(|trips| (trips[fast] + trips[slow] / 2) / trips[slow]);
+            let likely = [down, up, longest].into_iter().flatten().filter(|stride| (2..=LONGEST_STRIDE).contains(stride));
+            strides.extend(likely.map(|stride| if fast == 0 { [stride, 1] } else { [1, stride] }));
+        }
+        strides.into_iter().unique().collect()
+    }
+
+    fn fit(&self, members: &[Member]) -> Option<Fit> {
+        let rows = Some(Rows::new(self.spots, members, false)).filter(Rows::are_telling)?;
+        let shapes: Vec<_> = members.iter().map(|member| &self.shapes[&member.id]).collect();
+        let mut fit = Fit { control: members.get(1).map_or(0, |&second| self.control([members[0], second])), ..Fit::default() };
+        for (member, shape) in shapes.iter().enumerate() {
+            for column in shape.carried.iter().map(|&param| (member, param)) {
+                let sort = shape.sorts[column.1];
+                if rows.is_constant(column) || (sort == Sort::Int && rows.is_counter(column)) {
+                    continue;
+                }
+                let others = shapes.iter().enumerate().filter(|(_, other)| other.side != shape.side);
+                let mut columns = others.flat_map(|(other, shape)| (0..shape.sorts.len()).map(move |probe| (other, probe)));
+                let follows = |&other: &Column| {
+                    shapes[other.0].sorts[other.1] == sort
+                        && if sort == Sort::Int { rows.move_alike(column, other) } else { rows.are_equal(column, other) }
+                };
+                match columns.find(follows) {
+                    Some((other, probe)) => {
+                        fit.matched += 1;
+                        fit.matched_by_term += usize::from(probe >= shapes[other].params);
+                    }
+                    None => fit.unexplained += 1,
+                }
+            }
+        }
+        Some(fit)
+    }
+
+    fn control(&self, [a, b]: [Member; 2]) -> u8 {
+        let gap = |[first, second]: [usize; 2]| {
+            (first.saturating_sub(a.offset) * b.stride).abs_diff(second.saturating_sub(b.offset) * a.stride)
+        };
+        let longest = a.stride.max(b.stride);
+        match self.trips([a.id, b.id]).map(gap).max() {
+            Some(gap) if gap < longest => 2,
+            Some(gap) if gap <= longest + 1 => 1,
+            _ => 0,
+        }
+    }
+}

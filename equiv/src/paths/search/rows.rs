@@ -1,0 +1,91 @@
+//! The values that aligned loops have at the start of each step, in the samples.
+
+use rustc_hash::FxHashMap;
+
+use super::align::Member;
+use super::samples::Spot;
+use crate::paths::checker::RunId;
+use crate::paths::term::Val;
+
+/// The most steps of one sample that are looked at.
+const MOST_STEPS: usize = 24;
+
+/// A member, and one of its probes.
+pub type Column = (usize, usize);
+
+pub struct Rows {
+    /// For each sample that reaches all members: its position, their spots, and how many steps start.
+    runs: Vec<(usize, Vec<Spot>, usize)>,
+    strides: Vec<usize>,
+}
+
+/// The start of one step in one sample.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub sample: usize,
+    pub step: usize,
+    spots: &'a [Spot],
+    strides: &'a [usize],
+}
+
+impl Rows {
+    /// With `skip_last`, a step that the traces end in is left out, unless it is the first.
+    pub fn new(spots: &[FxHashMap<RunId, Spot>], members: &[Member], skip_last: bool) -> Rows {
+        let run = |(sample, spots): (usize, &FxHashMap<RunId, Spot>)| {
+            let start = |member: &Member| spots.get(&member.id).map(|(trace, next)| (trace.clone(), next + member.offset));
+            let starts: Vec<_> = members.iter().map(start).collect::<Option<_>>()?;
+            let steps = |((trace, next), member): (&Spot, &Member)| trace.passes.len().saturating_sub(*next).div_ceil(member.stride);
+            let steps = starts.iter().zip(members).map(steps).min().filter(|&steps| steps > 0)?;
+            Some((sample, starts, (steps - usize::from(skip_last && steps > 1)).min(MOST_STEPS)))
+        };
+        let runs = spots.iter().enumerate().filter_map(run).collect();
+        Rows { runs, strides: members.iter().map(|member| member.stride).collect() }
+    }
+
+    /// Late steps come first, since they refute the most.
+    pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
+        self.runs.iter().flat_map(|(sample, spots, steps)| {
+            (0..*steps).rev().map(|step| Row { sample: *sample, step, spots, strides: &self.strides })
+        })
+    }
+
+    /// Do the samples take enough steps to tell a relation from chance?
+    pub fn are_telling(&self) -> bool {
+        self.runs.iter().map(|run| run.2 - 1).sum::<usize>() >= 3
+    }
+
+    pub fn is_constant(&self, column: Column) -> bool {
+        self.iter().all(|row| row.now(column) == row.at_first(column))
+    }
+
+    /// Does an integer change by the same amount in each step of a run?
+    pub fn is_counter(&self, column: Column) -> bool {
+        let stride = |row: Row| Row { step: 1, ..row }.change(column);
+        self.iter().all(|row| row.step == 0 || row.change(column) == stride(row).wrapping_mul(row.step as i32))
+    }
+
+    pub fn are_equal(&self, a: Column, b: Column) -> bool {
+        self.iter().all(|row| row.now(a) == row.now(b))
+    }
+
+    /// Do two integers change alike, but for wrapping?
+    pub fn move_alike(&self, a: Column, b: Column) -> bool {
+        self.iter().all(|row| row.change(a) == row.change(b))
+    }
+}
+
+impl<'a> Row<'a> {
+    pub fn now(self, (member, probe): Column) -> &'a Val {
+        let (trace, first) = &self.spots[member];
+        &trace.passes[first + self.step * self.strides[member]].values[probe]
+    }
+
+    pub fn at_first(self, column: Column) -> &'a Val {
+        Row { step: 0, ..self }.now(column)
+    }
+
+    /// Since the first step, modulo 2^32.
+    fn change(self, column: Column) -> i32 {
+        self.now(column).int().wrapping_sub(self.at_first(column).int()) as i32
+    }
+}

@@ -1,0 +1,63 @@
+//! What Z3 is told about the operators that it does not interpret.
+
+use crate::paths::term::{BitOp, FloatOp, Op, Term, Terms};
+
+/// Conditions that hold of a term for all values of its symbols.
+pub fn about(terms: &mut Terms, term: Term) -> Vec<Term> {
+    let args = terms.args(term).to_vec();
+    match (terms.op(term).clone(), &args[..]) {
+        (Op::Quotient, &[a, b]) if terms.as_int(b).is_none() => quotient(terms, term, a, b),
+        (Op::Product, _) => product_with_choice(terms, term, &args).into_iter().collect(),
+        (Op::Bits(kind, width), _) => {
+            let bounded = if kind == BitOp::Right { &args[..1] } else { &args[..] };
+            let operands: Vec<_> = bounded.iter().map(|&arg| terms.modulo(arg, 1 << width)).collect();
+            match kind {
+                BitOp::And | BitOp::Right => operands.iter().map(|&arg| terms.less_or_equal(term, arg)).collect(),
+                BitOp::Or => operands.iter().map(|&arg| terms.less_or_equal(arg, term)).collect(),
+                BitOp::Xor | BitOp::Left => Vec::new(),
+            }
+        }
+        (Op::Floating(FloatOp::Less), &[a, b]) => {
+            let weaker = terms.floating(FloatOp::LessOrEqual, &[a, b]);
+            let opposite = terms.floating(FloatOp::LessOrEqual, &[b, a]);
+            let consequence = terms.and_not(weaker, opposite);
+            vec![terms.same(term, consequence)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// These fix the quotient, and what they say of the remainder is linear in it.
+fn quotient(terms: &mut Terms, quotient: Term, a: Term, b: Term) -> Vec<Term> {
+    let whole = terms.mul(b, quotient);
+    let (remainder, upward) = (terms.sub(a, whole), terms.non_negative(a));
+    let negated = terms.neg(remainder);
+    let (size, limit) = (terms.ite(upward, remainder, negated), terms.abs(b));
+    let bounds = [terms.non_negative(size), terms.less(size, limit)];
+    let (bounded, by_zero) = (terms.all(&bounds), terms.same(b, Term::ZERO));
+    let is_zero = terms.same(quotient, Term::ZERO);
+    let (own_size, size_of_a) = (terms.abs(quotient), terms.abs(a));
+    let positive_divisor = terms.non_negative(b);
+    let (same_signs, positive) = (terms.same(upward, positive_divisor), terms.non_negative(quotient));
+    vec![
+        terms.ite(by_zero, is_zero, bounded),
+        terms.less_or_equal(own_size, size_of_a),
+        terms.implies(same_signs, positive),
+    ]
+}
+
+/// Multiplies into a choice of constants, which leaves no product behind.
+fn product_with_choice(terms: &mut Terms, product: Term, args: &[Term]) -> Option<Term> {
+    let is_choice = |&arg: &Term| {
+        terms.op(arg) == &Op::Ite && terms.args(arg)[1..].iter().any(|&arm| terms.as_int(arm).is_some())
+    };
+    let position = args.iter().position(is_choice)?;
+    let choice = terms.args(args[position]).to_vec();
+    let [then, otherwise] = [choice[1], choice[2]].map(|arm| {
+        let mut factors = args.to_vec();
+        factors[position] = arm;
+        terms.apply(Op::Product, &factors)
+    });
+    let chosen = terms.ite(choice[0], then, otherwise);
+    Some(terms.same(product, chosen))
+}

@@ -1,0 +1,124 @@
+//! Proves a large goal from the inside out.
+//!
+//! Terms that agree on a few sample values are probably equal. Each such pair is put to Z3 with all
+//! that lies far below it cut away, and a proved pair is merged, so that the terms above it come to
+//! share their normal form. The cost is then linear in the goal, where one question might be
+//! exponential. The samples only choose the questions: a merge rests on Z3's answer alone.
+
+use presv_parser::ir::Scalar;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Effort, Fact, Solver, Step, Theory};
+use crate::paths::term::{Op, Range, Sort, Substitution, Term, Terms, Val, mix};
+
+const SAMPLES: u64 = 16;
+/// Merging stops after this many pairs that Z3 could not prove.
+const MOST_FAILURES: usize = 24;
+/// How many shared terms stay visible under a pair, in each try.
+const MARGINS: [usize; 3] = [0, 12, 100];
+
+impl Solver {
+    /// Unless the goal `is_new`, it has already failed as it stands.
+    pub(super) fn sweep(&mut self, terms: &mut Terms, facts: &[Fact], goal: Fact, is_new: bool) -> Option<Vec<Step>> {
+        let mut samples = Samples::default();
+        let mut first_with = FxHashMap::<u64, Term>::default();
+        let (mut steps, mut merges, mut failures) = (Vec::new(), Vec::new(), 0);
+        let merge = |terms: &mut Terms, term: Term| {
+            let Some(signature) = samples.signature(terms, term) else { return term };
+            let earlier = *first_with.entry(signature).or_insert(term);
+            if earlier == term || failures >= MOST_FAILURES || self.deadline.has_passed() {
+                return term;
+            }
+            let Some(proof) = self.prove_pair(terms, facts, goal.guard, [earlier, term]) else {
+                failures += 1;
+                return term;
+            };
+            steps.extend(proof);
+            merges.push((earlier, term));
+            earlier
+        };
+        let claim = terms.rewrite(goal.claim, &mut Substitution::default(), |_, _| false, merge);
+        (is_new || claim != goal.claim).then_some(())?;
+        if claim != Term::TRUE {
+            steps.extend(self.ask(terms, facts, Fact { claim, ..goal }, Effort::Full)?);
+        }
+        if self.records {
+            let equal = |&(a, b): &(Term, Term)| Fact { claim: terms.same(a, b), ..goal };
+            let lemmas: Vec<_> = merges.iter().map(equal).chain([Fact { claim, ..goal }]).collect();
+            steps.push(self.step(&lemmas, goal, Theory::Exact));
+        }
+        Some(steps)
+    }
+
+    fn prove_pair(&mut self, terms: &mut Terms, facts: &[Fact], guard: Term, pair: [Term; 2]) -> Option<Vec<Step>> {
+        for margin in MARGINS {
+            let Some(claim) = cut_off(terms, pair, margin) else { continue };
+            let goal = Fact { guard: Term::TRUE, claim };
+            if claim == Term::TRUE {
+                return Some(vec![self.step(&[], goal, Theory::Exact)]);
+            }
+            if let Some(steps) = self.ask(terms, &[], goal, Effort::Full) {
+                return Some(steps);
+            }
+        }
+        let claim = terms.same(pair[0], pair[1]);
+        self.ask(terms, facts, Fact { guard, claim }, Effort::Linear)
+    }
+}
+
+/// That the pair is equal, with symbols in place of the terms that both share, but for the
+/// `margin` latest of those. A symbol has its term's range, so this claim is the stronger one.
+fn cut_off(terms: &mut Terms, pair: [Term; 2], margin: usize) -> Option<Term> {
+    const MOST_OWN_TERMS: usize = 600;
+    const BOTH: u8 = 3;
+    let mut frontier = std::collections::BTreeMap::from([(pair[0], 1u8), (pair[1], 2)]);
+    let (mut cuts, mut own, mut shared) = (Substitution::default(), 0, 0);
+    while let Some((term, users)) = frontier.pop_last() {
+        let is_inner = !terms.args(term).is_empty();
+        // A sum stays open: its operands may be what the other side uses.
+        if is_inner && users == BOTH && shared >= margin && !matches!(terms.op(term), Op::Sum(_) | Op::Not) {
+            cuts.insert(term, terms.symbol("cut", terms.sort(term), terms.range(term)));
+            continue;
+        }
+        if users == BOTH { shared += 1 } else { own += 1 }
+        (own + shared <= MOST_OWN_TERMS + margin).then_some(())?;
+        terms.args(term).iter().for_each(|&arg| *frontier.entry(arg).or_insert(0) |= users);
+    }
+    let [a, b] = pair.map(|term| terms.substitute(term, &mut cuts));
+    Some(terms.same(a, b))
+}
+
+#[derive(Default)]
+struct Samples {
+    seen: FxHashSet<Term>,
+    values: FxHashMap<Term, Vec<Val>>,
+}
+
+impl Samples {
+    /// A hash of a number's sample values, unless they are too much alike to tell it from others.
+    fn signature(&mut self, terms: &Terms, term: Term) -> Option<u64> {
+        for new in terms.unseen(&[term], &mut self.seen) {
+            let value = |sample: u64| {
+                let args: Vec<_> = terms.args(new).iter().map(|arg| &self.values[arg][sample as usize]).collect();
+                match terms.op(new) {
+                    Op::Name(index) if terms.sort(new) == Sort::Int => {
+                        Val::Int(spread(mix((sample, index, args)), sample, terms.range(new)))
+                    }
+                    _ => terms.evaluate(new, &args, sample),
+                }
+            };
+            self.values.insert(new, (0..SAMPLES).map(value).collect());
+        }
+        let values = &self.values[&term];
+        let is_number = matches!(terms.sort(term), Sort::Int | Sort::Float(_));
+        (is_number && values.iter().any(|value| *value != values[0])).then(|| mix((terms.sort(term), values)))
+    }
+}
+
+/// Each sample has its own order of magnitude.
+fn spread(hash: u64, sample: u64, range: Range) -> i128 {
+    let size = 1i128 << [3, 5, 7, 9, 11, 14, 20, 31][sample as usize % 8];
+    let (low, high) = range.ends().or(Scalar::INT.range()).unwrap_or_default();
+    let (low, high) = (low.max(-size).min(high), high.min(size).max(low));
+    low + i128::from(hash) % (high - low + 1)
+}
