@@ -38,7 +38,8 @@ impl<'a> Setting<'a> {
         let translated = (engine == Engine::Fsmd && models.machines.is_none()).then(|| models.machines());
         let machines = models.machines.as_ref().or(translated.as_ref()).filter(|_| engine == Engine::Fsmd);
         let mut add = |side: Side| {
-            let model = machines.map_or(Model::Pres(side.of(models.nets.as_ref())), |it| Model::Fsmd(side.of(it.as_ref())));
+            let model = machines
+                .map_or(Model::Pres(side.of(models.nets.as_ref())), |it| Model::Fsmd(side.of(it.as_ref())));
             let observed: Vec<_> = problem.outputs.iter().map(|&pair| side.of(pair)).collect();
             let id = outline.add_function(&mut terms, &mut inputs, side, model, &observed);
             let result = model.result().map(|_| observed.len());
@@ -64,7 +65,10 @@ impl<'a> Setting<'a> {
     pub fn expand(&mut self, id: PieceId) -> Result<(), Stuck> {
         let piece = &self.outline[id];
         let (Kind::Region(step), None) = (&piece.kind, &piece.path) else { return Ok(()) };
-        let net = net_of(&step.kernel, Options::observing(piece.results.iter().filter_map(|result| result.holds.var())))?;
+        let net = net_of(
+            &step.kernel,
+            Options::observing(piece.results.iter().filter_map(|result| result.holds.var())),
+        )?;
         let machine = (self.engine == Engine::Fsmd).then(|| presv_fsmd::Fsmd::new(&net));
         let model = machine.as_ref().map_or(Model::Pres(&net), Model::Fsmd);
         let expanded = self.outline.expand(&mut self.terms, &mut self.inputs, id, model);
@@ -90,5 +94,8 @@ pub fn refusal(problem: &Problem, obstacle: &Obstacle) -> Stuck {
 }
 
 fn not_modelled(at: Location, what: &str) -> Stuck {
-    Stuck::new(Cause::OutOfScope, Explanation::new(format!("{what} is not modelled")).label(at, "this has no model"))
+    Stuck::new(
+        Cause::OutOfScope,
+        Explanation::new(format!("{what} is not modelled")).label(at, "this has no model"),
+    )
 }

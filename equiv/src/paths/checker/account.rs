@@ -39,37 +39,62 @@ pub(super) enum Record {
 
 impl Checker {
     /// Proves a goal that the proof will rest on.
-    pub(super) fn establish(&mut self, setting: &mut Setting, goal: Fact, effort: Effort, describe: impl FnOnce() -> Description) -> bool {
+    pub(super) fn establish(
+        &mut self,
+        setting: &mut Setting,
+        goal: Fact,
+        effort: Effort,
+        describe: impl FnOnce() -> Description,
+    ) -> bool {
         let steps = setting.solver.prove(&mut setting.terms, &self.facts, goal, effort);
         steps.map(|steps| self.note_steps(setting, steps, describe)).is_some()
     }
 
-    pub(super) fn note_steps(&mut self, setting: &Setting, steps: Vec<Step>, describe: impl FnOnce() -> Description) {
+    pub(super) fn note_steps(
+        &mut self,
+        setting: &Setting,
+        steps: Vec<Step>,
+        describe: impl FnOnce() -> Description,
+    ) {
         if setting.problem.rules.record_obligations {
             self.record.push(Record::Steps(describe(), steps).into());
         }
     }
 
     pub(super) fn into_proof(self, setting: &mut Setting) -> Proof {
-        let mut account = Account { assumptions: setting.inputs.assumptions.iter().cloned().collect(), ..Account::default() };
+        let mut account = Account {
+            assumptions: setting.inputs.assumptions.iter().cloned().collect(),
+            ..Account::default()
+        };
         let (mut groups, mut regions) = (Vec::new(), Vec::<&Rc<Account>>::new());
         for record in &self.record {
             match &**record {
-                Record::Steps(description, steps) => add_obligations(setting, &mut account, description, steps),
+                Record::Steps(description, steps) => {
+                    add_obligations(setting, &mut account, description, steps)
+                }
                 Record::Loops(pieces) => groups.push(pieces),
                 Record::Regions(inner) if regions.iter().any(|known| Rc::ptr_eq(known, inner)) => {}
                 Record::Regions(inner) => regions.push(inner),
-                Record::SharedLocal(name) => account
-                    .assumptions
-                    .push(format!("where the local `{name}` is read before it is written, both sides find the same value")),
+                Record::SharedLocal(name) => account.assumptions.push(format!(
+                    "where the local `{name}` is read before it is written, both sides find the same value"
+                )),
             }
         }
-        let groups: Vec<_> = groups.into_iter().unique().sorted_by_key(|pieces| setting.outline[pieces[0]].span).collect();
+        let groups: Vec<_> =
+            groups.into_iter().unique().sorted_by_key(|pieces| setting.outline[pieces[0]].span).collect();
         account.lines.push(summary(setting, groups.len(), regions.len()));
-        account.pairings.push(pairing(setting, "from the entry to the exit".to_owned(), &setting.functions.both()));
+        account.pairings.push(pairing(
+            setting,
+            "from the entry to the exit".to_owned(),
+            &setting.functions.both(),
+        ));
         for pieces in groups {
             let lines = pieces.iter().map(|&piece| setting.place_of(piece).file_and_line()).join(" and ");
-            let title = if pieces.len() == 1 { format!("the loop at {lines}, alone") } else { format!("the loops at {lines}") };
+            let title = if pieces.len() == 1 {
+                format!("the loop at {lines}, alone")
+            } else {
+                format!("the loops at {lines}")
+            };
             account.pairings.push(pairing(setting, title, pieces));
         }
         for inner in regions.into_iter().map(|inner| Account::clone(inner)) {
@@ -102,7 +127,10 @@ impl std::fmt::Display for Hazard {
 }
 
 pub(super) fn describe_loops(setting: &Setting, pieces: &[PieceId], claim: &str) -> Description {
-    (claim.to_owned(), pieces.iter().map(|&id| (setting.outline[id].side, setting.outline[id].span)).collect())
+    (
+        claim.to_owned(),
+        pieces.iter().map(|&id| (setting.outline[id].side, setting.outline[id].span)).collect(),
+    )
 }
 
 pub(super) fn describe_end(setting: &Setting, piece: PieceId) -> Description {
@@ -122,7 +150,9 @@ impl Observed {
             Observed::Halting => "both sides return, or both exit".to_owned(),
             Observed::Result => "both sides return the same value".to_owned(),
             Observed::Output(position) => {
-                let name = &setting.problem.kernels.original.program()[setting.problem.outputs[position].original].name;
+                let name = &setting.problem.kernels.original.program()
+                    [setting.problem.outputs[position].original]
+                    .name;
                 format!("both sides leave the same in `{name}`")
             }
         }
@@ -131,8 +161,13 @@ impl Observed {
 
 fn summary(setting: &Setting, inductions: usize, regions: usize) -> String {
     let model = if setting.engine == Engine::Fsmd { "FSMDs" } else { "PRES+ nets" };
-    let counted = |count: usize, one: &str, many: &str| (count > 0).then(|| format!("{count} {}", if count == 1 { one } else { many }));
-    let parts = [counted(inductions, "induction over loops", "inductions over loops"), counted(regions, "pair of affine regions", "pairs of affine regions")];
+    let counted = |count: usize, one: &str, many: &str| {
+        (count > 0).then(|| format!("{count} {}", if count == 1 { one } else { many }))
+    };
+    let parts = [
+        counted(inductions, "induction over loops", "inductions over loops"),
+        counted(regions, "pair of affine regions", "pairs of affine regions"),
+    ];
     match parts.into_iter().flatten().join(" and ") {
         parts if parts.is_empty() => format!("the paths of the two {model} agree"),
         parts => format!("the paths of the two {model} agree, with {parts}"),
@@ -141,7 +176,11 @@ fn summary(setting: &Setting, inductions: usize, regions: usize) -> String {
 
 fn pairing(setting: &Setting, title: String, pieces: &[PieceId]) -> Pairing {
     let code = |side: Side| {
-        let paths = pieces.iter().map(|&id| &setting.outline[id]).filter(|piece| piece.side == side).flat_map(|piece| &piece.path);
+        let paths = pieces
+            .iter()
+            .map(|&id| &setting.outline[id])
+            .filter(|piece| piece.side == side)
+            .flat_map(|piece| &piece.path);
         paths.flat_map(|path| &path.code).map(|&span| setting.locate(side, span)).collect()
     };
     Pairing { title, code: Pair { original: code(Side::Original), transformed: code(Side::Transformed) } }
@@ -152,7 +191,12 @@ fn add_obligations(setting: &mut Setting, account: &mut Account, (claim, at): &D
         let at = at.iter().map(|&(side, span)| setting.locate(side, span)).collect();
         let text = format!("; {claim}\n{}", step.smt_lib(&mut setting.terms));
         if account.obligations.last().is_none_or(|last| last.text != text || last.at != at) {
-            account.obligations.push(Obligation { claim: claim.clone(), at, format: ObligationFormat::SmtLib, text });
+            account.obligations.push(Obligation {
+                claim: claim.clone(),
+                at,
+                format: ObligationFormat::SmtLib,
+                text,
+            });
         }
     }
 }
@@ -161,7 +205,9 @@ fn add_obligations(setting: &mut Setting, account: &mut Account, (claim, at): &D
 /// each rewrite on the way to a normal form kept the value.
 fn add_rewrites(setting: &mut Setting, account: &mut Account) {
     let rewrites: Vec<Term> = setting.terms.take_rewrites();
-    let description = describe_loops(setting, &setting.functions.both(), "each rewrite to a normal form keeps the value");
-    let steps: Vec<_> = rewrites.chunks(REWRITES_IN_A_FILE).map(|claims| Step::valid(claims, &mut setting.terms)).collect();
+    let description =
+        describe_loops(setting, &setting.functions.both(), "each rewrite to a normal form keeps the value");
+    let steps: Vec<_> =
+        rewrites.chunks(REWRITES_IN_A_FILE).map(|claims| Step::valid(claims, &mut setting.terms)).collect();
     add_obligations(setting, account, &description, &steps);
 }

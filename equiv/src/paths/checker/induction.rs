@@ -58,7 +58,13 @@ struct Member {
 }
 
 impl Checker {
-    pub fn open(&mut self, setting: &mut Setting, ids: &[RunId], mut relation: Relation, effort: Effort) -> Result<(), Gap> {
+    pub fn open(
+        &mut self,
+        setting: &mut Setting,
+        ids: &[RunId],
+        mut relation: Relation,
+        effort: Effort,
+    ) -> Result<(), Gap> {
         let mut members = Vec::<Member>::new();
         let (mut together, mut fixed) = (Term::TRUE, Vec::new());
         for &id in ids {
@@ -69,7 +75,11 @@ impl Checker {
             let active = cursor.active(&mut setting.terms);
             together = setting.terms.and(together, active);
             let params = piece.params.iter().zip(&cursor.at.values).enumerate();
-            fixed.extend(params.filter(|(at, _)| piece.is_fixed(*at)).map(|(_, (param, &value))| (param.symbol, value)));
+            fixed.extend(
+                params
+                    .filter(|(at, _)| piece.is_fixed(*at))
+                    .map(|(_, (param, &value))| (param.symbol, value)),
+            );
             let (before, start) = (cursor.at.clone(), cursor.at.clone());
             members.push(Member { id, piece: cursor.piece, before, start, is_sound: cursor.is_sound() });
         }
@@ -82,7 +92,9 @@ impl Checker {
         let mut at_first = self.present_values(setting, &induction, Term::ZERO);
         for claim in induction.relation.claims(&mut setting.terms, &mut at_first) {
             let description = describe_loops(setting, &induction.pieces(), "the relation holds at first");
-            self.establish(setting, Fact { guard: together, claim }, effort, || description).then_some(()).ok_or(Gap::Relation)?;
+            self.establish(setting, Fact { guard: together, claim }, effort, || description)
+                .then_some(())
+                .ok_or(Gap::Relation)?;
         }
         let terms = &mut setting.terms;
         for &fact in &induction.relation.facts {
@@ -90,7 +102,8 @@ impl Checker {
         }
         for member in &mut induction.members {
             let cursor = self.cursors.get_mut(&member.id).ok_or(Gap::Misuse)?;
-            cursor.at.values = setting.outline[member.piece].params.iter().map(|param| generic[&param.symbol]).collect();
+            cursor.at.values =
+                setting.outline[member.piece].params.iter().map(|param| generic[&param.symbol]).collect();
             (cursor.at.running, cursor.at.has_moved) = (terms.given(cursor.reached, together), false);
             member.start = cursor.at.clone();
         }
@@ -101,16 +114,26 @@ impl Checker {
 
     /// Ends the step of the innermost induction. Gives the condition that another step follows, what
     /// may be assumed then, and for each definition and then each fact the claim that it was kept.
-    pub fn end_step(&mut self, setting: &mut Setting, only_while: Option<Term>) -> Result<(Term, Term, Vec<Term>), Gap> {
+    pub fn end_step(
+        &mut self,
+        setting: &mut Setting,
+        only_while: Option<Term>,
+    ) -> Result<(Term, Term, Vec<Term>), Gap> {
         self.publish_from(setting, self.innermost_first());
         let induction = self.inductions.last().ok_or(Gap::Misuse)?;
         let steps = setting.terms.offset(induction.steps_taken, 1);
         let (mut after, terms) = (self.present_values(setting, induction, steps), &mut setting.terms);
-        let mut conditions: Vec<_> = induction.members.iter().map(|member| self.cursors[&member.id].active(terms)).collect();
+        let mut conditions: Vec<_> =
+            induction.members.iter().map(|member| self.cursors[&member.id].active(terms)).collect();
         conditions.extend(only_while.map(|condition| terms.substitute(condition, &mut after)));
         let goes_on = terms.all(&[&conditions[..], &[induction.together]].concat());
         // `close` proves these before it uses them.
-        let mut met: Vec<_> = self.duties.iter().filter(|duty| RunId(duty.serial) >= induction.first).map(|duty| duty.met).collect();
+        let mut met: Vec<_> = self
+            .duties
+            .iter()
+            .filter(|duty| RunId(duty.serial) >= induction.first)
+            .map(|duty| duty.met)
+            .collect();
         met.extend(self.cursors.range(induction.first..).filter_map(|(_, cursor)| cursor.sound));
         met.push(goes_on);
         Ok((goes_on, terms.all(&met), induction.relation.claims(terms, &mut after)))
@@ -118,7 +141,8 @@ impl Checker {
 
     /// The claim that a step lowers the ranking, which was not negative.
     pub fn falls(&self, setting: &mut Setting, ranking: Term) -> Result<Term, Gap> {
-        let induction = self.inductions.last().filter(|_| setting.terms.sort(ranking) == Sort::Int).ok_or(Gap::Misuse)?;
+        let induction =
+            self.inductions.last().filter(|_| setting.terms.sort(ranking) == Sort::Int).ok_or(Gap::Misuse)?;
         let steps = setting.terms.offset(induction.steps_taken, 1);
         let mut after = self.present_values(setting, induction, steps);
         let mut before = induction.values(setting, |member| &member.start, induction.steps_taken);
@@ -144,12 +168,16 @@ impl Checker {
         let induction = self.inductions.pop().ok_or(Gap::Misuse)?;
         for claim in claims {
             let description = describe_loops(setting, &induction.pieces(), "a step keeps the relation");
-            self.establish(setting, Fact { guard: assumed, claim }, effort, || description).then_some(()).ok_or(Gap::Relation)?;
+            self.establish(setting, Fact { guard: assumed, claim }, effort, || description)
+                .then_some(())
+                .ok_or(Gap::Relation)?;
         }
 
         // A loop that ends only by overflowing need not end after a trap.
         let has_moved = |member: &Member| self.cursors[&member.id].at.has_moved;
-        let must_end = |member: &Member| has_moved(member) && member.is_sound && setting.outline[member.piece].always_ends();
+        let must_end = |member: &Member| {
+            has_moved(member) && member.is_sound && setting.outline[member.piece].always_ends()
+        };
         let ends = closing.ranking.is_some() || induction.members.iter().any(must_end);
         (ends || induction.members.iter().all(has_moved)).then_some(()).ok_or(Gap::Relation)?;
         if ends {
@@ -172,7 +200,9 @@ impl Checker {
 
     /// May rules move this cursor now? One that is outside an induction must wait for its end.
     pub(super) fn may_move(&self, id: RunId) -> bool {
-        self.inductions.last().is_none_or(|it| id >= it.first || it.members.iter().any(|member| member.id == id))
+        self.inductions
+            .last()
+            .is_none_or(|it| id >= it.first || it.members.iter().any(|member| member.id == id))
     }
 
     pub(super) fn innermost_first(&self) -> RunId {
@@ -194,13 +224,24 @@ impl Checker {
     }
 
     /// Members whose worlds are one term at the start of every step make the same calls for ever.
-    fn run_for_ever(&self, setting: &mut Setting, member: &Member, at: &mut Position, endless: Term, limits: &mut Substitution) {
+    fn run_for_ever(
+        &self,
+        setting: &mut Setting,
+        member: &Member,
+        at: &mut Position,
+        endless: Term,
+        limits: &mut Substitution,
+    ) {
         let (terms, piece) = (&mut setting.terms, &setting.outline[member.piece]);
         at.forever = terms.or(at.forever, endless);
-        let mut exits = at.exits.take().unwrap_or_else(|| piece.results.iter().map(|it| fresh(terms, it.symbol)).collect());
+        let mut exits = at
+            .exits
+            .take()
+            .unwrap_or_else(|| piece.results.iter().map(|it| fresh(terms, it.symbol)).collect());
         if let Some((param, result)) = world_position(&piece.params).zip(world_position(&piece.results)) {
             let world = member.start.values[param];
-            let limit = *limits.entry(world).or_insert_with(|| terms.symbol("all calls", Sort::World, Range::ALL));
+            let limit =
+                *limits.entry(world).or_insert_with(|| terms.symbol("all calls", Sort::World, Range::ALL));
             exits[result] = terms.ite(endless, limit, exits[result]);
         }
         at.exits = Some(exits);
@@ -210,26 +251,39 @@ impl Checker {
     fn rejoin(&mut self, setting: &mut Setting, member: &Member, mut at: Position, effort: Effort) {
         let took_part = member.start.running;
         let left_out = setting.terms.and_not(member.before.running, took_part);
-        let [left_out, running] = [left_out, at.running].map(|it| self.unless_impossible(setting, member.id, it, effort));
-        for (value, &before) in at.values.iter_mut().zip(&member.before.values).filter(|_| left_out != Term::FALSE) {
-            *value = if running == Term::FALSE { before } else { setting.terms.ite(took_part, *value, before) };
+        let [left_out, running] =
+            [left_out, at.running].map(|it| self.unless_impossible(setting, member.id, it, effort));
+        for (value, &before) in
+            at.values.iter_mut().zip(&member.before.values).filter(|_| left_out != Term::FALSE)
+        {
+            *value =
+                if running == Term::FALSE { before } else { setting.terms.ite(took_part, *value, before) };
         }
         (at.running, at.has_moved) = (setting.terms.or(left_out, running), member.before.has_moved);
         self.cursors.entry(member.id).and_modify(|cursor| cursor.at = at);
     }
 
     /// The condition, or `false` if it cannot hold where the cursor is reached.
-    pub(super) fn unless_impossible(&mut self, setting: &mut Setting, id: RunId, condition: Term, effort: Effort) -> Term {
-        let (guard, piece) = (setting.terms.and(self.cursors[&id].reached, condition), self.cursors[&id].piece);
+    pub(super) fn unless_impossible(
+        &mut self,
+        setting: &mut Setting,
+        id: RunId,
+        condition: Term,
+        effort: Effort,
+    ) -> Term {
+        let (guard, piece) =
+            (setting.terms.and(self.cursors[&id].reached, condition), self.cursors[&id].piece);
         let description = super::account::describe_end(setting, piece);
-        let is_impossible = guard == Term::FALSE || self.establish(setting, Fact { guard, claim: Term::FALSE }, effort, || description);
+        let is_impossible = guard == Term::FALSE
+            || self.establish(setting, Fact { guard, claim: Term::FALSE }, effort, || description);
         if is_impossible { Term::FALSE } else { condition }
     }
 }
 
 impl Induction {
     pub(super) fn terms(&mut self) -> impl Iterator<Item = &mut Term> {
-        let positions = self.members.iter_mut().flat_map(|member| member.before.terms().chain(member.start.terms()));
+        let positions =
+            self.members.iter_mut().flat_map(|member| member.before.terms().chain(member.start.terms()));
         let definitions = self.relation.definitions.iter_mut().map(|definition| &mut definition.1);
         positions.chain(definitions).chain(&mut self.relation.facts).chain([&mut self.together])
     }
@@ -238,11 +292,25 @@ impl Induction {
         self.members.iter().map(|member| member.piece).collect()
     }
 
-    fn values<'a>(&'a self, setting: &Setting, position: impl Fn(&'a Member) -> &'a Position, steps: Term) -> Substitution {
+    fn values<'a>(
+        &'a self,
+        setting: &Setting,
+        position: impl Fn(&'a Member) -> &'a Position,
+        steps: Term,
+    ) -> Substitution {
         let bound = |member: &'a Member| {
-            setting.outline[member.piece].params.iter().map(|param| param.symbol).zip(position(member).values.iter().copied())
+            setting.outline[member.piece]
+                .params
+                .iter()
+                .map(|param| param.symbol)
+                .zip(position(member).values.iter().copied())
         };
-        self.relation.counter.map(|counter| (counter, steps)).into_iter().chain(self.members.iter().flat_map(bound)).collect()
+        self.relation
+            .counter
+            .map(|counter| (counter, steps))
+            .into_iter()
+            .chain(self.members.iter().flat_map(bound))
+            .collect()
     }
 
     /// A new symbol for each parameter without a definition, and its definition for each other.
@@ -250,20 +318,24 @@ impl Induction {
     fn generic_values(&self, setting: &mut Setting) -> Option<Substitution> {
         let terms = &mut setting.terms;
         let mut undefined: Vec<_> = self.relation.definitions.iter().map(|definition| definition.0).collect();
-        let mut values: Substitution = self.relation.counter.map(|counter| (counter, self.steps_taken)).into_iter().collect();
+        let mut values: Substitution =
+            self.relation.counter.map(|counter| (counter, self.steps_taken)).into_iter().collect();
         let mut params = Vec::new();
         for member in &self.members {
             let piece = &setting.outline[member.piece];
             let in_range = piece.side == Side::Original || member.is_sound;
             params.extend(piece.params.iter().map(|param| param.symbol));
-            for param in piece.params.iter().map(|param| param.symbol).filter(|param| !undefined.contains(param)) {
+            for param in
+                piece.params.iter().map(|param| param.symbol).filter(|param| !undefined.contains(param))
+            {
                 values.insert(param, if in_range { fresh(terms, param) } else { unbounded(terms, param) });
             }
         }
         let (mut seen, counter) = (Default::default(), self.relation.counter);
         counter.is_none_or(|counter| terms.is_symbol(counter) && !params.contains(&counter)).then_some(())?;
         for &(param, definition) in &self.relation.definitions {
-            let is_ready = terms.unseen(&[definition], &mut seen).iter().all(|term| !undefined.contains(term));
+            let is_ready =
+                terms.unseen(&[definition], &mut seen).iter().all(|term| !undefined.contains(term));
             let is_first = !values.contains_key(&param) && params.contains(&param);
             (is_ready && is_first && terms.sort(param) == terms.sort(definition)).then_some(())?;
             let value = terms.substitute(definition, &mut values);

@@ -155,15 +155,24 @@ impl Checker {
         let claim = meaning.hold(&[], assumed).map_err(|obstacle| refusal(problem, &obstacle))?;
         checker.assume(Term::TRUE, claim);
 
-        let passes = setting.functions.map(|id| checker.follow(setting, id, Substitution::default(), Place::start(setting)));
+        let passes = setting
+            .functions
+            .map(|id| checker.follow(setting, id, Substitution::default(), Place::start(setting)));
         let (terms, stops) = (&mut setting.terms, passes.original.ends);
         let result_at = |positions: Pair<Option<usize>>, missing: Term| {
-            passes.as_ref().zip(positions).map(|(pass, position)| position.map_or(missing, |at| pass.results[at]))
+            passes
+                .as_ref()
+                .zip(positions)
+                .map(|(pass, position)| position.map_or(missing, |at| pass.results[at]))
         };
         let (halted, mut observations) = (result_at(setting.halted, Term::FALSE), Vec::new());
         let mut observe = |what, guard, values| observations.push(Observation { what, guard, values });
         observe(Observed::Stopping, Term::TRUE, passes.as_ref().map(|pass| pass.ends));
-        observe(Observed::Calls, Term::TRUE, passes.as_ref().map(|pass| pass.results[pass.results.len() - 1]));
+        observe(
+            Observed::Calls,
+            Term::TRUE,
+            passes.as_ref().map(|pass| pass.results[pass.results.len() - 1]),
+        );
         observe(Observed::Halting, stops, halted);
         if problem.result_observed {
             let values = result_at(setting.result, setting.inputs.world);
@@ -217,7 +226,8 @@ impl Checker {
             let mut is_hard = false;
             for duty in std::mem::take(&mut self.duties) {
                 let mut proved = self.restate(setting, &index, &duty);
-                let is_ready = ![duty.goal.guard, duty.goal.claim].iter().any(|&term| setting.terms.is_pending(term));
+                let is_ready =
+                    ![duty.goal.guard, duty.goal.claim].iter().any(|&term| setting.terms.is_pending(term));
                 if let Some(most) = effort.filter(|&most| !proved && (is_ready || most == Effort::Full)) {
                     // Meeting the duties before it may have brought facts that it needs.
                     self.bind(&mut setting.terms, &met);
@@ -266,8 +276,15 @@ impl Checker {
     }
 
     /// No cursor from `first` on that may trap is still running where the guard holds.
-    fn rule_out_unfollowed(&mut self, setting: &mut Setting, first: RunId, guard: Term, effort: Effort) -> Result<(), Gap> {
-        let risky = self.cursors.range(first..).map(|(_, cursor)| cursor).filter(|cursor| cursor.sound.is_some());
+    fn rule_out_unfollowed(
+        &mut self,
+        setting: &mut Setting,
+        first: RunId,
+        guard: Term,
+        effort: Effort,
+    ) -> Result<(), Gap> {
+        let risky =
+            self.cursors.range(first..).map(|(_, cursor)| cursor).filter(|cursor| cursor.sound.is_some());
         for cursor in risky.cloned().collect::<Vec<_>>() {
             let guard = setting.terms.all(&[guard, cursor.reached, cursor.at.running]);
             let description = account::describe_end(setting, cursor.piece);
@@ -291,13 +308,21 @@ impl Checker {
     }
 
     /// Is the duty one of the facts?
-    fn restate(&mut self, setting: &Setting, index: &FxHashMap<Term, SmallVec<[Term; 2]>>, duty: &Duty) -> bool {
+    fn restate(
+        &mut self,
+        setting: &Setting,
+        index: &FxHashMap<Term, SmallVec<[Term; 2]>>,
+        duty: &Duty,
+    ) -> bool {
         if duty.goal.claim == Term::TRUE || duty.goal.guard == Term::FALSE {
             return true;
         }
         let guards = index.get(&duty.goal.claim).map_or(&[][..], |guards| guards);
-        let mut likely = guards.contains(&duty.goal.guard).then_some(&duty.goal.guard).into_iter().chain(guards);
-        let step = likely.find_map(|&guard| setting.solver.restates(&setting.terms, Fact { guard, ..duty.goal }, duty.goal));
+        let mut likely =
+            guards.contains(&duty.goal.guard).then_some(&duty.goal.guard).into_iter().chain(guards);
+        let step = likely.find_map(|&guard| {
+            setting.solver.restates(&setting.terms, Fact { guard, ..duty.goal }, duty.goal)
+        });
         step.map(|step| self.note_steps(setting, vec![step], || duty.describe())).is_some()
     }
 
@@ -309,14 +334,18 @@ impl Checker {
         let mut done = bindings.clone();
         let mut replace = |term: &mut Term| {
             if terms.is_pending(*term) {
-                *term = terms.rewrite(*term, &mut done, |terms, term| !terms.is_pending(term), |_, term| term);
+                *term =
+                    terms.rewrite(*term, &mut done, |terms, term| !terms.is_pending(term), |_, term| term);
             }
         };
         for fact in self.facts.iter_mut().chain(self.duties.iter_mut().map(|duty| &mut duty.goal)) {
             [&mut fact.guard, &mut fact.claim].into_iter().for_each(&mut replace);
         }
         for cursor in self.cursors.values_mut() {
-            [&mut cursor.reached, &mut cursor.sound_before].into_iter().chain(cursor.at.terms()).for_each(&mut replace);
+            [&mut cursor.reached, &mut cursor.sound_before]
+                .into_iter()
+                .chain(cursor.at.terms())
+                .for_each(&mut replace);
         }
         self.inductions.iter_mut().flat_map(Induction::terms).for_each(&mut replace);
         for Observation { guard, values, .. } in &mut self.observations {
@@ -351,7 +380,10 @@ impl Observation {
     pub fn goal(&self, terms: &mut Terms) -> Fact {
         let Pair { original, transformed } = self.values;
         let comparable = terms.sort(original) == terms.sort(transformed);
-        Fact { guard: self.guard, claim: if comparable { terms.same(original, transformed) } else { Term::FALSE } }
+        Fact {
+            guard: self.guard,
+            claim: if comparable { terms.same(original, transformed) } else { Term::FALSE },
+        }
     }
 }
 

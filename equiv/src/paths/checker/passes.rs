@@ -20,7 +20,12 @@ pub(super) struct Place {
 
 impl Place {
     pub(super) fn start(setting: &Setting) -> Place {
-        Place { reached: Term::TRUE, sound: Term::TRUE, world: Some(setting.inputs.world), owners: Vec::new() }
+        Place {
+            reached: Term::TRUE,
+            sound: Term::TRUE,
+            world: Some(setting.inputs.world),
+            owners: Vec::new(),
+        }
     }
 }
 
@@ -97,7 +102,9 @@ impl Checker {
             let Some(cursor) = self.cursors.get_mut(&id) else { continue };
             let Some(exits) = cursor.at.exits.take() else { continue };
             let ended = terms.not(std::mem::replace(&mut cursor.at.forever, Term::FALSE));
-            for (symbol, known) in cursor.results.iter_mut().zip(exits).chain(cursor.ends.as_mut().map(|ends| (ends, ended))) {
+            for (symbol, known) in
+                cursor.results.iter_mut().zip(exits).chain(cursor.ends.as_mut().map(|ends| (ends, ended)))
+            {
                 let later = pending(terms, *symbol);
                 bindings.insert(std::mem::replace(symbol, later), terms.ite(cursor.at.running, later, known));
             }
@@ -114,7 +121,8 @@ impl Checker {
 
     fn take_pass(&mut self, setting: &mut Setting, id: RunId) -> Result<Pass, Gap> {
         let cursor = self.cursors.get(&id).filter(|_| self.may_move(id)).ok_or(Gap::Misuse)?;
-        let (terms, piece, values) = (&mut setting.terms, &setting.outline[cursor.piece], cursor.at.values.clone());
+        let (terms, piece, values) =
+            (&mut setting.terms, &setting.outline[cursor.piece], cursor.at.values.clone());
         piece.path.as_ref().ok_or(Gap::Misuse)?;
         let place = Place {
             reached: cursor.active(terms),
@@ -133,13 +141,22 @@ impl Checker {
     }
 
     /// Goes through a piece's path in program order, with `substitution` for its parameters.
-    pub(super) fn follow(&mut self, setting: &mut Setting, id: PieceId, mut substitution: Substitution, place: Place) -> Pass {
+    pub(super) fn follow(
+        &mut self,
+        setting: &mut Setting,
+        id: PieceId,
+        mut substitution: Substitution,
+        place: Place,
+    ) -> Pass {
         let path = setting.outline[id].path.clone().expect("the caller has seen that there is a path");
         self.renew_symbols(setting, id, &path, &mut substitution);
         let side = setting.outline[id].side;
-        let known = (side == Side::Transformed && setting.outline[id].may_trap).then(|| self.facts_by_claim());
+        let known =
+            (side == Side::Transformed && setting.outline[id].may_trap).then(|| self.facts_by_claim());
         let is_plain = substitution.is_empty();
-        let mut value = |terms: &mut Terms, term: Term| if is_plain { term } else { terms.substitute(term, &mut substitution) };
+        let mut value = |terms: &mut Terms, term: Term| {
+            if is_plain { term } else { terms.substitute(term, &mut substitution) }
+        };
         let (mut ends, mut sound, mut world) = (Term::TRUE, Term::TRUE, place.world);
         for event in &path.events {
             let terms = &mut setting.terms;
@@ -174,9 +191,18 @@ impl Checker {
                     let values = run.args.iter().map(|&arg| value(terms, arg)).collect();
                     let results = inner.results.iter().map(|result| value(terms, result.symbol)).collect();
                     let owners = place.owners.clone();
-                    let cursor = Cursor::new(terms, (run.piece, inner), Place { reached, sound: sound_before, world, owners }, values, results);
+                    let cursor = Cursor::new(
+                        terms,
+                        (run.piece, inner),
+                        Place { reached, sound: sound_before, world, owners },
+                        values,
+                        results,
+                    );
                     sound = terms.and(sound, cursor.sound.unwrap_or(Term::TRUE));
-                    let outcome = (cursor.ends.unwrap_or(Term::TRUE), world_position(&inner.results).map(|at| cursor.results[at]));
+                    let outcome = (
+                        cursor.ends.unwrap_or(Term::TRUE),
+                        world_position(&inner.results).map(|at| cursor.results[at]),
+                    );
                     self.cursors.insert(self.next_id(), cursor);
                     self.serial += 1;
                     outcome
@@ -187,7 +213,8 @@ impl Checker {
             ends = terms.and(ends, returns);
         }
         let terms = &mut setting.terms;
-        let [next, mut results]: [Vec<_>; 2] = [&path.next, &path.results].map(|all| all.iter().map(|&term| value(terms, term)).collect());
+        let [next, mut results]: [Vec<_>; 2] =
+            [&path.next, &path.results].map(|all| all.iter().map(|&term| value(terms, term)).collect());
         if let Some((position, so_far)) = world_position(&setting.outline[id].results).zip(world) {
             results[position] = terms.ite(ends, results[position], so_far);
         }
@@ -195,7 +222,13 @@ impl Checker {
     }
 
     /// Gives this pass its own symbols for unwritten variables and for the results of its loops.
-    fn renew_symbols(&mut self, setting: &mut Setting, id: PieceId, path: &Path, substitution: &mut Substitution) {
+    fn renew_symbols(
+        &mut self,
+        setting: &mut Setting,
+        id: PieceId,
+        path: &Path,
+        substitution: &mut Substitution,
+    ) {
         let (terms, piece) = (&mut setting.terms, &setting.outline[id]);
         for result in path.runs().flat_map(|(_, run)| &setting.outline[run.piece].results) {
             substitution.insert(result.symbol, pending(terms, result.symbol));
@@ -203,10 +236,17 @@ impl Checker {
         for undefined in &path.undefined {
             let (variable, template) = (&piece.program[undefined.var], undefined.symbol);
             let is_alike = |(name, symbol): &(String, Term)| {
-                *name == variable.name && (terms.sort(*symbol), terms.range(*symbol)) == (terms.sort(template), terms.range(template))
+                *name == variable.name
+                    && (terms.sort(*symbol), terms.range(*symbol))
+                        == (terms.sort(template), terms.range(template))
             };
-            let offer = self.on_offer.iter().position(is_alike).filter(|_| undefined.is_whole && piece.side == Side::Transformed);
-            let symbol = offer.map_or_else(|| fresh(terms, template), |position| self.on_offer.remove(position).1);
+            let offer = self
+                .on_offer
+                .iter()
+                .position(is_alike)
+                .filter(|_| undefined.is_whole && piece.side == Side::Transformed);
+            let symbol =
+                offer.map_or_else(|| fresh(terms, template), |position| self.on_offer.remove(position).1);
             if offer.is_some() && variable.storage != Storage::Temporary {
                 self.record.push(Record::SharedLocal(variable.name.clone()).into());
             }
@@ -219,12 +259,25 @@ impl Checker {
 }
 
 impl Cursor {
-    fn new(terms: &mut Terms, (id, piece): (PieceId, &Piece), place: Place, values: Vec<Term>, results: Vec<Term>) -> Cursor {
+    fn new(
+        terms: &mut Terms,
+        (id, piece): (PieceId, &Piece),
+        place: Place,
+        values: Vec<Term>,
+        results: Vec<Term>,
+    ) -> Cursor {
         let may_fail = piece.side == Side::Transformed && piece.may_trap;
         Cursor {
             piece: id,
             reached: place.reached,
-            at: Position { running: Term::TRUE, values, exits: None, forever: Term::FALSE, sound: Term::TRUE, has_moved: false },
+            at: Position {
+                running: Term::TRUE,
+                values,
+                exits: None,
+                forever: Term::FALSE,
+                sound: Term::TRUE,
+                has_moved: false,
+            },
             owners: place.owners,
             sound_before: place.sound,
             results,

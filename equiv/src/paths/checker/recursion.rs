@@ -13,14 +13,18 @@ use crate::problem::Problem;
 pub(super) fn recurses(problem: &Problem) -> bool {
     problem.kernels.as_ref().both().into_iter().any(|kernel| {
         let itself = Callee::Function(kernel.id());
-        kernel.body().instrs().any(|instr| matches!(&instr.kind, InstrKind::Call { callee, .. } if *callee == itself))
+        kernel
+            .body()
+            .instrs()
+            .any(|instr| matches!(&instr.kind, InstrKind::Call { callee, .. } if *callee == itself))
     })
 }
 
 impl Checker {
     /// Learns what one of [`Checker::calls`] does, by following the original on its arguments.
     pub fn unfold_call(&mut self, setting: &mut Setting, index: usize) -> Result<(), Gap> {
-        let (reached, call) = self.calls.get(index).filter(|_| self.inductions.is_empty()).cloned().ok_or(Gap::Misuse)?;
+        let (reached, call) =
+            self.calls.get(index).filter(|_| self.inductions.is_empty()).cloned().ok_or(Gap::Misuse)?;
         let recursion = call.recursion.ok_or(Gap::Misuse)?;
         let (pass, result) = self.follow_original(setting, arguments(setting, &recursion)?, reached)?;
         let terms = &mut setting.terms;
@@ -38,7 +42,10 @@ impl Checker {
         alone.assume_contract(setting, result, contract)?;
         let claim = setting.terms.substitute(contract, &mut [(result, returned)].into_iter().collect());
         let description = || ("what the original returns".to_owned(), Vec::new());
-        alone.establish(setting, Fact { guard: pass.ends, claim }, Effort::Linear, description).then_some(()).ok_or(Gap::Relation)?;
+        alone
+            .establish(setting, Fact { guard: pass.ends, claim }, Effort::Linear, description)
+            .then_some(())
+            .ok_or(Gap::Relation)?;
         self.record.extend(alone.record);
         self.assume_contract(setting, result, contract)
     }
@@ -47,18 +54,34 @@ impl Checker {
         for (reached, call) in self.calls.clone() {
             let recursion = call.recursion.ok_or(Gap::Misuse)?;
             let mut values = arguments(setting, &recursion)?;
-            let is_closed = setting.terms.symbols(&[contract]).iter().all(|it| *it == result || values.contains_key(it));
-            (is_closed && values.insert(result, recursion.result).is_none()).then_some(()).ok_or(Gap::Misuse)?;
-            self.assume(setting.terms.and(reached, call.returns), setting.terms.substitute(contract, &mut values));
+            let is_closed =
+                setting.terms.symbols(&[contract]).iter().all(|it| *it == result || values.contains_key(it));
+            (is_closed && values.insert(result, recursion.result).is_none())
+                .then_some(())
+                .ok_or(Gap::Misuse)?;
+            self.assume(
+                setting.terms.and(reached, call.returns),
+                setting.terms.substitute(contract, &mut values),
+            );
         }
         Ok(())
     }
 
     /// The original without loops, and its returned value.
-    fn follow_original(&mut self, setting: &mut Setting, arguments: Substitution, reached: Term) -> Result<(Pass, Term), Gap> {
+    fn follow_original(
+        &mut self,
+        setting: &mut Setting,
+        arguments: Substitution,
+        reached: Term,
+    ) -> Result<(Pass, Term), Gap> {
         let function = setting.functions.original;
-        let is_simple = setting.outline[function].path.as_ref().is_some_and(|path| path.runs().next().is_none());
-        let position = setting.result.original.filter(|_| is_simple && setting.halted.original.is_none()).ok_or(Gap::Misuse)?;
+        let is_simple =
+            setting.outline[function].path.as_ref().is_some_and(|path| path.runs().next().is_none());
+        let position = setting
+            .result
+            .original
+            .filter(|_| is_simple && setting.halted.original.is_none())
+            .ok_or(Gap::Misuse)?;
         let pass = self.follow(setting, function, arguments, Place { reached, ..Place::start(setting) });
         let result = pass.results[position];
         Ok((pass, result))
@@ -68,8 +91,10 @@ impl Checker {
 /// The symbols of the original's parameters, and their values in the call.
 fn arguments(setting: &Setting, recursion: &Recursion) -> Result<Substitution, Gap> {
     let parameters = &setting.inputs.kernel(Side::Original).function().parameters;
-    let symbols: Option<Vec<_>> = parameters.iter().map(|&var| setting.inputs.start(Side::Original, var)).collect();
+    let symbols: Option<Vec<_>> =
+        parameters.iter().map(|&var| setting.inputs.start(Side::Original, var)).collect();
     let sorts = |all: &[Term]| all.iter().map(|&term| setting.terms.sort(term)).collect::<Vec<_>>();
-    let symbols = symbols.filter(|symbols| sorts(symbols) == sorts(&recursion.arguments)).ok_or(Gap::Misuse)?;
+    let symbols =
+        symbols.filter(|symbols| sorts(symbols) == sorts(&recursion.arguments)).ok_or(Gap::Misuse)?;
     Ok(symbols.into_iter().zip(recursion.arguments.iter().copied()).collect())
 }

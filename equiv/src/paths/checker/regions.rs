@@ -32,16 +32,30 @@ pub struct RegionClaim {
 
 impl Checker {
     /// Runs both regions to their ends, where both are reached.
-    pub fn pair_regions(&mut self, setting: &mut Setting, ids: Pair<RunId>, claim: &RegionClaim) -> Result<(), Gap> {
+    pub fn pair_regions(
+        &mut self,
+        setting: &mut Setting,
+        ids: Pair<RunId>,
+        claim: &RegionClaim,
+    ) -> Result<(), Gap> {
         let fits = |side: Side| {
             let cursor = self.cursors.get(&side.of(ids)).filter(|_| self.may_move(side.of(ids)))?;
-            (cursor.piece == side.of(claim.pieces) && setting.outline[cursor.piece].side == side).then(|| cursor.clone())
+            (cursor.piece == side.of(claim.pieces) && setting.outline[cursor.piece].side == side)
+                .then(|| cursor.clone())
         };
-        let cursors = Pair { original: fits(Side::Original), transformed: fits(Side::Transformed) }.transpose().ok_or(Gap::Misuse)?;
+        let cursors = Pair { original: fits(Side::Original), transformed: fits(Side::Transformed) }
+            .transpose()
+            .ok_or(Gap::Misuse)?;
         let active = cursors.as_ref().map(|cursor| cursor.active(&mut setting.terms)).both();
         let together = setting.terms.all(&active);
-        for premise in premises(setting, claim, cursors.as_ref().map(|cursor| &cursor.at.values[..])).ok_or(Gap::Misuse)? {
-            let description = describe_loops(setting, &claim.pieces.both(), "the regions start as the affine prover assumes");
+        for premise in premises(setting, claim, cursors.as_ref().map(|cursor| &cursor.at.values[..]))
+            .ok_or(Gap::Misuse)?
+        {
+            let description = describe_loops(
+                setting,
+                &claim.pieces.both(),
+                "the regions start as the affine prover assumes",
+            );
             let goal = Fact { guard: together, claim: premise };
             self.establish(setting, goal, Effort::Full, || description).then_some(()).ok_or(Gap::Relation)?;
         }
@@ -66,12 +80,18 @@ pub fn declares(step: &RegionStep, var: VarId) -> bool {
 }
 
 fn steps<'a>(setting: &'a Setting, claim: &RegionClaim) -> Option<Pair<&'a RegionStep>> {
-    claim.pieces.map(|id| if let Kind::Region(step) = &setting.outline[id].kind { Some(&**step) } else { None }).transpose()
+    claim
+        .pieces
+        .map(|id| if let Kind::Region(step) = &setting.outline[id].kind { Some(&**step) } else { None })
+        .transpose()
 }
 
 /// The positions of two variables of one type.
 fn positions(terms: &Terms, params: Pair<&[Param]>, pair: Pair<VarId>) -> Option<Pair<usize>> {
-    let at = params.zip(pair).map(|(params, var)| params.iter().position(|it| it.holds == Holds::Var(var))).transpose()?;
+    let at = params
+        .zip(pair)
+        .map(|(params, var)| params.iter().position(|it| it.holds == Holds::Var(var)))
+        .transpose()?;
     let kinds = params.zip(at).map(|(params, at)| (params[at].ty, terms.sort(params[at].symbol)));
     (kinds.original == kinds.transformed).then_some(at)
 }
@@ -79,13 +99,15 @@ fn positions(terms: &Terms, params: Pair<&[Param]>, pair: Pair<VarId>) -> Option
 fn premises(setting: &mut Setting, claim: &RegionClaim, values: Pair<&[Term]>) -> Option<Vec<Term>> {
     let mut premises = Vec::new();
     for &pair in &claim.inputs {
-        let is_kept = steps(setting, claim)?.zip(pair).both().into_iter().all(|(step, var)| !declares(step, var));
+        let is_kept =
+            steps(setting, claim)?.zip(pair).both().into_iter().all(|(step, var)| !declares(step, var));
         let params = claim.pieces.map(|id| &setting.outline[id].params[..]);
         let at = positions(&setting.terms, params, pair).filter(|_| is_kept)?;
         premises.push(setting.terms.same(values.original[at.original], values.transformed[at.transformed]));
     }
     let piece = &setting.outline[claim.pieces.original];
-    let bound: Vec<_> = piece.params.iter().map(|param| param.holds).zip(values.original.iter().copied()).collect();
+    let bound: Vec<_> =
+        piece.params.iter().map(|param| param.holds).zip(values.original.iter().copied()).collect();
     let mut is_closed = true;
     for condition in &claim.assumptions {
         let is_input = |var| claim.inputs.iter().any(|pair| pair.original == var);
@@ -99,7 +121,8 @@ fn premises(setting: &mut Setting, claim: &RegionClaim, values: Pair<&[Term]>) -
 /// New symbols for the results, one for each pair of outputs.
 fn shared_results(setting: &mut Setting, claim: &RegionClaim) -> Option<Pair<Vec<Term>>> {
     let (terms, params) = (&mut setting.terms, claim.pieces.map(|id| &setting.outline[id].results[..]));
-    let mut results = params.map(|params| params.iter().map(|result| fresh(terms, result.symbol)).collect::<Vec<_>>());
+    let mut results =
+        params.map(|params| params.iter().map(|result| fresh(terms, result.symbol)).collect::<Vec<_>>());
     for &pair in &claim.outputs {
         let at = positions(terms, params, pair)?;
         results.transformed[at.transformed] = results.original[at.original];
@@ -112,7 +135,8 @@ fn ask(setting: &mut Setting, claim: &RegionClaim) -> Result<Rc<Account>, Stuck>
         return answer.clone();
     }
     let (steps, rules) = (steps(setting, claim).ok_or_else(Stuck::timeout)?, setting.problem.rules);
-    let starts_inside = |pair: &&Pair<VarId>| steps.zip(**pair).both().into_iter().all(|(step, var)| declares(step, var));
+    let starts_inside =
+        |pair: &&Pair<VarId>| steps.zip(**pair).both().into_iter().all(|(step, var)| declares(step, var));
     let shared_locals = setting.problem.inputs.iter().filter(starts_inside);
     let problem = Problem {
         kernels: steps.map(|step| step.kernel.clone()),

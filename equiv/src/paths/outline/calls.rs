@@ -25,8 +25,8 @@ pub struct Recursion {
 /// Is it a function of `stdio.h` that, by the C standard, touches no variable but through its arguments?
 pub fn is_standard_io(name: &str) -> bool {
     const NAMES: [&str; 14] = [
-        "printf", "fprintf", "puts", "fputs", "putchar", "putc", "fputc", "getchar", "getc", "fgetc", "scanf",
-        "fscanf", "fflush", "perror",
+        "printf", "fprintf", "puts", "fputs", "putchar", "putc", "fputc", "getchar", "getc", "fgetc",
+        "scanf", "fscanf", "fflush", "perror",
     ];
     NAMES.contains(&plain(name))
 }
@@ -48,7 +48,13 @@ struct Seen {
 }
 
 impl Meaning<'_, '_> {
-    pub(super) fn call(&mut self, bindings: &mut dyn Bindings, result: Option<VarId>, callee: &Callee, arguments: &[Expr]) {
+    pub(super) fn call(
+        &mut self,
+        bindings: &mut dyn Bindings,
+        result: Option<VarId>,
+        callee: &Callee,
+        arguments: &[Expr],
+    ) {
         let program = self.program.clone();
         let &Callee::Function(id) = callee else { return self.reject("a call through a pointer") };
         let recurses = program[id].body.is_some();
@@ -61,7 +67,9 @@ impl Meaning<'_, '_> {
         if !is_standard_io(name) {
             self.see_statics(bindings, &mut seen, recurses);
         }
-        let is_pure = seen.written.is_empty() && !self.inputs.has_effects && arguments.iter().all(|it| it.ty != Scalar::Pointer);
+        let is_pure = seen.written.is_empty()
+            && !self.inputs.has_effects
+            && arguments.iter().all(|it| it.ty != Scalar::Pointer);
         let scalars = seen.values.clone();
         seen.values.extend(self.inputs.has_effects.then(|| bindings.get(self, Holds::Effects)));
         let after = self.terms.function(&seen.shape, &seen.values, Sort::World, Range::ALL);
@@ -73,13 +81,20 @@ impl Meaning<'_, '_> {
         }
         for (var, label) in &seen.written {
             let value = self.outcome(after, label, &program[*var].ty);
-            call.delivered.extend(program[*var].cell_type().filter(|_| seen.filled.contains(var)).map(|ty| (value, ty)));
+            call.delivered.extend(
+                program[*var].cell_type().filter(|_| seen.filled.contains(var)).map(|ty| (value, ty)),
+            );
             bindings.set(Holds::Var(*var), value);
         }
         if let Some(var) = result {
             let is_shared = !recurses || self.inputs.problem.result_observed;
             let value = self.outcome(after, &self.label("result", is_shared), &program[var].ty);
-            call.delivered.extend(program[var].cell_type().filter(|_| !recurses && seen.filled.is_empty()).map(|ty| (value, ty)));
+            call.delivered.extend(
+                program[var]
+                    .cell_type()
+                    .filter(|_| !recurses && seen.filled.is_empty())
+                    .map(|ty| (value, ty)),
+            );
             call.recursion = (recurses && is_pure).then_some(Recursion { arguments: scalars, result: value });
             bindings.set(Holds::Var(var), value);
         }
@@ -93,7 +108,12 @@ impl Meaning<'_, '_> {
 
     fn outcome(&mut self, after: Term, label: &str, ty: &Type) -> Term {
         let cell = ty.innermost().scalar();
-        self.terms.function(&format!("{label}:{}", type_code(cell)), &[after], sort_of(ty), cell.map_or(Range::ALL, Range::of))
+        self.terms.function(
+            &format!("{label}:{}", type_code(cell)),
+            &[after],
+            sort_of(ty),
+            cell.map_or(Range::ALL, Range::of),
+        )
     }
 
     /// What the two sides are not known to agree on gets another name on each.
@@ -105,10 +125,17 @@ impl Meaning<'_, '_> {
         self.inputs.problem.outputs.iter().any(|&pair| self.side.of(pair) == var)
     }
 
-    fn see_arguments(&mut self, bindings: &mut dyn Bindings, seen: &mut Seen, arguments: &[Expr], recurses: bool) {
+    fn see_arguments(
+        &mut self,
+        bindings: &mut dyn Bindings,
+        seen: &mut Seen,
+        arguments: &[Expr],
+        recurses: bool,
+    ) {
         let program = self.program.clone();
         let fields = scanned_fields(&seen.shape, arguments);
-        let target = |argument: &Expr| if let ExprKind::Address(place) = &argument.kind { place.root() } else { None };
+        let target =
+            |argument: &Expr| if let ExprKind::Address(place) = &argument.kind { place.root() } else { None };
         for (position, argument) in arguments.iter().enumerate() {
             let (ExprKind::Address(place), Some(var)) = (&argument.kind, target(argument)) else {
                 seen.shape += &format!(" {}", type_code(Some(argument.ty)));
@@ -116,7 +143,8 @@ impl Meaning<'_, '_> {
                 continue;
             };
             let first = arguments.iter().position(|other| target(other) == Some(var)).unwrap_or(position);
-            let is_external = self.inputs.is_external(self.side, var) && (program[var].is_static() || program[var].ty.is_array());
+            let is_external = self.inputs.is_external(self.side, var)
+                && (program[var].is_static() || program[var].ty.is_array());
             let object = match self.inputs.position(self.side, var) {
                 _ if !is_external => "local".to_owned(),
                 Some(pair) => pair.to_string(),
@@ -129,7 +157,10 @@ impl Meaning<'_, '_> {
             if !is_external {
                 seen.values.extend(self.extents(bindings, self.side, var).into_iter().flatten());
             }
-            if fields.get(position).is_some_and(|field| field.is_some_and(|ty| program[var].ty == Type::Scalar(ty))) {
+            if fields
+                .get(position)
+                .is_some_and(|field| field.is_some_and(|ty| program[var].ty == Type::Scalar(ty)))
+            {
                 self.inputs.assumptions.insert("scanf converts all its fields".to_owned());
                 seen.filled.push(var);
             } else {
@@ -144,7 +175,8 @@ impl Meaning<'_, '_> {
     }
 
     fn see_statics(&mut self, bindings: &mut dyn Bindings, seen: &mut Seen, recurses: bool) {
-        let is_visible = |&var: &VarId| recurses || self.program[var].storage == Storage::Global { exported: true };
+        let is_visible =
+            |&var: &VarId| recurses || self.program[var].storage == Storage::Global { exported: true };
         let visible = self.inputs.statics(self.side).iter().copied().filter(is_visible);
         let mut statics: Vec<_> = visible.map(|var| (self.inputs.position(self.side, var), var)).collect();
         statics.sort_unstable();

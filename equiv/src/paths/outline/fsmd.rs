@@ -20,7 +20,13 @@ use crate::paths::term::Term;
 const GROUP: usize = 32;
 
 /// The values of `wanted` in the last state, when the machine starts with `starts`.
-pub(super) fn trace(outline: &mut Outline, meaning: &mut Meaning, machine: &Fsmd, starts: &[(Holds, Term)], wanted: &[Holds]) -> Vec<Term> {
+pub(super) fn trace(
+    outline: &mut Outline,
+    meaning: &mut Meaning,
+    machine: &Fsmd,
+    starts: &[(Holds, Term)],
+    wanted: &[Holds],
+) -> Vec<Term> {
     let mut start = Start { values: starts.iter().copied().collect(), params: None };
     let mut paths = Paths { outline, meaning, machine };
     let ends = paths.follow(&mut start, Fsmd::RESET, machine.last());
@@ -60,7 +66,10 @@ impl Start {
                 params.push(meaning.param(holds));
                 params[params.len() - 1].symbol
             }
-            None => holds.var().and_then(|var| meaning.inputs.start(meaning.side, var)).unwrap_or_else(|| meaning.undefined(holds)),
+            None => holds
+                .var()
+                .and_then(|var| meaning.inputs.start(meaning.side, var))
+                .unwrap_or_else(|| meaning.undefined(holds)),
         })
     }
 }
@@ -71,7 +80,10 @@ impl Values {
     }
 
     fn holds(slot: usize) -> Holds {
-        [Holds::Control, Holds::Effects].get(slot).copied().unwrap_or_else(|| Holds::Var(VarId::new(slot - 2)))
+        [Holds::Control, Holds::Effects]
+            .get(slot)
+            .copied()
+            .unwrap_or_else(|| Holds::Var(VarId::new(slot - 2)))
     }
 
     fn group(&self, index: usize) -> Option<&Rc<[Option<Term>; GROUP]>> {
@@ -89,7 +101,8 @@ impl Values {
     }
 
     fn differences(&self, other: &Values) -> Vec<Holds> {
-        let differs = |&index: &usize| self.group(index).map(Rc::as_ptr) != other.group(index).map(Rc::as_ptr);
+        let differs =
+            |&index: &usize| self.group(index).map(Rc::as_ptr) != other.group(index).map(Rc::as_ptr);
         let groups = (0..self.0.len().max(other.0.len())).filter(differs);
         let slots = groups.flat_map(|index| index * GROUP..(index + 1) * GROUP).map(Values::holds);
         slots.filter(|&holds| self.get(holds) != other.get(holds)).collect()
@@ -138,7 +151,11 @@ impl Paths<'_, '_, '_> {
                 (_, edges) => self.leave(start, flow, edges),
             };
             for (target, flow) in onward {
-                if target > first && target <= last { waiting.entry(target).or_default().push(flow) } else { ends.push((target, flow)) }
+                if target > first && target <= last {
+                    waiting.entry(target).or_default().push(flow)
+                } else {
+                    ends.push((target, flow))
+                }
             }
         }
         ends
@@ -161,7 +178,11 @@ impl Paths<'_, '_, '_> {
                 self.meaning.guard = flow.guard();
                 for update in &edge.updates {
                     self.meaning.at(update.origin, update.span);
-                    self.meaning.perform(self.outline, &mut At { start, values: &mut flow.values }, &update.action);
+                    self.meaning.perform(
+                        self.outline,
+                        &mut At { start, values: &mut flow.values },
+                        &update.action,
+                    );
                 }
                 onward.push((edge.to, flow));
             }
@@ -170,16 +191,25 @@ impl Paths<'_, '_, '_> {
     }
 
     /// Makes a piece of the loop at `state`, and gives the flows out of it.
-    fn repetition(&mut self, outer: &mut Start, mut flow: Flow, state: StateId, head: &LoopHead) -> Vec<(StateId, Flow)> {
-        let around = (std::mem::take(&mut self.meaning.gathered), std::mem::replace(&mut self.meaning.in_loop, true));
+    fn repetition(
+        &mut self,
+        outer: &mut Start,
+        mut flow: Flow,
+        state: StateId,
+        head: &LoopHead,
+    ) -> Vec<(StateId, Flow)> {
+        let around =
+            (std::mem::take(&mut self.meaning.gathered), std::mem::replace(&mut self.meaning.in_loop, true));
         let mut start = Start { values: BTreeMap::new(), params: Some(Vec::new()) };
-        let (backs, mut exits): (Vec<_>, Vec<_>) = self.follow(&mut start, state, head.last).into_iter().partition(|end| end.0 == state);
+        let (backs, mut exits): (Vec<_>, Vec<_>) =
+            self.follow(&mut start, state, head.last).into_iter().partition(|end| end.0 == state);
         let targets: Vec<_> = exits.iter().map(|exit| exit.0).collect::<BTreeSet<_>>().into_iter().collect();
         for (target, exit) in exits.iter_mut().filter(|_| targets.len() > 1) {
             let number = self.meaning.terms.int(targets.partition_point(|other| other < target) as i128);
             exit.values.set(Holds::Control, number);
         }
-        let [back, mut exit] = [backs, exits].map(|ends| self.merge(&mut start, ends.into_iter().map(|end| end.1).collect()));
+        let [back, mut exit] =
+            [backs, exits].map(|ends| self.merge(&mut start, ends.into_iter().map(|end| end.1).collect()));
         let written = [&back, &exit].map(|flow| flow.values.differences(&Values::default()));
         let mut written: BTreeSet<_> = written.into_iter().flatten().collect();
         written.extend(start.values.contains_key(&Holds::Effects).then_some(Holds::Effects));
@@ -197,14 +227,19 @@ impl Paths<'_, '_, '_> {
         let results = written.into_iter().map(|holds| self.meaning.param(holds)).collect();
         let kind = Kind::Loop { always_ends: head.always_ends };
         let piece = self.outline.add(self.meaning, kind, head.span, params, results, Some(path));
-        self.meaning.run(self.outline, piece, args).into_iter().for_each(|result| at.set(result.holds, result.symbol));
+        self.meaning
+            .run(self.outline, piece, args)
+            .into_iter()
+            .for_each(|result| at.set(result.holds, result.symbol));
         self.disperse(flow, &targets, head)
     }
 
     /// Sends the flow after a loop to the exit that the loop took. A loop without one never lets
     /// it go, so any state will do, and the next keeps the conditions complete.
     fn disperse(&mut self, mut flow: Flow, targets: &[StateId], head: &LoopHead) -> Vec<(StateId, Flow)> {
-        let (Some(taken), Some((&last, others))) = (flow.values.get(Holds::Control).filter(|_| targets.len() > 1), targets.split_last()) else {
+        let (Some(taken), Some((&last, others))) =
+            (flow.values.get(Holds::Control).filter(|_| targets.len() > 1), targets.split_last())
+        else {
             return vec![(targets.first().copied().unwrap_or(StateId::new(head.last.index() + 1)), flow)];
         };
         let mut onward = Vec::new();
@@ -233,7 +268,9 @@ impl Paths<'_, '_, '_> {
             }
             stack.extend(flow);
         }
-        stack.pop().unwrap_or(Flow { conditions: vec![(Term::FALSE, Term::FALSE)], values: Values::default() })
+        stack
+            .pop()
+            .unwrap_or(Flow { conditions: vec![(Term::FALSE, Term::FALSE)], values: Values::default() })
     }
 
     fn join(&mut self, start: &mut Start, mut a: Flow, mut b: Flow) -> Flow {
@@ -242,11 +279,15 @@ impl Paths<'_, '_, '_> {
             let own: Vec<_> = flow.conditions.drain(common..).map(|condition| condition.0).collect();
             own
         });
-        let parted = own_a.first().zip(own_b.first()).filter(|&(&first, &other)| self.meaning.terms.not(first) == other);
+        let parted = own_a
+            .first()
+            .zip(own_b.first())
+            .filter(|&(&first, &other)| self.meaning.terms.not(first) == other);
         let (only_a, only_b) = (self.meaning.terms.all(&own_a), self.meaning.terms.all(&own_b));
         let choice = parted.map_or(only_a, |(&first, _)| first);
         for holds in a.values.differences(&b.values) {
-            let [then, otherwise] = [&mut a, &mut b].map(|flow| At { start, values: &mut flow.values }.get(self.meaning, holds));
+            let [then, otherwise] =
+                [&mut a, &mut b].map(|flow| At { start, values: &mut flow.values }.get(self.meaning, holds));
             a.values.set(holds, self.meaning.terms.ite(choice, then, otherwise));
         }
         let either = self.meaning.terms.or(only_a, only_b);

@@ -60,10 +60,12 @@ impl<'a> Inputs<'a> {
         let mut pairs = problem.inputs.clone();
         pairs.extend(problem.outputs.iter().filter(|pair| !problem.inputs.contains(pair)));
         let original = problem.kernels.original.program();
-        let shared: Vec<_> = problem.inputs.iter().map(|pair| start(terms, original, pair.original)).collect();
+        let shared: Vec<_> =
+            problem.inputs.iter().map(|pair| start(terms, original, pair.original)).collect();
         let sides = Side::BOTH.map(|side| {
             let kernel = side.of(problem.kernels.as_ref());
-            let starts = problem.inputs.iter().map(|&pair| side.of(pair)).zip(shared.iter().copied()).collect();
+            let starts =
+                problem.inputs.iter().map(|&pair| side.of(pair)).zip(shared.iter().copied()).collect();
             Variables::new(terms, kernel, starts, pairs.iter().map(|&pair| side.of(pair)))
         });
         let has_effects = problem.kernels.as_ref().both().into_iter().any(|kernel| {
@@ -78,7 +80,8 @@ impl<'a> Inputs<'a> {
     /// The variables that a model of one side must keep to the end, or up to each call.
     pub fn observed(problem: &Problem, side: Side) -> Vec<VarId> {
         let program = side.of(problem.kernels.as_ref()).program();
-        let statics = problem.inputs.iter().map(|&pair| side.of(pair)).filter(|&var| may_change(program, var));
+        let statics =
+            problem.inputs.iter().map(|&pair| side.of(pair)).filter(|&var| may_change(program, var));
         problem.outputs.iter().map(|&pair| side.of(pair)).chain(statics).collect()
     }
 
@@ -130,9 +133,15 @@ impl<'a> Inputs<'a> {
 }
 
 impl Variables {
-    fn new(terms: &mut Terms, kernel: &Kernel, mut starts: BTreeMap<VarId, Term>, paired: impl Iterator<Item = VarId>) -> Variables {
+    fn new(
+        terms: &mut Terms,
+        kernel: &Kernel,
+        mut starts: BTreeMap<VarId, Term>,
+        paired: impl Iterator<Item = VarId>,
+    ) -> Variables {
         let program = kernel.program();
-        let undeclared = starts.keys().copied().filter(|&var| program[var].storage == Storage::Local).collect();
+        let undeclared =
+            starts.keys().copied().filter(|&var| program[var].storage == Storage::Local).collect();
         let named = kernel.variables().into_iter().chain(paired).filter(|&var| program[var].is_static());
         let external: BTreeSet<_> = named.chain(kernel.function().parameters.iter().copied()).collect();
         for &var in &external {
@@ -168,7 +177,8 @@ fn start(terms: &mut Terms, program: &Program, var: VarId) -> Term {
     }
     let rank = variable.ty.extents().len();
     for (path, value) in &variable.initialiser {
-        let subscript = |step: &Step| if let Step::Index(subscript) = step { subscript.as_integer() } else { None };
+        let subscript =
+            |step: &Step| if let Step::Index(subscript) = step { subscript.as_integer() } else { None };
         let cell: Option<Vec<_>> = path.iter().map(subscript).collect();
         let known = value.as_const().filter(|_| Some(value.ty) == variable.cell_type());
         let known = known.and_then(|known| super::operators::constant(terms, known, value.ty));

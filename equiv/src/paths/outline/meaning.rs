@@ -10,7 +10,9 @@ use presv_pres::{Action, Holds, RegionStep, TransitionId};
 
 use super::operators::number;
 use super::pres::Firing;
-use super::{Event, EventKind, Hazard, Inputs, Kind, Obstacle, Outline, Param, Path, PieceId, Run, Side, Undefined};
+use super::{
+    Event, EventKind, Hazard, Inputs, Kind, Obstacle, Outline, Param, Path, PieceId, Run, Side, Undefined,
+};
 use crate::paths::term::{Range, Sort, Term, Terms};
 
 /// The values that a statement sees.
@@ -24,7 +26,10 @@ pub(super) struct AtEntry(pub Side);
 
 impl Bindings for AtEntry {
     fn get(&mut self, meaning: &mut Meaning, holds: Holds) -> Term {
-        holds.var().and_then(|var| meaning.inputs.start(self.0, var)).unwrap_or_else(|| meaning.undefined(holds))
+        holds
+            .var()
+            .and_then(|var| meaning.inputs.start(self.0, var))
+            .unwrap_or_else(|| meaning.undefined(holds))
     }
 
     fn set(&mut self, _: Holds, _: Term) {}
@@ -65,7 +70,18 @@ pub fn sort_of(ty: &Type) -> Sort {
 impl<'a, 'p> Meaning<'a, 'p> {
     pub fn new(terms: &'a mut Terms, inputs: &'a mut Inputs<'p>, side: Side, program: &Arc<Program>) -> Self {
         let (program, gathered, span) = (program.clone(), Gathered::default(), Span::default());
-        Meaning { terms, inputs, side, program, guard: Term::TRUE, in_loop: false, gathered, obstacle: None, order: 0, span }
+        Meaning {
+            terms,
+            inputs,
+            side,
+            program,
+            guard: Term::TRUE,
+            in_loop: false,
+            gathered,
+            obstacle: None,
+            order: 0,
+            span,
+        }
     }
 
     /// That the conditions are defined and hold at entry, and that the inputs' extents are not negative.
@@ -77,7 +93,8 @@ impl<'a, 'p> Meaning<'a, 'p> {
     /// That the conditions are defined and hold, on these values and else on those at entry.
     pub fn hold(mut self, values: &[(Holds, Term)], conditions: &[Expr]) -> Result<Term, Obstacle> {
         let mut bindings = Firing(values.iter().copied().collect());
-        let mut claims: Vec<_> = conditions.iter().map(|condition| self.condition(&mut bindings, condition)).collect();
+        let mut claims: Vec<_> =
+            conditions.iter().map(|condition| self.condition(&mut bindings, condition)).collect();
         for event in std::mem::take(&mut self.gathered.events) {
             if let EventKind::Defined { claim, .. } = event.kind {
                 claims.push(self.terms.implies(event.guard, claim));
@@ -114,7 +131,8 @@ impl<'a, 'p> Meaning<'a, 'p> {
             Holds::Effects => (Sort::World, None),
             Holds::Control => (Sort::Int, None),
         };
-        let symbol = self.terms.symbol(super::name_of(&self.program, holds), sort, ty.map_or(Range::ALL, Range::of));
+        let symbol =
+            self.terms.symbol(super::name_of(&self.program, holds), sort, ty.map_or(Range::ALL, Range::of));
         Param { holds, symbol, ty }
     }
 
@@ -123,7 +141,11 @@ impl<'a, 'p> Meaning<'a, 'p> {
         let symbol = self.param(holds).symbol;
         // The variables that a model adds are its returned value, and others that are never read unwritten.
         let is_whole = |var: VarId| var.index() >= self.inputs.kernel(self.side).program().variables.len();
-        self.gathered.undefined.extend(holds.var().map(|var| Undefined { var, symbol, is_whole: is_whole(var) }));
+        self.gathered.undefined.extend(holds.var().map(|var| Undefined {
+            var,
+            symbol,
+            is_whole: is_whole(var),
+        }));
         symbol
     }
 
@@ -170,14 +192,16 @@ impl<'a, 'p> Meaning<'a, 'p> {
     }
 
     fn region(&mut self, outline: &mut Outline, bindings: &mut dyn Bindings, step: &Arc<RegionStep>) {
-        let [params, results]: [Vec<_>; 2] =
-            [&step.reads, &step.writes].map(|vars| vars.iter().map(|&var| self.param(Holds::Var(var))).collect());
+        let [params, results]: [Vec<_>; 2] = [&step.reads, &step.writes]
+            .map(|vars| vars.iter().map(|&var| self.param(Holds::Var(var))).collect());
         let args = params.iter().map(|param| bindings.get(self, param.holds)).collect();
         let piece = outline.add(self, Kind::Region(step.clone()), step.span, params, results, None);
         for &var in &step.scratch {
             bindings.set(Holds::Var(var), self.undefined(Holds::Var(var)));
         }
-        self.run(outline, piece, args).into_iter().for_each(|result| bindings.set(result.holds, result.symbol));
+        self.run(outline, piece, args)
+            .into_iter()
+            .for_each(|result| bindings.set(result.holds, result.symbol));
     }
 
     fn instruction(&mut self, bindings: &mut dyn Bindings, instr: &Instr) {
@@ -235,7 +259,8 @@ impl<'a, 'p> Meaning<'a, 'p> {
             return cell;
         }
         let mut extents = self.extents(bindings, self.side, var);
-        let position = self.inputs.position(self.side, var).filter(|_| self.inputs.is_external(self.side, var));
+        let position =
+            self.inputs.position(self.side, var).filter(|_| self.inputs.is_external(self.side, var));
         if let Some(position) = position.filter(|_| self.side == Side::Transformed) {
             self.bounds(&cell, &extents);
             extents = self.extents(bindings, Side::Original, self.inputs.pairs[position].original);
@@ -243,7 +268,8 @@ impl<'a, 'p> Meaning<'a, 'p> {
         self.bounds(&cell, &extents);
         if extents.contains(&None) {
             // The original's accesses say where this holds, and the transformed side's must stay there.
-            let array = position.map_or_else(|| format!("{:?}{}", self.side, var.0), |position| position.to_string());
+            let array =
+                position.map_or_else(|| format!("{:?}{}", self.side, var.0), |position| position.to_string());
             let claim = self.terms.function(&format!("reaches#{array}"), &cell, Sort::Bool, Range::ALL);
             self.require(claim, Hazard::Trap(Trap::OutOfBounds));
         }
@@ -251,7 +277,9 @@ impl<'a, 'p> Meaning<'a, 'p> {
     }
 
     fn bounds(&mut self, cell: &[Term], extents: &[Option<Term>]) {
-        for (&subscript, extent) in cell.iter().zip(extents).filter_map(|(subscript, extent)| Some((subscript, (*extent)?))) {
+        for (&subscript, extent) in
+            cell.iter().zip(extents).filter_map(|(subscript, extent)| Some((subscript, (*extent)?)))
+        {
             for claim in [self.terms.non_negative(subscript), self.terms.less(subscript, extent)] {
                 self.require(claim, Hazard::Trap(Trap::OutOfBounds));
             }
@@ -263,7 +291,12 @@ impl<'a, 'p> Meaning<'a, 'p> {
     }
 
     /// The extents of an array of either side. Those of the other side's are taken at entry.
-    pub(super) fn extents(&mut self, bindings: &mut dyn Bindings, side: Side, var: VarId) -> Vec<Option<Term>> {
+    pub(super) fn extents(
+        &mut self,
+        bindings: &mut dyn Bindings,
+        side: Side,
+        var: VarId,
+    ) -> Vec<Option<Term>> {
         let program = self.program.clone();
         if !self.inputs.is_external(side, var) {
             let extents = program[var].ty.extents().into_iter();
@@ -300,7 +333,9 @@ impl<'a, 'p> Meaning<'a, 'p> {
                 let claim = self.terms.non_negative(extent);
                 self.require(claim, Hazard::Trap(Trap::NegativeExtent));
             }
-            let Some(position) = self.inputs.position(side, var).filter(|_| side == Side::Transformed) else { continue };
+            let Some(position) = self.inputs.position(side, var).filter(|_| side == Side::Transformed) else {
+                continue;
+            };
             let partner = self.inputs.pairs[position].original;
             let actual = match self.inputs.is_external(Side::Original, partner) {
                 true => self.extents(&mut AtEntry(side), Side::Original, partner),
@@ -308,7 +343,9 @@ impl<'a, 'p> Meaning<'a, 'p> {
             };
             self.require((actual.len() == extents.len()).into(), Hazard::Shape);
             for (own, actual) in extents.into_iter().zip(actual).skip(1) {
-                let claim = own.zip(actual).map_or((own == actual).into(), |(own, actual)| self.terms.same(own, actual));
+                let claim = own
+                    .zip(actual)
+                    .map_or((own == actual).into(), |(own, actual)| self.terms.same(own, actual));
                 self.require(claim, Hazard::Shape);
             }
         }

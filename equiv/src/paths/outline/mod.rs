@@ -70,7 +70,9 @@ pub struct Piece {
 pub enum Kind {
     Function,
     /// If it `always_ends`, it leaves, traps or overflows after finitely many passes, and so do the loops in it.
-    Loop { always_ends: bool },
+    Loop {
+        always_ends: bool,
+    },
     Region(Arc<RegionStep>),
 }
 
@@ -120,7 +122,10 @@ pub struct Event {
 #[derive(Clone, Debug)]
 pub enum EventKind {
     /// Unless the claim holds, the program is undefined.
-    Defined { claim: Term, hazard: Hazard },
+    Defined {
+        claim: Term,
+        hazard: Hazard,
+    },
     Call(Call),
     Run(Run),
 }
@@ -177,7 +182,13 @@ impl Outline {
     }
 
     /// Gives a region its path, from a model of [`RegionStep::kernel`] that observes its results.
-    pub fn expand(&mut self, terms: &mut Terms, inputs: &mut Inputs, id: PieceId, model: Model) -> Result<(), Obstacle> {
+    pub fn expand(
+        &mut self,
+        terms: &mut Terms,
+        inputs: &mut Inputs,
+        id: PieceId,
+        model: Model,
+    ) -> Result<(), Obstacle> {
         let (first, piece) = (self.pieces.len(), &self[id]);
         let starts = piece.params.iter().map(|param| (param.holds, param.symbol)).collect::<Vec<_>>();
         let wanted: Vec<_> = piece.results.iter().map(|result| result.holds).collect();
@@ -194,7 +205,13 @@ impl Outline {
         self.pieces.iter()
     }
 
-    fn trace(&mut self, meaning: &mut Meaning, model: Model, starts: &[(Holds, Term)], wanted: &[Holds]) -> Result<Path, Obstacle> {
+    fn trace(
+        &mut self,
+        meaning: &mut Meaning,
+        model: Model,
+        starts: &[(Holds, Term)],
+        wanted: &[Holds],
+    ) -> Result<Path, Obstacle> {
         let results = match model {
             Model::Fsmd(machine) => fsmd::trace(self, meaning, machine, starts, wanted),
             Model::Pres(net) => pres::trace(self, meaning, net, starts, wanted),
@@ -203,7 +220,15 @@ impl Outline {
         meaning.obstacle.take().map_or(Ok(path), Err)
     }
 
-    fn add(&mut self, meaning: &Meaning, kind: Kind, span: Span, params: Vec<Param>, results: Vec<Param>, path: Option<Path>) -> PieceId {
+    fn add(
+        &mut self,
+        meaning: &Meaning,
+        kind: Kind,
+        span: Span,
+        params: Vec<Param>,
+        results: Vec<Param>,
+        path: Option<Path>,
+    ) -> PieceId {
         let traps = |event: &Event| match &event.kind {
             EventKind::Defined { hazard, .. } => meaning.inputs.counts(*hazard),
             EventKind::Run(run) => self[run.piece].may_trap,

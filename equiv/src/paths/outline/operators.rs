@@ -23,7 +23,11 @@ impl Meaning<'_, '_> {
                 let first = self.condition(bindings, left);
                 let needed = if *op == BinaryOp::And { first } else { self.terms.not(first) };
                 let second = self.when(needed, |this| this.condition(bindings, right));
-                let both = if *op == BinaryOp::And { self.terms.and(first, second) } else { self.terms.or(first, second) };
+                let both = if *op == BinaryOp::And {
+                    self.terms.and(first, second)
+                } else {
+                    self.terms.or(first, second)
+                };
                 self.convert(both, Scalar::Bool, expr.ty)
             }
             ExprKind::Binary(op, left, right) if left.ty.is_floating() => {
@@ -49,11 +53,20 @@ impl Meaning<'_, '_> {
             ExprKind::Math(name, operands) => {
                 let operands: Vec<_> = operands.iter().map(|operand| self.value(bindings, operand)).collect();
                 match &**name {
-                    "fabs" | "fabsf" | "fabsl" if operands.len() == 1 => self.terms.floating(FloatOp::Abs, &operands),
-                    _ => self.terms.function(name, &operands, sort_of(&Type::Scalar(expr.ty)), Range::of(expr.ty)),
+                    "fabs" | "fabsf" | "fabsl" if operands.len() == 1 => {
+                        self.terms.floating(FloatOp::Abs, &operands)
+                    }
+                    _ => self.terms.function(
+                        name,
+                        &operands,
+                        sort_of(&Type::Scalar(expr.ty)),
+                        Range::of(expr.ty),
+                    ),
                 }
             }
-            ExprKind::Text(bytes) => self.terms.function(&format!("\"{}\"", bytes.escape_ascii()), &[], Sort::Int, Range::ALL),
+            ExprKind::Text(bytes) => {
+                self.terms.function(&format!("\"{}\"", bytes.escape_ascii()), &[], Sort::Int, Range::ALL)
+            }
             _ => self.refuse("this use of a pointer", expr.ty),
         }
     }

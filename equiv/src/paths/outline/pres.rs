@@ -12,7 +12,13 @@ use super::{Kind, Meaning, Outline};
 use crate::paths::term::Term;
 
 /// The values of `wanted` at the out-ports, when the in-ports start with `starts`.
-pub(super) fn trace(outline: &mut Outline, meaning: &mut Meaning, net: &Net, starts: &[(Holds, Term)], wanted: &[Holds]) -> Vec<Term> {
+pub(super) fn trace(
+    outline: &mut Outline,
+    meaning: &mut Meaning,
+    net: &Net,
+    starts: &[(Holds, Term)],
+    wanted: &[Holds],
+) -> Vec<Term> {
     let mut entry = Firing(starts.iter().copied().collect());
     let mut cones = Cones { outline, meaning, net, values: vec![None; net.places.len()] };
     for port in net.in_ports.iter().filter(|port| port.holds != Holds::Control) {
@@ -73,7 +79,8 @@ impl Cones<'_, '_, '_> {
         let taken = self.arm(then, condition);
         self.arm(otherwise, opposite);
         for (place, value) in taken {
-            let merged = self.values[place.index()].map(|other| self.meaning.terms.ite(condition, value, other));
+            let merged =
+                self.values[place.index()].map(|other| self.meaning.terms.ite(condition, value, other));
             self.values[place.index()] = merged;
         }
     }
@@ -114,7 +121,10 @@ impl Cones<'_, '_, '_> {
         let kind = Kind::Loop { always_ends: it.always_ends };
         let piece = self.outline.add(self.meaning, kind, it.span, params, results, Some(path));
         let results = self.meaning.run(self.outline, piece, args);
-        self.give(it.leave, &mut Firing(results.iter().map(|result| (result.holds, result.symbol)).collect()));
+        self.give(
+            it.leave,
+            &mut Firing(results.iter().map(|result| (result.holds, result.symbol)).collect()),
+        );
     }
 
     /// Reads the items that `opening` starts when the condition holds.

@@ -14,14 +14,17 @@ impl Outline {
         if self.pieces[first..].len() <= usize::from(root.0 >= first) {
             return;
         }
-        let ids: Vec<_> = (first..self.pieces.len()).filter(|&index| index != root.0).chain([root.0]).collect();
+        let ids: Vec<_> =
+            (first..self.pieces.len()).filter(|&index| index != root.0).chain([root.0]).collect();
         let needed = self.needed(terms, &ids, root);
         let mut kept_params = FxHashMap::<PieceId, Vec<bool>>::default();
         for &index in &ids {
             let piece = &mut self.pieces[index];
             let keeps_params = index == root.0 || matches!(piece.kind, Kind::Region(_));
-            let params: Vec<_> = piece.params.iter().map(|it| keeps_params || needed.contains(&it.symbol)).collect();
-            let results: Vec<_> = piece.results.iter().map(|it| index == root.0 || needed.contains(&it.symbol)).collect();
+            let params: Vec<_> =
+                piece.params.iter().map(|it| keeps_params || needed.contains(&it.symbol)).collect();
+            let results: Vec<_> =
+                piece.results.iter().map(|it| index == root.0 || needed.contains(&it.symbol)).collect();
             keep(&mut piece.params, &params);
             keep(&mut piece.results, &results);
             if let Some(path) = piece.path.as_mut().map(Arc::make_mut) {
@@ -43,7 +46,8 @@ impl Outline {
         let mut roots = Vec::new();
         for piece in ids.iter().map(|&index| &self.pieces[index]) {
             let is_world = |&param: &&super::Param| param.holds == Holds::Effects;
-            roots.extend(piece.params.iter().chain(&piece.results).filter(is_world).map(|param| param.symbol));
+            roots
+                .extend(piece.params.iter().chain(&piece.results).filter(is_world).map(|param| param.symbol));
             let Some(path) = &piece.path else {
                 roots.extend(piece.params.iter().map(|param| param.symbol));
                 continue;
@@ -51,7 +55,9 @@ impl Outline {
             roots.extend(path.events.iter().flat_map(|event| event.terms()).chain([path.again]));
             let links = piece.params.iter().zip(&path.next).chain(piece.results.iter().zip(&path.results));
             let args = path.runs().flat_map(|(_, run)| self[run.piece].params.iter().zip(&run.args));
-            links.chain(args).for_each(|(param, &source)| sources.entry(param.symbol).or_default().push(source));
+            links
+                .chain(args)
+                .for_each(|(param, &source)| sources.entry(param.symbol).or_default().push(source));
         }
         roots.extend(self[root].results.iter().map(|result| result.symbol));
         let mut needed = FxHashSet::default();

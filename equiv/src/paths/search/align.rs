@@ -78,24 +78,41 @@ impl Search<'_, '_> {
         let shapes: FxHashMap<_, _> = all.filter_map(|&id| Some((id, self.shape(attempt, id)?))).collect();
         let judge = Judge { spots: &spots, shapes: &shapes, peeled: &attempt.peeled };
         let (mut found, mut blind) = (Vec::new(), Vec::new());
-        for ((late, &transformed), (later, &original)) in iproduct!(loops.transformed.iter().enumerate(), loops.original.iter().enumerate()) {
+        for ((late, &transformed), (later, &original)) in
+            iproduct!(loops.transformed.iter().enumerate(), loops.original.iter().enumerate())
+        {
             match judge.best_pace([original, transformed]) {
                 Some((members, fit)) if fit.matched > 0 || fit.control > 0 => {
                     let (members, fit) = judge.with_fused(members, fit, loops);
-                    found.push(((fit.matched == 0, fit.unexplained, Reverse(fit.control), late + later), members));
+                    found.push((
+                        (fit.matched == 0, fit.unexplained, Reverse(fit.control), late + later),
+                        members,
+                    ));
                 }
                 Some(_) => {}
-                None => blind.push([original, transformed].map(|id| Member { id, offset: 0, stride: 1 }).to_vec()),
+                None => {
+                    blind.push([original, transformed].map(|id| Member { id, offset: 0, stride: 1 }).to_vec())
+                }
             }
         }
         found.sort_by_key(|found| found.0);
         // Without samples, the loops of a branch that inputs seldom take are paired in order.
-        let is_unseen = |member: &Member| found.iter().all(|found| found.1.iter().all(|other| other.id != member.id));
+        let is_unseen =
+            |member: &Member| found.iter().all(|found| found.1.iter().all(|other| other.id != member.id));
         blind.retain(|members| {
-            let [a, b] = [0, 1].map(|at| attempt.checker.cursor(members[at].id).map(|it| it.active(&mut self.setting.terms)));
+            let [a, b] = [0, 1].map(|at| {
+                attempt.checker.cursor(members[at].id).map(|it| it.active(&mut self.setting.terms))
+            });
             let together = a.zip(b).map(|(a, b)| self.setting.terms.and(a, b));
             members.iter().any(is_unseen)
-                && together.is_some_and(|it| !attempt.checker.entails(self.setting, it, false.into(), crate::paths::solver::Effort::Linear))
+                && together.is_some_and(|it| {
+                    !attempt.checker.entails(
+                        self.setting,
+                        it,
+                        false.into(),
+                        crate::paths::solver::Effort::Linear,
+                    )
+                })
         });
         found.into_iter().map(|found| found.1).chain(blind).map(|members| Alignment { members }).collect()
     }
@@ -106,7 +123,9 @@ impl Search<'_, '_> {
         let shapes = self.shape(attempt, id).map(|shape| (id, shape)).into_iter().collect();
         let judge = Judge { spots: &spots, shapes: &shapes, peeled: &attempt.peeled };
         let fits = judge.offsets(id).take(2).map(|offset| vec![Member { id, offset, stride: 1 }]);
-        let best = fits.filter_map(|members| Some((judge.fit(&members)?.unexplained, members))).min_by_key(|fit| fit.0);
+        let best = fits
+            .filter_map(|members| Some((judge.fit(&members)?.unexplained, members)))
+            .min_by_key(|fit| fit.0);
         best.map_or(alone, |(_, members)| Alignment { members })
     }
 
@@ -115,7 +134,10 @@ impl Search<'_, '_> {
         let piece = &outline[attempt.piece(id)?];
         Some(Shape {
             side: piece.side,
-            sorts: probes(terms, outline, attempt.piece(id)?).into_iter().map(|probe| terms.sort(probe)).collect(),
+            sorts: probes(terms, outline, attempt.piece(id)?)
+                .into_iter()
+                .map(|probe| terms.sort(probe))
+                .collect(),
             params: piece.params.len(),
             carried: (0..piece.params.len()).filter(|&at| !piece.is_fixed(at)).collect(),
             leaves_at_once: leaves_at_once(piece),
@@ -133,11 +155,22 @@ impl Judge<'_> {
     /// `None` when the samples say too little of the two.
     fn best_pace(&self, ids: [RunId; 2]) -> Option<(Vec<Member>, Fit)> {
         let mut best = None;
-        for (strides, first, second) in iproduct!(self.strides(ids), self.offsets(ids[0]), self.offsets(ids[1])) {
-            let members: Vec<_> = (0..2).map(|at| Member { id: ids[at], offset: [first, second][at], stride: strides[at] }).collect();
+        for (strides, first, second) in
+            iproduct!(self.strides(ids), self.offsets(ids[0]), self.offsets(ids[1]))
+        {
+            let members: Vec<_> = (0..2)
+                .map(|at| Member { id: ids[at], offset: [first, second][at], stride: strides[at] })
+                .collect();
             let Some(fit) = self.fit(&members) else { continue };
             let is_plausible = fit.matched > 0 || fit.control > 0;
-            let rank = (!is_plausible, fit.unexplained, Reverse(fit.control), fit.matched_by_term, first + second, strides[0] + strides[1]);
+            let rank = (
+                !is_plausible,
+                fit.unexplained,
+                Reverse(fit.control),
+                fit.matched_by_term,
+                first + second,
+                strides[0] + strides[1],
+            );
             if best.as_ref().is_none_or(|(known, _, _)| rank < *known) {
                 best = Some((rank, members, fit));
             }
@@ -149,14 +182,20 @@ impl Judge<'_> {
     }
 
     /// Adds loops that explain what the pair leaves unexplained.
-    fn with_fused(&self, mut members: Vec<Member>, mut fit: Fit, loops: &Pair<Vec<RunId>>) -> (Vec<Member>, Fit) {
+    fn with_fused(
+        &self,
+        mut members: Vec<Member>,
+        mut fit: Fit,
+        loops: &Pair<Vec<RunId>>,
+    ) -> (Vec<Member>, Fit) {
         for (position, ids) in loops.as_ref().both().into_iter().enumerate() {
             for &id in ids {
                 if fit.unexplained == 0 || members.iter().any(|member| member.id == id) {
                     continue;
                 }
                 let larger = [&members[..], &[Member { id, ..members[position] }]].concat();
-                if let Some(better) = self.fit(&larger).filter(|better| better.unexplained < fit.unexplained) {
+                if let Some(better) = self.fit(&larger).filter(|better| better.unexplained < fit.unexplained)
+                {
                     (members, fit) = (larger, better);
                 }
             }
@@ -186,8 +225,14 @@ impl Judge<'_> {
             let trips: Vec<_> = self.trips(ids).filter(|trips| trips[slow] > 0).collect();
             let down = trips.iter().map(|trips| trips[fast] / trips[slow]).min();
             let up = trips.iter().map(|trips| trips[fast].div_ceil(trips[slow])).max();
-            let longest = trips.iter().max_by_key(|trips| trips[slow]).map(|trips| (trips[fast] + trips[slow] / 2) / trips[slow]);
-            let likely = [down, up, longest].into_iter().flatten().filter(|stride| (2..=LONGEST_STRIDE).contains(stride));
+            let longest = trips
+                .iter()
+                .max_by_key(|trips| trips[slow])
+                .map(|trips| (trips[fast] + trips[slow] / 2) / trips[slow]);
+            let likely = [down, up, longest]
+                .into_iter()
+                .flatten()
+                .filter(|stride| (2..=LONGEST_STRIDE).contains(stride));
             strides.extend(likely.map(|stride| if fast == 0 { [stride, 1] } else { [1, stride] }));
         }
         strides.into_iter().unique().collect()
@@ -196,7 +241,10 @@ impl Judge<'_> {
     fn fit(&self, members: &[Member]) -> Option<Fit> {
         let rows = Some(Rows::new(self.spots, members, false)).filter(Rows::are_telling)?;
         let shapes: Vec<_> = members.iter().map(|member| &self.shapes[&member.id]).collect();
-        let mut fit = Fit { control: members.get(1).map_or(0, |&second| self.control([members[0], second])), ..Fit::default() };
+        let mut fit = Fit {
+            control: members.get(1).map_or(0, |&second| self.control([members[0], second])),
+            ..Fit::default()
+        };
         for (member, shape) in shapes.iter().enumerate() {
             for column in shape.carried.iter().map(|&param| (member, param)) {
                 let sort = shape.sorts[column.1];
@@ -204,10 +252,15 @@ impl Judge<'_> {
                     continue;
                 }
                 let others = shapes.iter().enumerate().filter(|(_, other)| other.side != shape.side);
-                let mut columns = others.flat_map(|(other, shape)| (0..shape.sorts.len()).map(move |probe| (other, probe)));
+                let mut columns =
+                    others.flat_map(|(other, shape)| (0..shape.sorts.len()).map(move |probe| (other, probe)));
                 let follows = |&other: &Column| {
                     shapes[other.0].sorts[other.1] == sort
-                        && if sort == Sort::Int { rows.move_alike(column, other) } else { rows.are_equal(column, other) }
+                        && if sort == Sort::Int {
+                            rows.move_alike(column, other)
+                        } else {
+                            rows.are_equal(column, other)
+                        }
                 };
                 match columns.find(follows) {
                     Some((other, probe)) => {

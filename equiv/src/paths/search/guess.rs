@@ -90,7 +90,9 @@ impl Search<'_, '_> {
         let base = guesser.base(may_wrap);
         let (mut variables, mut facts) = (Vec::new(), guesser.control_facts());
         let mut dependences = guesser.dependences();
-        for at in (0..guesser.variables.len()).filter(|&at| !guesser.variables[at].is_fixed).collect::<Vec<_>>() {
+        for at in
+            (0..guesser.variables.len()).filter(|&at| !guesser.variables[at].is_fixed).collect::<Vec<_>>()
+        {
             let is_base = base.is_some_and(|base| base.0 == at);
             let mut choices = guesser.choices(at, is_base);
             choices.definitions.extend(dependences.0.remove(&choices.symbol).filter(|_| !is_base));
@@ -102,7 +104,8 @@ impl Search<'_, '_> {
         facts = facts.into_iter().unique().filter(|&fact| guesser.holds(fact)).take(MOST_FACTS).collect();
         variables.sort_by_key(|choices| guesser.outline[choices.piece].side == Side::Original);
 
-        let mut present: Substitution = guesser.variables.iter().map(|variable| (variable.first, variable.value)).collect();
+        let mut present: Substitution =
+            guesser.variables.iter().map(|variable| (variable.first, variable.value)).collect();
         let mut unwrapped = None;
         if let Some((at, sign)) = base {
             let Variable { symbol, value, ty, .. } = guesser.variables[at];
@@ -112,19 +115,25 @@ impl Search<'_, '_> {
             unwrapped = ty.filter(|ty| !ty.is_signed()).map(|_| facts[0]);
         }
         let (rankings, all_stay) = (guesser.rankings(), guesser.all_stay());
-        let definitions = variables.iter_mut().flat_map(|it| it.definitions.iter_mut().chain(&mut it.last_resorts));
+        let definitions =
+            variables.iter_mut().flat_map(|it| it.definitions.iter_mut().chain(&mut it.last_resorts));
         let skipped = usize::from(base.is_some());
-        definitions.chain(&mut facts[skipped..]).for_each(|term| *term = guesser.terms.substitute(*term, &mut present));
+        definitions
+            .chain(&mut facts[skipped..])
+            .for_each(|term| *term = guesser.terms.substitute(*term, &mut present));
         let facts = facts.into_iter().unique().filter(|&fact| fact != Term::TRUE).collect();
         Candidates { counter: guesser.steps, variables, facts, unwrapped, rankings, all_stay }
     }
 
     fn guesser(&mut self, attempt: &Attempt, alignment: &Alignment) -> Guesser<'_> {
         let rows = Rows::new(&self.spots(attempt), &alignment.members, self.strategy == Strategy::Eager);
-        let (samples, terms, outline) = (self.samples(attempt), &mut self.setting.terms, &self.setting.outline);
+        let (samples, terms, outline) =
+            (self.samples(attempt), &mut self.setting.terms, &self.setting.outline);
         let [steps, passes] = ["steps", "passes"].map(|name| terms.symbol(name, Sort::Int, Range::NATURAL));
         let (mut pieces, mut variables, mut columns) = (Vec::new(), Vec::new(), FxHashMap::default());
-        for (member, cursor) in alignment.members.iter().filter_map(|it| Some((it, attempt.checker.cursor(it.id)?))) {
+        for (member, cursor) in
+            alignment.members.iter().filter_map(|it| Some((it, attempt.checker.cursor(it.id)?)))
+        {
             let piece = &outline[cursor.piece];
             let like = |param: Term| terms.symbol("first", terms.sort(param), terms.range(param));
             let firsts: Vec<_> = piece.params.iter().map(|param| param.symbol).map(like).collect();
@@ -138,7 +147,17 @@ impl Search<'_, '_> {
                 let (column, symbol, first) = ((pieces.len(), at), param.symbol, firsts[at]);
                 columns.extend([(symbol, (column, false)), (first, (column, true))]);
                 let (value, is_fixed) = (cursor.at.values[at], piece.is_fixed(at));
-                variables.push(Variable { column, piece: cursor.piece, side: piece.side, symbol, ty: param.ty, first, value, is_fixed, form });
+                variables.push(Variable {
+                    column,
+                    piece: cursor.piece,
+                    side: piece.side,
+                    symbol,
+                    ty: param.ty,
+                    first,
+                    value,
+                    is_fixed,
+                    form,
+                });
             }
             pieces.push(cursor.piece);
         }
@@ -157,7 +176,9 @@ impl Guesser<'_> {
     fn value(&self, order: &[Term], row: Row) -> Val {
         let sample = &self.samples[row.sample];
         evaluate(self.terms, order, sample.seed, |symbol| match self.columns.get(&symbol) {
-            Some(&(column, is_first)) => Some(if is_first { row.at_first(column) } else { row.now(column) }.clone()),
+            Some(&(column, is_first)) => {
+                Some(if is_first { row.at_first(column) } else { row.now(column) }.clone())
+            }
             None if symbol == self.steps => Some(Val::Int(row.step as i128)),
             None => sample.inputs.get(&symbol).cloned(),
         })
@@ -184,7 +205,8 @@ impl Guesser<'_> {
             let wraps = matches!(self.terms.op(value), Op::Wrap { .. });
             let parts = self.terms.parts(if wraps { self.terms.args(value)[0] } else { value });
             let sign = parts.scaled.iter().find(|part| part.1 == self.steps)?.0;
-            let is_unit = sign.abs() == 1 && parts.scaled.len() == 2 && parts.constant == 0 && variable.is_counter();
+            let is_unit =
+                sign.abs() == 1 && parts.scaled.len() == 2 && parts.constant == 0 && variable.is_counter();
             (is_unit && (!wraps || (may_wrap && !is_signed))).then_some((wraps, variable.side, at, sign))
         };
         self.variables.iter().enumerate().filter_map(unit).min().map(|(_, _, at, sign)| (at, sign))
@@ -220,27 +242,42 @@ impl Guesser<'_> {
     fn partners(&mut self, at: usize) -> Vec<Term> {
         let Variable { column, symbol, first, ty, side, .. } = self.variables[at];
         let (sort, is_telling) = (self.terms.sort(symbol), self.rows.are_telling());
-        let all = self.probes.iter().enumerate().flat_map(|(member, probes)| probes.iter().enumerate().map(move |(at, &it)| ((member, at), it)));
+        let all =
+            self.probes.iter().enumerate().flat_map(|(member, probes)| {
+                probes.iter().enumerate().map(move |(at, &it)| ((member, at), it))
+            });
         let is_own_side = |other: Column| self.outline[self.pieces[other.0]].side == side;
         let alike = all.filter(|&(other, probe)| other != column && self.terms.sort(probe) == sort);
-        let alike: Vec<_> = alike.sorted_by_key(|&(other, probe)| (!self.terms.is_symbol(probe), is_own_side(other))).collect();
+        let alike: Vec<_> = alike
+            .sorted_by_key(|&(other, probe)| (!self.terms.is_symbol(probe), is_own_side(other)))
+            .collect();
         let (mut equal, mut shifted) = (Vec::new(), Vec::new());
         for (other, probe) in alike {
-            if (!is_telling && !self.terms.is_symbol(probe)) || self.terms.symbols(&[probe]).contains(&symbol) {
+            if (!is_telling && !self.terms.is_symbol(probe)) || self.terms.symbols(&[probe]).contains(&symbol)
+            {
                 continue;
             }
             if self.rows.are_equal(column, other) {
                 equal.push(probe);
-            } else if let Some(ty) = ty.filter(|_| sort == Sort::Int && is_telling && self.rows.move_alike(column, other)) {
-                let mut firsts = self.variables.iter().map(|variable| (variable.symbol, variable.first)).collect();
+            } else if let Some(ty) =
+                ty.filter(|_| sort == Sort::Int && is_telling && self.rows.move_alike(column, other))
+            {
+                let mut firsts =
+                    self.variables.iter().map(|variable| (variable.symbol, variable.first)).collect();
                 let at_first = self.terms.substitute(probe, &mut firsts);
                 let moved = self.terms.sum(&[(1, first), (1, probe), (-1, at_first)], 0);
-                shifted.extend([moved, self.terms.wrap(moved, ty)].into_iter().skip(usize::from(!ty.is_signed())));
+                shifted.extend(
+                    [moved, self.terms.wrap(moved, ty)].into_iter().skip(usize::from(!ty.is_signed())),
+                );
             }
         }
         // Small samples never show the wrapping between two types.
-        let converted: Vec<_> = equal.iter().filter_map(|&probe| Some(self.terms.wrap(probe, ty.filter(|_| sort == Sort::Int)?))).collect();
-        let equal = equal.into_iter().enumerate().flat_map(|(at, probe)| [Some(probe), converted.get(at).copied()]);
+        let converted: Vec<_> = equal
+            .iter()
+            .filter_map(|&probe| Some(self.terms.wrap(probe, ty.filter(|_| sort == Sort::Int)?)))
+            .collect();
+        let equal =
+            equal.into_iter().enumerate().flat_map(|(at, probe)| [Some(probe), converted.get(at).copied()]);
         equal.flatten().chain(shifted).collect()
     }
 
@@ -249,16 +286,22 @@ impl Guesser<'_> {
         let Variable { piece, column, symbol, side, .. } = self.variables[at];
         let (mut found, mut cells) = (Vec::new(), Vec::new());
         let mut array = self.outline[piece].path.as_ref().map_or(symbol, |path| path.next[column.1]);
-        while let Some((before, cell, value)) = self.terms.as_store(array).filter(|_| cells.len() < MOST_DEFINITIONS) {
+        while let Some((before, cell, value)) =
+            self.terms.as_store(array).filter(|_| cells.len() < MOST_DEFINITIONS)
+        {
             cells.push((cell.to_vec(), self.terms.sort(value)));
             array = before;
         }
         cells.retain(|(cell, _)| self.terms.symbols(cell).iter().all(|it| self.columns.contains_key(it)));
         let others = || self.variables.iter().filter(|variable| variable.side != side);
-        let arrays = others().map(|it| it.symbol).filter(|&other| self.terms.sort(other) == self.terms.sort(symbol));
+        let arrays =
+            others().map(|it| it.symbol).filter(|&other| self.terms.sort(other) == self.terms.sort(symbol));
         let arrays: Vec<_> = arrays.chain([self.variables[at].first]).collect();
         for (cell, sort) in cells {
-            let scalars: Vec<_> = others().filter(|it| !it.is_fixed && self.terms.sort(it.symbol) == sort).map(|it| it.symbol).collect();
+            let scalars: Vec<_> = others()
+                .filter(|it| !it.is_fixed && self.terms.sort(it.symbol) == sort)
+                .map(|it| it.symbol)
+                .collect();
             for (&array, scalar) in arrays.iter().cartesian_product(scalars) {
                 found.push(self.terms.store(array, &cell, scalar));
             }
@@ -270,9 +313,15 @@ impl Guesser<'_> {
     /// itself or what is fixed. Gives definitions by variable, and other equations.
     fn dependences(&mut self) -> (FxHashMap<Term, Term>, Vec<Term>) {
         let integers = || self.variables.iter().filter(|variable| self.is_integer(variable));
-        let moving = integers().filter(|it| !it.is_fixed && !it.is_counter() && !self.rows.is_constant(it.column));
+        let moving =
+            integers().filter(|it| !it.is_fixed && !it.is_counter() && !self.rows.is_constant(it.column));
         let moving: Vec<_> = moving.map(|it| (it.symbol, it.first)).take(MOST_AFFINE_VARIABLES).collect();
-        let fixed: Vec<_> = integers().filter(|it| it.is_fixed).unique_by(|it| it.value).map(|it| it.symbol).take(MOST_AFFINE_FACTORS).collect();
+        let fixed: Vec<_> = integers()
+            .filter(|it| it.is_fixed)
+            .unique_by(|it| it.value)
+            .map(|it| it.symbol)
+            .take(MOST_AFFINE_FACTORS)
+            .collect();
         let (mut definitions, mut equations) = (FxHashMap::default(), Vec::new());
         if moving.is_empty() {
             return (definitions, equations);
@@ -280,10 +329,12 @@ impl Guesser<'_> {
         let mut factors = [&[Term::ONE, self.steps], &fixed[..]].concat();
         for (at, &first) in fixed.iter().enumerate() {
             let is_positive = self.terms.non_negative(first);
-            factors.extend([self.terms.ite(is_positive, first, Term::ZERO), self.terms.mul(first, self.steps)]);
+            factors
+                .extend([self.terms.ite(is_positive, first, Term::ZERO), self.terms.mul(first, self.steps)]);
             factors.extend(fixed[at..].iter().map(|&second| self.terms.mul(first, second)));
         }
-        let mut features: Vec<_> = factors.into_iter().map(|factor| self.terms.mul(self.steps, factor)).collect();
+        let mut features: Vec<_> =
+            factors.into_iter().map(|factor| self.terms.mul(self.steps, factor)).collect();
         let known = features.len();
         features.extend(moving.iter().map(|&(symbol, first)| self.terms.sub(symbol, first)));
         let column = |&feature: &Term| -> Vec<_> {
@@ -291,8 +342,12 @@ impl Guesser<'_> {
             self.rows.iter().filter(|row| row.step > 0).map(|row| self.value(&order, row).int()).collect()
         };
         let columns: Vec<_> = features.iter().map(column).collect();
-        for factors in affine::dependences(&columns).into_iter().filter(|it| it.len() > known && columns[0].len() > features.len()) {
-            let (symbol, scaled) = (moving[factors.len() - 1 - known].0, factors.iter().copied().zip(features.iter().copied()));
+        for factors in affine::dependences(&columns)
+            .into_iter()
+            .filter(|it| it.len() > known && columns[0].len() > features.len())
+        {
+            let (symbol, scaled) =
+                (moving[factors.len() - 1 - known].0, factors.iter().copied().zip(features.iter().copied()));
             let total = self.terms.sum(&scaled.collect::<Vec<_>>(), 0);
             if factors.last() == Some(&1) {
                 definitions.insert(symbol, self.terms.sub(symbol, total));
@@ -305,8 +360,14 @@ impl Guesser<'_> {
 
     /// The conjuncts of the conditions to go on, as far as they follow from the parameters.
     fn tests(&self) -> Vec<Term> {
-        let paths = self.pieces.iter().zip(&self.probes).filter_map(|(&piece, probes)| Some((self.outline[piece].path.as_ref()?, probes)));
-        let tests = paths.flat_map(|(path, probes)| self.terms.conjuncts(path.again).into_iter().filter(|it| probes.contains(it)));
+        let paths = self
+            .pieces
+            .iter()
+            .zip(&self.probes)
+            .filter_map(|(&piece, probes)| Some((self.outline[piece].path.as_ref()?, probes)));
+        let tests = paths.flat_map(|(path, probes)| {
+            self.terms.conjuncts(path.again).into_iter().filter(|it| probes.contains(it))
+        });
         tests.collect()
     }
 
@@ -323,10 +384,15 @@ impl Guesser<'_> {
         let mut earlier: Substitution = counters.filter_map(|it| Some((it.symbol, it.form?.1))).collect();
         let mut facts = Vec::new();
         for test in self.tests() {
-            let is_counted = |symbol: &Term| self.variables.iter().all(|it| it.symbol != *symbol || it.is_fixed || it.is_counter());
+            let is_counted = |symbol: &Term| {
+                self.variables.iter().all(|it| it.symbol != *symbol || it.is_fixed || it.is_counter())
+            };
             let is_counted = self.terms.symbols(&[test]).iter().all(is_counted);
             for variant in [vec![test], self.directions(test)].concat() {
-                let past = [Some(self.terms.substitute(variant, &mut firsts)), is_counted.then(|| self.terms.substitute(variant, &mut earlier))];
+                let past = [
+                    Some(self.terms.substitute(variant, &mut firsts)),
+                    is_counted.then(|| self.terms.substitute(variant, &mut earlier)),
+                ];
                 facts.push(variant);
                 facts.extend(past.into_iter().flatten().map(|past| self.terms.or(is_first, past)));
             }
@@ -336,7 +402,8 @@ impl Guesser<'_> {
 
     fn directions(&mut self, test: Term) -> Vec<Term> {
         let Some(gap) = self.gap(test) else { return Vec::new() };
-        let bounds = [(1, -1), (-1, -1), (1, 0), (-1, 0)].map(|(sign, offset)| self.terms.sum(&[(sign, gap)], offset));
+        let bounds =
+            [(1, -1), (-1, -1), (1, 0), (-1, 0)].map(|(sign, offset)| self.terms.sum(&[(sign, gap)], offset));
         bounds.into_iter().map(|bound| self.terms.non_negative(bound)).collect()
     }
 
@@ -349,13 +416,20 @@ impl Guesser<'_> {
 
     /// Signs and directions of the variables without a formula, and if `ordered` how they compare with others.
     fn bounds(&mut self, ordered: bool) -> Vec<Term> {
-        let integers: Vec<_> = self.variables.iter().filter(|it| self.is_integer(it)).map(|it| (it.symbol, it.first, it.side, it.is_fixed || it.is_counter())).collect();
+        let integers: Vec<_> = self
+            .variables
+            .iter()
+            .filter(|it| self.is_integer(it))
+            .map(|it| (it.symbol, it.first, it.side, it.is_fixed || it.is_counter()))
+            .collect();
         let (mut facts, mut later) = (Vec::new(), Vec::new());
         for &(symbol, first, side, _) in integers.iter().filter(|it| !it.3 && ordered) {
-            let others = integers.iter().filter(|other| other.0 != symbol && other.2 == side).map(|other| other.0);
+            let others =
+                integers.iter().filter(|other| other.0 != symbol && other.2 == side).map(|other| other.0);
             for (rank, other) in [Term::ZERO, first].into_iter().chain(others).enumerate() {
                 for (a, b) in [(other, symbol), (symbol, other)] {
-                    if rank < 2 { &mut facts } else { &mut later }.extend([self.terms.less(a, b), self.terms.less_or_equal(a, b)]);
+                    if rank < 2 { &mut facts } else { &mut later }
+                        .extend([self.terms.less(a, b), self.terms.less_or_equal(a, b)]);
                 }
             }
         }
@@ -365,15 +439,25 @@ impl Guesser<'_> {
     fn rankings(&mut self) -> Vec<Term> {
         let mut rankings = Vec::new();
         for test in self.tests() {
-            let (atom, sign) = if self.terms.op(test) == &Op::Not { (self.terms.args(test)[0], -1) } else { (test, 1) };
+            let (atom, sign) =
+                if self.terms.op(test) == &Op::Not { (self.terms.args(test)[0], -1) } else { (test, 1) };
             if self.terms.op(atom) == &Op::NonNegative {
                 rankings.push(self.terms.sum(&[(sign, self.terms.args(atom)[0])], 0));
             } else if let Some(gap) = self.gap(test) {
                 let (opposite, modulus) = (self.terms.neg(gap), 1 << 32);
-                rankings.extend([self.terms.abs(gap), self.terms.modulo(gap, modulus), self.terms.modulo(opposite, modulus)]);
+                rankings.extend([
+                    self.terms.abs(gap),
+                    self.terms.modulo(gap, modulus),
+                    self.terms.modulo(opposite, modulus),
+                ]);
             }
         }
-        let moving = self.variables.iter().filter(|it| self.is_integer(it) && !it.is_fixed).map(|it| it.symbol).collect::<Vec<_>>();
+        let moving = self
+            .variables
+            .iter()
+            .filter(|it| self.is_integer(it) && !it.is_fixed)
+            .map(|it| it.symbol)
+            .collect::<Vec<_>>();
         let sizes: Vec<_> = moving.into_iter().map(|symbol| (1, self.terms.abs(symbol))).collect();
         let total: Vec<_> = rankings.iter().map(|&ranking| (1, ranking)).collect();
         rankings.extend([self.terms.sum(&total, 0), self.terms.sum(&total[..total.len().min(2)], 0)]);

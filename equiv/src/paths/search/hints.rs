@@ -43,12 +43,24 @@ impl Search<'_, '_> {
         let Some(cursor) = attempt.checker.cursor(id) else { return stuck };
         let starts = self.setting.inputs.starts(Side::Original);
         let outer = |var: VarId| {
-            let position = self.setting.outline[cursor.piece].params.iter().position(|param| param.holds.var() == Some(var));
+            let position = self.setting.outline[cursor.piece]
+                .params
+                .iter()
+                .position(|param| param.holds.var() == Some(var));
             let start = position.and_then(|at| starts.iter().find(|start| start.1 == cursor.at.values[at]));
-            start.and_then(|start| start.0.var()).or(self.setting.inputs.start(Side::Original, var).map(|_| var))
+            start.and_then(|start| start.0.var()).or(self
+                .setting
+                .inputs
+                .start(Side::Original, var)
+                .map(|_| var))
         };
         for hint in &mut stuck.hints {
-            hint.scalars = hint.scalars.iter().filter_map(|&(var, value)| Some((outer(var)?, value))).unique_by(|it| it.0).collect();
+            hint.scalars = hint
+                .scalars
+                .iter()
+                .filter_map(|&(var, value)| Some((outer(var)?, value)))
+                .unique_by(|it| it.0)
+                .collect();
             hint.cells.retain(|cell| outer(cell.0) == Some(cell.0));
         }
         stuck
@@ -56,7 +68,8 @@ impl Search<'_, '_> {
 
     fn unrolled(&mut self, start: &Checker) -> Vec<Hint> {
         let (mut attempt, mut hints) = (Attempt::new(start.clone()), Vec::new());
-        let (most_terms, most_work) = (self.setting.terms.count() + MOST_TERMS, self.setting.solver.work() + 400);
+        let (most_terms, most_work) =
+            (self.setting.terms.count() + MOST_TERMS, self.setting.solver.work() + 400);
         for depth in 1..=DEPTHS[DEPTHS.len() - 1] {
             let ids: Vec<_> = attempt.checker.cursors().map(|(id, _)| id).collect();
             let is_spent = self.setting.terms.count() > most_terms || self.setting.solver.work() > most_work;
@@ -67,10 +80,12 @@ impl Search<'_, '_> {
             let first = attempt.first;
             self.tidy(&mut attempt, first);
             if depth == 2 {
-                let stalls = stalls.into_iter().take(3).filter_map(|stall| self.example(&attempt.checker, stall));
+                let stalls =
+                    stalls.into_iter().take(3).filter_map(|stall| self.example(&attempt.checker, stall));
                 hints.extend(stalls.collect::<Vec<_>>());
             }
-            let difference = DEPTHS.contains(&depth).then(|| self.difference(attempt.checker.clone())).flatten();
+            let difference =
+                DEPTHS.contains(&depth).then(|| self.difference(attempt.checker.clone())).flatten();
             if let Some(hint) = difference {
                 hints.insert(0, hint);
                 break;
@@ -86,7 +101,8 @@ impl Search<'_, '_> {
         self.unfold(attempt, id).then_some(())?;
         matches!(self.setting.outline[before.piece].kind, Kind::Loop { always_ends: false }).then_some(())?;
         let (after, terms) = (attempt.checker.cursor(id)?, &mut self.setting.terms);
-        let mut conditions: Vec<_> = before.at.values.iter().zip(&after.at.values).map(|(&a, &b)| terms.same(a, b)).collect();
+        let mut conditions: Vec<_> =
+            before.at.values.iter().zip(&after.at.values).map(|(&a, &b)| terms.same(a, b)).collect();
         conditions.push(after.active(terms));
         Some(terms.all(&conditions)).filter(|&stall| stall != Term::FALSE)
     }
@@ -101,9 +117,12 @@ impl Search<'_, '_> {
             let stopped: Vec<_> = running.into_iter().map(|running| terms.not(running)).collect();
             terms.all(&stopped)
         });
-        let observations: Vec<_> = checker.observations().iter().map(|observation| observation.goal(terms)).collect();
-        let agreeing = observations.into_iter().map(|goal| (terms.and(transformed_stopped, goal.guard), goal.claim));
-        let goals: Vec<_> = agreeing.chain(checker.duties().iter().map(|duty| (duty.goal.guard, duty.goal.claim))).collect();
+        let observations: Vec<_> =
+            checker.observations().iter().map(|observation| observation.goal(terms)).collect();
+        let agreeing =
+            observations.into_iter().map(|goal| (terms.and(transformed_stopped, goal.guard), goal.claim));
+        let goals: Vec<_> =
+            agreeing.chain(checker.duties().iter().map(|duty| (duty.goal.guard, duty.goal.claim))).collect();
         let goals: Vec<_> = goals.into_iter().map(|(guard, claim)| terms.implies(guard, claim)).collect();
         let all_hold = terms.all(&goals);
         let condition = terms.and_not(original_stopped, all_hold);
@@ -114,45 +133,74 @@ impl Search<'_, '_> {
         (condition != Term::FALSE).then_some(())?;
         let scalars = scalar_inputs(&self.setting.terms, &self.setting.inputs);
         let cells = self.cells_read(checker, condition);
-        let delivered = checker.calls().iter().flat_map(|(made, call)| call.delivered.iter().map(move |&(value, ty)| (*made, value, ty)));
+        let delivered = checker
+            .calls()
+            .iter()
+            .flat_map(|(made, call)| call.delivered.iter().map(move |&(value, ty)| (*made, value, ty)));
         let delivered: Vec<_> = delivered.collect();
         let mut wanted: Vec<_> = scalars.iter().map(|scalar| scalar.1).collect();
-        wanted.extend(cells.iter().flat_map(|cell| self.setting.terms.args(cell.1)[1..].iter().chain([&cell.1])));
+        wanted.extend(
+            cells.iter().flat_map(|cell| self.setting.terms.args(cell.1)[1..].iter().chain([&cell.1])),
+        );
         wanted.extend(delivered.iter().flat_map(|it| [it.0, it.1]));
         let terms = &mut self.setting.terms;
         let mut small = vec![condition];
-        for &(_, symbol, _) in scalars.iter().filter(|scalar| scalar.2.is_integer() && scalar.2 != Scalar::Bool) {
+        for &(_, symbol, _) in
+            scalars.iter().filter(|scalar| scalar.2.is_integer() && scalar.2 != Scalar::Bool)
+        {
             let bounds = [1, -1].map(|sign| terms.sum(&[(sign, symbol)], SMALL));
             small.extend(bounds.map(|bound| terms.non_negative(bound)));
         }
         let conditions = [terms.all(&small), condition].into_iter().dedup();
-        let found = conditions.map(|it| self.setting.solver.example(terms, checker.facts(), it, &wanted)).find_map(|example| match example {
-            Example::Found(values) => Some(values),
-            _ => None,
-        })?;
+        let found = conditions
+            .map(|it| self.setting.solver.example(terms, checker.facts(), it, &wanted))
+            .find_map(|example| match example {
+                Example::Found(values) => Some(values),
+                _ => None,
+            })?;
         let value = |term: Term| found[wanted.iter().position(|&other| other == term)?].as_ref();
-        let subscripts = |read: Term| terms.args(read)[1..].iter().map(|&it| i64::try_from(value(it)?.int()).ok()).collect::<Option<Vec<_>>>();
+        let subscripts = |read: Term| {
+            terms.args(read)[1..]
+                .iter()
+                .map(|&it| i64::try_from(value(it)?.int()).ok())
+                .collect::<Option<Vec<_>>>()
+        };
         let made = delivered.iter().filter(|it| value(it.0).is_none_or(Val::is_true));
         Some(Hint {
-            scalars: scalars.iter().filter_map(|&(var, symbol, ty)| Some((var, as_value(value(symbol)?, ty)?))).collect(),
-            cells: cells.iter().filter_map(|&(var, read, ty)| Some((var, subscripts(read)?, as_value(value(read)?, ty)?))).unique().collect(),
+            scalars: scalars
+                .iter()
+                .filter_map(|&(var, symbol, ty)| Some((var, as_value(value(symbol)?, ty)?)))
+                .collect(),
+            cells: cells
+                .iter()
+                .filter_map(|&(var, read, ty)| Some((var, subscripts(read)?, as_value(value(read)?, ty)?)))
+                .unique()
+                .collect(),
             delivered: made.map_while(|&(_, term, ty)| as_value(value(term)?, ty)).collect(),
         })
     }
 
     /// Each input array, read at each cell that the condition or a fact reads in an array of its sort.
     fn cells_read(&mut self, checker: &Checker, condition: Term) -> Vec<(VarId, Term, Scalar)> {
-        let (terms, program) = (&mut self.setting.terms, self.setting.inputs.kernel(Side::Original).program());
+        let (terms, program) =
+            (&mut self.setting.terms, self.setting.inputs.kernel(Side::Original).program());
         let starts = self.setting.inputs.starts(Side::Original);
-        let roots: Vec<_> = checker.facts().iter().flat_map(|fact| [fact.guard, fact.claim]).chain([condition]).collect();
+        let roots: Vec<_> =
+            checker.facts().iter().flat_map(|fact| [fact.guard, fact.claim]).chain([condition]).collect();
         let mut cells = Vec::new();
         for read in terms.subterms(&roots) {
-            let (Op::Select | Op::Store, Some(&(mut array))) = (terms.op(read), terms.args(read).first()) else { continue };
+            let (Op::Select | Op::Store, Some(&(mut array))) = (terms.op(read), terms.args(read).first())
+            else {
+                continue;
+            };
             let Sort::Array { rank, .. } = terms.sort(array) else { continue };
             while matches!(terms.op(array), Op::Store | Op::Ite) {
                 array = terms.args(array)[usize::from(terms.op(array) == &Op::Ite)];
             }
-            let Some(var) = starts.iter().find(|start| start.1 == array).and_then(|start| start.0.var()) else { continue };
+            let Some(var) = starts.iter().find(|start| start.1 == array).and_then(|start| start.0.var())
+            else {
+                continue;
+            };
             let cell = terms.args(read)[1..=rank].to_vec();
             cells.extend(program[var].cell_type().map(|ty| (var, terms.select(array, &cell), ty)));
         }

@@ -35,7 +35,10 @@ impl Search<'_, '_> {
         let mut prepared = attempt.clone();
         if self.setting.outline[self.setting.functions.transformed].may_trap {
             // A trap that was moved out of a loop is excused by the original's first pass.
-            alignment.members.iter().for_each(|member| drop(prepared.checker.look_ahead(self.setting, member.id)));
+            alignment
+                .members
+                .iter()
+                .for_each(|member| drop(prepared.checker.look_ahead(self.setting, member.id)));
             prepared.checker.meet_duties(self.setting, Some(Effort::Linear));
         }
         self.induct(&prepared, alignment, true).map(|closed| *attempt = closed).is_some()
@@ -45,7 +48,11 @@ impl Search<'_, '_> {
         let mut candidates = self.guess(attempt, alignment, may_wrap);
         self.drop_false_at_first(attempt, alignment, &mut candidates);
         for _ in 0..MOST_ROUNDS {
-            let relation = choose(&self.setting.terms, &candidates, self.strategy != Strategy::Thrifty && alignment.members.len() == 1);
+            let relation = choose(
+                &self.setting.terms,
+                &candidates,
+                self.strategy != Strategy::Thrifty && alignment.members.len() == 1,
+            );
             match self.round(attempt, alignment, &candidates, relation)? {
                 Round::Closed(closed) => return Some(*closed),
                 Round::Broke(_, facts) if candidates.unwrapped.is_some_and(|it| facts.contains(&it)) => {
@@ -59,7 +66,8 @@ impl Search<'_, '_> {
     }
 
     fn drop_false_at_first(&mut self, attempt: &Attempt, alignment: &Alignment, candidates: &mut Candidates) {
-        let (mut values, mut together): (Substitution, _) = ([(candidates.counter, Term::ZERO)].into_iter().collect(), Term::TRUE);
+        let (mut values, mut together): (Substitution, _) =
+            ([(candidates.counter, Term::ZERO)].into_iter().collect(), Term::TRUE);
         for cursor in alignment.members.iter().filter_map(|member| attempt.checker.cursor(member.id)) {
             let params = self.setting.outline[cursor.piece].params.iter().map(|param| param.symbol);
             values.extend(params.zip(cursor.at.values.iter().copied()));
@@ -72,7 +80,12 @@ impl Search<'_, '_> {
             choices.definitions.retain(|&definition| {
                 let defined = self.setting.terms.substitute(definition, &mut values);
                 let claim = self.setting.terms.same(actual, defined);
-                attempt.checker.entails(self.setting, together, claim, std::mem::replace(&mut effort, Effort::Linear))
+                attempt.checker.entails(
+                    self.setting,
+                    together,
+                    claim,
+                    std::mem::replace(&mut effort, Effort::Linear),
+                )
             });
         }
         candidates.facts.retain(|&fact| {
@@ -84,10 +97,14 @@ impl Search<'_, '_> {
     /// A definition that has an alternative goes first, since what it hid may be what the others need.
     fn weaken(&mut self, candidates: &mut Candidates, definitions: &[(Term, Term)], facts: &[Term]) {
         let terms = &mut self.setting.terms;
-        let has_other = |symbol: Term| candidates.variables.iter().any(|it| it.symbol == symbol && it.definitions.len() > 1);
-        let replaceable: Vec<_> = definitions.iter().copied().filter(|&(symbol, _)| has_other(symbol)).collect();
+        let has_other = |symbol: Term| {
+            candidates.variables.iter().any(|it| it.symbol == symbol && it.definitions.len() > 1)
+        };
+        let replaceable: Vec<_> =
+            definitions.iter().copied().filter(|&(symbol, _)| has_other(symbol)).collect();
         let dropped = if replaceable.is_empty() { definitions } else { &replaceable };
-        let claims: FxHashSet<_> = dropped.iter().map(|&(symbol, definition)| terms.same(symbol, definition)).collect();
+        let claims: FxHashSet<_> =
+            dropped.iter().map(|&(symbol, definition)| terms.same(symbol, definition)).collect();
         for choices in &mut candidates.variables {
             for definitions in [&mut choices.definitions, &mut choices.last_resorts] {
                 definitions.retain(|&definition| !claims.contains(&terms.same(choices.symbol, definition)));
@@ -96,18 +113,33 @@ impl Search<'_, '_> {
         candidates.facts.retain(|fact| !replaceable.is_empty() || !facts.contains(fact));
     }
 
-    fn round(&mut self, before: &Attempt, alignment: &Alignment, candidates: &Candidates, relation: Relation) -> Option<Round> {
-        let (mut attempt, ids) = (before.clone(), alignment.members.iter().map(|member| member.id).collect::<Vec<_>>());
+    fn round(
+        &mut self,
+        before: &Attempt,
+        alignment: &Alignment,
+        candidates: &Candidates,
+        relation: Relation,
+    ) -> Option<Round> {
+        let (mut attempt, ids) =
+            (before.clone(), alignment.members.iter().map(|member| member.id).collect::<Vec<_>>());
         (!self.is_spent()).then_some(())?;
         attempt.checker.open(self.setting, &ids, relation.clone(), Effort::Full).ok()?;
-        attempt.moves.push(Move::Open(alignment.members.iter().map(|member| (member.id, member.stride)).collect()).into());
+        attempt.moves.push(
+            Move::Open(alignment.members.iter().map(|member| (member.id, member.stride)).collect()).into(),
+        );
         let (first, mut after_one_pass) = (attempt.checker.next_id(), Vec::new());
         let mut members = alignment.members.clone();
         members.sort_by_key(|member| attempt.piece(member.id).map(|piece| self.setting.outline[piece].side));
         for member in &members {
             for pass in 0..member.stride {
                 self.unfold(&mut attempt, member.id).then_some(())?;
-                after_one_pass.extend(attempt.checker.cursor(member.id).filter(|_| pass == 0).map(|it| (member.id, it.at.running)));
+                after_one_pass.extend(
+                    attempt
+                        .checker
+                        .cursor(member.id)
+                        .filter(|_| pass == 0)
+                        .map(|it| (member.id, it.at.running)),
+                );
             }
         }
         self.settle(&mut attempt, first);
@@ -115,14 +147,29 @@ impl Search<'_, '_> {
 
         let only_while = (self.strategy == Strategy::Eager).then_some(candidates.all_stay);
         let (goes_on, assumed, claims) = attempt.checker.end_step(self.setting, only_while).ok()?;
-        let (definitions, facts) = claims[claims.len() - relation.definitions.len() - relation.facts.len()..].split_at(relation.definitions.len());
+        let (definitions, facts) = claims[claims.len() - relation.definitions.len() - relation.facts.len()..]
+            .split_at(relation.definitions.len());
         let mut fails = |claim: Term, effort| !attempt.checker.entails(self.setting, assumed, claim, effort);
-        let broken: Vec<_> = relation.definitions.iter().zip(definitions).filter(|(_, claim)| fails(**claim, Effort::Full)).collect();
+        let broken: Vec<_> = relation
+            .definitions
+            .iter()
+            .zip(definitions)
+            .filter(|(_, claim)| fails(**claim, Effort::Full))
+            .collect();
         // A bound is not worth a hard question, but an equation is.
         let is_equation = |fact: &Term| self.setting.terms.op(*fact) == &crate::paths::term::Op::Zero;
-        let efforts: Vec<_> = relation.facts.iter().map(|fact| if is_equation(fact) { Effort::Full } else { Effort::Linear }).collect();
+        let efforts: Vec<_> = relation
+            .facts
+            .iter()
+            .map(|fact| if is_equation(fact) { Effort::Full } else { Effort::Linear })
+            .collect();
         let mut fails = |claim: Term, effort| !attempt.checker.entails(self.setting, assumed, claim, effort);
-        let lost = relation.facts.iter().zip(facts).zip(efforts).filter(|&((_, &claim), effort)| fails(claim, effort));
+        let lost = relation
+            .facts
+            .iter()
+            .zip(facts)
+            .zip(efforts)
+            .filter(|&((_, &claim), effort)| fails(claim, effort));
         let lost: Vec<_> = lost.map(|((&fact, _), _)| fact).collect();
         if !broken.is_empty() || !lost.is_empty() {
             return Some(Round::Broke(broken.into_iter().map(|(&definition, _)| definition).collect(), lost));
@@ -131,7 +178,11 @@ impl Search<'_, '_> {
         let rewound = self.rewound(&attempt, goes_on, &after_one_pass);
         let ranking = self.ranking(&attempt, &ids, assumed, &candidates.rankings);
         let failed = attempt.checker.clone();
-        if let Err(gap) = attempt.checker.close(self.setting, &Closing { rewound: rewound.clone(), ranking, only_while }, Effort::Full) {
+        if let Err(gap) = attempt.checker.close(
+            self.setting,
+            &Closing { rewound: rewound.clone(), ranking, only_while },
+            Effort::Full,
+        ) {
             if matches!(gap, Gap::Duty(_)) {
                 self.induction_failure.get_or_insert((gap, Box::new(failed)));
             }
@@ -146,20 +197,41 @@ impl Search<'_, '_> {
     fn rewound(&mut self, attempt: &Attempt, goes_on: Term, after_one_pass: &[(RunId, Term)]) -> Vec<RunId> {
         let mut idle = Vec::new();
         for &(id, running) in after_one_pass {
-            let Some(cursor) = attempt.checker.cursor(id).filter(|it| leaves_at_once(&self.setting.outline[it.piece])) else { continue };
+            let Some(cursor) =
+                attempt.checker.cursor(id).filter(|it| leaves_at_once(&self.setting.outline[it.piece]))
+            else {
+                continue;
+            };
             let terms = &mut self.setting.terms;
             let working = terms.and(cursor.reached, running);
-            let (working_last, side) = (terms.and_not(working, goes_on), self.setting.outline[cursor.piece].side);
-            idle.extend(attempt.checker.entails(self.setting, working_last, Term::FALSE, Effort::Linear).then_some((id, side)));
+            let (working_last, side) =
+                (terms.and_not(working, goes_on), self.setting.outline[cursor.piece].side);
+            idle.extend(
+                attempt
+                    .checker
+                    .entails(self.setting, working_last, Term::FALSE, Effort::Linear)
+                    .then_some((id, side)),
+            );
         }
-        let side_of = |id: RunId| attempt.piece(id).map_or(Side::Original, |piece| self.setting.outline[piece].side);
-        let waits = |&id: &RunId| idle.iter().all(|it| it.0 != id) && idle.iter().any(|it| it.1 != side_of(id));
+        let side_of =
+            |id: RunId| attempt.piece(id).map_or(Side::Original, |piece| self.setting.outline[piece].side);
+        let waits =
+            |&id: &RunId| idle.iter().all(|it| it.0 != id) && idle.iter().any(|it| it.1 != side_of(id));
         after_one_pass.iter().map(|it| it.0).filter(waits).collect()
     }
 
     /// Needed where a loop runs alone, and of use where the two sides put their loops in another order.
-    fn ranking(&mut self, attempt: &Attempt, ids: &[RunId], assumed: Term, rankings: &[Term]) -> Option<Term> {
-        let always_ends = ids.iter().filter_map(|&id| attempt.piece(id)).any(|piece| self.setting.outline[piece].always_ends());
+    fn ranking(
+        &mut self,
+        attempt: &Attempt,
+        ids: &[RunId],
+        assumed: Term,
+        rankings: &[Term],
+    ) -> Option<Term> {
+        let always_ends = ids
+            .iter()
+            .filter_map(|&id| attempt.piece(id))
+            .any(|piece| self.setting.outline[piece].always_ends());
         (!always_ends && (ids.len() != 2 || self.strategy != Strategy::Thrifty)).then_some(())?;
         rankings.iter().copied().find(|&ranking| {
             let falls = attempt.checker.falls(self.setting, ranking);
@@ -171,7 +243,8 @@ impl Search<'_, '_> {
 /// The same cursors must not be paired for ever: after a few inductions, each is left as it is.
 fn makes_progress(attempt: &Attempt, ids: &[RunId]) -> bool {
     const MOST_INDUCTIONS: usize = 12;
-    let opens = |step: &Move, id: RunId| matches!(step, Move::Open(members) if members.iter().any(|it| it.0 == id));
+    let opens =
+        |step: &Move, id: RunId| matches!(step, Move::Open(members) if members.iter().any(|it| it.0 == id));
     ids.iter().all(|&id| attempt.moves.iter().filter(|step| opens(step, id)).count() <= MOST_INDUCTIONS)
 }
 
@@ -186,11 +259,18 @@ fn choose(terms: &Terms, candidates: &Candidates, use_all: bool) -> Relation {
                 continue;
             }
             let rests_on = |&definition: &Term| {
-                let expanded = |symbol: Term| chosen.iter().find(|it| it.0 == symbol).map_or(vec![symbol], |it| it.2.clone());
+                let expanded = |symbol: Term| {
+                    chosen.iter().find(|it| it.0 == symbol).map_or(vec![symbol], |it| it.2.clone())
+                };
                 let symbols: Vec<_> = terms.symbols(&[definition]).into_iter().flat_map(expanded).collect();
                 (!symbols.contains(&choices.symbol)).then_some((choices.symbol, definition, symbols))
             };
-            let Some(new) = if is_last_resort { &choices.last_resorts } else { &choices.definitions }.iter().find_map(rests_on) else { continue };
+            let Some(new) = if is_last_resort { &choices.last_resorts } else { &choices.definitions }
+                .iter()
+                .find_map(rests_on)
+            else {
+                continue;
+            };
             for earlier in chosen.iter_mut().filter(|it| it.2.contains(&new.0)) {
                 earlier.2.retain(|&symbol| symbol != new.0);
                 earlier.2.extend(&new.2);
@@ -200,7 +280,9 @@ fn choose(terms: &Terms, candidates: &Candidates, use_all: bool) -> Relation {
     }
     let mut definitions = Vec::new();
     while !chosen.is_empty() {
-        let is_ready = |definition: Term| terms.symbols(&[definition]).iter().all(|symbol| chosen.iter().all(|it| it.0 != *symbol));
+        let is_ready = |definition: Term| {
+            terms.symbols(&[definition]).iter().all(|symbol| chosen.iter().all(|it| it.0 != *symbol))
+        };
         let next = chosen.remove(chosen.iter().position(|it| is_ready(it.1)).unwrap_or(0));
         definitions.push((next.0, next.1));
     }

@@ -17,7 +17,10 @@ impl Search<'_, '_> {
     /// Sees out the first waiting loop of the transformed side, along with one of the original's.
     pub(super) fn pair_in_lockstep(&mut self, attempt: &mut Attempt, waiting: &Pair<Vec<RunId>>) -> bool {
         let Some(&transformed) = waiting.transformed.first() else { return false };
-        let paired = waiting.original.iter().find_map(|&original| self.lockstep(attempt, Pair { original, transformed }));
+        let paired = waiting
+            .original
+            .iter()
+            .find_map(|&original| self.lockstep(attempt, Pair { original, transformed }));
         self.has_choices |= paired.is_some();
         paired.map(|paired| *attempt = paired).is_some()
     }
@@ -30,7 +33,8 @@ impl Search<'_, '_> {
             if waiting.original.is_empty() && waiting.transformed.is_empty() {
                 return true;
             }
-            if !self.pair_in_lockstep(attempt, &waiting) && !self.pair_regions_in_lockstep(attempt, &waiting) {
+            if !self.pair_in_lockstep(attempt, &waiting) && !self.pair_regions_in_lockstep(attempt, &waiting)
+            {
                 break;
             }
         }
@@ -45,22 +49,37 @@ impl Search<'_, '_> {
         let mut variables = Vec::new();
         for (id, cursor) in ids.zip(cursors).both() {
             let piece = &self.setting.outline[cursor.piece];
-            (matches!(piece.kind, Kind::Loop { .. }) && active.original == active.transformed).then_some(())?;
-            let carried = piece.params.iter().zip(&cursor.at.values).enumerate().filter(|(at, _)| !piece.is_fixed(*at));
+            (matches!(piece.kind, Kind::Loop { .. }) && active.original == active.transformed)
+                .then_some(())?;
+            let carried =
+                piece.params.iter().zip(&cursor.at.values).enumerate().filter(|(at, _)| !piece.is_fixed(*at));
             variables.extend(carried.map(|(at, (param, &value))| (id, at, param.symbol, value)));
         }
         let known = self.partitions.get(&pieces);
-        let mut classes = classes_of(variables.iter().enumerate().map(|(at, it)| (known.map(|known| known[at]), it.3)));
+        let mut classes =
+            classes_of(variables.iter().enumerate().map(|(at, it)| (known.map(|known| known[at]), it.3)));
         loop {
-            let is_two_sided = |&class: &usize| classes.iter().zip(&variables).any(|(&own, it)| own == class && it.0 != variables[class].0);
+            let is_two_sided = |&class: &usize| {
+                classes.iter().zip(&variables).any(|(&own, it)| own == class && it.0 != variables[class].0)
+            };
             (classes.iter().all(is_two_sided) && !self.is_spent()).then_some(())?;
             let followers = classes.iter().enumerate().filter(|(at, class)| at != *class);
             let definitions = followers.map(|(at, &class)| (variables[at].2, variables[class].2)).collect();
             let mut attempt = before.clone();
-            attempt.checker.open(self.setting, &ids.both(), Relation { definitions, ..Relation::default() }, Effort::Evident).ok()?;
+            attempt
+                .checker
+                .open(
+                    self.setting,
+                    &ids.both(),
+                    Relation { definitions, ..Relation::default() },
+                    Effort::Evident,
+                )
+                .ok()?;
             attempt.moves.push(Move::Open(ids.both().map(|id| (id, 1)).to_vec()).into());
             let first = attempt.checker.next_id();
-            (ids.both().into_iter().all(|id| self.unfold(&mut attempt, id)) && self.settle_in_lockstep(&mut attempt, first)).then_some(())?;
+            (ids.both().into_iter().all(|id| self.unfold(&mut attempt, id))
+                && self.settle_in_lockstep(&mut attempt, first))
+            .then_some(())?;
 
             let after = ids.map(|id| attempt.checker.cursor(id)).transpose()?;
             (after.original.at.running == after.transformed.at.running).then_some(())?;
@@ -75,7 +94,10 @@ impl Search<'_, '_> {
             if finer == classes {
                 attempt.checker.close(self.setting, &Closing::default(), Effort::Evident).ok()?;
                 attempt.moves.push(Move::Close(Vec::new()).into());
-                ids.both().into_iter().try_for_each(|id| attempt.checker.retire(self.setting, id, Effort::Evident)).ok()?;
+                ids.both()
+                    .into_iter()
+                    .try_for_each(|id| attempt.checker.retire(self.setting, id, Effort::Evident))
+                    .ok()?;
                 self.partitions.insert(pieces, classes);
                 return Some(attempt);
             }

@@ -89,7 +89,8 @@ struct Attempt {
 impl Attempt {
     fn new(checker: Checker) -> Attempt {
         let first = checker.cursors().next().map_or(checker.next_id(), |(id, _)| id);
-        let moves = vec![Move::Begin(checker.cursors().map(|(id, cursor)| (id, cursor.piece)).collect()).into()];
+        let moves =
+            vec![Move::Begin(checker.cursors().map(|(id, cursor)| (id, cursor.piece)).collect()).into()];
         Attempt { checker, first, moves, peeled: FxHashMap::default(), unmatched: Vec::new() }
     }
 
@@ -176,7 +177,9 @@ impl<'a, 'p> Search<'a, 'p> {
         loop {
             let terms = &mut self.setting.terms;
             let mut cursors = attempt.checker.cursors().filter(|&(id, _)| id >= from);
-            let Some((id, _)) = cursors.find(|(_, cursor)| cursor.active(terms) == Term::FALSE) else { break };
+            let Some((id, _)) = cursors.find(|(_, cursor)| cursor.active(terms) == Term::FALSE) else {
+                break;
+            };
             drop(cursors);
             if attempt.checker.retire(self.setting, id, Effort::Evident).is_err() {
                 break;
@@ -204,14 +207,19 @@ impl<'a, 'p> Search<'a, 'p> {
     fn delay(&self, attempt: &Attempt, id: RunId) -> u8 {
         let Some(cursor) = attempt.checker.cursor(id) else { return 2 };
         let is_pending = |&term: &Term| self.setting.terms.is_pending(term);
-        if cursor.at.values.iter().any(is_pending) { 2 } else { u8::from([cursor.reached, cursor.at.running].iter().any(is_pending)) }
+        if cursor.at.values.iter().any(is_pending) {
+            2
+        } else {
+            u8::from([cursor.reached, cursor.at.running].iter().any(is_pending))
+        }
     }
 
     fn retire_unreached(&mut self, attempt: &mut Attempt, waiting: &Pair<Vec<RunId>>) -> bool {
         let (mut retired, spots) = (false, self.spots(attempt));
         for &id in waiting.original.iter().chain(&waiting.transformed) {
             let is_seen = spots.iter().any(|spots| spots.contains_key(&id));
-            let is_always_reached = attempt.checker.cursor(id).is_some_and(|it| it.active(&mut self.setting.terms) == Term::TRUE);
+            let is_always_reached =
+                attempt.checker.cursor(id).is_some_and(|it| it.active(&mut self.setting.terms) == Term::TRUE);
             if !is_always_reached && (!is_seen || self.delay(attempt, id) == 0) {
                 retired |= attempt.checker.retire(self.setting, id, Effort::Linear).is_ok();
             }
@@ -222,25 +230,38 @@ impl<'a, 'p> Search<'a, 'p> {
     /// Advances some loop, by the first way that works.
     fn take_loops(&mut self, attempt: &mut Attempt, waiting: &Pair<Vec<RunId>>) -> bool {
         self.has_choices = true;
-        let is_loop = |id: &RunId| attempt.piece(*id).is_some_and(|piece| matches!(self.setting.outline[piece].kind, Kind::Loop { .. }));
+        let is_loop = |id: &RunId| {
+            attempt
+                .piece(*id)
+                .is_some_and(|piece| matches!(self.setting.outline[piece].kind, Kind::Loop { .. }))
+        };
         let loops = waiting.as_ref().map(|ids| ids.iter().copied().filter(is_loop).collect::<Vec<_>>());
         let all: Vec<_> = loops.original.iter().chain(&loops.transformed).copied().collect();
         let least = all.iter().map(|&id| self.delay(attempt, id)).min().unwrap_or(0);
         let ready: Vec<_> = all.iter().copied().filter(|&id| self.delay(attempt, id) == least).collect();
         for &id in &ready {
-            if self.passes_left(attempt, id).is_none_or(|passes| passes <= 2) && self.exhaust(attempt, id, 2) {
+            if self.passes_left(attempt, id).is_none_or(|passes| passes <= 2) && self.exhaust(attempt, id, 2)
+            {
                 return true;
             }
         }
-        let alignments = if self.strategy == Strategy::Apart { Vec::new() } else { self.alignments(attempt, &loops) };
-        let mut possible = alignments.iter().filter(|it| it.members[..2].iter().all(|member| self.delay(attempt, member.id) < 2));
+        let alignments =
+            if self.strategy == Strategy::Apart { Vec::new() } else { self.alignments(attempt, &loops) };
+        let mut possible = alignments
+            .iter()
+            .filter(|it| it.members[..2].iter().all(|member| self.delay(attempt, member.id) < 2));
         let best: Vec<_> = possible.by_ref().take(2).cloned().collect();
         if best.iter().any(|alignment| self.advance(attempt, alignment)) {
             return true;
         }
         // A loop with no partner in sight goes first, since others may be waiting for it.
-        let has_partner = |id: RunId| alignments.iter().any(|it| it.members.iter().any(|member| member.id == id));
-        let lone = ready.iter().copied().filter(|&id| !has_partner(id)).chain(ready.iter().copied().filter(|&id| has_partner(id)));
+        let has_partner =
+            |id: RunId| alignments.iter().any(|it| it.members.iter().any(|member| member.id == id));
+        let lone = ready
+            .iter()
+            .copied()
+            .filter(|&id| !has_partner(id))
+            .chain(ready.iter().copied().filter(|&id| has_partner(id)));
         lone.take(2).collect::<Vec<_>>().into_iter().any(|id| self.take_alone(attempt, id))
     }
 
@@ -251,7 +272,10 @@ impl<'a, 'p> Search<'a, 'p> {
         let alone = align::Alignment::alone(id);
         // A bound that holds in all samples may be one that the code sets.
         let is_bounded = most <= MOST_PASSES && !counts.is_empty();
-        if is_bounded && (is_steady || most <= 9 || !self.has_closed_form(attempt, id)) && self.exhaust(attempt, id, most + 1) {
+        if is_bounded
+            && (is_steady || most <= 9 || !self.has_closed_form(attempt, id))
+            && self.exhaust(attempt, id, most + 1)
+        {
             return true;
         }
         let best = self.best_alone(attempt, alone);
@@ -277,7 +301,8 @@ impl<'a, 'p> Search<'a, 'p> {
     fn unfold(&mut self, attempt: &mut Attempt, id: RunId) -> bool {
         let first = attempt.checker.next_id();
         let is_done = attempt.checker.unfold(self.setting, id).is_ok();
-        let inner = attempt.checker.cursors().filter(|&(id, _)| id >= first).map(|(id, cursor)| (id, cursor.piece));
+        let inner =
+            attempt.checker.cursors().filter(|&(id, _)| id >= first).map(|(id, cursor)| (id, cursor.piece));
         attempt.moves.push(Move::Unfold(id, inner.collect()).into());
         is_done
     }

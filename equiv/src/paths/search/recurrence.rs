@@ -18,7 +18,13 @@ pub struct ClosedForm {
 
 /// By parameter, in terms of `passes`, the fixed parameters, and the symbols that `first` gives
 /// for the parameters' first values.
-pub fn solve(terms: &mut Terms, outline: &Outline, id: PieceId, first: &[Term], passes: Term) -> FxHashMap<Term, ClosedForm> {
+pub fn solve(
+    terms: &mut Terms,
+    outline: &Outline,
+    id: PieceId,
+    first: &[Term],
+    passes: Term,
+) -> FxHashMap<Term, ClosedForm> {
     let (piece, mut solved) = (&outline[id], FxHashMap::<Term, ClosedForm>::default());
     let Some(path) = &piece.path else { return solved };
     let carried: Vec<_> = (0..piece.params.len()).filter(|&at| !piece.is_fixed(at)).collect();
@@ -32,8 +38,13 @@ pub fn solve(terms: &mut Terms, outline: &Outline, id: PieceId, first: &[Term], 
             if solved.contains_key(&symbol) {
                 continue;
             }
-            let mut known: Substitution = solved.iter().filter(|it| it.1.degree.is_some()).map(|(&param, form)| (param, form.value)).collect();
-            let is_known = |terms: &Terms, term: Term| terms.symbols(&[term]).iter().all(|it| !unknown.contains(it));
+            let mut known: Substitution = solved
+                .iter()
+                .filter(|it| it.1.degree.is_some())
+                .map(|(&param, form)| (param, form.value))
+                .collect();
+            let is_known =
+                |terms: &Terms, term: Term| terms.symbols(&[term]).iter().all(|it| !unknown.contains(it));
             let form = if is_known(terms, next) {
                 let (value, earlier) = (terms.substitute(next, &mut known), terms.offset(passes, -1));
                 Some(ClosedForm { value: at_pass(terms, value, passes, earlier), degree: None })
@@ -41,7 +52,9 @@ pub fn solve(terms: &mut Terms, outline: &Outline, id: PieceId, first: &[Term], 
                 let wrap = Some(terms.op(next).clone()).filter(|op| matches!(op, Op::Wrap { .. }));
                 let raised = if wrap.is_some() { terms.args(next)[0] } else { next };
                 let step = terms.sub(raised, symbol);
-                is_known(terms, step).then(|| terms.substitute(step, &mut known)).and_then(|step| summed(terms, first[at], step, passes, wrap))
+                is_known(terms, step)
+                    .then(|| terms.substitute(step, &mut known))
+                    .and_then(|step| summed(terms, first[at], step, passes, wrap))
             } else {
                 None
             };
@@ -59,7 +72,13 @@ pub fn at_pass(terms: &mut Terms, term: Term, passes: Term, count: Term) -> Term
 }
 
 /// `first` plus `step` for each earlier pass, by Newton's series of forward differences.
-fn summed(terms: &mut Terms, first: Term, mut step: Term, passes: Term, wrap: Option<Op>) -> Option<ClosedForm> {
+fn summed(
+    terms: &mut Terms,
+    first: Term,
+    mut step: Term,
+    passes: Term,
+    wrap: Option<Op>,
+) -> Option<ClosedForm> {
     if let Some(Op::Wrap { modulus, .. }) = wrap {
         step = terms.residue(step, modulus);
     }
@@ -80,5 +99,8 @@ fn summed(terms: &mut Terms, first: Term, mut step: Term, passes: Term, wrap: Op
     let numerator = terms.sum(&parts, 0);
     let total = terms.floor(numerator, denominator);
     let value = terms.add(first, total);
-    Some(ClosedForm { value: wrap.map_or(value, |wrap| terms.apply(wrap, &[value])), degree: Some(differences.len()) })
+    Some(ClosedForm {
+        value: wrap.map_or(value, |wrap| terms.apply(wrap, &[value])),
+        degree: Some(differences.len()),
+    })
 }

@@ -18,7 +18,9 @@ impl Search<'_, '_> {
         for depth in 0..=DEEPEST_UNFOLDING {
             let calls = checker.calls().len().min(MOST_CALLS);
             if depth > 0 {
-                (std::mem::replace(&mut unfolded, calls)..calls).try_for_each(|call| checker.unfold_call(self.setting, call)).ok()?;
+                (std::mem::replace(&mut unfolded, calls)..calls)
+                    .try_for_each(|call| checker.unfold_call(self.setting, call))
+                    .ok()?;
             }
             let mut trial = checker.clone();
             contracts.iter().for_each(|&contract| drop(trial.learn_contract(self.setting, result, contract)));
@@ -33,9 +35,14 @@ impl Search<'_, '_> {
     /// How the result compares with zero and with each parameter, always or by a parameter's sign.
     fn contracts(&mut self, checker: &Checker, result: Term) -> Vec<Term> {
         let terms = &mut self.setting.terms;
-        let returns_integer = checker.calls().iter().flat_map(|it| &it.1.recursion).all(|it| terms.sort(it.result) == Sort::Int);
+        let returns_integer = checker
+            .calls()
+            .iter()
+            .flat_map(|it| &it.1.recursion)
+            .all(|it| terms.sort(it.result) == Sort::Int);
         let inputs = scalar_inputs(terms, &self.setting.inputs).into_iter().map(|input| input.1);
-        let parameters: Vec<_> = inputs.filter(|&symbol| returns_integer && terms.sort(symbol) == Sort::Int).take(3).collect();
+        let parameters: Vec<_> =
+            inputs.filter(|&symbol| returns_integer && terms.sort(symbol) == Sort::Int).take(3).collect();
         let mut conditions = vec![Term::TRUE];
         conditions.extend(parameters.iter().map(|&parameter| terms.non_negative(parameter)));
         let mut contracts = Vec::new();

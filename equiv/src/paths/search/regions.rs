@@ -19,14 +19,24 @@ impl Search<'_, '_> {
     /// Sees out the first waiting region of each side.
     pub(super) fn pair_regions(&mut self, attempt: &mut Attempt, waiting: &Pair<Vec<RunId>>) -> bool {
         let Some(pairs) = self.region_pairs(attempt, waiting) else { return false };
-        pairs.into_iter().any(|ids| self.same_regions(attempt, ids) || self.ask_about(attempt, ids, false) || self.ask_about(attempt, ids, true))
+        pairs.into_iter().any(|ids| {
+            self.same_regions(attempt, ids)
+                || self.ask_about(attempt, ids, false)
+                || self.ask_about(attempt, ids, true)
+        })
     }
 
     /// Like [`Search::pair_regions`], where little is known of the values.
-    pub(super) fn pair_regions_in_lockstep(&mut self, attempt: &mut Attempt, waiting: &Pair<Vec<RunId>>) -> bool {
+    pub(super) fn pair_regions_in_lockstep(
+        &mut self,
+        attempt: &mut Attempt,
+        waiting: &Pair<Vec<RunId>>,
+    ) -> bool {
         let pairs = self.region_pairs(attempt, waiting).unwrap_or_default();
         let failures = (self.region_failure.clone(), self.is_hopeless);
-        let is_paired = pairs.into_iter().any(|ids| self.same_regions(attempt, ids) || self.ask_about(attempt, ids, false));
+        let is_paired = pairs
+            .into_iter()
+            .any(|ids| self.same_regions(attempt, ids) || self.ask_about(attempt, ids, false));
         (self.region_failure, self.is_hopeless) = failures;
         is_paired
     }
@@ -42,7 +52,9 @@ impl Search<'_, '_> {
         if partner_may_come {
             return false;
         }
-        let is_large = |&id: &RunId| self.step(attempt, id).is_some_and(|step| step.region.blocks.len() > LARGEST_FALLBACK);
+        let is_large = |&id: &RunId| {
+            self.step(attempt, id).is_some_and(|step| step.region.blocks.len() > LARGEST_FALLBACK)
+        };
         if self.region_failure.is_some() && regions.iter().any(is_large) {
             self.is_hopeless = true;
             return false;
@@ -59,17 +71,30 @@ impl Search<'_, '_> {
     }
 
     fn step(&self, attempt: &Attempt, id: RunId) -> Option<&RegionStep> {
-        if let Kind::Region(step) = &self.setting.outline[attempt.piece(id)?].kind { Some(step) } else { None }
+        if let Kind::Region(step) = &self.setting.outline[attempt.piece(id)?].kind {
+            Some(step)
+        } else {
+            None
+        }
     }
 
     /// The transformed side's first region with each of the original's that can run along with it.
     fn region_pairs(&mut self, attempt: &Attempt, waiting: &Pair<Vec<RunId>>) -> Option<Vec<Pair<RunId>>> {
         let is_ready = |id: &RunId| self.step(attempt, *id).is_some() && self.delay(attempt, *id) < 2;
         let transformed = waiting.transformed.iter().copied().find(is_ready)?;
-        let mut pairs: Vec<_> = waiting.original.iter().copied().filter(is_ready).map(|original| Pair { original, transformed }).collect();
+        let mut pairs: Vec<_> = waiting
+            .original
+            .iter()
+            .copied()
+            .filter(is_ready)
+            .map(|original| Pair { original, transformed })
+            .collect();
         pairs.retain(|&ids| {
             let together = self.together(attempt, ids);
-            let is_shared = ids.map(|id| attempt.checker.cursor(id).map(|it| it.active(&mut self.setting.terms))).both().contains(&Some(together));
+            let is_shared = ids
+                .map(|id| attempt.checker.cursor(id).map(|it| it.active(&mut self.setting.terms)))
+                .both()
+                .contains(&Some(together));
             let effort = if is_shared { Effort::Evident } else { Effort::Linear };
             !attempt.checker.entails(self.setting, together, Term::FALSE, effort)
         });
@@ -77,7 +102,9 @@ impl Search<'_, '_> {
     }
 
     fn together(&mut self, attempt: &Attempt, ids: Pair<RunId>) -> Term {
-        let active = ids.map(|id| attempt.checker.cursor(id).map_or(Term::FALSE, |it| it.active(&mut self.setting.terms)));
+        let active = ids.map(|id| {
+            attempt.checker.cursor(id).map_or(Term::FALSE, |it| it.active(&mut self.setting.terms))
+        });
         self.setting.terms.all(&active.both())
     }
 
@@ -90,7 +117,8 @@ impl Search<'_, '_> {
             return false;
         }
         let (mut trial, first) = (attempt.clone(), attempt.checker.next_id());
-        let is_same = ids.both().into_iter().all(|id| self.expand(&mut trial, id)) && self.settle_in_lockstep(&mut trial, first);
+        let is_same = ids.both().into_iter().all(|id| self.expand(&mut trial, id))
+            && self.settle_in_lockstep(&mut trial, first);
         is_same.then(|| *attempt = trial).is_some()
     }
 
@@ -117,29 +145,42 @@ impl Search<'_, '_> {
         let cursors = ids.map(|id| attempt.checker.cursor(id)).transpose()?;
         let (pieces, together) = (cursors.map(|cursor| cursor.piece), self.together(attempt, ids));
         // At the entry of a function, all that is known is known outright.
-        let is_plain = together == Term::TRUE && cursors.original.at.values.iter().all(|&value| self.is_input(value));
+        let is_plain =
+            together == Term::TRUE && cursors.original.at.values.iter().all(|&value| self.is_input(value));
         let effort = if thoroughly && !is_plain { Effort::Linear } else { Effort::Evident };
         (!self.is_hopeless).then_some(())?;
         let values = ids.zip(cursors).map(|(id, cursor)| {
-            let params = self.setting.outline[cursor.piece].params.iter().copied().zip(cursor.at.values.iter().copied());
-            let is_kept = |param: &Param| param.holds.var().zip(self.step(attempt, id)).is_some_and(|(var, step)| !declares(step, var));
+            let params = self.setting.outline[cursor.piece]
+                .params
+                .iter()
+                .copied()
+                .zip(cursor.at.values.iter().copied());
+            let is_kept = |param: &Param| {
+                param.holds.var().zip(self.step(attempt, id)).is_some_and(|(var, step)| !declares(step, var))
+            };
             params.filter(|(param, _)| is_kept(param)).collect::<Vec<_>>()
         });
         let params = values.as_ref().map(|values| values.iter().map(|it| it.0).collect::<Vec<_>>());
         let inputs = self.matching(pieces, &params, |this, at| {
-            let claim = this.setting.terms.same(values.original[at.original].1, values.transformed[at.transformed].1);
+            let claim =
+                this.setting.terms.same(values.original[at.original].1, values.transformed[at.transformed].1);
             attempt.checker.entails(this.setting, together, claim, effort)
         });
         let results = pieces.map(|piece| self.setting.outline[piece].results.clone());
         let outputs = self.matching(pieces, &results, |this, at| {
             let pair = results.as_ref().zip(at).map(|(results, at)| results[at].holds.var()).transpose();
-            let is_array = matches!(this.setting.terms.sort(results.original[at.original].symbol), Sort::Array { .. });
-            let is_taken = |pair: Pair<VarId>| inputs.iter().any(|it| (it.original == pair.original) != (it.transformed == pair.transformed));
+            let is_array =
+                matches!(this.setting.terms.sort(results.original[at.original].symbol), Sort::Array { .. });
+            let is_taken = |pair: Pair<VarId>| {
+                inputs.iter().any(|it| (it.original == pair.original) != (it.transformed == pair.transformed))
+            };
             pair.is_some_and(|pair| !is_array || !is_taken(pair))
         });
         // A result without a partner would be lost, and only paths can tell what it is.
-        (outputs.len() == results.original.len() && outputs.len() == results.transformed.len()).then_some(())?;
-        let is_input = |(param, _): &(Param, Term)| inputs.iter().any(|pair| param.holds.var() == Some(pair.original));
+        (outputs.len() == results.original.len() && outputs.len() == results.transformed.len())
+            .then_some(())?;
+        let is_input =
+            |(param, _): &(Param, Term)| inputs.iter().any(|pair| param.holds.var() == Some(pair.original));
         let scalars: Vec<_> = values.original.iter().copied().filter(is_input).collect();
         let assumptions = self.known_of(attempt, together, &scalars, effort);
         Some(RegionClaim { pieces, inputs, outputs, assumptions })
@@ -150,21 +191,39 @@ impl Search<'_, '_> {
     }
 
     /// Pairs variables of one type one to one: those that the problem pairs, then namesakes, then any.
-    fn matching(&mut self, pieces: Pair<PieceId>, params: &Pair<Vec<Param>>, mut fits: impl FnMut(&mut Self, Pair<usize>) -> bool) -> Vec<Pair<VarId>> {
+    fn matching(
+        &mut self,
+        pieces: Pair<PieceId>,
+        params: &Pair<Vec<Param>>,
+        mut fits: impl FnMut(&mut Self, Pair<usize>) -> bool,
+    ) -> Vec<Pair<VarId>> {
         let mut options = Vec::new();
-        for (original, transformed) in itertools::iproduct!(0..params.original.len(), 0..params.transformed.len()) {
+        for (original, transformed) in
+            itertools::iproduct!(0..params.original.len(), 0..params.transformed.len())
+        {
             let at = Pair { original, transformed };
             let both = params.as_ref().zip(at).map(|(params, at)| params[at]);
             let kinds = both.map(|param| (param.ty, self.setting.terms.sort(param.symbol)));
             let names = pieces.zip(both).map(|(piece, param)| self.setting.outline[piece].name(param.holds));
-            if let Some(pair) = both.map(|param| param.holds.var()).transpose().filter(|_| kinds.original == kinds.transformed) {
-                options.push((!self.setting.inputs.pairs.contains(&pair), names.original != names.transformed, at, pair));
+            if let Some(pair) = both
+                .map(|param| param.holds.var())
+                .transpose()
+                .filter(|_| kinds.original == kinds.transformed)
+            {
+                options.push((
+                    !self.setting.inputs.pairs.contains(&pair),
+                    names.original != names.transformed,
+                    at,
+                    pair,
+                ));
             }
         }
         options.sort_by_key(|option| (option.0, option.1));
         let mut pairs = Vec::<Pair<VarId>>::new();
         for (_, _, at, pair) in options {
-            if pairs.iter().all(|it| it.original != pair.original && it.transformed != pair.transformed) && fits(self, at) {
+            if pairs.iter().all(|it| it.original != pair.original && it.transformed != pair.transformed)
+                && fits(self, at)
+            {
                 pairs.push(pair);
             }
         }
@@ -173,7 +232,13 @@ impl Search<'_, '_> {
 
     /// Conditions on the original region's inputs: the assumptions that still apply, the branches
     /// taken to reach it, and with the solver how the inputs are ordered.
-    fn known_of(&mut self, attempt: &Attempt, together: Term, inputs: &[(Param, Term)], effort: Effort) -> Vec<Expr> {
+    fn known_of(
+        &mut self,
+        attempt: &Attempt,
+        together: Term,
+        inputs: &[(Param, Term)],
+        effort: Effort,
+    ) -> Vec<Expr> {
         let is_unchanged = |var: VarId| {
             let start = self.setting.inputs.start(crate::paths::outline::Side::Original, var);
             inputs.iter().any(|&(param, value)| param.holds.var() == Some(var) && Some(value) == start)
@@ -183,20 +248,34 @@ impl Search<'_, '_> {
             condition.for_each_load(&mut |place| applies &= place.as_var().is_some_and(is_unchanged));
             applies
         };
-        let mut known: Vec<_> = self.setting.problem.assumptions.iter().flat_map(conjuncts).filter(|it| applies(it)).cloned().collect();
+        let mut known: Vec<_> = self
+            .setting
+            .problem
+            .assumptions
+            .iter()
+            .flat_map(conjuncts)
+            .filter(|it| applies(it))
+            .cloned()
+            .collect();
         let terms = &mut self.setting.terms;
-        let is_integer = |(param, value): &(Param, Term)| param.ty.is_some_and(|ty| Scalar::LONG.holds(ty)) && terms.sort(*value) == Sort::Int;
+        let is_integer = |(param, value): &(Param, Term)| {
+            param.ty.is_some_and(|ty| Scalar::LONG.holds(ty)) && terms.sort(*value) == Sort::Int
+        };
         let integers: Vec<_> = inputs.iter().copied().filter(is_integer).collect();
         let mut candidates = terms.conjuncts(together);
         let stated = candidates.len();
-        let values: Vec<_> = integers.iter().take(MOST_ORDERED).map(|it| it.0.symbol).chain([Term::ZERO]).collect();
-        let mut to_params = integers.iter().filter(|it| terms.as_int(it.1).is_none()).map(|it| (it.1, it.0.symbol)).collect();
+        let values: Vec<_> =
+            integers.iter().take(MOST_ORDERED).map(|it| it.0.symbol).chain([Term::ZERO]).collect();
+        let mut to_params =
+            integers.iter().filter(|it| terms.as_int(it.1).is_none()).map(|it| (it.1, it.0.symbol)).collect();
         candidates.iter_mut().for_each(|condition| *condition = terms.substitute(*condition, &mut to_params));
         for &(param, value) in integers.iter().filter(|it| terms.as_int(it.1).is_some()).collect::<Vec<_>>() {
             candidates.push(terms.same(param.symbol, value));
         }
         let outright = candidates.len().max(stated);
-        for (&a, &b) in itertools::iproduct!(&values, &values).filter(|(a, b)| a != b && effort > Effort::Evident) {
+        for (&a, &b) in
+            itertools::iproduct!(&values, &values).filter(|(a, b)| a != b && effort > Effort::Evident)
+        {
             candidates.extend([terms.less(a, b), terms.less_or_equal(a, b)]);
         }
         let mut to_values = integers.iter().map(|it| (it.0.symbol, it.1)).collect();
@@ -213,7 +292,11 @@ impl Search<'_, '_> {
     /// A linear comparison of parameters, in `long` arithmetic that cannot overflow.
     fn as_expr(&self, condition: Term, params: &[(Param, Term)]) -> Option<Expr> {
         let terms = &self.setting.terms;
-        let (atom, holds) = if terms.op(condition) == &Op::Not { (terms.args(condition)[0], false) } else { (condition, true) };
+        let (atom, holds) = if terms.op(condition) == &Op::Not {
+            (terms.args(condition)[0], false)
+        } else {
+            (condition, true)
+        };
         let relation = match (terms.op(atom), holds) {
             (Op::NonNegative, true) => BinaryOp::Ge,
             (Op::NonNegative, false) => BinaryOp::Lt,
@@ -221,16 +304,24 @@ impl Search<'_, '_> {
             (Op::Zero, false) => BinaryOp::Ne,
             _ => return None,
         };
-        let (parts, number) = (terms.parts(terms.args(atom)[0]), |value: i128| Expr::integer(value, Scalar::LONG));
+        let (parts, number) =
+            (terms.parts(terms.args(atom)[0]), |value: i128| Expr::integer(value, Scalar::LONG));
         let mut sides = [Vec::new(), Vec::new()];
         for (factor, symbol) in parts.scaled {
             let param = params.iter().find(|it| it.0.symbol == symbol && factor.abs() < 1 << 20)?.0;
-            let load = Expr::load(Place::var(param.holds.var()?, Default::default()), param.ty?).cast(Scalar::LONG);
-            let scaled = if factor.abs() == 1 { load } else { Expr::binary(BinaryOp::Mul, number(factor.abs()), load) };
+            let load =
+                Expr::load(Place::var(param.holds.var()?, Default::default()), param.ty?).cast(Scalar::LONG);
+            let scaled = if factor.abs() == 1 {
+                load
+            } else {
+                Expr::binary(BinaryOp::Mul, number(factor.abs()), load)
+            };
             sides[usize::from(factor < 0)].push(scaled);
         }
         sides[1].extend((parts.constant != 0).then(|| number(-parts.constant)));
-        let [left, right] = sides.map(|side| side.into_iter().reduce(|a, b| Expr::binary(BinaryOp::Add, a, b)).unwrap_or_else(|| number(0)));
+        let [left, right] = sides.map(|side| {
+            side.into_iter().reduce(|a, b| Expr::binary(BinaryOp::Add, a, b)).unwrap_or_else(|| number(0))
+        });
         let comparison = Expr::binary(relation, left, right);
         // Arithmetic on a `long` might overflow, which would make the condition undefined.
         let mut is_safe = parts.constant.abs() < 1 << 40;

@@ -32,9 +32,13 @@ impl Rows {
     /// With `skip_last`, a step that the traces end in is left out, unless it is the first.
     pub fn new(spots: &[FxHashMap<RunId, Spot>], members: &[Member], skip_last: bool) -> Rows {
         let run = |(sample, spots): (usize, &FxHashMap<RunId, Spot>)| {
-            let start = |member: &Member| spots.get(&member.id).map(|(trace, next)| (trace.clone(), next + member.offset));
+            let start = |member: &Member| {
+                spots.get(&member.id).map(|(trace, next)| (trace.clone(), next + member.offset))
+            };
             let starts: Vec<_> = members.iter().map(start).collect::<Option<_>>()?;
-            let steps = |((trace, next), member): (&Spot, &Member)| trace.passes.len().saturating_sub(*next).div_ceil(member.stride);
+            let steps = |((trace, next), member): (&Spot, &Member)| {
+                trace.passes.len().saturating_sub(*next).div_ceil(member.stride)
+            };
             let steps = starts.iter().zip(members).map(steps).min().filter(|&steps| steps > 0)?;
             Some((sample, starts, (steps - usize::from(skip_last && steps > 1)).min(MOST_STEPS)))
         };
@@ -61,7 +65,8 @@ impl Rows {
     /// Does an integer change by the same amount in each step of a run?
     pub fn is_counter(&self, column: Column) -> bool {
         let stride = |row: Row| Row { step: 1, ..row }.change(column);
-        self.iter().all(|row| row.step == 0 || row.change(column) == stride(row).wrapping_mul(row.step as i32))
+        self.iter()
+            .all(|row| row.step == 0 || row.change(column) == stride(row).wrapping_mul(row.step as i32))
     }
 
     pub fn are_equal(&self, a: Column, b: Column) -> bool {

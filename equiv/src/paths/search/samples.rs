@@ -62,7 +62,8 @@ pub fn probes(terms: &Terms, outline: &Outline, id: PieceId) -> Vec<Term> {
     let mut probes: Vec<_> = outline[id].params.iter().map(|param| param.symbol).collect();
     let Some(path) = &outline[id].path else { return probes };
     let results = path.runs().flat_map(|(_, run)| &outline[run.piece].results).map(|result| result.symbol);
-    let mut later: rustc_hash::FxHashSet<_> = results.chain(path.undefined.iter().map(|it| it.symbol)).collect();
+    let mut later: rustc_hash::FxHashSet<_> =
+        results.chain(path.undefined.iter().map(|it| it.symbol)).collect();
     let mut inner = Vec::new();
     for term in terms.subterms(&path.terms()) {
         if terms.args(term).iter().any(|arg| later.contains(arg)) {
@@ -88,7 +89,8 @@ impl Search<'_, '_> {
 
     /// How many passes the cursor still takes in each sample that reaches it.
     pub(super) fn pass_counts(&mut self, attempt: &Attempt, id: RunId) -> Vec<usize> {
-        let left = |(trace, next): &Spot| if trace.has_ended { trace.passes.len() - next } else { usize::MAX };
+        let left =
+            |(trace, next): &Spot| if trace.has_ended { trace.passes.len() - next } else { usize::MAX };
         self.spots(attempt).iter().filter_map(|spots| spots.get(&id).map(left)).collect()
     }
 
@@ -103,7 +105,8 @@ impl Sample {
         // For each open induction and member: where it stands at the last step, and its stride if all took part.
         let mut open = Vec::<Vec<(RunId, Option<Spot>, usize)>>::new();
         let place = |spots: &mut FxHashMap<_, _>, traces: &[Rc<Trace>], cursors: &[(RunId, PieceId)]| {
-            let trace_of = |piece| traces.iter().find(|trace| trace.piece == piece && !trace.passes.is_empty());
+            let trace_of =
+                |piece| traces.iter().find(|trace| trace.piece == piece && !trace.passes.is_empty());
             spots.extend(cursors.iter().filter_map(|&(id, piece)| Some((id, (trace_of(piece)?.clone(), 0)))));
         };
         let in_trace = |spot: &Spot| spot.1 < spot.0.passes.len();
@@ -116,7 +119,9 @@ impl Sample {
                     spots.extend(Some((trace, next + 1)).filter(in_trace).map(|spot| (*id, spot)));
                 }
                 Move::Open(members) => {
-                    let steps = |&(id, stride): &(RunId, usize)| spots.get(&id).map(|(trace, next)| (trace.passes.len() - 1 - next) / stride);
+                    let steps = |&(id, stride): &(RunId, usize)| {
+                        spots.get(&id).map(|(trace, next)| (trace.passes.len() - 1 - next) / stride)
+                    };
                     let steps = members.iter().map(steps).min().flatten();
                     let chosen = steps.map(|steps| mix((self.seed, time)) as usize % steps.max(1));
                     let mut last = Vec::new();
@@ -130,7 +135,9 @@ impl Sample {
                 }
                 Move::Close(rewound) => {
                     for (id, spot, stride) in open.pop().unwrap_or_default() {
-                        let spot = spot.map(|(trace, next)| (trace, if rewound.contains(&id) { next } else { next + stride }));
+                        let spot = spot.map(|(trace, next)| {
+                            (trace, if rewound.contains(&id) { next } else { next + stride })
+                        });
                         spots.remove(&id);
                         spots.extend(spot.filter(in_trace).map(|spot| (id, spot)));
                     }
@@ -158,7 +165,10 @@ fn run_samples(setting: &Setting, facts: &[Fact]) -> Vec<Sample> {
     let (terms, scalars) = (&setting.terms, scalar_inputs(&setting.terms, &setting.inputs));
     let constants = constants(setting);
     // The first fact is the assumptions, if there are any.
-    let assumed = facts.first().filter(|_| !setting.problem.assumptions.is_empty()).map(|fact| terms.subterms(&[fact.claim]));
+    let assumed = facts
+        .first()
+        .filter(|_| !setting.problem.assumptions.is_empty())
+        .map(|fact| terms.subterms(&[fact.claim]));
     let mut runner = Runner { terms, outline: &setting.outline, plans: FxHashMap::default(), fuel: 0 };
     let mut samples = Vec::new();
     for seed in 0..TRIES {
@@ -169,7 +179,9 @@ fn run_samples(setting: &Setting, facts: &[Fact]) -> Vec<Sample> {
             (symbol, Val::Int(if value < low { -value } else { value }.clamp(low, high)))
         });
         let mut sample = Sample { seed, inputs: inputs.collect(), outermost: Vec::new() };
-        if assumed.as_ref().is_some_and(|order| !evaluate(terms, order, seed, |it| sample.inputs.get(&it).cloned()).is_true()) {
+        if assumed.as_ref().is_some_and(|order| {
+            !evaluate(terms, order, seed, |it| sample.inputs.get(&it).cloned()).is_true()
+        }) {
             continue;
         }
         for function in setting.functions.both() {
@@ -189,7 +201,9 @@ fn run_samples(setting: &Setting, facts: &[Fact]) -> Vec<Sample> {
 fn pick(hash: u64, seed: u64, constants: &[i128]) -> i128 {
     let (kind, number) = (hash % 8, i128::from(hash >> 8));
     match (seed % 7, kind) {
-        (3 | 6, 0..4) if !constants.is_empty() => constants[(number >> 8) as usize % constants.len()] + number % 5 - 1,
+        (3 | 6, 0..4) if !constants.is_empty() => {
+            constants[(number >> 8) as usize % constants.len()] + number % 5 - 1
+        }
         (2 | 5, 0..6) => 9 + number % 40,
         (1 | 4, 0 | 1) => -(number % 5),
         (4, 2..5) => number % 3,
@@ -201,9 +215,14 @@ fn pick(hash: u64, seed: u64, constants: &[i128]) -> i128 {
 fn constants(setting: &Setting) -> Vec<i128> {
     let terms = &setting.terms;
     let paths = setting.outline.pieces().flat_map(|piece| &piece.path);
-    let conditions: Vec<_> = paths.flat_map(|path| path.runs().map(|(event, _)| event.guard).chain([path.again])).collect();
-    let compared = terms.subterms(&conditions).into_iter().filter(|&term| matches!(terms.op(term), Op::Zero | Op::NonNegative));
-    let mut constants: Vec<_> = compared.map(|term| terms.parts(terms.args(term)[0]).constant.saturating_abs()).collect();
+    let conditions: Vec<_> =
+        paths.flat_map(|path| path.runs().map(|(event, _)| event.guard).chain([path.again])).collect();
+    let compared = terms
+        .subterms(&conditions)
+        .into_iter()
+        .filter(|&term| matches!(terms.op(term), Op::Zero | Op::NonNegative));
+    let mut constants: Vec<_> =
+        compared.map(|term| terms.parts(terms.args(term)[0]).constant.saturating_abs()).collect();
     constants.retain(|&constant| constant < 1 << 30);
     constants.sort_unstable();
     constants.dedup();
@@ -244,11 +263,17 @@ impl Runner<'_> {
         let make = || {
             let piece = &outline[id];
             let probes = if piece.params.is_empty() { Vec::new() } else { probes(terms, outline, id) };
-            let order = terms.subterms(&piece.path.iter().flat_map(|path| path.terms()).chain(probes.clone()).collect::<Vec<_>>());
+            let order = terms.subterms(
+                &piece.path.iter().flat_map(|path| path.terms()).chain(probes.clone()).collect::<Vec<_>>(),
+            );
             let mut plan = Plan { order, sources: Vec::new(), probes: Vec::new() };
-            let operands = |&term: &Term| Source::Operands(terms.args(term).iter().map(|&arg| plan.slot(arg) as u32).collect());
+            let operands = |&term: &Term| {
+                Source::Operands(terms.args(term).iter().map(|&arg| plan.slot(arg) as u32).collect())
+            };
             let mut sources: Vec<_> = plan.order.iter().map(operands).collect();
-            let mut set = |symbol: Term, source| plan.order.binary_search(&symbol).map(|slot| sources[slot] = source).unwrap_or(());
+            let mut set = |symbol: Term, source| {
+                plan.order.binary_search(&symbol).map(|slot| sources[slot] = source).unwrap_or(())
+            };
             piece.params.iter().enumerate().for_each(|(at, param)| set(param.symbol, Source::Param(at)));
             for (position, (_, run)) in piece.path.iter().flat_map(|path| path.runs()).enumerate() {
                 let results = outline[run.piece].results.iter().enumerate();
@@ -265,9 +290,13 @@ impl Runner<'_> {
     fn run(&mut self, sample: &Sample, id: PieceId, mut args: Vec<Val>) -> (Trace, Vec<Val>) {
         let (piece, plan) = (&self.outline[id], self.plan(id));
         let mut trace = Trace { piece: id, passes: Vec::new(), has_ended: false };
-        while let Some(path) = piece.path.as_ref().filter(|_| self.fuel > 0 && trace.passes.len() < MOST_PASSES_OF_A_LOOP) {
+        while let Some(path) =
+            piece.path.as_ref().filter(|_| self.fuel > 0 && trace.passes.len() < MOST_PASSES_OF_A_LOOP)
+        {
             let (values, inner) = self.pass(sample, &plan, path, &args);
-            trace.passes.push(Pass { values: plan.probes.iter().map(|&slot| values[slot].clone()).collect(), inner });
+            trace
+                .passes
+                .push(Pass { values: plan.probes.iter().map(|&slot| values[slot].clone()).collect(), inner });
             let value = |&term: &Term| values[plan.slot(term)].clone();
             let overflows = path.events.iter().any(|event| match event.kind {
                 EventKind::Defined { claim, hazard: Hazard::Trap(Trap::Overflow | Trap::DivisionByZero) } => {
@@ -292,13 +321,20 @@ impl Runner<'_> {
     fn arbitrary_results(&self, id: PieceId, args: &[Val]) -> Vec<Val> {
         let piece = &self.outline[id];
         let results = piece.results.iter().map(|result| {
-            let before = piece.params.iter().position(|param| param.holds == result.holds).and_then(|at| args.get(at));
+            let before =
+                piece.params.iter().position(|param| param.holds == result.holds).and_then(|at| args.get(at));
             Val::arbitrary(self.terms.sort(result.symbol), self.terms.range(result.symbol), mix(before))
         });
         results.collect()
     }
 
-    fn pass(&mut self, sample: &Sample, plan: &Plan, path: &Path, args: &[Val]) -> (Vec<Val>, Vec<Rc<Trace>>) {
+    fn pass(
+        &mut self,
+        sample: &Sample,
+        plan: &Plan,
+        path: &Path,
+        args: &[Val],
+    ) -> (Vec<Val>, Vec<Rc<Trace>>) {
         let runs: Vec<(Term, &Run)> = path.runs().map(|(event, run)| (event.guard, run)).collect();
         let (mut results, mut inner) = (vec![None; runs.len()], Vec::new());
         let mut values = Vec::<Val>::with_capacity(plan.order.len());
@@ -315,11 +351,18 @@ impl Runner<'_> {
         for (&term, source) in plan.order.iter().zip(&plan.sources) {
             let value = match source {
                 Source::Param(at) => args[*at].clone(),
-                &Source::Result(run, at) => results[run].get_or_insert_with(|| take(self, run, &values))[at].clone(),
-                Source::Operands(slots) => slots.is_empty().then(|| sample.inputs.get(&term).cloned()).flatten().unwrap_or_else(|| {
-                    let operands: SmallVec<[_; 4]> = slots.iter().map(|&slot| &values[slot as usize]).collect();
-                    self.terms.evaluate(term, &operands, sample.seed)
-                }),
+                &Source::Result(run, at) => {
+                    results[run].get_or_insert_with(|| take(self, run, &values))[at].clone()
+                }
+                Source::Operands(slots) => {
+                    slots.is_empty().then(|| sample.inputs.get(&term).cloned()).flatten().unwrap_or_else(
+                        || {
+                            let operands: SmallVec<[_; 4]> =
+                                slots.iter().map(|&slot| &values[slot as usize]).collect();
+                            self.terms.evaluate(term, &operands, sample.seed)
+                        },
+                    )
+                }
             };
             values.push(value);
         }

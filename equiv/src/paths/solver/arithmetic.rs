@@ -66,7 +66,9 @@ impl Arithmetic {
         match *terms.op(term) {
             Op::Bool(truth) => Bool::from_bool(truth).into(),
             Op::Int(value) => number(value).into(),
-            Op::Float(bits, Scalar::Float) if self.floats => Float::from_f32(f64::from_bits(bits) as f32).into(),
+            Op::Float(bits, Scalar::Float) if self.floats => {
+                Float::from_f32(f64::from_bits(bits) as f32).into()
+            }
             Op::Float(bits, Scalar::Double) if self.floats => Float::from_f64(f64::from_bits(bits)).into(),
             Op::Float(bits, ty) => self.opaque(terms, term, &format!("{ty:?}.{bits:x}")),
             Op::Name(index) => self.opaque(terms, term, &symbol_name(terms, index)),
@@ -76,7 +78,9 @@ impl Arithmetic {
             Op::Same => self.formula(args[0]).eq(self.formula(args[1])).into(),
             Op::NonNegative => first().ge(number(0)).into(),
             Op::Zero => self.zero(terms, args[0]).into(),
-            Op::Fits(ty) => ty.range().map_or(Bool::from_bool(true), |(low, high)| within(&first(), low, high)).into(),
+            Op::Fits(ty) => {
+                ty.range().map_or(Bool::from_bool(true), |(low, high)| within(&first(), low, high)).into()
+            }
             Op::Sum(ref factors) => {
                 let scaled = args.iter().zip(factors.iter()).map(|(&arg, &factor)| match factor {
                     1 => self.integer(arg),
@@ -84,7 +88,9 @@ impl Arithmetic {
                 });
                 scaled.fold(number(factors[args.len()]), |sum, part| sum + part).into()
             }
-            Op::Product if self.products => args[1..].iter().fold(first(), |a, &b| a * self.integer(b)).into(),
+            Op::Product if self.products => {
+                args[1..].iter().fold(first(), |a, &b| a * self.integer(b)).into()
+            }
             Op::Product => self.commutative(terms, term, "times"),
             Op::Floor(divisor) => first().div(number(divisor)).into(),
             Op::Quotient => match terms.as_int(args[1]) {
@@ -96,10 +102,14 @@ impl Arithmetic {
                 None => self.opaque(terms, term, "quotient"),
             },
             Op::Wrap { low, modulus } => wrapped(&first(), terms.range(args[0]).ends(), low, modulus).into(),
-            Op::Bits(kind @ (BitOp::Left | BitOp::Right), width) => self.opaque(terms, term, &format!("{kind:?}{width}")),
+            Op::Bits(kind @ (BitOp::Left | BitOp::Right), width) => {
+                self.opaque(terms, term, &format!("{kind:?}{width}"))
+            }
             Op::Bits(kind, width) => self.commutative(terms, term, &format!("{kind:?}{width}")),
             Op::Floating(kind) => self.floating(terms, term, kind),
-            Op::Select => args[1..].iter().fold(self.formula(args[0]).clone(), |array, &at| self.row(&array, at)),
+            Op::Select => {
+                args[1..].iter().fold(self.formula(args[0]).clone(), |array, &at| self.row(&array, at))
+            }
             Op::Store => self.stored(self.formula(args[0]), &args[1..]),
         }
     }
@@ -119,7 +129,9 @@ impl Arithmetic {
 
     /// `rest` is the subscripts and then the value.
     fn stored(&self, array: &Dynamic, rest: &[Term]) -> Dynamic {
-        let Some(level) = array.as_array().filter(|_| rest.len() > 1) else { return self.formula(rest[0]).clone() };
+        let Some(level) = array.as_array().filter(|_| rest.len() > 1) else {
+            return self.formula(rest[0]).clone();
+        };
         level.store(self.formula(rest[0]), &self.stored(&self.row(array, rest[0]), &rest[1..])).into()
     }
 
@@ -128,7 +140,8 @@ impl Arithmetic {
         if let Some(exact) = args.and_then(|args| exact_float(kind, &args, &self.sort(terms.sort(term)))) {
             return exact;
         }
-        let name = format!("{kind:?}.{:?}", terms.sort(terms.args(term)[0])).replace(|c: char| !c.is_alphanumeric(), "");
+        let name = format!("{kind:?}.{:?}", terms.sort(terms.args(term)[0]))
+            .replace(|c: char| !c.is_alphanumeric(), "");
         match kind {
             FloatOp::Add | FloatOp::Mul | FloatOp::Equal => self.commutative(terms, term, &name),
             _ => self.opaque(terms, term, &name),
@@ -151,7 +164,8 @@ impl Arithmetic {
             let (a, b) = (result, self.formula(arg).clone());
             result = function.apply(&[&a, &b]);
             self.side_conditions.push(result.eq(function.apply(&[&b, &a])));
-            for (factor, other) in [(&a, &b), (&b, &a)].into_iter().filter(|_| terms.op(term) == &Op::Product) {
+            for (factor, other) in [(&a, &b), (&b, &a)].into_iter().filter(|_| terms.op(term) == &Op::Product)
+            {
                 let [zero, one] = [0, 1].map(|value| Dynamic::from(number(value)));
                 self.side_conditions.push(factor.eq(&zero).implies(result.eq(&zero)));
                 self.side_conditions.push(factor.eq(&one).implies(result.eq(other)));
@@ -192,7 +206,8 @@ impl Arithmetic {
 
 /// A name that no other symbol and nothing in SMT-LIB has.
 pub fn symbol_name(terms: &Terms, index: u32) -> String {
-    let plain = terms.name(index).text.chars().take(24).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
+    let plain =
+        terms.name(index).text.chars().take(24).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
     format!("_{}.{index}", plain.collect::<String>())
 }
 
@@ -225,7 +240,9 @@ fn exact_float(kind: FloatOp, args: &[Float], result: &z3::Sort) -> Option<Dynam
         (FloatOp::Less, [a, b]) => a.lt(b).into(),
         (FloatOp::LessOrEqual, [a, b]) => a.le(b).into(),
         (FloatOp::Equal, [a, b]) => a.eq_fpa(b).into(),
-        (FloatOp::Convert(Scalar::Float | Scalar::Double), [a]) => a.to_fp_with_rounding_mode(&nearest, result).into(),
+        (FloatOp::Convert(Scalar::Float | Scalar::Double), [a]) => {
+            a.to_fp_with_rounding_mode(&nearest, result).into()
+        }
         _ => return None,
     })
 }

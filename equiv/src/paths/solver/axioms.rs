@@ -12,7 +12,9 @@ pub fn about(terms: &mut Terms, term: Term) -> Vec<Term> {
             let bounded = if kind == BitOp::Right { &args[..1] } else { &args[..] };
             let operands: Vec<_> = bounded.iter().map(|&arg| terms.modulo(arg, 1 << width)).collect();
             match kind {
-                BitOp::And | BitOp::Right => operands.iter().map(|&arg| terms.less_or_equal(term, arg)).collect(),
+                BitOp::And | BitOp::Right => {
+                    operands.iter().map(|&arg| terms.less_or_equal(term, arg)).collect()
+                }
                 BitOp::Or => operands.iter().map(|&arg| terms.less_or_equal(arg, term)).collect(),
                 BitOp::Xor | BitOp::Left => Vec::new(),
             }

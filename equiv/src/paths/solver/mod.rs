@@ -84,7 +84,13 @@ impl Solver {
         self.work
     }
 
-    pub fn prove(&mut self, terms: &mut Terms, facts: &[Fact], goal: Fact, effort: Effort) -> Option<Vec<Step>> {
+    pub fn prove(
+        &mut self,
+        terms: &mut Terms,
+        facts: &[Fact],
+        goal: Fact,
+        effort: Effort,
+    ) -> Option<Vec<Step>> {
         if goal.claim == Term::TRUE || terms.and_not(goal.guard, goal.claim) == Term::FALSE {
             return Some(vec![self.step(&[], goal, Theory::Exact)]);
         }
@@ -106,11 +112,18 @@ impl Solver {
             let known = terms.conjuncts(goal.guard);
             terms.conjuncts(fact.guard).iter().all(|part| known.contains(part))
         };
-        (fact.claim == goal.claim && (fact == goal || applies())).then(|| self.step(&[fact], goal, Theory::Linear))
+        (fact.claim == goal.claim && (fact == goal || applies()))
+            .then(|| self.step(&[fact], goal, Theory::Linear))
     }
 
     /// The values of `wanted` where the facts and the condition hold, if Z3 finds such a place.
-    pub fn example(&mut self, terms: &mut Terms, facts: &[Fact], condition: Term, wanted: &[Term]) -> Example {
+    pub fn example(
+        &mut self,
+        terms: &mut Terms,
+        facts: &[Fact],
+        condition: Term,
+        wanted: &[Term],
+    ) -> Example {
         let goal = Fact { guard: condition, claim: Term::FALSE };
         let facts = nearest(terms, facts, goal);
         let first = if needs(terms, &facts, goal).vectors { Theory::Vectors } else { Theory::Exact };
@@ -118,7 +131,9 @@ impl Solver {
             self.work += 10;
             let mut single = Single::new(terms, &facts, goal, theory);
             match single.check(self.deadline) {
-                SatResult::Sat => return single.values(terms, wanted).map_or(Example::Unknown, Example::Found),
+                SatResult::Sat => {
+                    return single.values(terms, wanted).map_or(Example::Unknown, Example::Found);
+                }
                 SatResult::Unsat => return Example::None,
                 SatResult::Unknown => self.work += 100,
             }
@@ -163,7 +178,8 @@ impl Solver {
         (effort == Effort::Full).then_some(())?;
         let needs = needs(terms, &near, goal);
         let undecided = answer == SatResult::Unknown && !needs.vectors;
-        let theories = [(Theory::Vectors, needs.vectors), (Theory::Exact, needs.exact), (Theory::Vectors, undecided)];
+        let theories =
+            [(Theory::Vectors, needs.vectors), (Theory::Exact, needs.exact), (Theory::Vectors, undecided)];
         for (theory, _) in theories.into_iter().filter(|theory| theory.1) {
             self.work += 5;
             match Single::new(terms, &near, goal, theory).check(self.deadline) {
@@ -233,5 +249,11 @@ fn nearest(terms: &Terms, facts: &[Fact], goal: Fact) -> Vec<Fact> {
         return facts.to_vec();
     }
     let own = terms.subterms(&[goal.guard, goal.claim]).into_iter().collect();
-    facts.iter().rev().filter(|fact| is_made_of(terms, fact.claim, &own, 4)).take(MOST_FACTS).copied().collect()
+    facts
+        .iter()
+        .rev()
+        .filter(|fact| is_made_of(terms, fact.claim, &own, 4))
+        .take(MOST_FACTS)
+        .copied()
+        .collect()
 }

@@ -27,7 +27,12 @@ impl Session {
     pub fn new() -> Session {
         let solver = z3::Solver::new();
         solver.push();
-        Session { solver, arithmetic: Arithmetic::new(false, false), facts: Vec::new(), seen: FxHashSet::default() }
+        Session {
+            solver,
+            arithmetic: Arithmetic::new(false, false),
+            facts: Vec::new(),
+            seen: FxHashSet::default(),
+        }
     }
 
     /// Can the facts hold and the goal fail?
@@ -68,7 +73,8 @@ impl Single {
         let solver = z3::Solver::new();
         if theory == Theory::Vectors {
             let mut vectors = Vectors::default();
-            let mut holds = |fact: &Fact| vectors.boolean(terms, fact.guard).implies(vectors.boolean(terms, fact.claim));
+            let mut holds =
+                |fact: &Fact| vectors.boolean(terms, fact.guard).implies(vectors.boolean(terms, fact.claim));
             let mut asserted: Vec<_> = facts.iter().map(&mut holds).collect();
             asserted.push(holds(&goal).not());
             assert_all(&solver, vectors.axioms.drain(..).chain(asserted));
@@ -92,7 +98,9 @@ impl Single {
     pub fn values(&mut self, terms: &mut Terms, wanted: &[Term]) -> Option<Vec<Option<Val>>> {
         let model = self.solver.get_model()?;
         let value = |&term: &Term| match (&mut self.encoding, terms.sort(term)) {
-            (Encoding::Vectors(vectors), Sort::Bool) => model.eval(&vectors.boolean(terms, term), true)?.as_bool().map(Val::from),
+            (Encoding::Vectors(vectors), Sort::Bool) => {
+                model.eval(&vectors.boolean(terms, term), true)?.as_bool().map(Val::from)
+            }
             (Encoding::Vectors(vectors), _) => {
                 model.eval(&vectors.exact(terms, term)?.to_int(true), true)?.as_i128().map(Val::Int)
             }

@@ -19,7 +19,13 @@ const MARGINS: [usize; 3] = [0, 12, 100];
 
 impl Solver {
     /// Unless the goal `is_new`, it has already failed as it stands.
-    pub(super) fn sweep(&mut self, terms: &mut Terms, facts: &[Fact], goal: Fact, is_new: bool) -> Option<Vec<Step>> {
+    pub(super) fn sweep(
+        &mut self,
+        terms: &mut Terms,
+        facts: &[Fact],
+        goal: Fact,
+        is_new: bool,
+    ) -> Option<Vec<Step>> {
         let mut samples = Samples::default();
         let mut first_with = FxHashMap::<u64, Term>::default();
         let (mut steps, mut merges, mut failures) = (Vec::new(), Vec::new(), 0);
@@ -50,7 +56,13 @@ impl Solver {
         Some(steps)
     }
 
-    fn prove_pair(&mut self, terms: &mut Terms, facts: &[Fact], guard: Term, pair: [Term; 2]) -> Option<Vec<Step>> {
+    fn prove_pair(
+        &mut self,
+        terms: &mut Terms,
+        facts: &[Fact],
+        guard: Term,
+        pair: [Term; 2],
+    ) -> Option<Vec<Step>> {
         for margin in MARGINS {
             let Some(claim) = cut_off(terms, pair, margin) else { continue };
             let goal = Fact { guard: Term::TRUE, claim };
@@ -80,7 +92,11 @@ fn cut_off(terms: &mut Terms, pair: [Term; 2], margin: usize) -> Option<Term> {
             cuts.insert(term, terms.symbol("cut", terms.sort(term), terms.range(term)));
             continue;
         }
-        if users == BOTH { shared += 1 } else { own += 1 }
+        if users == BOTH {
+            shared += 1
+        } else {
+            own += 1
+        }
         (own + shared <= MOST_OWN_TERMS + margin).then_some(())?;
         terms.args(term).iter().for_each(|&arg| *frontier.entry(arg).or_insert(0) |= users);
     }
@@ -99,7 +115,8 @@ impl Samples {
     fn signature(&mut self, terms: &Terms, term: Term) -> Option<u64> {
         for new in terms.unseen(&[term], &mut self.seen) {
             let value = |sample: u64| {
-                let args: Vec<_> = terms.args(new).iter().map(|arg| &self.values[arg][sample as usize]).collect();
+                let args: Vec<_> =
+                    terms.args(new).iter().map(|arg| &self.values[arg][sample as usize]).collect();
                 match terms.op(new) {
                     Op::Name(index) if terms.sort(new) == Sort::Int => {
                         Val::Int(spread(mix((sample, index, args)), sample, terms.range(new)))

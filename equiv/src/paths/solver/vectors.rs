@@ -25,7 +25,8 @@ impl Vectors {
     pub fn boolean(&mut self, terms: &Terms, term: Term) -> Bool {
         if !self.conditions.contains_key(&term) {
             let exact = self.deeper(|this| this.encode_condition(terms, term));
-            self.conditions.insert(term, exact.unwrap_or_else(|| Bool::new_const(format!("b{}", term.index()))));
+            self.conditions
+                .insert(term, exact.unwrap_or_else(|| Bool::new_const(format!("b{}", term.index()))));
         }
         self.conditions[&term].clone()
     }
@@ -49,8 +50,12 @@ impl Vectors {
             Op::Bool(truth) => Bool::from_bool(truth),
             Op::Not => self.boolean(terms, args[0]).not(),
             Op::And => Bool::and(&args.iter().map(|&arg| self.boolean(terms, arg)).collect::<Vec<_>>()),
-            Op::Ite => self.boolean(terms, args[0]).ite(&self.boolean(terms, args[1]), &self.boolean(terms, args[2])),
-            Op::Same if terms.sort(args[0]) == Sort::Bool => self.boolean(terms, args[0]).eq(self.boolean(terms, args[1])),
+            Op::Ite => {
+                self.boolean(terms, args[0]).ite(&self.boolean(terms, args[1]), &self.boolean(terms, args[2]))
+            }
+            Op::Same if terms.sort(args[0]) == Sort::Bool => {
+                self.boolean(terms, args[0]).eq(self.boolean(terms, args[1]))
+            }
             Op::Same => {
                 let bits = width(terms, args[0])?.max(width(terms, args[1])?);
                 self.low(terms, args[0], bits).eq(self.low(terms, args[1], bits))
@@ -76,7 +81,9 @@ impl Vectors {
         let own = width(terms, term);
         let is_modular = matches!(terms.op(term), Op::Int(_) | Op::Sum(_) | Op::Product | Op::Ite);
         let vector = match own {
-            Some(own) if own < bits || (own > bits && !is_modular) => resized(&self.low(terms, term, own), bits),
+            Some(own) if own < bits || (own > bits && !is_modular) => {
+                resized(&self.low(terms, term, own), bits)
+            }
             _ => self.deeper(|this| this.encode(terms, term, bits)).unwrap_or_else(|| {
                 let fresh = BV::new_const(format!("v{}.{bits}", term.index()), bits);
                 let range = terms.range(term).ends().filter(|_| own == Some(bits));
@@ -96,14 +103,22 @@ impl Vectors {
                 let mut sum = constant(factors[args.len()], bits);
                 for (&arg, &factor) in args.iter().zip(factors.iter()) {
                     let value = self.low(terms, arg, bits);
-                    let scaled = if factor.unsigned_abs() == 1 { value } else { value.bvmul(constant(factor.checked_abs()?, bits)) };
+                    let scaled = if factor.unsigned_abs() == 1 {
+                        value
+                    } else {
+                        value.bvmul(constant(factor.checked_abs()?, bits))
+                    };
                     sum = if factor < 0 { sum.bvsub(scaled) } else { sum.bvadd(scaled) };
                 }
                 sum
             }
             Op::Product => args.iter().map(|&arg| self.low(terms, arg, bits)).reduce(|a, b| a.bvmul(b))?,
-            Op::Ite => self.boolean(terms, args[0]).ite(&self.low(terms, args[1], bits), &self.low(terms, args[2], bits)),
-            Op::Wrap { low, modulus } if modulus.count_ones() == 1 && modulus > 1 && (low == 0 || low == -modulus / 2) => {
+            Op::Ite => self
+                .boolean(terms, args[0])
+                .ite(&self.low(terms, args[1], bits), &self.low(terms, args[2], bits)),
+            Op::Wrap { low, modulus }
+                if modulus.count_ones() == 1 && modulus > 1 && (low == 0 || low == -modulus / 2) =>
+            {
                 let kept = self.low(terms, args[0], modulus.ilog2());
                 if low == 0 { kept.zero_ext(1) } else { kept }
             }
@@ -121,7 +136,8 @@ impl Vectors {
             }
             Op::Quotient => {
                 let wide = width(terms, args[0])?.max(width(terms, args[1])?) + 1;
-                let (a, b, zero) = (self.low(terms, args[0], wide), self.low(terms, args[1], wide), constant(0, wide));
+                let (a, b, zero) =
+                    (self.low(terms, args[0], wide), self.low(terms, args[1], wide), constant(0, wide));
                 b.eq(&zero).ite(&zero, &a.bvsdiv(b))
             }
             Op::Bits(kind, size) => {
@@ -159,7 +175,9 @@ fn resized(vector: &BV, bits: u32) -> BV {
 fn constant(value: i128, bits: u32) -> BV {
     match i64::try_from(value) {
         Ok(small) => BV::from_i64(small, bits),
-        Err(_) => resized(&BV::from_i64((value >> 64) as i64, 64).concat(BV::from_u64(value as u64, 64)), bits),
+        Err(_) => {
+            resized(&BV::from_i64((value >> 64) as i64, 64).concat(BV::from_u64(value as u64, 64)), bits)
+        }
     }
 }
 

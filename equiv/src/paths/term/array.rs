@@ -30,7 +30,9 @@ impl Terms {
         for _ in 0..LONGEST_WALK {
             match self.as_store(array) {
                 Some((_, written, value)) if written == subscripts => return value,
-                Some((before, written, _)) if written.iter().zip(subscripts).any(|(&a, &b)| self.apart(a, b)) => {
+                Some((before, written, _))
+                    if written.iter().zip(subscripts).any(|(&a, &b)| self.apart(a, b)) =>
+                {
                     array = before;
                 }
                 _ => break,

@@ -32,7 +32,9 @@ impl BitOp {
         let mut bounds = operands.map(|range| range.high.filter(|_| range.within(0, ones)).unwrap_or(ones));
         match self {
             BitOp::And => bounds.min(),
-            BitOp::Or | BitOp::Xor => bounds.max().map(|high| (high as u128 + 1).next_power_of_two() as i128 - 1),
+            BitOp::Or | BitOp::Xor => {
+                bounds.max().map(|high| (high as u128 + 1).next_power_of_two() as i128 - 1)
+            }
             BitOp::Left => None,
             BitOp::Right => bounds.next(),
         }
@@ -67,9 +69,14 @@ impl Terms {
         let neutral = if kind == BitOp::And { ones } else { 0 };
         let mut flat = Vec::new();
         for arg in reduced {
-            if self.op(arg) == &op && !self.is_wide(arg) { flat.extend(self.args(arg)) } else { flat.push(arg) }
+            if self.op(arg) == &op && !self.is_wide(arg) {
+                flat.extend(self.args(arg))
+            } else {
+                flat.push(arg)
+            }
         }
-        let constant = flat.iter().filter_map(|&arg| self.as_int(arg)).fold(neutral, |a, b| kind.on(a, b, width));
+        let constant =
+            flat.iter().filter_map(|&arg| self.as_int(arg)).fold(neutral, |a, b| kind.on(a, b, width));
         flat.retain(|&arg| self.as_int(arg).is_none());
         flat.sort_unstable();
         let kept = |run: &&[Term]| kind != BitOp::Xor || run.len() % 2 == 1;
@@ -77,7 +84,8 @@ impl Terms {
         if operands.is_empty() || (kind != BitOp::Xor && constant == ones - neutral) {
             return self.int(constant);
         }
-        if (constant == neutral || constant <= 1) && operands.iter().all(|&arg| self.range(arg).within(0, 1)) {
+        if (constant == neutral || constant <= 1) && operands.iter().all(|&arg| self.range(arg).within(0, 1))
+        {
             return self.single_bit(kind, constant & 1 == 1, &operands);
         }
         let low_mask = kind == BitOp::And && (constant + 1).count_ones() == 1;

@@ -38,7 +38,8 @@ impl FloatOp {
     /// On values of type `ty`. `None` when that cannot be worked out exactly.
     pub(super) fn on(self, values: &[f64], ty: Scalar) -> Option<Value> {
         let first = Value::Float(values[0]);
-        let fold = |op| values[1..].iter().try_fold(first, |a, &b| ops::binary(op, a, Value::Float(b), ty).ok());
+        let fold =
+            |op| values[1..].iter().try_fold(first, |a, &b| ops::binary(op, a, Value::Float(b), ty).ok());
         match self {
             FloatOp::Add => fold(BinaryOp::Add),
             FloatOp::Mul => fold(BinaryOp::Mul),
@@ -76,8 +77,12 @@ impl Terms {
         let op = Op::Floating(kind);
         let Sort::Float(ty) = self.sort(args[0]) else {
             return match (kind, self.as_int(args[0])) {
-                (FloatOp::FromInt(Scalar::Float), Some(whole)) => self.float((whole as f32).into(), Scalar::Float),
-                (FloatOp::FromInt(to), Some(whole)) if to == Scalar::Double || whole.unsigned_abs() < 1 << 53 => {
+                (FloatOp::FromInt(Scalar::Float), Some(whole)) => {
+                    self.float((whole as f32).into(), Scalar::Float)
+                }
+                (FloatOp::FromInt(to), Some(whole))
+                    if to == Scalar::Double || whole.unsigned_abs() < 1 << 53 =>
+                {
                     self.float(whole as f64, to)
                 }
                 _ => self.intern(op, args),
@@ -92,9 +97,7 @@ impl Terms {
             (FloatOp::Abs, Op::Floating(FloatOp::Neg | FloatOp::Abs)) => self.floating(FloatOp::Abs, &inner),
             (FloatOp::Convert(to), _) if to == ty => args[0],
             // Widening loses nothing.
-            (FloatOp::Convert(_), Op::Floating(FloatOp::Convert(_)))
-                if matches!(self.sort(inner[0]), Sort::Float(from) if from.size() < ty.size()) =>
-            {
+            (FloatOp::Convert(_), Op::Floating(FloatOp::Convert(_))) if matches!(self.sort(inner[0]), Sort::Float(from) if from.size() < ty.size()) => {
                 self.floating(kind, &inner)
             }
             (FloatOp::Equal, _) => self.intern(op, &[args[0].min(args[1]), args[0].max(args[1])]),

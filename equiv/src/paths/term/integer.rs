@@ -35,7 +35,9 @@ impl Terms {
 
     /// What [`Terms::quotient`] leaves over.
     pub fn remainder(&mut self, a: Term, b: Term) -> Term {
-        if let Some(modulus @ 1..=0xffff_ffff_ffff_ffff) = self.as_int(b).filter(|_| self.range(a).at_least(0)) {
+        if let Some(modulus @ 1..=0xffff_ffff_ffff_ffff) =
+            self.as_int(b).filter(|_| self.range(a).at_least(0))
+        {
             return self.modulo(a, modulus);
         }
         let quotient = self.quotient(a, b);
@@ -138,10 +140,11 @@ impl Terms {
             parts.scaled.iter().map(|&(factor, term)| (part(factor, divisor), term)).collect()
         };
         let rest = self.sum(&split(|factor, by| factor % by), parts.constant.rem_euclid(divisor));
-        let rounded = match self.range(rest).ends().map(|(a, b)| (a.div_euclid(divisor), b.div_euclid(divisor))) {
-            Some((first, last)) if first == last => self.int(first),
-            _ => self.intern(Op::Floor(divisor), &[rest]),
-        };
+        let rounded =
+            match self.range(rest).ends().map(|(a, b)| (a.div_euclid(divisor), b.div_euclid(divisor))) {
+                Some((first, last)) if first == last => self.int(first),
+                _ => self.intern(Op::Floor(divisor), &[rest]),
+            };
         let mut whole = split(|factor, by| factor / by);
         whole.push((1, rounded));
         self.sum(&whole, parts.constant.div_euclid(divisor))
@@ -160,7 +163,9 @@ impl Terms {
                 let parts = self.narrow_parts(a);
                 if let Some(value) = self.as_int(a) {
                     self.int(value / divisor)
-                } else if self.range(a).at_least(0) || common_factor(&parts).gcd(&parts.constant) % divisor == 0 {
+                } else if self.range(a).at_least(0)
+                    || common_factor(&parts).gcd(&parts.constant) % divisor == 0
+                {
                     self.floor(a, divisor)
                 } else if let (Op::Quotient, &[inner, first]) = (self.op(a), self.args(a))
                     && let Some(both) = self.as_int(first).and_then(|first| first.checked_mul(divisor))

@@ -146,7 +146,9 @@ impl Terms {
                 self.ite(a, b, opposite)
             }
             (_, Op::Float(..), Op::Float(..)) => Term::FALSE,
-            (Sort::Array { .. }, ..) => self.same_cells(a, b).unwrap_or_else(|| self.intern(Op::Same, &[a, b])),
+            (Sort::Array { .. }, ..) => {
+                self.same_cells(a, b).unwrap_or_else(|| self.intern(Op::Same, &[a, b]))
+            }
             _ => self.intern(Op::Same, &[a, b]),
         }
     }
@@ -182,7 +184,11 @@ impl Terms {
 
     /// An arm, without a second test of the same condition.
     fn arm(&self, condition: Term, arm: Term, position: usize) -> Term {
-        if self.op(arm) == &Op::Ite && self.args(arm)[0] == condition { self.args(arm)[position] } else { arm }
+        if self.op(arm) == &Op::Ite && self.args(arm)[0] == condition {
+            self.args(arm)[position]
+        } else {
+            arm
+        }
     }
 
     fn boolean_ite(&mut self, condition: Term, then: Term, otherwise: Term) -> Option<Term> {

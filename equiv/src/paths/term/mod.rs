@@ -285,7 +285,9 @@ impl Terms {
                     || args.iter().any(|&arg| self.is_pending(arg)),
                 choice_height: match op {
                     Op::Int(_) => Some(0),
-                    Op::Ite => height(args[1]).zip(height(args[2])).and_then(|(a, b)| a.max(b).checked_add(1)),
+                    Op::Ite => {
+                        height(args[1]).zip(height(args[2])).and_then(|(a, b)| a.max(b).checked_add(1))
+                    }
                     _ => None,
                 },
             };
@@ -296,7 +298,9 @@ impl Terms {
 
     fn sort_of(&self, op: &Op, args: &[Term]) -> Sort {
         match op {
-            Op::Bool(_) | Op::Not | Op::And | Op::Same | Op::NonNegative | Op::Zero | Op::Fits(_) => Sort::Bool,
+            Op::Bool(_) | Op::Not | Op::And | Op::Same | Op::NonNegative | Op::Zero | Op::Fits(_) => {
+                Sort::Bool
+            }
             Op::Float(_, ty) => Sort::Float(*ty),
             Op::Name(name) => self.name(*name).sort,
             Op::Ite => self.sort(args[1]),

@@ -76,7 +76,8 @@ impl Terms {
             Op::Ite => of(1).hull(of(2)),
             Op::Sum(ref factors) => {
                 let constant = Range::new(factors[args.len()], factors[args.len()]);
-                (0..args.len()).fold(constant, |sum, position| sum.plus(of(position).scaled(factors[position])))
+                (0..args.len())
+                    .fold(constant, |sum, position| sum.plus(of(position).scaled(factors[position])))
             }
             Op::Product => args.iter().fold(Range::new(1, 1), |product, &arg| product.times(self.range(arg))),
             Op::Floor(divisor) => Range {
@@ -92,7 +93,9 @@ impl Terms {
                 _ => of(0).hull(of(0).scaled(-1)),
             },
             Op::Wrap { low, modulus } => Range::new(low, low + modulus - 1),
-            Op::Bits(kind, width) => Range::new(0, kind.greatest(width, args.iter().map(|&arg| self.range(arg)))),
+            Op::Bits(kind, width) => {
+                Range::new(0, kind.greatest(width, args.iter().map(|&arg| self.range(arg))))
+            }
             Op::Floating(FloatOp::ToInt(ty)) => Range::of(ty),
             Op::Select => of(0),
             Op::Store => of(0).hull(of(args.len() - 1)),

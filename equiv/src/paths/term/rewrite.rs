@@ -59,7 +59,11 @@ impl Terms {
             pending.extend(self.args(term).iter().rev().filter(|arg| !done.contains_key(arg)));
             if pending.len() == waiting {
                 let args: Args = self.args(term).iter().map(|arg| done[arg]).collect();
-                let rebuilt = if args[..] == *self.args(term) { term } else { self.apply(self.op(term).clone(), &args) };
+                let rebuilt = if args[..] == *self.args(term) {
+                    term
+                } else {
+                    self.apply(self.op(term).clone(), &args)
+                };
                 let finished = finish(self, rebuilt);
                 done.insert(term, finished);
             }

@@ -46,11 +46,12 @@ impl Terms {
             Op::Zero => format!("{} == 0", self.show_within(args[0], depth)),
             Op::Fits(_) | Op::Floating(FloatOp::Fits(_)) => call("fits"),
             Op::Sum(factors) => {
-                let scaled = args.iter().zip(factors.iter()).take(MOST_OPERANDS).map(|(&arg, factor)| match factor {
-                    1 => operand(arg),
-                    -1 => format!("-{}", operand(arg)),
-                    _ => format!("{factor} * {}", operand(arg)),
-                });
+                let scaled =
+                    args.iter().zip(factors.iter()).take(MOST_OPERANDS).map(|(&arg, factor)| match factor {
+                        1 => operand(arg),
+                        -1 => format!("-{}", operand(arg)),
+                        _ => format!("{factor} * {}", operand(arg)),
+                    });
                 let last = match factors[args.len()] {
                     _ if args.len() > MOST_OPERANDS => Some("...".to_owned()),
                     0 => None,

@@ -90,7 +90,9 @@ impl Terms {
             match inner.last().and_then(|&last| scale(last, factor)?.checked_add(constant)) {
                 Some(total) if inner.iter().all(small) => {
                     constant = total;
-                    flat.extend(self.args(arg).iter().zip(inner).map(|(&term, &number)| (term, number * factor)));
+                    flat.extend(
+                        self.args(arg).iter().zip(inner).map(|(&term, &number)| (term, number * factor)),
+                    );
                 }
                 _ => flat.push((arg, factor)),
             }

@@ -123,8 +123,11 @@ impl Terms {
         };
         let cell: Vec<_> = args[1..=rank].iter().map(|arg| arg.int()).collect();
         // No cell is negative at first, whatever its type, so all terms for one array agree.
-        let first = Val::arbitrary(float.map_or(Sort::Int, Sort::Float), Range::NATURAL, mix((cells.seed, &cell)));
-        let Some(&value) = args.get(rank + 1) else { return cells.written.get(&cell).cloned().unwrap_or(first) };
+        let first =
+            Val::arbitrary(float.map_or(Sort::Int, Sort::Float), Range::NATURAL, mix((cells.seed, &cell)));
+        let Some(&value) = args.get(rank + 1) else {
+            return cells.written.get(&cell).cloned().unwrap_or(first);
+        };
         let mut cells = Cells::clone(cells);
         if *value == first {
             cells.written.remove(&cell);
