@@ -1,10 +1,204 @@
-//! `presv pluto`.
+//! `presv pluto`: runs PLuTo, and keeps its output only when that is proved.
 
+mod context;
+mod options;
+mod polycc;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use presv_equiv::check::{Options, Report, Verdict};
+use presv_equiv::problem::Pair;
+use presv_parser::ir::Program;
+use serde::Serialize;
+
+use self::options::PlutoOptions;
+use self::polycc::Polycc;
+use super::check::{self, Summary};
+use crate::arguments::{Claim, Input};
 use crate::exit::{Exit, Failure};
+use crate::worker::Lost;
+use crate::{output, render};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A C file with `#pragma scop` regions
+    file: PathBuf,
+    /// Write the proved output here, instead of to stdout
+    #[arg(short, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// PLuTo's driver
+    #[arg(long, value_name = "PATH", default_value = "polycc")]
+    polycc: PathBuf,
+    /// Until an output is proved, turn off unroll-and-jam, then parallelisation, then tiling
+    #[arg(long)]
+    fallback: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Passed on to polycc
+    #[arg(last = true, value_name = "PLUTO_OPTIONS")]
+    pluto_options: Vec<String>,
+    #[command(flatten)]
+    claim: Claim,
+    #[command(flatten)]
+    input: Input,
+}
 
-pub fn run(_args: Args) -> Result<Exit, Failure> {
-    Err(Failure::new("not available"))
+/// One run of PLuTo, and what came of it.
+struct Attempt {
+    options: PlutoOptions,
+    /// `None` when PLuTo failed, or wrote no valid C.
+    outcome: Option<Checked>,
+}
+
+#[derive(Clone)]
+struct Checked {
+    code: Vec<u8>,
+    answer: Arc<Result<Report, Lost>>,
+}
+
+pub fn run(args: Args) -> Result<Exit, Failure> {
+    let reading = args.claim.reading(&args.input);
+    let original = presv_parser::load(&args.file, &reading)?;
+    let given = PlutoOptions::new(&args.pluto_options)?;
+    let polycc = Polycc::new(&args.polycc, &args.file, &args.input.include_dirs, args.claim.limit.timeout)?;
+    let inputs = [output::inputs_of([&original]), polycc.settings().to_vec()].concat();
+    args.output.iter().try_for_each(|path| output::refuse_overwrite(path, &inputs))?;
+    let mut claim = args.claim.options();
+    if let Some(least) = given.codegen_context()? {
+        claim.assume.extend(context::parameters(&original).into_iter().map(|name| format!("{name} >= {least}")));
+    }
+
+    let mut attempts = Vec::<Attempt>::new();
+    let ladder = std::iter::successors(Some(given), |options| options.with_fewer_passes().filter(|_| args.fallback));
+    let mut ladder = ladder.peekable();
+    while let Some(options) = ladder.next() {
+        if !attempts.is_empty() {
+            args.tell(&format!("trying again without {}\n", options.passes_turned_off().join(" and ")))?;
+        }
+        let read = |code: Vec<u8>| Ok((read_output(&args, &code, &reading)?, code));
+        let outcome = match polycc.run(options.arguments())?.and_then(read) {
+            Ok((transformed, code)) => {
+                let programs = Pair { original: original.clone(), transformed };
+                Some(check_output(&args, programs, code, &claim, &attempts)?)
+            }
+            Err(failure) if ladder.peek().is_none() && attempts.iter().all(|earlier| earlier.outcome.is_none()) => {
+                return Err(failure);
+            }
+            Err(failure) => {
+                output::complain(&failure.render());
+                None
+            }
+        };
+        let is_proved = outcome.as_ref().is_some_and(|checked| checked.exit() == Exit::Success);
+        attempts.push(Attempt { options, outcome });
+        if is_proved {
+            break;
+        }
+    }
+    conclude(&args, &attempts, &inputs)
+}
+
+impl Args {
+    /// Prints a message. The code takes stdout when it has no other place.
+    fn tell(&self, text: &str) -> Result<(), Failure> {
+        match (self.json, &self.output) {
+            (true, _) => {}
+            (false, Some(_)) => output::say(text)?,
+            (false, None) => output::complain(text),
+        }
+        Ok(())
+    }
+}
+
+fn check_output(args: &Args, programs: Pair<Program>, code: Vec<u8>, claim: &Options, earlier: &[Attempt]) -> Result<Checked, Failure> {
+    if let Some(same) = earlier.iter().flat_map(|attempt| &attempt.outcome).find(|checked| checked.code == code) {
+        args.tell("PLuTo's output is the same as before\n")?;
+        return Ok(same.clone());
+    }
+    let checked = Checked { code, answer: Arc::new(check::decide(&Arc::new(programs), claim.clone())?) };
+    args.tell(&checked.describe())?;
+    Ok(checked)
+}
+
+/// Reads PLuTo's output as if it lay beside the original, so that it finds the same headers.
+fn read_output(args: &Args, code: &[u8], reading: &presv_parser::Options) -> Result<Program, Failure> {
+    let name = args.file.with_extension("pluto.c");
+    Ok(presv_parser::parse(&name.to_string_lossy(), &String::from_utf8_lossy(code), reading)?)
+}
+
+/// Writes the proved output, or else reports the worst verdict.
+fn conclude(
+    args: &Args,
+    attempts: &[Attempt],
+    inputs: &[PathBuf],
+) -> Result<Exit, Failure> {
+    let checked = || attempts.iter().filter_map(|attempt| Some((&attempt.options, attempt.outcome.as_ref()?)));
+    let proved = checked().find(|(_, checked)| checked.exit() == Exit::Success);
+    let worst = checked().rev().max_by_key(|(_, checked)| checked.exit());
+    let (options, reported) = proved.or(worst).ok_or_else(|| Failure::new("PLuTo gave no output"))?;
+    if proved.is_none() {
+        let hint = if args.fallback { "" } else { "; --fallback tries again with fewer passes" };
+        args.tell(&format!("nothing was written, since no output was proved{hint}\n"))?;
+    } else {
+        if args.output.is_some() || !args.json {
+            output::write_or_print(args.output.as_deref(), &reported.code, inputs)?;
+        }
+        if !options.passes_turned_off().is_empty() {
+            let (passes, arguments) = (options.passes_turned_off().join(" and "), options.arguments().join(" "));
+            args.tell(&format!("kept the output without {passes}: polycc {arguments}\n"))?;
+        }
+        args.output.iter().try_for_each(|path| args.tell(&format!("wrote {}\n", path.display())))?;
+    }
+    if args.json {
+        let code = proved.filter(|_| args.output.is_none()).map(|_| String::from_utf8_lossy(&reported.code));
+        let attempts = attempts.iter().map(|attempt| AttemptSummary {
+            options: attempt.options.arguments(),
+            verdict: attempt.outcome.as_ref().map(|checked| checked.summary().verdict),
+        });
+        output::say_json(&Json {
+            summary: reported.summary(),
+            options: options.arguments(),
+            turned_off: options.passes_turned_off(),
+            attempts: attempts.collect(),
+            output: proved.and(args.output.as_ref()).map(|path| path.display().to_string()),
+            code: code.map(Into::into),
+        })?;
+    }
+    Ok(reported.exit())
+}
+
+impl Checked {
+    fn summary(&self) -> Summary<'_> {
+        self.answer.as_ref().as_ref().map_or_else(|lost| Summary::unknown(lost.to_string()), Summary::of)
+    }
+
+    fn exit(&self) -> Exit {
+        self.summary().verdict.into()
+    }
+
+    fn describe(&self) -> String {
+        match &*self.answer {
+            Ok(report) => check::describe(report),
+            Err(lost) => render::message("unknown", Exit::Undecided, &lost.to_string(), &[], &[]),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    options: &'a [String],
+    turned_off: &'a [&'static str],
+    attempts: Vec<AttemptSummary<'a>>,
+    output: Option<String>,
+    code: Option<String>,
+}
+
+#[derive(Serialize)]
+struct AttemptSummary<'a> {
+    options: &'a [String],
+    verdict: Option<Verdict>,
 }
