@@ -64,6 +64,12 @@ impl<'a> Counterpart<'a> {
         is_portable.then(|| (*global).clone())
     }
 
+    /// The globals that other files can see.
+    pub fn exported_globals(&self) -> impl Iterator<Item = &'a str> {
+        let is_exported = |global: &&Variable| global.storage == Storage::Global { exported: true };
+        self.program.variables.iter().filter(is_exported).map(|global| global.name.as_str())
+    }
+
     pub fn function(&self, name: &str) -> Option<&'a Function> {
         self.functions.get(name).copied()
     }

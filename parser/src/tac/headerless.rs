@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::counterpart::Counterpart;
 use super::lower::{Lowerer, Unit, read_before_written};
-use super::syntax::File;
+use super::syntax::{self, File};
 use super::{Fault, written};
 use crate::Span;
 use crate::ir::{Body, Function, FunctionId, Storage, Type, VarId, Variable};
@@ -51,7 +51,14 @@ pub(super) fn lower(unit: &mut Unit, file: File, counterpart: Option<&Counterpar
     let borrowed: Vec<_> = declared.extract_if(.., |ours| lowerer.knows(&ours.name)).collect();
     borrowed.iter().try_for_each(|ours| lowerer.restate(ours))?;
     lowerer.declare(&declared, |_| Storage::Local)?;
-    lowerer.lower(&statements)?;
+    match lowerer.lower(&statements) {
+        Err(fault) if !fault.is_invalid => {
+            let text = Some(Span { start: 0, ..span.to(statements[statements.len() - 1].span) });
+            unit.give_up(id, &syntax::Function { statements, text, ..Default::default() }, fault);
+            return Ok(());
+        }
+        outcome => outcome?,
+    }
     lowerer.settle_result();
 
     let (program, body) = lowerer.parts();

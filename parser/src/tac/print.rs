@@ -49,7 +49,8 @@ pub fn print(kernel: &Kernel) -> String {
     text.extend(callees.iter().map(|callee| format!("{} {} ();", base_type(&callee.result), callee.name)));
     text.extend((!text.is_empty()).then(String::new));
     let parameters = function.parameters.iter().map(|&var| printer.declaration(var)).join(", ");
-    text.push(format!("{} {} ({parameters})\n{{", base_type(&function.result), function.name));
+    let linkage = if function.exported { "" } else { "static " };
+    text.push(format!("{linkage}{} {} ({parameters})\n{{", base_type(&function.result), function.name));
     text.extend(locals.map(|var| format!("  {};", printer.declaration(var))));
     body.block_ids().for_each(|block| printer.block(block));
     text.append(&mut printer.lines);

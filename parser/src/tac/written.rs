@@ -1,6 +1,9 @@
 //! Functions with headers, written by hand or by [`print`](super::print). Everything is declared.
 
+use itertools::Itertools;
+
 use super::Fault;
+use crate::FileId;
 use super::lower::{Lowerer, Unit};
 use super::syntax::{Declaration, Expr, File, Function, Kind, Statement};
 use crate::ir::{self, FunctionId, Storage, VarId};
@@ -27,7 +30,11 @@ pub(super) fn lower(unit: &mut Unit, file: &File) -> Result<(), Fault> {
 
 /// Declares the globals, and the functions that have only a prototype.
 pub(super) fn declare_file_scope(unit: &mut Unit, file: &File) -> Result<(), Fault> {
-    unit.declare_globals(&file.globals)?;
+    // Printed functions each bring their globals, so a file of several repeats some.
+    let source = unit.program.sources.file(FileId(0));
+    let spelling = |global: &&Declaration| (global.name.clone(), &source.text()[global.whole.start as usize..global.whole.end as usize]);
+    let globals: Vec<_> = file.globals.iter().unique_by(spelling).cloned().collect();
+    unit.declare_globals(&globals)?;
     declare_prototypes(unit, file)
 }
 

@@ -134,6 +134,10 @@ fn declare_globals(
             pending.extend(subscripts.into_iter().chain(&root.operands));
         }
     }
+    // A dump that never names a global still has it, and leaves it alone.
+    for name in counterpart.iter().flat_map(|other| other.exported_globals().filter(|name| other.global(name).is_some())) {
+        globals.entry(name).or_default();
+    }
     for (name, (span, rank)) in globals {
         if unit.globals.contains_key(name) {
             continue;

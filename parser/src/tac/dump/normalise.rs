@@ -93,6 +93,8 @@ fn plain(expr: &mut Expr) -> Result<(), Fault> {
             operands[0].clone()
         }
         (Op::Call(name), arguments) => match (name.strip_prefix("__builtin_"), arguments) {
+            // Where the assertion stands is no part of what the program does.
+            (None, [text, _, ..]) if name == "__assert_fail" => Expr::new(expr.op.clone(), vec![text.clone()], span),
             (None, _) => return Ok(()),
             _ if BLOCK_OPERATIONS.contains(&name.as_str()) => return Ok(()),
             (Some("expect"), [value, _]) => value.clone(),

@@ -57,7 +57,10 @@ pub(super) struct Declaration {
     pub name: String,
     pub ty: TypeName,
     pub initial: Option<Expr>,
+    /// Its name.
     pub span: Span,
+    /// All the text that declares it, and any other names with it.
+    pub whole: Span,
 }
 
 #[derive(Clone, Debug)]

@@ -74,8 +74,8 @@ impl Declaration {
         let last = pieces.iter().rposition(|piece| matches!(piece, Piece::Word(..)));
         let named = last.filter(|&at| matches!(&pieces[at], Piece::Word(word, _) if !is_type_word(word)));
         match named.map(|at| pieces.remove(at)) {
-            Some(Piece::Word(name, span)) => Declaration { name, ty: pieces.into(), initial, span },
-            _ => Declaration { name: String::new(), ty: pieces.into(), initial, span: whole },
+            Some(Piece::Word(name, span)) => Declaration { name, ty: pieces.into(), initial, span, whole },
+            _ => Declaration { name: String::new(), ty: pieces.into(), initial, span: whole, whole },
         }
     }
 }
