@@ -68,10 +68,10 @@ void constant_store(void) { total = 7; }
 int counts_calls(int x) { static int calls = 4; calls++; return calls + x; }
 double reals(double x, float y) {
   if (!(x < y)) return sqrt(x) + fabs(x) - 0.1f;
-  if (isunordered(x, 1.0)) return NAN;
+  if (y != y) return NAN;
   return pow(x, 3) + 1e300 + sinf(y) + (y > 2 ? INFINITY : -0.0);
 }
-int compares(double x, double y) { return islessgreater(x, y) + 2 * !(x >= y) + 4 * isnan(x) * 0 + 8 * !isless(x, y); }
+int compares(double x, double y) { return (x < y || x > y) + 2 * !(x >= y) + 4 * (x != x || y != y) + 8 * !(x < y); }
 real scaled(real x, int k) { real y = x * 0.3; return y + k + (int)(x > 0 ? x : 1); }
 int talks(int x) {
   printf("a\"%d\t\x01" "b\n", x);

@@ -69,7 +69,7 @@ fn a_headerless_file_takes_its_parameters_from_the_other_side() {
         ("int b, a; return a - b;", "b.c", "int f(int a, int unused, int b) { return a - b; }", &["a", "unused", "b"], &["a", "unused", "b"]),
         ("int y, x; return x - y;", "b.c", "int f(int a, int b) { return b - a; }", &["y", "x"], &["a", "b"]),
         ("int g, n; g = g + n;", "b.c", "int g; void f(int n) { g += n; }", &["n"], &["n"]),
-        ("a[0] = a[n - 1];", "b.c", "void f(int n, double a[n]) { a[0] = a[n - 1]; }", &["n", "a"], &["n", "a"]),
+        ("int n; double a[n]; a[0] = a[n - 1];", "b.c", "void f(int n, double a[n]) { a[0] = a[n - 1]; }", &["n", "a"], &["n", "a"]),
     ];
     for (text, name, other, ours, theirs) in cases {
         let (original, transformed) = paired(("a.tac", text), (name, other));
