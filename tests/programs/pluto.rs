@@ -28,8 +28,16 @@ fn project(choice: &str) -> Scratch {
         ("src/step.h", "#define STEP 3\n"),
         ("right", &right()),
         ("wrong", &variant("for (int t = n - 1; t >= 1; t--) a[t] = a[t - 1] + STEP * scale;")),
-        ("racy", &variant("#pragma omp parallel for\nfor (int t = 1; t < n; t++) a[t] = a[t - 1] + STEP * scale;")),
-        ("large", &variant("a[1] = a[0] + STEP * scale;\nfor (int t = 2; t < n; t++) a[t] = a[t - 1] + STEP * scale;")),
+        (
+            "racy",
+            &variant("#pragma omp parallel for\nfor (int t = 1; t < n; t++) a[t] = a[t - 1] + STEP * scale;"),
+        ),
+        (
+            "large",
+            &variant(
+                "a[1] = a[0] + STEP * scale;\nfor (int t = 2; t < n; t++) a[t] = a[t - 1] + STEP * scale;",
+            ),
+        ),
         ("broken", "void f( {"),
     ]);
     let home = scratch.path("");
@@ -72,7 +80,9 @@ fn without_a_file_stdout_holds_only_the_code() {
 
 #[test]
 fn output_without_a_proof_is_not_written() {
-    for (variant, code, word) in [("wrong", 1, "not-equivalent"), ("racy", 1, "race"), ("broken", 2, "pluto.c:1:")] {
+    for (variant, code, word) in
+        [("wrong", 1, "not-equivalent"), ("racy", 1, "race"), ("broken", 2, "pluto.c:1:")]
+    {
         let scratch = project(&format!("give {variant}"));
         scratch.write("out.c", "as before");
         let run = pluto(&scratch, &["-o", "out.c"]);
@@ -84,15 +94,24 @@ fn output_without_a_proof_is_not_written() {
 
 #[test]
 fn fallback_turns_passes_off_until_one_output_is_proved() {
-    let scratch = project("case $* in *--noparallel*) give right ;; *--nounrolljam*) give racy ;; *) exit 9 ;; esac");
+    let scratch =
+        project("case $* in *--noparallel*) give right ;; *--nounrolljam*) give racy ;; *) exit 9 ;; esac");
     let run = pluto(&scratch, &["--fallback", "--json", "-o", "out.c", "--", "--multipar", "--tile"]);
     let result = run.json();
     assert_eq!((run.code, scratch.read("out.c")), (0, right()));
     assert_eq!(result["turned_off"], serde_json::json!(["unroll-and-jam", "parallelisation"]));
-    assert_eq!(result["options"], serde_json::json!(["--tile", "--nounrolljam", "--noparallel", "--noprevector"]));
-    let verdicts: Vec<_> = result["attempts"].as_array().unwrap().iter().map(|attempt| attempt["verdict"].as_str()).collect();
+    assert_eq!(
+        result["options"],
+        serde_json::json!(["--tile", "--nounrolljam", "--noparallel", "--noprevector"])
+    );
+    let verdicts: Vec<_> =
+        result["attempts"].as_array().unwrap().iter().map(|attempt| attempt["verdict"].as_str()).collect();
     assert_eq!(verdicts, [None, Some("race"), Some("equivalent")]);
-    assert!(pluto(&scratch, &["--fallback"]).stderr.contains("kept the output without unroll-and-jam and parallelisation"));
+    assert!(
+        pluto(&scratch, &["--fallback"])
+            .stderr
+            .contains("kept the output without unroll-and-jam and parallelisation")
+    );
 }
 
 #[test]
@@ -106,7 +125,8 @@ fn fallback_skips_passes_that_are_off_and_may_run_out() {
 #[test]
 fn settings_come_from_the_working_folder_or_else_from_beside_the_file() {
     let scratch = project("cat tile.sizes .fst .precut >\"$home/seen\"; give right");
-    for (name, text) in [("tile.sizes", "8 "), ("src/tile.sizes", "9 "), ("src/.fst", "1 "), (".precut", "2")] {
+    for (name, text) in [("tile.sizes", "8 "), ("src/tile.sizes", "9 "), ("src/.fst", "1 "), (".precut", "2")]
+    {
         scratch.write(name, text);
     }
     assert_eq!(pluto(&scratch, &[]).code, 0);
@@ -121,7 +141,10 @@ fn the_codegen_context_is_assumed_of_the_sizes_alone() {
     for spelling in [&["--codegen-context=2"][..], &["--codegen-context", "2"], &["-c2"]] {
         let run = pluto(&scratch, &[&["--json", "--"], spelling].concat());
         let assumptions = run.json()["assumptions"].to_string();
-        assert!(run.code == 0 && assumptions.contains("n >= 2") && !assumptions.contains("scale >="), "{run:?}");
+        assert!(
+            run.code == 0 && assumptions.contains("n >= 2") && !assumptions.contains("scale >="),
+            "{run:?}"
+        );
     }
 }
 

@@ -23,7 +23,8 @@ pub fn cases(suite: &str) -> Vec<Case> {
         for (file, label) in truth.as_object().unwrap() {
             let transformed = folder.join(file);
             let original = folder.join("original").with_extension(transformed.extension().unwrap());
-            let expected = ["expect", "or"].iter().filter_map(|key| Some(label[key].as_str()?.to_owned())).collect();
+            let expected =
+                ["expect", "or"].iter().filter_map(|key| Some(label[key].as_str()?.to_owned())).collect();
             cases.push(Case { original, transformed, expected });
         }
     }
@@ -33,7 +34,10 @@ pub fn cases(suite: &str) -> Vec<Case> {
 }
 
 fn check(suite: &str, engine: &str) {
-    let faults: Vec<_> = cases(suite).iter().filter_map(|case| Some(format!("{}: {}", case.transformed.display(), fault(case, engine)?))).collect();
+    let faults: Vec<_> = cases(suite)
+        .iter()
+        .filter_map(|case| Some(format!("{}: {}", case.transformed.display(), fault(case, engine)?)))
+        .collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
@@ -44,13 +48,26 @@ fn fault(case: &Case, engine: &str) -> Option<String> {
     let copy = |from: &Path, to: &str| scratch.write(to, fs::read(from).unwrap());
     copy(&case.original, &a);
     copy(&case.transformed, &b);
-    let run = scratch.presv(&["check", &a, &b, "--engine", engine, "--json", "--timeout", "120", "--witness", "witness.c"]);
+    let run = scratch.presv(&[
+        "check",
+        &a,
+        &b,
+        "--engine",
+        engine,
+        "--json",
+        "--timeout",
+        "120",
+        "--witness",
+        "witness.c",
+    ]);
     if run.code == 2 {
         return Some(run.stderr);
     }
     let result = run.json();
     let verdict = result["verdict"].as_str().unwrap();
-    if !case.expected.iter().any(|expected| expected == verdict) || run.code != i32::from(verdict != "equivalent") {
+    if !case.expected.iter().any(|expected| expected == verdict)
+        || run.code != i32::from(verdict != "equivalent")
+    {
         return Some(format!("{verdict} with exit code {}: {}", run.code, result["message"]));
     }
     // The engine has no part in a refutation, so one engine's witnesses are enough.
@@ -65,7 +82,15 @@ fn fault(case: &Case, engine: &str) -> Option<String> {
 }
 
 fn run_witness(scratch: &Scratch) -> i32 {
-    let built = Run::of(scratch.command("cc").args(["-w", "-ffp-contract=off", "-fopenmp", "witness.c", "-o", "witness", "-lm"]));
+    let built = Run::of(scratch.command("cc").args([
+        "-w",
+        "-ffp-contract=off",
+        "-fopenmp",
+        "witness.c",
+        "-o",
+        "witness",
+        "-lm",
+    ]));
     assert_eq!(built.code, 0, "{}", built.stderr);
     Run::of(scratch.command(scratch.path("witness")).env("OMP_THREAD_LIMIT", "1")).code
 }

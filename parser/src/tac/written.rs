@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::Fault;
-use crate::FileId;
 use super::lower::{Lowerer, Unit};
 use super::syntax::{Declaration, Expr, File, Function, Kind, Statement};
+use crate::FileId;
 use crate::ir::{self, FunctionId, Storage, VarId};
 
 pub(super) fn lower(unit: &mut Unit, file: &File) -> Result<(), Fault> {
@@ -32,7 +32,9 @@ pub(super) fn lower(unit: &mut Unit, file: &File) -> Result<(), Fault> {
 pub(super) fn declare_file_scope(unit: &mut Unit, file: &File) -> Result<(), Fault> {
     // Printed functions each bring their globals, so a file of several repeats some.
     let source = unit.program.sources.file(FileId(0));
-    let spelling = |global: &&Declaration| (global.name.clone(), &source.text()[global.whole.start as usize..global.whole.end as usize]);
+    let spelling = |global: &&Declaration| {
+        (global.name.clone(), &source.text()[global.whole.start as usize..global.whole.end as usize])
+    };
     let globals: Vec<_> = file.globals.iter().unique_by(spelling).cloned().collect();
     unit.declare_globals(&globals)?;
     declare_prototypes(unit, file)

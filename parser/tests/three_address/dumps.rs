@@ -14,19 +14,25 @@ pub fn dump(source: &str, flags: &[&str], pass: &str) -> String {
     let mut gcc = Command::new("gcc");
     // Some systems harden by default, which replaces calls, and some targets fuse operations.
     gcc.args(["-w", "-S", "-U_FORTIFY_SOURCE", "-fno-stack-protector", "-ffp-contract=off", "-fsigned-char"]);
-    let status = gcc.args(flags).args([&format!("-fdump-tree-{pass}=dump"), "a.c"]).current_dir(&folder).status();
+    let status =
+        gcc.args(flags).args([&format!("-fdump-tree-{pass}=dump"), "a.c"]).current_dir(&folder).status();
     assert!(status.expect("these tests need GCC").success());
     std::fs::read_to_string(folder.path().join("dump")).unwrap()
 }
 
 fn check_against_source(flags: &[&str], pass: &str) {
     let (source, dumped) = paired(("a.c", FUNCTIONS), ("a.tac", &dump(FUNCTIONS, flags, pass)));
-    let names: Vec<_> = source.defined_functions().filter(|&id| source[id].exported).map(|id| &source[id].name).collect();
+    let names: Vec<_> =
+        source.defined_functions().filter(|&id| source[id].exported).map(|id| &source[id].name).collect();
     let (mut faults, mut gaps) = (Vec::new(), Vec::new());
     for name in &names {
         match unsupported(&dumped, name) {
             Some(gap) => gaps.push(format!("{name}: {}", gap.what)),
-            None => faults.extend(compare(&kernel(&source, name), &kernel(&dumped, name)).err().map(|fault| format!("{name}: {fault}"))),
+            None => faults.extend(
+                compare(&kernel(&source, name), &kernel(&dumped, name))
+                    .err()
+                    .map(|fault| format!("{name}: {fault}")),
+            ),
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -67,7 +73,11 @@ fn what_has_no_model_is_named() {
         ("void f ()", "<bb 2> :\nport ={v} 1;\nreturn;", "volatile"),
         ("int f (int x)", "int y;\nint y;\n<bb 2> :\ny = x;\nreturn y;", "several variables"),
         ("int f (unsigned int x)", "<bb 2> :\n_1 = __builtin_popcount (x);\nreturn _1;", "popcount"),
-        ("int f (int * a, int * b)", "int * p;\n<bb 2> :\np = a;\np = b;\n_1 = *p;\nreturn _1;", "several objects"),
+        (
+            "int f (int * a, int * b)",
+            "int * p;\n<bb 2> :\np = a;\np = b;\n_1 = *p;\nreturn _1;",
+            "several objects",
+        ),
         ("int f (int * a, sizetype k)", "<bb 2> :\n_1 = a + k;\n_2 = *_1;\nreturn _2;", "between two cells"),
         ("float f (int * a)", "<bb 2> :\n_1 = MEM[(float *)a];\nreturn _1;", "both as"),
         ("void f (float * a)", "<bb 2> :\n*a = 1065353216;\nreturn;", "constant"),
@@ -130,13 +140,18 @@ fn the_same_text_with_a_hidden_table_is_not_the_same_code() {
 
 #[test]
 fn a_conversion_to_bool_keeps_the_lowest_bit() {
-    let program = read("a.dump", &function("int f (int x)", "<bb 2> :\n_1 = (_Bool) x;\n_2 = (int) _1;\nreturn _2;"));
+    let program =
+        read("a.dump", &function("int f (int x)", "<bb 2> :\n_1 = (_Bool) x;\n_2 = (int) _1;\nreturn _2;"));
     assert_eq!([2, 3].map(|x| result(&program, "f", &[x])), [0, 1]);
 }
 
 #[test]
 fn an_inlined_helper_is_not_missed() {
     let source = "static int h(int x) { return x + 1; } int f(int x) { return h(x); }";
-    let (original, _) = paired(("a.tac", &dump(source, &["-O0"], "cfg")), ("b.tac", &dump(source, &["-O2"], "optimized")));
-    assert_eq!(["h", "f"].map(|name| original[original.function_named(name).unwrap()].exported), [false, true]);
+    let (original, _) =
+        paired(("a.tac", &dump(source, &["-O0"], "cfg")), ("b.tac", &dump(source, &["-O2"], "optimized")));
+    assert_eq!(
+        ["h", "f"].map(|name| original[original.function_named(name).unwrap()].exported),
+        [false, true]
+    );
 }

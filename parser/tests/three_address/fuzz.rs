@@ -18,8 +18,14 @@ const FORKED: &str = "int n, s, t, a[4];\n<bb2>: s = 0; t = n;\ngoto <bb3>;\ngot
 fn damaged_files_never_panic() {
     let source = read("a.c", FUNCTIONS);
     let dumps = [dump(FUNCTIONS, &["-O0"], "cfg"), dump(FUNCTIONS, &["-O2"], "optimized")];
-    let mut seeds: Vec<_> = dumps.iter().flat_map(|dump| dump.split(";; Function ").skip(1)).map(|rest| format!(";; Function {rest}")).collect();
-    seeds.extend(source.defined_functions().flat_map(|id| Kernel::new(&source, id)).map(|kernel| tac::print(&kernel)));
+    let mut seeds: Vec<_> = dumps
+        .iter()
+        .flat_map(|dump| dump.split(";; Function ").skip(1))
+        .map(|rest| format!(";; Function {rest}"))
+        .collect();
+    seeds.extend(
+        source.defined_functions().flat_map(|id| Kernel::new(&source, id)).map(|kernel| tac::print(&kernel)),
+    );
     seeds.extend(vec![FORKED.to_owned(); 20]);
 
     let rounds = std::env::var("PRESV_FUZZ_ROUNDS").map_or(4000, |rounds| rounds.parse().unwrap());
@@ -34,7 +40,13 @@ fn damaged_files_never_panic() {
                 read("printed.tac", &tac::print(&kernel));
                 let code = Code::new(kernel.program());
                 // Any outcome will do, as long as there is one.
-                let _ = run_on(&code, kernel.id(), &Cells::new(), &mut Recorder::default(), &mut Limits::fuel(1000));
+                let _ = run_on(
+                    &code,
+                    kernel.id(),
+                    &Cells::new(),
+                    &mut Recorder::default(),
+                    &mut Limits::fuel(1000),
+                );
             }
             Some(())
         });
@@ -47,7 +59,8 @@ fn damaged_files_never_panic() {
 fn damaged(seeds: &[String], random: &mut SmallRng) -> String {
     let mut text = seeds.choose(random).unwrap().clone();
     for _ in 0..random.random_range(1..4) {
-        let separators: &[char] = if random.random() { &['\n'] } else { &[' ', '(', ')', '[', ';', ',', '<'] };
+        let separators: &[char] =
+            if random.random() { &['\n'] } else { &[' ', '(', ')', '[', ';', ',', '<'] };
         let donor = if random.random() { &text } else { seeds.choose(random).unwrap() };
         let donated: Vec<_> = donor.split_inclusive(separators).collect();
         let mut pieces: Vec<_> = text.split_inclusive(separators).collect();
@@ -56,7 +69,11 @@ fn damaged(seeds: &[String], random: &mut SmallRng) -> String {
             0 => pieces[at] = " ",
             1 => pieces[at] = piece,
             2 => pieces.insert(at, piece),
-            _ => pieces[at] = ["é", "\"", "0 ", "-9223372036854775808 ", "*", "&", "{}", "[", "1e999 "].choose(random).unwrap(),
+            _ => {
+                pieces[at] = ["é", "\"", "0 ", "-9223372036854775808 ", "*", "&", "{}", "[", "1e999 "]
+                    .choose(random)
+                    .unwrap()
+            }
         }
         text = pieces.concat();
     }

@@ -47,18 +47,33 @@ fn check(original: &Kernel) {
 fn claims(kernel: &Kernel) -> Vec<String> {
     let used = kernel.variables();
     let types = |variables: &[VarId]| {
-        let mut types: Vec<_> = variables.iter().filter(|var| used.contains(var)).map(|&var| kernel.program()[var].cell_type()).collect();
+        let mut types: Vec<_> = variables
+            .iter()
+            .filter(|var| used.contains(var))
+            .map(|&var| kernel.program()[var].cell_type())
+            .collect();
         types.sort();
         types
     };
-    let markers = kernel.body().instrs().filter_map(|instr| if let InstrKind::Marker(marker) = instr.kind { Some(marker) } else { None });
-    let mut claims: Vec<_> = markers.map(|marker| match marker.construct().map(|id| &kernel.body()[id]) {
-        Some(one) => {
-            let reductions: Vec<_> = one.reductions.iter().map(|reduction| reduction.op).collect();
-            format!("{:?} {:?} {:?} {} {reductions:?}", one.kind, types(&one.private), types(&one.counters), one.last_private.len())
-        }
-        None => "barrier".to_owned(),
-    }).collect();
+    let markers = kernel
+        .body()
+        .instrs()
+        .filter_map(|instr| if let InstrKind::Marker(marker) = instr.kind { Some(marker) } else { None });
+    let mut claims: Vec<_> = markers
+        .map(|marker| match marker.construct().map(|id| &kernel.body()[id]) {
+            Some(one) => {
+                let reductions: Vec<_> = one.reductions.iter().map(|reduction| reduction.op).collect();
+                format!(
+                    "{:?} {:?} {:?} {} {reductions:?}",
+                    one.kind,
+                    types(&one.private),
+                    types(&one.counters),
+                    one.last_private.len()
+                )
+            }
+            None => "barrier".to_owned(),
+        })
+        .collect();
     claims.sort();
     claims
 }
@@ -67,7 +82,10 @@ fn claims(kernel: &Kernel) -> Vec<String> {
 fn kernels_from_c_and_from_dumps_read_back() {
     let (source, dumped) = paired(("a.c", FUNCTIONS), ("a.tac", &dump(FUNCTIONS, &["-O1"], "optimized")));
     for program in [source, dumped] {
-        program.defined_functions().flat_map(|id| Kernel::new(&program, id)).for_each(|kernel| check(&kernel));
+        program
+            .defined_functions()
+            .flat_map(|id| Kernel::new(&program, id))
+            .for_each(|kernel| check(&kernel));
     }
 }
 
@@ -76,7 +94,10 @@ fn parallel_constructs_read_back() {
     let original = kernel(&read("a.c", PARALLEL), "f");
     assert!(claims(&original).len() > 20);
     check(&original);
-    check(&kernel(&read("a.tac", "goto a; goto b; a: x = x + 1; goto e; b: y = y * 2; e: return x - y;"), "kernel"));
+    check(&kernel(
+        &read("a.tac", "goto a; goto b; a: x = x + 1; goto e; b: y = y * 2; e: return x - y;"),
+        "kernel",
+    ));
 }
 
 #[test]
@@ -91,7 +112,10 @@ fn several_printed_functions_make_one_file() {
 
 #[test]
 fn each_operator_has_a_statement_unless_it_may_be_skipped() {
-    let text = tac::print(&kernel(&read("a.c", "int f(int x, int a[4]) { return x && a[x + 1] > 0 ? x * x - 1 : 0; }"), "f"));
+    let text = tac::print(&kernel(
+        &read("a.c", "int f(int x, int a[4]) { return x && a[x + 1] > 0 ? x * x - 1 : 0; }"),
+        "f",
+    ));
     assert!(text.contains("_2 = _1 && (a[x + 1] > 0);"), "{text}");
     let text = tac::print(&kernel(&read("a.c", "void f(int x, int a[4]) { a[x + 1] = x * x - 1; }"), "f"));
     assert!(text.contains("  _1 = x + 1;\n  _2 = x * x;\n  _3 = _2 - 1;\n  a[_1] = _3;\n"), "{text}");

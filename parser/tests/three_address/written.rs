@@ -31,26 +31,67 @@ fn programs_give_their_results_and_their_forks() {
         (
             "int k,j,i;\n<bb2>: i = 1;j = 1;\ngoto <bb3>;\ngoto <bb5>;\n<bb3>: i = i + 1;\n<bb4>:\nif (i <= 9) goto <bb3>;\n\
              else goto <bb7> ;\n<bb5>: j = j + 1;\n<bb6>:\nif (j <= 9) goto <bb5>;\nelse goto <bb7>;\n<bb7>: k = i + j; return k;",
-            &[], 20, "([][])",
+            &[],
+            20,
+            "([][])",
         ),
         ("int x; if (x > 0) goto a; goto b; a: return 1; b: return 2;", &[5], 1, ""),
         ("int x; if (x > 0) goto a; goto b; a: return 1; b: return 2;", &[0], 2, ""),
-        ("int a, b, c; goto p; goto q; goto r; p: a = 1; goto e; q: b = 2; goto e; r: c = 4; e: return a + b + c;", &[0, 0, 0], 7, "([][][])"),
+        (
+            "int a, b, c; goto p; goto q; goto r; p: a = 1; goto e; q: b = 2; goto e; r: c = 4; e: return a + b + c;",
+            &[0, 0, 0],
+            7,
+            "([][][])",
+        ),
         // An inner fork with its own join, and one that shares the outer join.
-        ("a = 0; b = 0; c = 0; goto p; goto q; p: goto r; goto s; r: a = 1; goto j; s: b = 2; j: a = a + b; goto e; q: c = 4; e: return a + c;", &[], 7, "([([][])][])"),
-        ("a = 0; b = 0; c = 0; goto p; goto q; p: goto r; goto s; r: a = 1; goto e; s: b = 2; goto e; q: c = 4; e: return a + b + c;", &[], 7, "([([][])][])"),
+        (
+            "a = 0; b = 0; c = 0; goto p; goto q; p: goto r; goto s; r: a = 1; goto j; s: b = 2; j: a = a + b; goto e; q: c = 4; e: return a + c;",
+            &[],
+            7,
+            "([([][])][])",
+        ),
+        (
+            "a = 0; b = 0; c = 0; goto p; goto q; p: goto r; goto s; r: a = 1; goto e; s: b = 2; goto e; q: c = 4; e: return a + b + c;",
+            &[],
+            7,
+            "([([][])][])",
+        ),
         // Both branches may pass through `s`, and then it runs twice.
-        ("n = 0; goto p; goto q; p: if (x) goto s; goto e; q: if (x) goto s; goto e; s: n = n + 1; e: return n;", &[1], 2, "([][])"),
-        ("s = 0; t = 0; top: goto p; goto q; p: s = s + 1; goto j; q: t = t + 2; j: if (s < n) goto top; return t;", &[3], 6, "([][])"),
-        ("char c = 100; int a[3]; a[1] = c + c; /* promoted */ return a[1] * -2 + 010 + 0x10; // as in C", &[], -376, ""),
+        (
+            "n = 0; goto p; goto q; p: if (x) goto s; goto e; q: if (x) goto s; goto e; s: n = n + 1; e: return n;",
+            &[1],
+            2,
+            "([][])",
+        ),
+        (
+            "s = 0; t = 0; top: goto p; goto q; p: s = s + 1; goto j; q: t = t + 2; j: if (s < n) goto top; return t;",
+            &[3],
+            6,
+            "([][])",
+        ),
+        (
+            "char c = 100; int a[3]; a[1] = c + c; /* promoted */ return a[1] * -2 + 010 + 0x10; // as in C",
+            &[],
+            -376,
+            "",
+        ),
         ("unsigned u = 1; return (u - 2 > 0) + (-1 < 1u) + 2 * MAX_EXPR <u, 3> + (int) 2.9;", &[], 9, ""),
         ("int x; switch (x) <default: d, case 1 ... 3: a> a: return 1; d: return 0;", &[3], 1, ""),
-        ("int x; <bb 2>: <bb 3>:\n# a = PHI <1(2), b(3)>\n# b = PHI <2(2), a(3)>\nx = x - 1; if (x > 0) goto <bb 3>; return a;", &[2], 2, ""),
+        (
+            "int x; <bb 2>: <bb 3>:\n# a = PHI <1(2), b(3)>\n# b = PHI <2(2), a(3)>\nx = x - 1; if (x > 0) goto <bb 3>; return a;",
+            &[2],
+            2,
+            "",
+        ),
         ("\u{feff}int x;\r\n#pragma scop\r\nreturn x;\r\n", &[4], 4, ""),
     ];
     for (text, arguments, expected, shape) in cases {
         let program = read("a.tac", text);
-        assert_eq!((result(&program, "kernel", arguments), forks(&program).as_str()), (*expected, *shape), "{text}");
+        assert_eq!(
+            (result(&program, "kernel", arguments), forks(&program).as_str()),
+            (*expected, *shape),
+            "{text}"
+        );
     }
 }
 
@@ -66,10 +107,22 @@ fn a_headerless_file_takes_its_parameters_from_the_other_side() {
         ("int a, b; return a - b;", "b.tac", "int b, a; return a - b;", &["a", "b"], &["a", "b"]),
         ("int a, b; return a;", "b.tac", "int a, b; return b;", &["a", "b"], &["a", "b"]),
         ("int a, n; return a - n;", "b.tac", "int m, a; return a - m;", &["a", "n"], &["a", "m"]),
-        ("int b, a; return a - b;", "b.c", "int f(int a, int unused, int b) { return a - b; }", &["a", "unused", "b"], &["a", "unused", "b"]),
+        (
+            "int b, a; return a - b;",
+            "b.c",
+            "int f(int a, int unused, int b) { return a - b; }",
+            &["a", "unused", "b"],
+            &["a", "unused", "b"],
+        ),
         ("int y, x; return x - y;", "b.c", "int f(int a, int b) { return b - a; }", &["y", "x"], &["a", "b"]),
         ("int g, n; g = g + n;", "b.c", "int g; void f(int n) { g += n; }", &["n"], &["n"]),
-        ("int n; double a[n]; a[0] = a[n - 1];", "b.c", "void f(int n, double a[n]) { a[0] = a[n - 1]; }", &["n", "a"], &["n", "a"]),
+        (
+            "int n; double a[n]; a[0] = a[n - 1];",
+            "b.c",
+            "void f(int n, double a[n]) { a[0] = a[n - 1]; }",
+            &["n", "a"],
+            &["n", "a"],
+        ),
     ];
     for (text, name, other, ours, theirs) in cases {
         let (original, transformed) = paired(("a.tac", text), (name, other));
@@ -81,7 +134,10 @@ fn a_headerless_file_takes_its_parameters_from_the_other_side() {
 
 #[test]
 fn an_unknown_directive_has_no_model() {
-    for text in ["int f (int x) {\n#pragma omp parallel for\nreturn x; }", "int x;\n#pragma omp parallel for\nreturn x;"] {
+    for text in [
+        "int f (int x) {\n#pragma omp parallel for\nreturn x; }",
+        "int x;\n#pragma omp parallel for\nreturn x;",
+    ] {
         let program = read("a.tac", text);
         let name = &program[program.defined_functions().next().unwrap()].name;
         assert!(unsupported(&program, name).is_some_and(|gap| gap.parallel));
@@ -113,14 +169,18 @@ fn bad_input_is_refused_at_its_place() {
         ("int n; int a[n]; n = n + 1; a[0] = 1;", "`n` is an extent, yet it changes"),
         ("void f () {\n#pragma enter(c) parallel\nreturn;\n}", "3:1: this jump enters or leaves"),
         ("void f () {\n#pragma leave(c)\n}", "2:1: the markers of constructs must nest"),
-        (";; Function f (f)\nvoid f ()\n{\n  <bb 2> :\n  goto <bb 7>; [INV]\n}\n", "5:3: the label <bb7> is not defined"),
+        (
+            ";; Function f (f)\nvoid f ()\n{\n  <bb 2> :\n  goto <bb 7>; [INV]\n}\n",
+            "5:3: the label <bb7> is not defined",
+        ),
         (";; Function f (f)\nvoid f ()\n{\n  <bb 2> :\n", "2:6: `f` lacks its closing brace"),
         (&deep, "nesting limit of 2000"),
         (&long, "nesting limit of 2000"),
         (&(doubling + "f40: e: return 0;"), "forks are past the limit"),
     ];
     for (text, message) in cases {
-        let error = presv_parser::parse("a.tac", text, &Options::default()).map(drop).expect_err(text).to_string();
+        let error =
+            presv_parser::parse("a.tac", text, &Options::default()).map(drop).expect_err(text).to_string();
         assert!(error.contains(message), "{error}");
     }
 }

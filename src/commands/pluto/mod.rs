@@ -67,11 +67,14 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     args.output.iter().try_for_each(|path| output::refuse_overwrite(path, &inputs))?;
     let mut claim = args.claim.options();
     if let Some(least) = given.codegen_context()? {
-        claim.assume.extend(context::parameters(&original).into_iter().map(|name| format!("{name} >= {least}")));
+        claim
+            .assume
+            .extend(context::parameters(&original).into_iter().map(|name| format!("{name} >= {least}")));
     }
 
     let mut attempts = Vec::<Attempt>::new();
-    let ladder = std::iter::successors(Some(given), |options| options.with_fewer_passes().filter(|_| args.fallback));
+    let ladder =
+        std::iter::successors(Some(given), |options| options.with_fewer_passes().filter(|_| args.fallback));
     let mut ladder = ladder.peekable();
     while let Some(options) = ladder.next() {
         if !attempts.is_empty() {
@@ -83,7 +86,9 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
                 let programs = Pair { original: original.clone(), transformed };
                 Some(check_output(&args, programs, code, &claim, &attempts)?)
             }
-            Err(failure) if ladder.peek().is_none() && attempts.iter().all(|earlier| earlier.outcome.is_none()) => {
+            Err(failure)
+                if ladder.peek().is_none() && attempts.iter().all(|earlier| earlier.outcome.is_none()) =>
+            {
                 return Err(failure);
             }
             Err(failure) => {
@@ -112,8 +117,16 @@ impl Args {
     }
 }
 
-fn check_output(args: &Args, programs: Pair<Program>, code: Vec<u8>, claim: &Options, earlier: &[Attempt]) -> Result<Checked, Failure> {
-    if let Some(same) = earlier.iter().flat_map(|attempt| &attempt.outcome).find(|checked| checked.code == code) {
+fn check_output(
+    args: &Args,
+    programs: Pair<Program>,
+    code: Vec<u8>,
+    claim: &Options,
+    earlier: &[Attempt],
+) -> Result<Checked, Failure> {
+    if let Some(same) =
+        earlier.iter().flat_map(|attempt| &attempt.outcome).find(|checked| checked.code == code)
+    {
         args.tell("PLuTo's output is the same as before\n")?;
         return Ok(same.clone());
     }
@@ -129,12 +142,9 @@ fn read_output(args: &Args, code: &[u8], reading: &presv_parser::Options) -> Res
 }
 
 /// Writes the proved output, or else reports the worst verdict.
-fn conclude(
-    args: &Args,
-    attempts: &[Attempt],
-    inputs: &[PathBuf],
-) -> Result<Exit, Failure> {
-    let checked = || attempts.iter().filter_map(|attempt| Some((&attempt.options, attempt.outcome.as_ref()?)));
+fn conclude(args: &Args, attempts: &[Attempt], inputs: &[PathBuf]) -> Result<Exit, Failure> {
+    let checked =
+        || attempts.iter().filter_map(|attempt| Some((&attempt.options, attempt.outcome.as_ref()?)));
     let proved = checked().find(|(_, checked)| checked.exit() == Exit::Success);
     let worst = checked().rev().max_by_key(|(_, checked)| checked.exit());
     let (options, reported) = proved.or(worst).ok_or_else(|| Failure::new("PLuTo gave no output"))?;
@@ -146,7 +156,8 @@ fn conclude(
             output::write_or_print(args.output.as_deref(), &reported.code, inputs)?;
         }
         if !options.passes_turned_off().is_empty() {
-            let (passes, arguments) = (options.passes_turned_off().join(" and "), options.arguments().join(" "));
+            let (passes, arguments) =
+                (options.passes_turned_off().join(" and "), options.arguments().join(" "));
             args.tell(&format!("kept the output without {passes}: polycc {arguments}\n"))?;
         }
         args.output.iter().try_for_each(|path| args.tell(&format!("wrote {}\n", path.display())))?;

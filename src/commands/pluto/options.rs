@@ -28,7 +28,13 @@ const PASSES: [Pass; 3] = [
     Pass {
         name: "tiling",
         off: &["--notile", "--nodiamond-tile"],
-        on: &["--tile", "--second-level-tile", "--diamond-tile", "--full-diamond-tile", "--determine-tile-size"],
+        on: &[
+            "--tile",
+            "--second-level-tile",
+            "--diamond-tile",
+            "--full-diamond-tile",
+            "--determine-tile-size",
+        ],
     },
 ];
 
@@ -52,7 +58,11 @@ impl PlutoOptions {
     pub fn with_fewer_passes(&self) -> Option<PlutoOptions> {
         let has = |option: &&str| self.arguments.iter().any(|argument| argument == option);
         let pass = PASSES.iter().find(|pass| !has(&pass.off[0]) || pass.on.iter().any(has))?;
-        let kept = self.arguments.iter().map(String::as_str).filter(|argument| ![pass.on, pass.off].concat().contains(argument));
+        let kept = self
+            .arguments
+            .iter()
+            .map(String::as_str)
+            .filter(|argument| ![pass.on, pass.off].concat().contains(argument));
         Some(PlutoOptions {
             arguments: kept.chain(pass.off.iter().copied()).map(str::to_owned).collect(),
             turned_off: [&self.turned_off[..], &[pass.name]].concat(),
@@ -65,7 +75,9 @@ impl PlutoOptions {
         while let Some(argument) = arguments.next() {
             let (name, attached) = match argument.strip_prefix("-c") {
                 Some(rest) => ("--codegen-context", Some(rest).filter(|rest| !rest.is_empty())),
-                None => argument.split_once('=').map_or((argument, None), |(name, value)| (name, Some(value))),
+                None => {
+                    argument.split_once('=').map_or((argument, None), |(name, value)| (name, Some(value)))
+                }
             };
             // PLuTo takes any prefix that fits only one option.
             if name.starts_with("--cod") && "--codegen-context".starts_with(name) {

@@ -29,18 +29,31 @@ pub struct Polycc {
 }
 
 impl Polycc {
-    pub fn new(program: &Path, source: &Path, include_dirs: &[PathBuf], limit: Duration) -> Result<Polycc, Failure> {
-        let absolute = |path: &Path| std::path::absolute(path).map_err(|error| Failure::new(format!("{}: {error}", path.display())));
+    pub fn new(
+        program: &Path,
+        source: &Path,
+        include_dirs: &[PathBuf],
+        limit: Duration,
+    ) -> Result<Polycc, Failure> {
+        let absolute = |path: &Path| {
+            std::path::absolute(path).map_err(|error| Failure::new(format!("{}: {error}", path.display())))
+        };
         let source = absolute(source)?;
         let folder = source.parent().unwrap_or(Path::new("/"));
-        let settings = SETTINGS.iter().filter_map(|name| [PathBuf::from(name), folder.join(name)].into_iter().find(|path| path.is_file()));
+        let settings = SETTINGS.iter().filter_map(|name| {
+            [PathBuf::from(name), folder.join(name)].into_iter().find(|path| path.is_file())
+        });
         if Path::new("codegen.context").is_file() {
             output::complain("note: codegen.context is not passed to PLuTo; --codegen-context is\n");
         }
         let mut header_dirs: Vec<_> = include_dirs.iter().map(|dir| absolute(dir)).try_collect()?;
         header_dirs.insert(0, folder.to_owned());
         header_dirs.extend(env::var_os("CPATH").iter().flat_map(env::split_paths));
-        let stem = source.file_stem().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        let stem = source
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
         Ok(Polycc {
             program: if program.components().count() > 1 { absolute(program)? } else { program.to_owned() },
             stem: if stem.starts_with('-') { format!("_{stem}") } else { stem },
@@ -59,25 +72,36 @@ impl Polycc {
     /// PLuTo's output. The outer failure is one that other options cannot mend.
     pub fn run(&self, options: &[String]) -> Result<Result<Vec<u8>, Failure>, Failure> {
         let _guard = interrupt::Guard::new();
-        let unprepared = |error: io::Error| Failure::new(format!("cannot prepare a scratch folder for polycc: {error}"));
+        let unprepared =
+            |error: io::Error| Failure::new(format!("cannot prepare a scratch folder for polycc: {error}"));
         let scratch = tempfile::Builder::new().prefix("presv-pluto").tempdir().map_err(unprepared)?;
         let mut command = self.command(scratch.path(), options).map_err(unprepared)?;
         let mut child = command.spawn().map_err(|error| {
             let advice = "install PLuTo and put polycc on the PATH, or give its place with --polycc";
             Failure::new(format!("cannot run {}: {error}; {advice}", self.program.display()))
         })?;
-        let status = self.wait(&mut child).map_err(|error| Failure::new(format!("cannot wait for polycc: {error}")))?;
+        let status = self
+            .wait(&mut child)
+            .map_err(|error| Failure::new(format!("cannot wait for polycc: {error}")))?;
 
-        let code = fs::read(scratch.path().join(format!("{}.pluto.c", self.stem))).ok().filter(|code| !code.is_empty());
+        let code = fs::read(scratch.path().join(format!("{}.pluto.c", self.stem)))
+            .ok()
+            .filter(|code| !code.is_empty());
         let problem = match (status, code) {
             (Some(status), Some(code)) if status.success() => return Ok(Ok(code)),
             (Some(status), _) if status.success() => "wrote no output".to_owned(),
             (Some(status), _) => format!("failed ({status})"),
-            (None, _) => format!("was stopped after {} s; raise --timeout to give it longer", self.limit.as_secs_f64()),
+            (None, _) => {
+                format!("was stopped after {} s; raise --timeout to give it longer", self.limit.as_secs_f64())
+            }
         };
         let log = fs::read(scratch.path().join(LOG)).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
-        let said = log.lines().filter(|line| !line.trim().is_empty()).tail(QUOTED_LINES).map(|line| format!("\n  {line}"));
+        let said = log
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .tail(QUOTED_LINES)
+            .map(|line| format!("\n  {line}"));
         Ok(Err(Failure::new(format!("polycc {problem}{}", said.format("")))))
     }
 
@@ -105,7 +129,10 @@ impl Polycc {
             std::thread::sleep(Duration::from_millis(5));
         }
         // The standard library cannot signal a group, and the shell's `kill` is always there.
-        Command::new("sh").args(["-c", &format!("kill -s KILL -- -{}", child.id())]).stderr(Stdio::null()).status()?;
+        Command::new("sh")
+            .args(["-c", &format!("kill -s KILL -- -{}", child.id())])
+            .stderr(Stdio::null())
+            .status()?;
         child.kill().and_then(|()| child.wait()).map(|_| None)
     }
 }

@@ -10,9 +10,10 @@ use super::offsets::{Form, Offsets, counter, gcd};
 use super::types::Types;
 use super::{Analysed, rank, unstated};
 use crate::Span;
+use crate::c::math_function;
 use crate::ir::{Scalar, Type};
 use crate::tac::Fault;
-use crate::tac::lower::{Lowerer, signature};
+use crate::tac::lower::Lowerer;
 use crate::tac::syntax::{Expr, Kind, Op, Statement};
 
 /// Also declares the variables that the new statements need.
@@ -188,7 +189,8 @@ impl Rewriter<'_, '_> {
                     .iter()
                     .find_map(|operand| self.offsets.lowerer.type_of(operand.as_name()?)?.scalar());
                 let mut names = ["", "f", "l"].into_iter().map(|suffix| name[1..].to_lowercase() + suffix);
-                let found = names.find(|name| signature(name).is_some_and(|math| Some(math.result) == ty));
+                let found =
+                    names.find(|name| math_function(name).is_some_and(|math| Some(math.result) == ty));
                 Op::Call(found.ok_or_else(|| Fault::no_model(span, format!("`{name}`")))?)
             }
             (Op::Call(name), _) if name.starts_with("__builtin_") => {

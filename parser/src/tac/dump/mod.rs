@@ -26,10 +26,11 @@ use self::bases::{Bases, STREAMS};
 use self::names::{Locals, Role};
 use self::types::{Key, Types};
 use super::counterpart::{Counterpart, cells};
-use super::lower::{Lowerer, Unit, signature};
+use super::lower::{Lowerer, Unit};
 use super::syntax::{self, Declaration, File, Function, Layer, Op, Statement};
 use super::{Fault, Omissions, written};
 use crate::Span;
+use crate::c::math_function;
 use crate::ir::{Body, FunctionId, Scalar, Storage, Type, Variable};
 
 /// A function after the first three steps.
@@ -135,7 +136,10 @@ fn declare_globals(
         }
     }
     // A dump that never names a global still has it, and leaves it alone.
-    for name in counterpart.iter().flat_map(|other| other.exported_globals().filter(|name| other.global(name).is_some())) {
+    for name in counterpart
+        .iter()
+        .flat_map(|other| other.exported_globals().filter(|name| other.global(name).is_some()))
+    {
         globals.entry(name).or_default();
     }
     for (name, (span, rank)) in globals {
@@ -246,7 +250,7 @@ fn lower_body(
     let mut externals = Vec::new();
     syntax::walk(statements, |expr| match &expr.op {
         Op::Call(name)
-            if signature(name).is_none() && !name.starts_with('.') && !name.starts_with("__builtin_") =>
+            if math_function(name).is_none() && !name.starts_with('.') && !name.starts_with("__builtin_") =>
         {
             externals.push((name, expr.span));
         }

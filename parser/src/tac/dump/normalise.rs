@@ -3,9 +3,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::c::math_function;
 use crate::tac::Fault;
 use crate::tac::counterpart::Counterpart;
-use crate::tac::lower::signature;
 use crate::tac::syntax::{Expr, Function, Kind, Op, Statement};
 
 /// The calls that GCC makes out of loops. They become loops again.
@@ -94,7 +94,9 @@ fn plain(expr: &mut Expr) -> Result<(), Fault> {
         }
         (Op::Call(name), arguments) => match (name.strip_prefix("__builtin_"), arguments) {
             // Where the assertion stands is no part of what the program does.
-            (None, [text, _, ..]) if name == "__assert_fail" => Expr::new(expr.op.clone(), vec![text.clone()], span),
+            (None, [text, _, ..]) if name == "__assert_fail" => {
+                Expr::new(expr.op.clone(), vec![text.clone()], span)
+            }
             (None, _) => return Ok(()),
             _ if BLOCK_OPERATIONS.contains(&name.as_str()) => return Ok(()),
             (Some("expect"), [value, _]) => value.clone(),
@@ -107,7 +109,7 @@ fn plain(expr: &mut Expr) -> Result<(), Fault> {
                 Some(code) if code != b'%' && code != 0 => printf(vec![code], &[]),
                 _ => printf(b"%c".to_vec(), arguments),
             },
-            (Some(function), _) if signature(function).is_some() => {
+            (Some(function), _) if math_function(function).is_some() => {
                 Expr::new(Op::Call(function.to_owned()), arguments.to_vec(), span)
             }
             _ => return Err(Fault::no_model(span, format!("`{name}`"))),

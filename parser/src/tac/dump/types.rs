@@ -10,9 +10,10 @@ use super::Analysed;
 use super::bases::indirect;
 use super::normalise::BLOCK_OPERATIONS;
 use crate::Span;
+use crate::c::math_function;
 use crate::ir::Scalar;
 use crate::tac::counterpart::cells;
-use crate::tac::lower::{Unit, signature};
+use crate::tac::lower::Unit;
 use crate::tac::syntax::{Expr, Function, Kind, Op, TypeName};
 use crate::tac::{Fault, Omissions};
 
@@ -311,7 +312,7 @@ impl Walker<'_, '_> {
     }
 
     fn call(&mut self, name: &str, arguments: &[Expr], at: Span) -> Result<Option<usize>, Fault> {
-        let (parameters, result) = match (self.types.functions.get(name), signature(name)) {
+        let (parameters, result) = match (self.types.functions.get(name), math_function(name)) {
             (Some(callee), _) => {
                 let numbers = callee
                     .parameters

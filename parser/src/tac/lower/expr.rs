@@ -5,8 +5,9 @@
 
 use itertools::Itertools;
 
-use super::{Lowerer, constant, signature};
+use super::{Lowerer, constant};
 use crate::Span;
+use crate::c::math_function;
 use crate::ir::{self, Base, BinaryOp, ExprKind, Place, Scalar, Step, Type, UnaryOp};
 use crate::tac::Fault;
 use crate::tac::syntax::{Expr, Op};
@@ -61,13 +62,17 @@ impl Lowerer<'_> {
                 let (then, otherwise) = self.balanced(then, otherwise, wanted)?;
                 Ok(ir::Expr::select(condition, then, otherwise))
             }
-            (Op::Call(name), arguments) => match signature(name).filter(|_| self.is_pure(name)) {
+            (Op::Call(name), arguments) => match math_function(name).filter(|_| self.is_pure(name)) {
                 Some(signature) if signature.parameters.len() == arguments.len() => {
                     let typed = arguments.iter().zip(signature.parameters);
-                    let operands = typed.map(|(argument, ty)| self.converted(argument, ty)).try_collect()?;
-                    Ok(ir::Expr {
-                        kind: ExprKind::Math(name.as_str().into(), operands),
-                        ty: signature.result,
+                    let mut operands: Vec<_> =
+                        typed.map(|(argument, ty)| self.converted(argument, ty)).try_collect()?;
+                    Ok(match operands.pop_if(|_| signature.is_absolute_value) {
+                        Some(operand) => ir::Expr::unary(UnaryOp::Abs, operand),
+                        None => ir::Expr {
+                            kind: ExprKind::Math(name.as_str().into(), operands),
+                            ty: signature.result,
+                        },
                     })
                 }
                 Some(signature) => Err(Fault::invalid(
@@ -96,10 +101,12 @@ impl Lowerer<'_> {
             .ok_or_else(|| Fault::invalid(expr.span, "expected an integer"))
     }
 
-    /// Is it a function of `math.h` that the file does not define?
+    /// Is it a function of `math.h` that the file neither defines nor declares otherwise?
     pub(super) fn is_pure(&self, name: &str) -> bool {
-        signature(name).is_some()
-            && self.unit.functions.get(name).is_none_or(|&id| self.unit.program[id].body.is_none())
+        let own = self.unit.functions.get(name).map(|&id| &self.unit.program[id]);
+        math_function(name).is_some_and(|math| {
+            own.is_none_or(|own| own.body.is_none() && own.result == Type::Scalar(math.result))
+        })
     }
 
     pub(super) fn place(&mut self, expr: &Expr) -> Result<(Place, Type), Fault> {

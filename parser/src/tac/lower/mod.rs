@@ -7,7 +7,6 @@ mod expr;
 mod flow;
 mod fold;
 mod fork;
-mod math;
 mod phi;
 mod statement;
 
@@ -16,7 +15,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use self::flow::read_before_written;
 use self::fork::Fork;
-pub(super) use self::math::signature;
 use super::Fault;
 use super::syntax::{self, Op};
 use crate::ir::{

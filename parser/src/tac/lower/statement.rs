@@ -8,14 +8,12 @@ use super::fork::Fork;
 use super::phi::without_phis;
 use super::{Label, Lowerer};
 use crate::Span;
+use crate::c::{is_unmodelled, never_returns};
 use crate::ir::{
     self, BinaryOp, Block, BlockId, Callee, InstrKind, Place, Scalar, Storage, Terminator, Type, Variable,
 };
 use crate::tac::Fault;
 use crate::tac::syntax::{Case, Expr, Kind, Op, Statement};
-
-/// The C library's functions that never return.
-const NEVER_RETURN: [&str; 6] = ["exit", "_exit", "_Exit", "quick_exit", "abort", "__assert_fail"];
 
 impl Lowerer<'_> {
     pub fn lower(&mut self, statements: &[Statement]) -> Result<(), Fault> {
@@ -145,6 +143,9 @@ impl Lowerer<'_> {
         let id = self.unit.function(name, span);
         let callee = &self.unit.program[id];
         let is_defined = callee.body.is_some();
+        if !is_defined && is_unmodelled(name) {
+            return Err(Fault::no_model(span, format!("`{name}`")));
+        }
         if is_defined && callee.parameters.len() != arguments.len() {
             return Err(Fault::invalid(
                 span,
@@ -167,7 +168,7 @@ impl Lowerer<'_> {
         let callee = Callee::Function(id);
         let Some(target) = target else {
             self.emit(InstrKind::Call { result: None, callee, arguments }, span);
-            if NEVER_RETURN.contains(&name) && !is_defined {
+            if never_returns(name) && !is_defined {
                 self.end(Terminator::Halt, span);
             }
             return Ok(());
