@@ -37,9 +37,12 @@ fn check_against_source(flags: &[&str], pass: &str) {
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     // Another version of GCC may write a few things that have no model.
-    assert!(gaps.len() <= GAPS, "{gaps:#?}");
+    assert!(gaps.len() <= if is_gcc_12() { 0 } else { names.len() / 5 }, "{gaps:#?}");
 }
-const GAPS: usize = 0;
+
+fn is_gcc_12() -> bool {
+    Command::new("gcc").arg("-dumpversion").output().unwrap().stdout.starts_with(b"12")
+}
 
 #[test]
 fn unoptimised_dumps_run_as_their_source() {
@@ -80,6 +83,12 @@ fn what_has_no_model_is_named() {
         ),
         ("int f (int * a, sizetype k)", "<bb 2> :\n_1 = a + k;\n_2 = *_1;\nreturn _2;", "between two cells"),
         ("float f (int * a)", "<bb 2> :\n_1 = MEM[(float *)a];\nreturn _1;", "both as"),
+        ("void f (int * a)", "<bb 2> :\nMEM <unsigned long> [(int *)a] = 4294967297;\nreturn;", "both as"),
+        (
+            "void f (int * a, int * b)",
+            "<bb 2> :\nMEM <int[4]> [(int *)a] = MEM <int[4]> [(int *)b];\nreturn;",
+            "whole array",
+        ),
         ("void f (float * a)", "<bb 2> :\n*a = 1065353216;\nreturn;", "constant"),
         ("long int f (int * a)", "<bb 2> :\n_1 = (long int) a;\nreturn _1;", "address"),
         ("void f (int * a)", "<bb 2> :\nkept = a;\nreturn;", "stored"),

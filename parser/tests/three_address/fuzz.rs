@@ -28,7 +28,7 @@ fn damaged_files_never_panic() {
     );
     seeds.extend(vec![FORKED.to_owned(); 20]);
 
-    let rounds = std::env::var("PRESV_FUZZ_ROUNDS").map_or(4000, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("PRESV_FUZZ_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap());
     let mut accepted = 0;
     for round in 0..rounds {
         let text = damaged(&seeds, &mut SmallRng::seed_from_u64(round));

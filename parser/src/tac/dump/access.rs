@@ -150,6 +150,9 @@ impl Rewriter<'_, '_> {
     fn expr(&mut self, expr: &Expr) -> Result<Expr, Fault> {
         let (bases, span) = (&self.analysed.bases, expr.span);
         if let Some(place) = indirect(expr) {
+            if place.stated.is_some_and(|pointer| pointer.layers.len() != place.subscripts.len() + 1) {
+                return Err(Fault::no_model(span, "an access to a whole array, or to a stored pointer"));
+            }
             return self.cell(place, span);
         }
         let op = match (&expr.op, &expr.operands[..]) {

@@ -102,6 +102,22 @@ pub(super) fn classify<'t>(item: &[Spanned<'t>]) -> Vec<Spanned<'t>> {
                 ready.push((*start, Token::Edge(block), item[at + 2].2));
                 at += 2;
             }
+            // `MEM <T> [p]` is `MEM[(T *) p]`.
+            (Token::Name("MEM"), Some(Token::Symbol("<")), _) => {
+                let length = item[at..].iter().position(|(_, token, _)| *token == Token::Symbol(">"));
+                let Some(close) = length
+                    .map(|length| at + length)
+                    .filter(|close| token(close + 1) == Some(&Token::Symbol("[")))
+                else {
+                    return item.to_vec();
+                };
+                let made = |token| (*end, token, *end);
+                ready.extend([item[at].clone(), made(Token::Symbol("[")), made(Token::Cast)]);
+                ready.extend(
+                    item[at + 2..close].iter().cloned().chain(["*", ")"].map(Token::Symbol).map(made)),
+                );
+                at = close + 1;
+            }
             (Token::Symbol("("), ..) if !is_called && is_cast(&item[at + 1..]) => {
                 ready.push((*start, Token::Cast, *end));
             }
@@ -133,6 +149,10 @@ fn skipped(rest: &str, previous: Option<&Token>, is_dump: bool, detached: bool) 
     if rest.starts_with("//") || (rest.starts_with(";;") && detached) {
         return Some(rest.find('\n').unwrap_or(rest.len()));
     }
+    // GCC marks a constant that it got by wrapping around.
+    if is_dump && rest.starts_with("(OVF)") && matches!(previous, Some(Token::Number(_))) {
+        return Some("(OVF)".len());
+    }
     if let Some(comment) = rest.strip_prefix("/*") {
         return comment.find("*/").map(|end| end + 4);
     }
@@ -140,11 +160,13 @@ fn skipped(rest: &str, previous: Option<&Token>, is_dump: bool, detached: bool) 
         return None;
     }
     let after_operand = matches!(previous, Some(Token::Name(_) | Token::Text(_) | Token::Symbol(")" | "]")));
+    let inside = &rest[..rest.find([']', '\n']).map_or(rest.len(), |end| end + 1)];
     let is_remark = match is_dump {
-        true => detached || !after_operand,
+        true if inside.starts_with("[(") => false,
+        true => detached || !after_operand || inside.matches(':').count() > 1,
         false => matches!(previous, Some(Token::Label(_) | Token::Symbol(";"))),
     };
-    is_remark.then(|| rest.find([']', '\n']).map_or(rest.len(), |end| end + 1))
+    is_remark.then_some(inside.len())
 }
 
 fn next<'t>(rest: &'t str, previous: Option<&Token>) -> Option<(Token<'t>, usize)> {
