@@ -9,6 +9,8 @@ mod expand;
 mod include;
 mod macros;
 pub mod sharing;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 use std::rc::Rc;

@@ -1,0 +1,12 @@
+//! Tests of the C reader, through the crate's public interface.
+
+mod errors;
+mod fuzz;
+mod idioms;
+mod limits;
+mod listing;
+mod native;
+mod openmp;
+mod options;
+mod shapes;
+mod unsupported;
