@@ -2,7 +2,8 @@
 //! right to left, and operands from left to right.
 
 use super::code::Position;
-use super::object::{Operand, Rvalue};
+use super::by_value::is_record;
+use super::object::{Operand, Rvalue, address};
 use super::scope::Binding;
 use super::types::{CType, Shape, Signature, promoted};
 use super::{Lowered, Lowerer, Stop, invalid, unmodelled};
@@ -52,16 +53,19 @@ impl<'a> Lowerer<'a> {
         let Some(Shape::Function(signature)) = function.ty.pointee().map(|pointee| &pointee.shape) else {
             return invalid(span, format!("`{}` cannot be called", self.show(&function.ty)));
         };
-        let arguments = if name == "__assert_fail" {
+        let has_body = self.ast.as_name(callee).is_some_and(|name| self.defined.contains(&name)) && matches!(function.expr.kind, ExprKind::Function(_));
+let mut arguments = if name == "__assert_fail" {
             // The system's own `assert` also passes its file, its line and its function.
             arguments = &arguments[..arguments.len().min(1)];
             arguments.iter().map(|&text| Ok(self.value(text)?.expr)).collect::<Lowered<_>>()?
         } else {
-            self.arguments(signature, arguments, span)?
+            self.arguments(signature, arguments, has_body, span)?
         };
         let result_type = signature.result.unqualified();
-        let result = match result_type.scalar() {
-            None if !result_type.is_void() => {
+        let record = (has_body && is_record(&result_type)).then(|| self.unnamed_variable(result_type.clone(), span)).transpose()?;
+let record = record.map(|var| self.variable(var, span));
+arguments.splice(0..0, record.clone().map(|record| address(record.place)));
+let result = match result_type.scalar() { None if !result_type.is_void() && record.is_none() => {
                 return unmodelled(format!("a call that returns `{}`", self.show(&result_type)));
             }
             scalar => scalar.filter(|_| wanted).map(|scalar| (self.temporary(&result_type, span), scalar)),
@@ -79,7 +83,7 @@ impl<'a> Lowerer<'a> {
         let load = |(var, scalar)| {
             Operand::Value(Rvalue::new(Expr::load(Place::var(var, span), scalar), result_type))
         };
-        Ok(result.map_or(Operand::Void, load))
+        Ok(result.map(load).or(record.map(Operand::Object)).unwrap_or(Operand::Void))
     }
 
     /// The address of a function, with the function's own type.
@@ -140,7 +144,7 @@ impl<'a> Lowerer<'a> {
     fn math(&mut self, name: &str, math: MathFunction, arguments: &[ExprId], span: Span) -> Lowered<Operand> {
         let parameters = Some(math.parameters.into_iter().map(CType::number).collect());
         let signature = Signature { result: CType::number(math.result), parameters, variadic: false };
-        let mut operands = self.arguments(&signature, arguments, span)?;
+        let mut operands = self.arguments(&signature, arguments, false, span)?;
         let expr = match operands.pop_if(|_| math.is_absolute_value) {
             Some(operand) => self.simplified(Expr::unary(UnaryOp::Abs, operand)),
             None => Expr { kind: ExprKind::Math(name.into(), operands), ty: math.result },
@@ -148,7 +152,8 @@ impl<'a> Lowerer<'a> {
         Ok(Operand::Value(Rvalue::number(expr)))
     }
 
-    fn arguments(&mut self, signature: &Signature, arguments: &[ExprId], span: Span) -> Lowered<Vec<Expr>> {
+    /// Only a callee that `has_body` can be passed a struct.
+fn arguments(&mut self, signature: &Signature, arguments: &[ExprId], has_body: bool, span: Span) -> Lowered<Vec<Expr>> {
         let parameters = signature.parameters.as_deref().unwrap_or_default();
         let takes_more = signature.variadic || signature.parameters.is_none();
         if arguments.len() < parameters.len() || (arguments.len() > parameters.len() && !takes_more) {
@@ -159,7 +164,11 @@ impl<'a> Lowerer<'a> {
         }
         let mut values = Vec::with_capacity(arguments.len());
         for (position, &argument) in arguments.iter().enumerate().rev() {
-            let value = self.value(argument)?;
+            if let Some(ty) = parameters.get(position).filter(|ty| has_body && is_record(ty)) {
+values.push((self.pass_record(argument, ty)?, self.moment()));
+continue;
+}
+let value = self.value(argument)?;
             let value = match (parameters.get(position), value.ty.scalar()) {
                 (Some(ty), _) => self.convert(value, ty, self.expr_span(argument))?,
                 (None, Some(Scalar::Float)) => value.expr.cast(Scalar::Double),

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::linkage::any_within;
-use super::types::{CType, Qualifiers, Shape, Signature, promoted};
+use super::types::{CType,  Shape, Signature, promoted};
 use super::{Lowered, Lowerer, invalid, size_of_tree, unmodelled};
 use crate::Span;
 use crate::c::fault::{self, Fault};
@@ -53,7 +53,7 @@ impl Lowerer<'_> {
             ty = match (step, &ty.shape) {
                 (Derived::Pointer(words), _) => words
                     .iter()
-                    .fold(ty.pointer(), |ty, word| ty.qualified(Qualifiers::of(self.text(word.text)))),
+                    .fold(ty.pointer(), |ty, word| ty.qualified(self.qualifier(self.text(word.text)))),
                 (Derived::Array(_), Shape::Function(_) | Shape::Void) => {
                     return invalid(span, format!("an array cannot hold `{}`", self.show(&ty)));
                 }

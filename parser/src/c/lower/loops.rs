@@ -7,7 +7,7 @@ use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{self, Declaration, ExprId, For, Initialiser, Stmt, StmtId};
 use crate::c::token::{Kind, Symbol, Token};
-use crate::ir::{BinaryOp, BlockId, ConstructId, Marker, SourceLoop, VarId};
+use crate::ir::{BinaryOp, BlockId, ConstructId, Instr, Marker, SourceLoop, VarId};
 
 /// `for (counter = first; counter test bound; counter = counter step_op step)`
 pub(super) struct Canonical<'a> {
@@ -48,7 +48,7 @@ impl<'a> Lowerer<'a> {
             let stepped = head.step.and_then(|step| self.integer_variable(self.stepped(step)?.0));
             self.code.body[id].counters.extend(stepped);
         }
-        self.iteration(body, Some(after), claim.as_slice(), span)?;
+        self.iteration(Vec::new(), body, after, claim.as_slice(), span)?;
         if let Some(step) = head.step {
             self.expression_statement(step)?;
         }
@@ -64,7 +64,7 @@ impl<'a> Lowerer<'a> {
         self.code.fall_into(header, span);
         self.branch_on(condition, inside, after)?;
         self.code.start(inside);
-        self.iteration(body, Some(after), &[], span)?;
+        self.iteration(Vec::new(), body, after, &[], span)?;
         self.code.goto(header, span);
         self.code.start(after);
         Ok(())
@@ -76,24 +76,19 @@ impl<'a> Lowerer<'a> {
             self.code.body.loops.push(SourceLoop { header, span, counter: None });
         }
         self.code.fall_into(header, span);
-        self.iteration(body, Some(after), &[], span)?;
+        self.iteration(Vec::new(), body, after, &[], span)?;
         self.branch_on(condition, header, after)?;
         self.code.start(after);
         Ok(())
     }
 
-    /// The body of a loop, as a unit of each of the constructs. `continue` leads to its end.
-    pub(super) fn iteration(
-        &mut self,
-        body: StmtId,
-        exit: Option<BlockId>,
-        units: &[ConstructId],
-        span: Span,
-    ) -> Result<(), Fault> {
+    /// The body of a loop, after the `prologue`, as a unit of each of the constructs. `continue` leads to its end.
+pub(super) fn iteration(&mut self, prologue: Vec<Instr>, body: StmtId, exit: BlockId, units: &[ConstructId], span: Span) -> Result<(), Fault> {
         units.iter().for_each(|&id| self.code.mark(Marker::Begin(id, 0), self.code.body[id].span));
-        let next = self.code.new_block();
+        self.code.body[self.code.current].instrs.extend(prologue);
+let next = self.code.new_block();
         let outer =
-            std::mem::replace(&mut self.code.targets, Targets { exit, next: Some(next), continued: false });
+            std::mem::replace(&mut self.code.targets, Targets { exit: Some(exit), next: Some(next), continued: false });
         self.substatement(body)?;
         if std::mem::replace(&mut self.code.targets, outer).continued {
             self.code.fall_into(next, span);

@@ -7,6 +7,7 @@
 mod assign;
 mod atomic;
 mod builtin;
+mod by_value;
 mod call;
 mod code;
 mod declaration;
@@ -46,7 +47,8 @@ use crate::{Options, Span};
 /// The program, without its sources.
 pub(super) fn program(unit: &Unit, ast: &Ast, options: &Options) -> Result<Program, Fault> {
     let mut lowerer = Lowerer::new(unit, ast);
-    if options.exact_overflow {
+    lowerer.plain_volatile = options.plain_volatile;
+if options.exact_overflow {
         lowerer.overflow = Overflow::Kept;
     }
     for name in options.size_macros.iter().filter_map(|name| unit.names.find(name)) {
@@ -58,7 +60,7 @@ pub(super) fn program(unit: &Unit, ast: &Ast, options: &Options) -> Result<Progr
                 Storage::Size,
                 first_use.unwrap_or_default(),
             );
-            lowerer.program[size].constant = false;
+            
             lowerer.scopes.bind(name, Binding::Variable(size));
         }
     }
@@ -122,7 +124,9 @@ struct Lowerer<'a> {
     evaluated: FxHashMap<ExprId, Operand>,
     /// What has no model and bears on every function, or with `true` on `main` alone.
     file_wide: Vec<(Unsupported, Span, bool)>,
-    packs_structs: bool,
+    /// The text of each `#pragma pack` so far.
+packing: String,
+plain_volatile: bool,
     depth: usize,
     copied: usize,
 }
@@ -193,7 +197,7 @@ impl<'a> Lowerer<'a> {
             code: Code::new(None),
             evaluated: FxHashMap::default(),
             file_wide: Vec::new(),
-            packs_structs: false,
+            packing: String::new(), plain_volatile: false,
             depth: 0,
             copied: 0,
         }

@@ -80,12 +80,12 @@ impl<'a> Lowerer<'a> {
         }
         if has_bit_field
             || is_realigned
-            || self.packs_structs
+            || !self.packing.is_empty()
             || self.ast.attributes_in(with_trailing).next().is_some()
         {
             self.program.structs[id.index()].size = None;
-            let packed = if self.packs_structs { " after #pragma pack" } else { "" };
-            self.records[id.index()].quirks = self.mentions(written.tokens)?.tokens + packed;
+            self.charge(self.packing.len() / 16, span)?;
+            self.records[id.index()].quirks = self.mentions(written.tokens)?.tokens + &self.packing;
             self.records[id.index()].quirks.extend(self.ast.attributes_in(with_trailing));
         }
         Ok(ty)

@@ -72,7 +72,7 @@ impl Lowerer<'_> {
                     (_, "extern") => class = Class::Extern,
                     (_, "static") => class = Class::Static,
                     (_, "_Thread_local" | "__thread") => thread_local = true,
-                    (_, text) => qualifiers = qualifiers.and(Qualifiers::of(text)),
+                    (_, text) => qualifiers = qualifiers.and(self.qualifier(text)),
                 },
                 Specifier::Record(record) => {
                     let stands_alone =
@@ -102,7 +102,12 @@ impl Lowerer<'_> {
         })
     }
 
-    /// The type of an expression, which is not evaluated, or of a type's name.
+    pub(super) fn qualifier(&self, word: &str) -> Qualifiers {
+let written = Qualifiers::of(word);
+Qualifiers { volatile: written.volatile && !self.plain_volatile, ..written }
+}
+
+/// The type of an expression, which is not evaluated, or of a type's name.
     pub(super) fn type_of(&mut self, subject: Subject) -> Lowered<CType> {
         let expr = match subject {
             Subject::Type(ty) => return self.type_name(ty),

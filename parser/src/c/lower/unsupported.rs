@@ -15,7 +15,7 @@ use crate::c::fault::Fault;
 use crate::c::preprocess::sharing;
 use crate::c::syntax::ast::Tokens;
 use crate::c::token::Kind;
-use crate::ir::{Expr, Instr, InstrKind, Place, Scalar, StructId, Terminator, Unsupported};
+use crate::ir::{Expr, Instr, InstrKind, Place, Scalar, StructId, Terminator, Unsupported, VarId, BinaryOp};
 
 impl Lowerer<'_> {
     /// Runs `lower`, and undoes what it emitted if it meets something without a model.
@@ -78,7 +78,7 @@ impl Lowerer<'_> {
         for (target, number) in targets.into_iter().chain(exit).zip(1..) {
             let next = self.code.new_block();
             self.code.branch(
-                Expr::binary(crate::ir::BinaryOp::Eq, choice.clone(), Expr::integer(number, Scalar::INT)),
+                Expr::binary(BinaryOp::Eq, choice.clone(), Expr::integer(number, Scalar::INT)),
                 target,
                 next,
                 span,
@@ -109,7 +109,13 @@ impl Lowerer<'_> {
     /// A temporary that the latest `Unsupported` writes.
     pub(super) fn unknown_value(&mut self, ty: Scalar, span: Span) -> Expr {
         let var = self.temporary(&CType::of_scalar(ty), span);
-        let is_unsupported = |instr: &Instr| matches!(instr.kind, InstrKind::Unsupported(_));
+        self.note_use(var);
+Expr::load(Place::var(var, span), ty)
+}
+
+/// Adds a variable that no token names to those of the latest `Unsupported`.
+pub(super) fn note_use(&mut self, var: VarId) {
+let is_unsupported = |instr: &Instr| matches!(instr.kind, InstrKind::Unsupported(_));
         let block = self
             .code
             .order
@@ -119,9 +125,7 @@ impl Lowerer<'_> {
         if let Some(Instr { kind: InstrKind::Unsupported(latest), .. }) =
             block.and_then(|block| self.code.body[block].instrs.last_mut())
         {
-            latest.variables.push(var);
-        }
-        Expr::load(Place::var(var, span), ty)
+            latest.variables.push(var); }
     }
 
     /// The text of the tokens and all that they name, as an `Unsupported` without its `what`.

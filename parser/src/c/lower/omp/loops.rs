@@ -17,7 +17,7 @@ use crate::c::lower::{Gap, Lowered, Lowerer, invalid, unmodelled};
 use crate::c::syntax::ast::{Head, Stmt, StmtId};
 use crate::c::syntax::directive::{Clause, DirectiveKind, Omp, Work};
 use crate::ir::{
-    BinaryOp, BlockId, Callee, ConstructKind, Expr, ExprKind, InstrKind, Scalar, SourceLoop, VarId,
+    BinaryOp, BlockId, Callee, ConstructKind, Expr, ExprKind, Instr, InstrKind, Place, Scalar, SourceLoop, VarId,
 };
 
 /// One of the loops that a directive applies to.
@@ -87,7 +87,9 @@ impl<'a> Lowerer<'a> {
             return unmodelled("`lastprivate` on collapsed loops whose bounds read each other's counters");
         }
 
-        let (before, first_block) = (self.code.current, self.code.order.len());
+        let prologue = self.linear_values(omp, &mut levels, &last_values)?;
+
+let (before, first_block) = (self.code.current, self.code.order.len());
         for level in &levels {
             self.code.body.loops.push(SourceLoop {
                 header: level.header,
@@ -98,7 +100,7 @@ impl<'a> Lowerer<'a> {
             self.code.start(level.inside);
         }
         let exit = self.code.new_block();
-        self.iteration(nest.body, Some(exit), &ids, span)?;
+        self.iteration(prologue, nest.body, exit, &ids, span)?;
         let end = std::mem::replace(&mut self.code.current, before);
         let stores = self.stores_since(first_block);
         if !self.hoist_changing_parts(&mut levels, &stores, !last_values.is_empty())
@@ -198,7 +200,34 @@ impl<'a> Lowerer<'a> {
         Ok(Level { form, span, counter, parts, header, inside })
     }
 
-    fn stores_since(&self, first_block: usize) -> Stores {
+    /// The assignments that give each `linear` variable its value at the start of an iteration.
+fn linear_values(&mut self, omp: &Omp, levels: &mut [Level], copies: &[LastValue]) -> Lowered<Vec<Instr>> {
+let mut assignments = Vec::new();
+for &(name, stride) in &omp.linear {
+let pair = copies.iter().find(|(copy, _)| self.program[*copy].name == self.text(name.text));
+let is_integer = |var: VarId| self.variables[var.index()].ty.is_integer();
+let (level, &(copy, original)) = match (&mut *levels, pair) {
+([level], _) if level.form.counter.text == name.text => continue,
+([level], Some(pair)) if is_integer(level.counter) && is_integer(pair.0) && level.form.step.is_none() => (level, pair),
+_ => return unmodelled("`linear` on anything but an integer in a loop that steps by one"),
+};
+let (span, [first, ..]) = (name.span, &mut level.parts);
+let counter = self.load(Operand::Object(self.variable(level.counter, span)), span)?.expr;
+let start = self.load(Operand::Object(self.variable(original, span)), span)?;
+let (ty, start) = (start.expr.ty, self.spill(start.expr, &start.ty, span));
+if first.expr.as_const().is_none() {
+first.expr = self.spill(take(&mut first.expr), &first.ty, span);
+}
+let first = first.expr.clone().cast(counter.ty).cast(Scalar::LONG);
+let distance = Expr::binary(BinaryOp::Sub, counter.cast(Scalar::LONG), first);
+let offset = Expr::binary(BinaryOp::Mul, distance, Expr::integer(stride.into(), Scalar::LONG));
+let value = Expr::binary(level.form.step_op, start.cast(Scalar::LONG), offset).cast(ty);
+assignments.push(Instr { kind: InstrKind::Assign { place: Place::var(copy, span), value }, span });
+}
+Ok(assignments)
+}
+
+fn stores_since(&self, first_block: usize) -> Stores {
         let mut stores = Stores::default();
         for instr in self.code.order[first_block..].iter().flat_map(|&block| &self.code.body[block].instrs) {
             stores.variables.extend(instr.target());

@@ -13,7 +13,7 @@ use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{Head, Stmt, StmtId, Tokens};
 use crate::c::syntax::directive::{Clause, DirectiveKind, Omp, Work};
-use crate::ir::{Construct, ConstructId, ConstructKind, Expr, Marker, VarId};
+use crate::ir::{Construct, ConstructId, ConstructKind, Expr, Marker, Scalar, VarId};
 
 /// A construct whose `Leave` is still to come.
 #[derive(Clone, Copy)]
@@ -49,7 +49,7 @@ impl<'a> Lowerer<'a> {
                 return Err(Fault::new(span, "this directive needs a statement after it, inside a function"));
             }
             DirectiveKind::Ivdep => {}
-            DirectiveKind::Pack => self.packs_structs = true,
+            DirectiveKind::Pack => self.packing += &self.unit.names.join(&self.unit.tokens[directive.tokens.range()]),
             DirectiveKind::ThreadPrivate(names) => {
                 for name in names {
                     let Some(Binding::Variable(var)) = self.scopes.get(name.text) else {
@@ -89,8 +89,7 @@ impl<'a> Lowerer<'a> {
         let (outside, first_private) = (self.scopes.open(), self.code.first_private);
         let mut team = None;
         if omp.parallel {
-            let threads = self.team_size(omp, span)?;
-            team = Some(self.enter(ConstructKind::Parallel { threads }, span));
+            team = Some(self.start_team(omp, span)?);
             self.code.first_private = VarId::new(self.variables.len());
         }
         match (&omp.work, team) {
@@ -124,15 +123,20 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    /// The number of threads, if `if` and `num_threads` fix it.
-    fn team_size(&mut self, omp: &Omp, span: Span) -> Lowered<Option<u32>> {
-        let condition = self.clause_value(omp, Clause::If)?.map(|value| self.truth(value));
-        let threads = self.clause_value(omp, Clause::Threads)?.and_then(|value| value.expr.as_integer());
-        match threads.map(u32::try_from) {
-            _ if condition == Some(Expr::boolean(false)) => Ok(Some(1)),
-            Some(Ok(0) | Err(_)) => invalid(span, "the number of threads must be positive"),
-            threads => Ok(threads.and_then(Result::ok)),
-        }
+    fn start_team(&mut self, omp: &Omp, span: Span) -> Lowered<Open> {
+        let condition = self.clause_value(omp, Clause::If)?.map_or(Expr::boolean(true), |value| self.truth(value));
+        let asked = self.clause_value(omp, Clause::Threads)?.map(|value| self.as_integer(value, span)).transpose()?;
+        let fixed = asked.as_ref().and_then(Expr::as_integer).map(u32::try_from);
+        let threads = match fixed {
+            Some(Ok(0) | Err(_)) => return invalid(span, "the number of threads must be positive"),
+            _ if condition == Expr::boolean(false) => Some(1),
+            _ => fixed.and_then(Result::ok),
+        };
+        let count = |count| Expr::integer(count, Scalar::LONG);
+        let size = self.simplified(Expr::select(condition, asked.map_or(count(0), |asked| asked.cast(Scalar::LONG)), count(1)));
+        let team = self.enter(ConstructKind::Parallel { threads }, span);
+        self.code.body[team.id].team_size = Some(size).filter(|size| size.as_const().is_none());
+        Ok(team)
     }
 
     /// A construct around one statement.
