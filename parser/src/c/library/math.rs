@@ -3,7 +3,7 @@
 use crate::ir::Scalar;
 
 const ONE_OPERAND: &str = "acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp10 exp2 expm1 fabs \
-    floor j0 j1 lgamma log log10 log1p log2 logb nearbyint rint round sin sinh sqrt tan tanh tgamma trunc y0 y1";
+    floor j0 j1 lgamma log log10 log1p log2 logb nearbyint rint round roundeven sin sinh sqrt tan tanh tgamma trunc y0 y1";
 const TWO_OPERANDS: &str = "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder";
 
 pub struct MathFunction {
@@ -29,6 +29,9 @@ fn family(name: &str, real: Scalar) -> Option<MathFunction> {
     let (parameters, result) = match name {
         "fma" => (vec![real; 3], real),
         "ldexp" | "scalbn" => (vec![real, Scalar::INT], real),
+        "scalbln" => (vec![real, Scalar::LONG], real),
+        "nexttoward" => (vec![real, Scalar::LongDouble], real),
+        "jn" | "yn" => (vec![Scalar::INT, real], real),
         "ilogb" => (vec![real], Scalar::INT),
         "lround" | "llround" | "lrint" | "llrint" => (vec![real], Scalar::LONG),
         _ if is_in(ONE_OPERAND) => (vec![real], real),

@@ -31,6 +31,7 @@ int main(void) {
 
   double zero = 0, nan = zero / zero, inf = 1 / zero;
   SHOW(!nan); SHOW(!(nan < 1)); SHOW(isnan(nan) != 0); SHOW(isinf(-inf)); SHOW(isfinite(inf)); SHOW(isfinite(single) != 0);
+  SHOW(isless(single, 1)); SHOW(isgreaterequal(nan, 0)); SHOW(islessgreater(nan, 1)); SHOW(isunordered(1, nan)); SHOW(isnormal(1e-310 + zero));
   REAL(sqrt(whole + 9)); REAL(sqrtf(0.3)); REAL(fabs(-zero)); REAL(pow(single, 2)); SHOW(abs(whole)); SHOW(labs(-5)); SHOW(abs(-2.5));
   REAL(ceil((double)(whole + 6) / (double)2)); SHOW(ceil((double)whole / (double)2)); SHOW(floor((double)whole / 2) < -3);
   SHOW(_Generic(single, float: 1, double: 2)); SHOW(_Generic(byte + 1, int: 1, default: 2)); SHOW(_Generic(1L, int: 1, default: 2));
