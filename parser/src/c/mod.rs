@@ -24,8 +24,9 @@ use self::fault::Fault;
 use crate::ir::{Expr, FunctionId, Program};
 use crate::{Error, Options, Sources};
 
-/// Room for the deepest tree that the limits allow. Only the part that is used takes memory.
-const STACK_BYTES: usize = 256 << 20;
+/// Room for the deepest tree that the limits allow. Only the part that is used takes memory, and
+/// code that is not optimised uses far more.
+const STACK_BYTES: usize = if cfg!(debug_assertions) { 1 << 30 } else { 256 << 20 };
 
 /// Reads a C condition without effects, such as `n >= 100 && m > n`, over the parameters of
 /// `function` and the globals. It works on a program in any language. `label` names the text in errors.

@@ -40,13 +40,20 @@ fn mutations_never_panic() {
                 // A word for a word often leaves the syntax whole, and so reaches the lowering.
                 _ => {
                     let alike = |word: &&&str| is_word(word) == is_word(words[at]) && !word.trim().is_empty();
-                    words[at] = words.iter().filter(alike).collect::<Vec<_>>().choose(&mut random).map_or(other, |word| **word);
+                    words[at] = words
+                        .iter()
+                        .filter(alike)
+                        .collect::<Vec<_>>()
+                        .choose(&mut random)
+                        .map_or(other, |word| **word);
                 }
             }
             words.push("\n");
         }
         let source = format!("#define SHOW(x) show((long)(x))\n#define REAL(x) real(x)\n{}", words.concat());
-        let outcome = std::panic::catch_unwind(|| parse("fuzz.c", &source, &Options::default()).map(|program| check_invariants(&program)).is_ok());
+        let outcome = std::panic::catch_unwind(|| {
+            parse("fuzz.c", &source, &Options::default()).map(|program| check_invariants(&program)).is_ok()
+        });
         accepted += u64::from(outcome.unwrap_or_else(|_| panic!("case {case}:\n{source}")));
     }
     assert!(accepted > cases / 20 && accepted < cases, "{accepted}");

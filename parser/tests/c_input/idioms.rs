@@ -91,14 +91,21 @@ fn near_misses_keep_their_values() {
         _ => format!("{after} - (-n + {shift}) / 3"),
     };
     for (bound, &below) in itertools::iproduct!(-1..=2, &sides) {
-        let cases = sides.iter().enumerate().map(|(at, &above)| format!("int f{at}(int n) {{ return n < {bound} ? {} : {}; }}", spell(below), spell(above)));
+        let cases = sides.iter().enumerate().map(|(at, &above)| {
+            format!("int f{at}(int n) {{ return n < {bound} ? {} : {}; }}", spell(below), spell(above))
+        });
         let program = lower(&cases.collect::<String>());
         for (at, &above) in sides.iter().enumerate() {
             let lowered = body_of(&program, &format!("f{at}")).blocks[0].terminator.operand().unwrap();
             recognised += usize::from(matches!(lowered.kind, ExprKind::Binary(..)));
             for n in -9..9 {
                 let (sign, shift, after) = if n < bound { below } else { above };
-                assert_eq!(evaluate(lowered, n), Value::Int(sign * ((sign * n + shift) / 3) + after), "{}", program.show(lowered));
+                assert_eq!(
+                    evaluate(lowered, n),
+                    Value::Int(sign * ((sign * n + shift) / 3) + after),
+                    "{}",
+                    program.show(lowered)
+                );
             }
         }
     }
@@ -109,9 +116,13 @@ fn evaluate(expr: &Expr, n: i64) -> Value {
     let binary = |op: BinaryOp, a, b| ops::binary(op, evaluate(a, n), evaluate(b, n), Scalar::INT).unwrap();
     match &expr.kind {
         ExprKind::Const(value) => *value,
-        ExprKind::Unary(UnaryOp::Neg, operand) => ops::unary(UnaryOp::Neg, evaluate(operand, n), Scalar::INT).unwrap(),
+        ExprKind::Unary(UnaryOp::Neg, operand) => {
+            ops::unary(UnaryOp::Neg, evaluate(operand, n), Scalar::INT).unwrap()
+        }
         ExprKind::Binary(op, left, right) => binary(*op, left, right),
-        ExprKind::Select(test, then, otherwise) => evaluate(if evaluate(test, n).is_true() { then } else { otherwise }, n),
+        ExprKind::Select(test, then, otherwise) => {
+            evaluate(if evaluate(test, n).is_true() { then } else { otherwise }, n)
+        }
         _ => Value::Int(n),
     }
 }

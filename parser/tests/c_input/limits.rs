@@ -11,7 +11,8 @@ fn nested(open: &str, core: &str, close: &str, depth: usize) -> String {
 
 /// `first`, and then `count` lines in which `@` is the line's number and `$` the number before.
 fn chain(first: &str, line: &str, count: usize) -> String {
-    let lines = (1..=count).map(|at| line.replace('@', &at.to_string()).replace('$', &(at - 1).to_string()) + "\n");
+    let lines =
+        (1..=count).map(|at| line.replace('@', &at.to_string()).replace('$', &(at - 1).to_string()) + "\n");
     format!("{first}\n{}", lines.collect::<String>())
 }
 
@@ -49,8 +50,18 @@ fn growth_is_limited() {
         (chain("#define M0", "#define M@ M$ M$", 60) + "M60", "10000000 tokens"),
         (format!("#define P(x) x ## x\n#define D(x) P(x)\n{}", nested("D(", "a", ")", 60)), "4096 bytes"),
         (format!("#define Q(x) #x\n#define S(x) Q(x)\n{}", nested("S(", "a", ")", 60)), "64 MiB"),
-        (format!("#define SQ(x) ((x) * (x))\n{}", in_function(&format!("return {};", nested("SQ(", "1 + x + 1", ")", 60)))), "operations"),
-        (chain("struct s0 { int a; };", "struct s@ { struct s$ a, b; };", 40) + "void f(void) { struct s40 s = {0}; }", "operations"),
+        (
+            format!(
+                "#define SQ(x) ((x) * (x))\n{}",
+                in_function(&format!("return {};", nested("SQ(", "1 + x + 1", ")", 60)))
+            ),
+            "operations",
+        ),
+        (
+            chain("struct s0 { int a; };", "struct s@ { struct s$ a, b; };", 40)
+                + "void f(void) { struct s40 s = {0}; }",
+            "operations",
+        ),
         ("int a[] = {[0 ... 1000000000] = 1};".to_owned(), "operations"),
     ];
     for (source, limit) in cases {

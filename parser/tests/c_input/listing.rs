@@ -27,19 +27,27 @@ pub fn body_of<'a>(program: &'a Program, name: &str) -> &'a Body {
 
 pub fn unsupported(program: &Program) -> Vec<&Unsupported> {
     let instrs = program.functions.iter().flat_map(|function| &function.body).flat_map(Body::instrs);
-    instrs.filter_map(|instr| if let InstrKind::Unsupported(found) = &instr.kind { Some(&**found) } else { None }).collect()
+    instrs
+        .filter_map(
+            |instr| if let InstrKind::Unsupported(found) = &instr.kind { Some(&**found) } else { None },
+        )
+        .collect()
 }
 
 /// The blocks of `f`, apart by `|` and without `Declare`s. A variable that hides another has a `'`.
 pub fn listing(program: &Program) -> String {
     let name = |var: VarId| {
-        let hidden = program.variables[..var.index()].iter().filter(|other| other.name == program[var].name);
+        let hidden = program.variables[..var.index()]
+            .iter()
+            .filter(|other| other.name == program[var].name && other.storage != Storage::Temporary);
         program[var].name.clone() + &"'".repeat(hidden.count())
     };
     let show = |expr: &Expr| program.show_with(expr, &name);
     let instr = |instr: &Instr| {
         Some(match &instr.kind {
-            InstrKind::Assign { place, value } => format!("{} = {}", program.show_place_with(place, &name), show(value)),
+            InstrKind::Assign { place, value } => {
+                format!("{} = {}", program.show_place_with(place, &name), show(value))
+            }
             InstrKind::Call { result, callee, arguments } => {
                 let callee = match callee {
                     Callee::Function(id) => program[*id].name.clone(),
@@ -59,11 +67,17 @@ pub fn listing(program: &Program) -> String {
     };
     let terminator = |terminator: &Terminator| match terminator {
         Terminator::Goto(next) => format!("goto {}", next.0),
-        Terminator::Branch { condition, then, otherwise } => format!("if {} {} {}", show(condition), then.0, otherwise.0),
-        Terminator::Return(value) => value.as_ref().map_or("return".to_owned(), |value| format!("return {}", show(value))),
+        Terminator::Branch { condition, then, otherwise } => {
+            format!("if {} {} {}", show(condition), then.0, otherwise.0)
+        }
+        Terminator::Return(value) => {
+            value.as_ref().map_or("return".to_owned(), |value| format!("return {}", show(value)))
+        }
         Terminator::Halt => "halt".to_owned(),
     };
-    let block = |block: &Block| block.instrs.iter().filter_map(instr).chain([terminator(&block.terminator)]).join("; ");
+    let block = |block: &Block| {
+        block.instrs.iter().filter_map(instr).chain([terminator(&block.terminator)]).join("; ")
+    };
     body_of(program, "f").blocks.iter().map(block).join(" | ")
 }
 
@@ -72,12 +86,25 @@ pub fn check_invariants(program: &Program) {
     for function in &program.functions {
         let Some(body) = &function.body else { continue };
         let check_place = |place: &Place| {
-            let belongs = |var| program[var].is_static() || body.locals.contains(&var) || function.parameters.contains(&var);
-            assert!(place.root().is_none_or(belongs), "{} is not of {}", program.show_place(place), function.name);
+            let belongs = |var: VarId| {
+                program[var].is_static() || body.locals.contains(&var) || function.parameters.contains(&var)
+            };
+            assert!(
+                place.root().is_none_or(belongs),
+                "{} is not of {}",
+                program.show_place(place),
+                function.name
+            );
             program.type_of(place).expect("a path fits its base").scalar()
         };
         for block in &body.blocks {
-            assert!(block.terminator.successors().iter().all(|next| (1..body.blocks.len()).contains(&next.index())));
+            assert!(
+                block
+                    .terminator
+                    .successors()
+                    .iter()
+                    .all(|next| (1..body.blocks.len()).contains(&next.index()))
+            );
             match &block.terminator {
                 Terminator::Branch { condition, .. } => assert_eq!(condition.ty, Scalar::Bool),
                 Terminator::Return(Some(value)) => assert_eq!(Some(value.ty), function.result.scalar()),
@@ -94,7 +121,9 @@ pub fn check_invariants(program: &Program) {
                     ExprKind::Address(place) => _ = check_place(place),
                     ExprKind::Binary(BinaryOp::Shl | BinaryOp::Shr, ..) => {}
                     ExprKind::Binary(_, left, right) => assert_eq!(left.ty, right.ty),
-                    ExprKind::Select(test, a, b) => assert_eq!((test.ty, a.ty, b.ty), (Scalar::Bool, expr.ty, expr.ty)),
+                    ExprKind::Select(test, a, b) => {
+                        assert_eq!((test.ty, a.ty, b.ty), (Scalar::Bool, expr.ty, expr.ty))
+                    }
                     _ => {}
                 });
             });
@@ -114,7 +143,9 @@ fn check_markers(body: &Body) {
         for instr in &body[block].instrs {
             match instr.kind {
                 InstrKind::Marker(marker @ (Marker::Enter(_) | Marker::Begin(..))) => open.push(marker),
-                InstrKind::Marker(Marker::End(id, unit)) => assert_eq!(open.pop(), Some(Marker::Begin(id, unit))),
+                InstrKind::Marker(Marker::End(id, unit)) => {
+                    assert_eq!(open.pop(), Some(Marker::Begin(id, unit)))
+                }
                 InstrKind::Marker(Marker::Leave(id)) => assert_eq!(open.pop(), Some(Marker::Enter(id))),
                 _ => {}
             }

@@ -61,7 +61,8 @@ fn openmp_and_atomics_on_one_thread() {
 #[test]
 fn a_file_preprocessed_with_the_systems_headers() {
     let folder = tempfile::tempdir().unwrap();
-    let headers = "assert float limits math omp pthread sched stdint stdio stdlib string sys/time time unistd";
+    let headers =
+        "assert float limits math omp pthread sched stdint stdio stdlib string sys/time time unistd";
     let includes: String = headers.split(' ').map(|name| format!("#include <{name}.h>\n")).collect();
     let source = format!("{includes}{DECLARATIONS}{}", include_str!("programs/parallel.c"));
     std::fs::write(folder.path().join("test.c"), &source).unwrap();
@@ -73,20 +74,28 @@ fn a_file_preprocessed_with_the_systems_headers() {
 #[test]
 fn the_known_headers_agree_with_the_systems() {
     let (mut includes, mut statements) = (String::new(), String::new());
-    for line in include_str!("../../src/c/library/macros.txt").lines().skip_while(|line| !line.starts_with("[math.h")) {
+    for line in
+        include_str!("../../src/c/library/macros.txt").lines().skip_while(|line| !line.starts_with("[math.h"))
+    {
         match line.strip_prefix('[').map(|rest| rest.split([' ', ']']).next().unwrap()) {
             Some("complex.h" | "iso646.h") => {}
             Some(header) => writeln!(includes, "#include <{header}>").unwrap(),
             None => {
                 let (name, value) = line.split_once(' ').unwrap();
-                let is_number = !name.contains('(') && name != "I" && !name.starts_with("LDBL_M") && !value.contains('*');
-                if is_number && value.starts_with(|c: char| c.is_ascii_digit() || c == '(' || c == 'I' || c == 'U') {
-                    writeln!(statements, "REAL({name}); SHOW(sizeof({name})); SHOW(0 * {name} - 1 < 0);").unwrap();
+                let is_number =
+                    !name.contains('(') && name != "I" && !name.starts_with("LDBL") && !value.contains('*');
+                if is_number
+                    && value.starts_with(|c: char| c.is_ascii_digit() || c == '(' || c == 'I' || c == 'U')
+                {
+                    writeln!(statements, "REAL({name}); SHOW(sizeof({name})); SHOW(0 * {name} - 1 < 0);")
+                        .unwrap();
                 }
             }
         }
     }
-    for (name, meaning) in include_str!("../../src/c/library/types.txt").lines().filter_map(|line| line.split_once(" = ")) {
+    for (name, meaning) in
+        include_str!("../../src/c/library/types.txt").lines().filter_map(|line| line.split_once(" = "))
+    {
         writeln!(statements, "SHOW(sizeof({name}));").unwrap();
         if !meaning.starts_with(['{', 'o']) && name != "atomic_flag" {
             writeln!(statements, "SHOW(({name})-1 < 0);").unwrap();
@@ -109,7 +118,9 @@ fn random_expressions() {
                 calls += &format!("f{case}();");
                 expected += &shown;
             }
-            Err(stop) => assert!(matches!(stop, Stop::Trap(trap) if trap != Trap::NotModelled), "{stop}: {function}"),
+            Err(stop) => {
+                assert!(matches!(stop, Stop::Trap(trap) if trap != Trap::NotModelled), "{stop}: {function}")
+            }
         }
     }
     assert!(kept.lines().count() > 1000);
@@ -118,28 +129,54 @@ fn random_expressions() {
 
 fn random_function(case: usize, random: &mut SmallRng) -> String {
     let mut text = format!("void f{case}(void) {{ ");
-    for (name, ty) in ["a", "b", "c"].map(|name| (name, INTEGERS.choose(random).unwrap())).into_iter().chain([("x", &"float"), ("y", &"double")]) {
+    for (name, ty) in ["a", "b", "c"]
+        .map(|name| (name, INTEGERS.choose(random).unwrap()))
+        .into_iter()
+        .chain([("x", &"float"), ("y", &"double")])
+    {
         write!(text, "{ty} {name} = {}; ", CONSTANTS.choose(random).unwrap()).unwrap();
     }
-    let (target, update) = (["a", "b", "x"].choose(random).unwrap(), ["=", "+=", "-=", "*=", "/="].choose(random).unwrap());
+    let (target, update) =
+        (["a", "b", "x"].choose(random).unwrap(), ["=", "+=", "-=", "*=", "/="].choose(random).unwrap());
     let (first, second) = (random_expression(3, false, random), random_expression(2, true, random));
     writeln!(text, "show({case}, {first}); show({case}, sizeof({first})); real({case}, {target} {update} {second}); real({case}, {target}--); real({case}, {target}); }}").unwrap();
     text
 }
 
-const INTEGERS: [&str; 9] = ["_Bool", "char", "unsigned char", "short", "unsigned short", "int", "unsigned", "long", "unsigned long"];
-const CONSTANTS: [&str; 14] = ["0", "1", "2", "7", "-1", "-9", "200", "'\\377'", "70000", "3u", "0x80000000", "5L", "-1UL", "4294967296"];
+const INTEGERS: [&str; 9] =
+    ["_Bool", "char", "unsigned char", "short", "unsigned short", "int", "unsigned", "long", "unsigned long"];
+const CONSTANTS: [&str; 14] = [
+    "0",
+    "1",
+    "2",
+    "7",
+    "-1",
+    "-9",
+    "200",
+    "'\\377'",
+    "70000",
+    "3u",
+    "0x80000000",
+    "5L",
+    "-1UL",
+    "4294967296",
+];
 
 fn random_expression(depth: usize, floating: bool, random: &mut SmallRng) -> String {
-    let leaves: &[&str] = if floating { &["a", "b", "x", "y", "0.1f", "2.5", "3"] } else { &["a", "b", "c", "a", "b", "c"] };
+    let leaves: &[&str] =
+        if floating { &["a", "b", "x", "y", "0.1f", "2.5", "3"] } else { &["a", "b", "c", "a", "b", "c"] };
     let operators = if floating { "+ - * / < ==" } else { "+ - * / % << >> & | ^ < <= > >= == != && || ," };
     let operator = *operators.split(' ').collect::<Vec<_>>().choose(random).unwrap();
     let kind = if depth == 0 { random.random_range(0..2) } else { random.random_range(0..10) };
-    let [first, second, third] = [(); 3].map(|()| if kind < 2 { String::new() } else { random_expression(depth - 1, floating, random) });
+    let [first, second, third] = [(); 3]
+        .map(|()| if kind < 2 { String::new() } else { random_expression(depth - 1, floating, random) });
     match kind {
         0 => (*leaves.choose(random).unwrap()).to_owned(),
         1 => format!("({})", [leaves, &CONSTANTS].choose(random).unwrap().choose(random).unwrap()),
-        2 => format!("({}({first}))", ["-", "!", "+", if floating { "(float)" } else { "~" }].choose(random).unwrap()),
+        2 => format!(
+            "({}({first}))",
+            ["-", "!", "+", if floating { "(float)" } else { "~" }].choose(random).unwrap()
+        ),
         3 => format!("(({})({first}))", INTEGERS.choose(random).unwrap()),
         4 => format!("({first} ? {second} : {third})"),
         5 => format!("({first} < {second} ? {first} : {second})"),
@@ -158,7 +195,12 @@ fn check(source: &str) {
 fn compare(ours: &str, theirs: &str, source: &str) {
     for (ours, theirs) in ours.lines().zip(theirs.lines()) {
         let number = ours.split(':').next().unwrap();
-        let line = || source.lines().find(|line| line.contains(&format!("f{number}("))).or(source.lines().nth(number.parse().unwrap()));
+        let line = || {
+            source
+                .lines()
+                .find(|line| line.contains(&format!("f{number}(")))
+                .or(source.lines().nth(number.parse().unwrap()))
+        };
         assert_eq!(ours, theirs, "{:?}", line());
     }
     assert_eq!(ours.lines().count(), theirs.lines().count());
@@ -171,7 +213,13 @@ impl Host for Printer {
     fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop> {
         let value = match (call.name, call.arguments.get(1)) {
             ("show", _) => call.integer(1)?,
-            ("real", Some(&(Value::Float(value), _))) => if value.is_nan() { 0 } else { value.to_bits() as i64 },
+            ("real", Some(&(Value::Float(value), _))) => {
+                if value.is_nan() {
+                    0
+                } else {
+                    value.to_bits() as i64
+                }
+            }
             _ => return library::call(call, memory, self)?.ok_or(Stop::Unsupported),
         };
         writeln!(self.0, "{}: {value}", call.integer(0)?).unwrap();

@@ -15,7 +15,10 @@ fn with_sizes(names: &[&str]) -> Options {
 fn headers_are_found_beside_their_includer_and_then_in_the_folders() {
     let root = tempfile::tempdir().unwrap();
     let files = [
-        ("my src/main.c", "#include \"a.h\"\n#define NAME <a.h>\n#include NAME\n#include \"./a.h\"\nint f(void) { return A + B + C + D + E(2); }"),
+        (
+            "my src/main.c",
+            "#include \"a.h\"\n#define NAME <a.h>\n#include NAME\n#include \"./a.h\"\nint f(void) { return A + B + C + D + E(2); }",
+        ),
         ("my src/a.h", "#pragma once\nenum { A = 1 };"),
         ("first/a.h", "#include_next <a.h>\n#include \"b.h\""),
         ("first/b.h", "#define B 10"),
@@ -31,7 +34,9 @@ fn headers_are_found_beside_their_includer_and_then_in_the_folders() {
     options.include_dirs = vec![root.path().join("first"), root.path().join("second")];
     options.defines = vec!["D".to_owned(), "E(x)=x*1000".to_owned()];
     assert_eq!(listing(&load(&root.path().join("my src/main.c"), &options).unwrap()), "return 2112");
-    assert!(load(&root.path().join("loop.c"), &options).unwrap_err().to_string().contains("limit of 200 files"));
+    assert!(
+        load(&root.path().join("loop.c"), &options).unwrap_err().to_string().contains("limit of 200 files")
+    );
 }
 
 #[test]
@@ -46,7 +51,10 @@ fn a_size_macro_is_a_variable() {
     let source = "#if !defined(N) && !defined(M)\n#define N 500\n#define M (N + 1)\n#endif\nint a[M]; int f(void) { return a[N / 2]; }";
     let program = lower_with(source, &with_sizes(&["N"]));
     assert_eq!(listing(&program), "return a[N / 2]");
-    assert_eq!((program.variables[0].storage, program.show_type(&program.variables[1].ty)), (Storage::Size, "int[N + 1]".to_owned()));
+    assert_eq!(
+        (program.variables[0].storage, program.show_type(&program.variables[1].ty)),
+        (Storage::Size, "int[N + 1]".to_owned())
+    );
 }
 
 #[test]
@@ -62,7 +70,10 @@ fn a_size_macro_cannot_be_taken_for_a_constant() {
 fn volatile_objects_are_plain_on_request() {
     let mut options = Options::default();
     options.plain_volatile = true;
-    assert_eq!(listing(&lower_with("volatile int v; void f(void) { volatile int w = v; }", &options)), "w = v; return");
+    assert_eq!(
+        listing(&lower_with("volatile int v; void f(void) { volatile int w = v; }", &options)),
+        "w = v; return"
+    );
 }
 
 #[test]

@@ -12,10 +12,16 @@ fn each_gap_is_named() {
         ("void f(void) { volatile int v = 0; }", "volatile"),
         ("struct s { int a : 3; } s; void f(void) { s.a = 9; }", "bit-field"),
         ("struct s { int a : 3; } s, t; void f(void) { s = t; }", "bit-field"),
-        ("struct __attribute__((packed)) s { char c; int a; }; int f(void) { return sizeof(struct s); }", "size"),
+        (
+            "struct __attribute__((packed)) s { char c; int a; }; int f(void) { return sizeof(struct s); }",
+            "size",
+        ),
         ("#pragma pack(1)\nstruct s { char c; int a; }; int f(void) { return sizeof(struct s); }", "size"),
         ("#include <setjmp.h>\njmp_buf b; int f(void) { return setjmp(b); }", "setjmp"),
-        ("#include <stdarg.h>\nint f(int n, ...) { va_list l; va_start(l, n); return va_arg(l, int); }", "variable arguments"),
+        (
+            "#include <stdarg.h>\nint f(int n, ...) { va_list l; va_start(l, n); return va_arg(l, int); }",
+            "variable arguments",
+        ),
         ("void g(int *); void f(void) { int a __attribute__((cleanup(g))); }", "cleanup"),
         ("typedef int v __attribute__((vector_size(16))); v a; void f(void) { a = a + a; }", "vector_size"),
         ("__attribute__((optimize(\"fast-math\"))) void f(void) {}", "optimize"),
@@ -31,7 +37,10 @@ fn each_gap_is_named() {
         ("int g(); int f(void) { return g(1.0); } int g(int a) { return a; }", "does not fit"),
         ("int f(long a) { return _Generic(a, long long: 1, default: 2); }", "_Generic"),
         ("int f(int a) { return __builtin_popcount(a); }", "__builtin_popcount"),
-        ("#include <gsl/gsl_rng.h>\nint f(void) { gsl_rng *r = gsl_rng_alloc(TAUS); return 0; }", "gsl/gsl_rng.h"),
+        (
+            "#include <gsl/gsl_rng.h>\nint f(void) { gsl_rng *r = gsl_rng_alloc(TAUS); return 0; }",
+            "gsl/gsl_rng.h",
+        ),
         ("#include <fcntl.h>\nint flags = O_RDONLY; int f(void) { return flags; }", "fcntl.h"),
     ];
     for (source, what) in cases {
@@ -52,9 +61,17 @@ fn what_is_not_used_stands_in_no_ones_way() {
 
 #[test]
 fn control_flow_around_a_gap_is_kept() {
-    let check = |body, expected| assert_eq!(listing(&lower(&format!("volatile int v; int f(int a) {{ {body} }}"))), expected);
-    check("a++; if (a++ + v) a = 1; return a;", "a = a + 1; unsupported; if _t1 1 2 | a = 1; goto 2 | return a");
-    check("asm goto(\"\" :::: out); return 0; out: return 1;", "unsupported; if _t1 == 1 2 1 | return 0 | return 1");
+    let check = |body, expected| {
+        assert_eq!(listing(&lower(&format!("volatile int v; int f(int a) {{ {body} }}"))), expected)
+    };
+    check(
+        "a++; if (a++ + v) a = 1; return a;",
+        "a = a + 1; unsupported; if _t1 1 2 | a = 1; goto 2 | return a",
+    );
+    check(
+        "asm goto(\"\" :::: out); return 0; out: return 1;",
+        "unsupported; if _t1 == 1 2 1 | return 0 | return 1",
+    );
     check("a = ({ if (a) return 1; 2; }) + v; return a;", "unsupported; if _t1 == 1 1 2 | return | return a");
 }
 

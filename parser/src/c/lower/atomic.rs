@@ -4,7 +4,7 @@
 //! sequentially consistent, and a weak compare-and-exchange does not fail without cause, as on x86-64.
 
 use super::assign::Yield;
-use super::object::{Object, Operand, Rvalue};
+use super::object::{Object, Operand, Rvalue, address};
 use super::types::CType;
 use super::{Lowered, Lowerer, invalid, unmodelled};
 use crate::Span;
@@ -106,6 +106,11 @@ impl Lowerer<'_> {
         orders.iter().try_for_each(|&order| self.discard(order))?;
         let Some((&pointer, operands)) = operands.split_first() else { return Ok(Operand::Void) };
         let mut object = self.pointed_object(pointer)?;
+        if let (Operation::Store(Some(_), _), None) = (operation, object.ty.scalar()) {
+            // GCC's header makes `atomic_flag` a struct around one byte.
+            let byte = Rvalue::new(address(object.place), CType::number(Scalar::Bool).pointer());
+            object = self.object_behind(byte, span)?;
+        }
         object.ty.qualifiers.atomic = true;
         let result =
             self.operate(operation, object, operands, is_indirect, wanted || has_destination, span)?;
@@ -220,7 +225,11 @@ impl Lowerer<'_> {
 
     fn pointed_object(&mut self, pointer: ExprId) -> Lowered<Object> {
         let (value, span) = (self.value(pointer)?, self.expr_span(pointer));
-        match self.dereference(value, span)? {
+        self.object_behind(value, span)
+    }
+
+    pub(super) fn object_behind(&mut self, pointer: Rvalue, span: Span) -> Lowered<Object> {
+        match self.dereference(pointer, span)? {
             Operand::Object(object) => Ok(object),
             _ => invalid(span, "expected a pointer to an object"),
         }

@@ -10,7 +10,13 @@ use crate::ir::{BinaryOp, Expr, ExprKind, Scalar, UnaryOp, Value};
 
 impl Lowerer<'_> {
     /// The result of a call to `name`, if that is such a function.
-    pub(super) fn builtin(&mut self, symbol: Symbol, arguments: &[ExprId], wanted: bool, span: Span) -> Lowered<Option<Operand>> {
+    pub(super) fn builtin(
+        &mut self,
+        symbol: Symbol,
+        arguments: &[ExprId],
+        wanted: bool,
+        span: Span,
+    ) -> Lowered<Option<Operand>> {
         let (name, is_declared) = (self.text(symbol), self.scopes.get(symbol).is_some());
         if let Some(operation) = atomic::operation(name).filter(|_| !is_declared) {
             return self.atomic_call(name, operation, arguments, wanted, span).map(Some);
@@ -22,7 +28,9 @@ impl Lowerer<'_> {
                 let (value, long) = (self.value(value)?, CType::number(Scalar::LONG));
                 Rvalue::number(self.convert(value, &long, span)?)
             }
-            (Some("prefetch"), _, &[address, ..]) => return self.discard(address).map(|()| Some(Operand::Void)),
+            (Some("prefetch"), _, &[address, ..]) => {
+                return self.discard(address).map(|()| Some(Operand::Void));
+            }
             (Some("choose_expr"), _, &[condition, then, otherwise]) => {
                 let chosen = if self.integer_constant(condition)? != 0 { then } else { otherwise };
                 return self.operand(chosen, wanted).map(Some);
@@ -37,7 +45,8 @@ impl Lowerer<'_> {
             }
             (
                 _,
-                test @ ("isless" | "islessequal" | "isgreater" | "isgreaterequal" | "islessgreater" | "isunordered"),
+                test @ ("isless" | "islessequal" | "isgreater" | "isgreaterequal" | "islessgreater"
+                | "isunordered"),
                 &[left, right],
             ) => Rvalue::truth(compared(test, self.floating_operands([left, right], span)?)),
             // `signbit` tells NaNs apart.
@@ -67,7 +76,8 @@ fn real(value: f64, ty: Scalar) -> Expr {
 }
 
 fn classified(test: &str, value: Expr) -> Lowered<Expr> {
-    let magnitude = |op, bound| Expr::binary(op, Expr::unary(UnaryOp::Abs, value.clone()), real(bound, value.ty));
+    let magnitude =
+        |op, bound| Expr::binary(op, Expr::unary(UnaryOp::Abs, value.clone()), real(bound, value.ty));
     let is = |constant| Expr::binary(BinaryOp::Eq, value.clone(), real(constant, value.ty)).cast(Scalar::INT);
     Ok(match test {
         "isnan" => Expr::binary(BinaryOp::Ne, value.clone(), value),
@@ -78,7 +88,11 @@ fn classified(test: &str, value: Expr) -> Lowered<Expr> {
                 Scalar::Double => f64::MIN_POSITIVE,
                 _ => return unmodelled("`isnormal` on a `long double`"),
             };
-            Expr::binary(BinaryOp::And, magnitude(BinaryOp::Ge, least), magnitude(BinaryOp::Lt, f64::INFINITY))
+            Expr::binary(
+                BinaryOp::And,
+                magnitude(BinaryOp::Ge, least),
+                magnitude(BinaryOp::Lt, f64::INFINITY),
+            )
         }
         // glibc's `isinf` gives the sign of an infinity.
         _ => Expr::binary(BinaryOp::Sub, is(f64::INFINITY), is(f64::NEG_INFINITY)),

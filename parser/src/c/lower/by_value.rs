@@ -19,7 +19,12 @@ pub(super) fn is_record(ty: &CType) -> bool {
 impl Lowerer<'_> {
     /// Turns the struct parameters of the function that is being defined into pointers, and adds
     /// one for a struct result. `head` is the function's declaration.
-    pub(super) fn receive_records(&mut self, parameters: &mut Vec<VarId>, result: &CType, head: Tokens) -> Result<(), Fault> {
+    pub(super) fn receive_records(
+        &mut self,
+        parameters: &mut Vec<VarId>,
+        result: &CType,
+        head: Tokens,
+    ) -> Result<(), Fault> {
         for &parameter in parameters.iter() {
             let (ty, span) = (self.variables[parameter.index()].ty.clone(), self.program[parameter].span);
             if is_record(&ty) {
@@ -37,7 +42,8 @@ impl Lowerer<'_> {
             }
         }
         if is_record(result) {
-            let parameter = self.add_variable(Symbol::EMPTY, result.clone(), Storage::Parameter, self.span(head));
+            let parameter =
+                self.add_variable(Symbol::EMPTY, result.clone(), Storage::Parameter, self.span(head));
             self.program[parameter].name = "_result".to_owned();
             self.point_to(parameter, result);
             self.code.result = Some(parameter);
@@ -56,7 +62,8 @@ impl Lowerer<'_> {
     /// Evaluates a struct into a new local, and gives its address.
     pub(super) fn pass_record(&mut self, argument: ExprId, ty: &CType) -> Lowered<Expr> {
         let (from, span) = (self.operand(argument, true)?, self.expr_span(argument));
-        let (from, copy) = (self.same_record(from, ty, span)?, self.unnamed_variable(ty.unqualified(), span)?);
+        let (from, copy) =
+            (self.same_record(from, ty, span)?, self.unnamed_variable(ty.unqualified(), span)?);
         self.copy(self.variable(copy, span), from, span)?;
         Ok(address(self.variable(copy, span).place))
     }
@@ -70,7 +77,6 @@ impl Lowerer<'_> {
 
     fn behind(&mut self, parameter: VarId, span: Span) -> Lowered<Object> {
         let pointer = self.load(Operand::Object(self.variable(parameter, span)), span)?;
-        let ty = pointer.ty.pointee().unwrap_or(&pointer.ty).clone();
-        self.dereference(pointer, span).and_then(|record| self.same_record(record, &ty, span))
+        self.object_behind(pointer, span)
     }
 }

@@ -1,8 +1,8 @@
 //! Calls. Where C leaves the order of evaluation open, it is that of GCC on x86-64: arguments from
 //! right to left, and operands from left to right.
 
-use super::code::Position;
 use super::by_value::is_record;
+use super::code::Position;
 use super::object::{Operand, Rvalue, address};
 use super::scope::Binding;
 use super::types::{CType, Shape, Signature, promoted};
@@ -53,8 +53,9 @@ impl<'a> Lowerer<'a> {
         let Some(Shape::Function(signature)) = function.ty.pointee().map(|pointee| &pointee.shape) else {
             return invalid(span, format!("`{}` cannot be called", self.show(&function.ty)));
         };
-        let has_body = self.ast.as_name(callee).is_some_and(|name| self.defined.contains(&name)) && matches!(function.expr.kind, ExprKind::Function(_));
-let mut arguments = if name == "__assert_fail" {
+        let has_body = self.ast.as_name(callee).is_some_and(|name| self.defined.contains(&name))
+            && matches!(function.expr.kind, ExprKind::Function(_));
+        let mut arguments = if name == "__assert_fail" {
             // The system's own `assert` also passes its file, its line and its function.
             arguments = &arguments[..arguments.len().min(1)];
             arguments.iter().map(|&text| Ok(self.value(text)?.expr)).collect::<Lowered<_>>()?
@@ -62,10 +63,13 @@ let mut arguments = if name == "__assert_fail" {
             self.arguments(signature, arguments, has_body, span)?
         };
         let result_type = signature.result.unqualified();
-        let record = (has_body && is_record(&result_type)).then(|| self.unnamed_variable(result_type.clone(), span)).transpose()?;
-let record = record.map(|var| self.variable(var, span));
-arguments.splice(0..0, record.clone().map(|record| address(record.place)));
-let result = match result_type.scalar() { None if !result_type.is_void() && record.is_none() => {
+        let record = (has_body && is_record(&result_type))
+            .then(|| self.unnamed_variable(result_type.clone(), span))
+            .transpose()?;
+        let record = record.map(|var| self.variable(var, span));
+        arguments.splice(0..0, record.clone().map(|record| address(record.place)));
+        let result = match result_type.scalar() {
+            None if !result_type.is_void() && record.is_none() => {
                 return unmodelled(format!("a call that returns `{}`", self.show(&result_type)));
             }
             scalar => scalar.filter(|_| wanted).map(|scalar| (self.temporary(&result_type, span), scalar)),
@@ -153,7 +157,13 @@ let result = match result_type.scalar() { None if !result_type.is_void() && reco
     }
 
     /// Only a callee that `has_body` can be passed a struct.
-fn arguments(&mut self, signature: &Signature, arguments: &[ExprId], has_body: bool, span: Span) -> Lowered<Vec<Expr>> {
+    fn arguments(
+        &mut self,
+        signature: &Signature,
+        arguments: &[ExprId],
+        has_body: bool,
+        span: Span,
+    ) -> Lowered<Vec<Expr>> {
         let parameters = signature.parameters.as_deref().unwrap_or_default();
         let takes_more = signature.variadic || signature.parameters.is_none();
         if arguments.len() < parameters.len() || (arguments.len() > parameters.len() && !takes_more) {
@@ -165,10 +175,10 @@ fn arguments(&mut self, signature: &Signature, arguments: &[ExprId], has_body: b
         let mut values = Vec::with_capacity(arguments.len());
         for (position, &argument) in arguments.iter().enumerate().rev() {
             if let Some(ty) = parameters.get(position).filter(|ty| has_body && is_record(ty)) {
-values.push((self.pass_record(argument, ty)?, self.moment()));
-continue;
-}
-let value = self.value(argument)?;
+                values.push((self.pass_record(argument, ty)?, self.moment()));
+                continue;
+            }
+            let value = self.value(argument)?;
             let value = match (parameters.get(position), value.ty.scalar()) {
                 (Some(ty), _) => self.convert(value, ty, self.expr_span(argument))?,
                 (None, Some(Scalar::Float)) => value.expr.cast(Scalar::Double),

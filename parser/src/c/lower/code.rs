@@ -27,8 +27,8 @@ pub(super) struct Code {
     pub first_private: VarId,
     /// How many objects without a name it has had.
     pub literals: usize,
-/// The parameter through which it returns a struct.
-pub result: Option<VarId>,
+    /// The parameter through which it returns a struct.
+    pub result: Option<VarId>,
     /// How many calls it has had that may write memory of their caller.
     pub writing_calls: usize,
     /// For each block, the stretch between markers in which it starts and that in which it ends.
@@ -74,7 +74,8 @@ impl Code {
             targets: Targets::default(),
             switches: Vec::new(),
             first_private: VarId(0),
-            literals: 0, result: None,
+            literals: 0,
+            result: None,
             writing_calls: 0,
             stretches: Vec::new(),
             open: Vec::new(),

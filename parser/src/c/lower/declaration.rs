@@ -192,13 +192,13 @@ impl Lowerer<'_> {
         initialiser: InitialiserId,
         span: Span,
     ) -> Lowered<Operand> {
-let var = self.unnamed_variable(ty, span)?;
-self.initialise(var, initialiser, span)?;
-Ok(Operand::Object(self.variable(var, span)))
-}
+        let var = self.unnamed_variable(ty, span)?;
+        self.initialise(var, initialiser, span)?;
+        Ok(Operand::Object(self.variable(var, span)))
+    }
 
-pub(super) fn unnamed_variable(&mut self, ty: CType, span: Span) -> Lowered<VarId> {
-self.require_complete(&ty, span)?;
+    pub(super) fn unnamed_variable(&mut self, ty: CType, span: Span) -> Lowered<VarId> {
+        self.require_complete(&ty, span)?;
         let storage =
             if self.code.owner.is_some() { Storage::Local } else { Storage::Global { exported: false } };
         let var = self.add_variable(Symbol::EMPTY, ty, storage, span);
@@ -207,7 +207,8 @@ self.require_complete(&ty, span)?;
             format!("_literal{}", if self.code.owner.is_some() { self.code.literals } else { var.index() });
         self.variables[var.index()].addressed = true;
         if storage == Storage::Local {
-            self.code.emit(InstrKind::Declare(var), span); }
-Ok(var)
+            self.code.emit(InstrKind::Declare(var), span);
+        }
+        Ok(var)
     }
 }

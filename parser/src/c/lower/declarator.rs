@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::linkage::any_within;
-use super::types::{CType,  Shape, Signature, promoted};
+use super::types::{CType, Shape, Signature, promoted};
 use super::{Lowered, Lowerer, invalid, size_of_tree, unmodelled};
 use crate::Span;
 use crate::c::fault::{self, Fault};

@@ -15,8 +15,8 @@ use crate::c::fault::Fault;
 use crate::c::syntax::ast::{Definition, Derived, Stmt, Tokens};
 use crate::c::token::{Kind, Symbol, Token};
 use crate::ir::{
-    Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Storage, Terminator, Type,
-    Unsupported, VarId,
+    Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Storage, Terminator,
+    Type, Unsupported, VarId,
 };
 
 impl Lowerer<'_> {
@@ -115,7 +115,7 @@ impl Lowerer<'_> {
         let types = parameters.iter().map(|var| self.variables[var.index()].ty.clone()).collect_vec();
         let is_prototype = !matches!(list, Derived::OldFunction(names) if names.is_empty());
         self.receive_records(&mut parameters, &result, head)?;
-self.program[id].result = if self.code.result.is_some() { Type::Void } else { result.to_ir() };
+        self.program[id].result = if self.code.result.is_some() { Type::Void } else { result.to_ir() };
         self.functions[id.index()].signature =
             Rc::new(Signature { result, parameters: is_prototype.then_some(types), variadic });
         self.copy_assigned_extents(&parameters, tokens);
@@ -245,10 +245,14 @@ self.program[id].result = if self.code.result.is_some() { Type::Void } else { re
         let expected = callee.parameters.iter().map(|&parameter| self.program[parameter].ty.scalar());
         let passed = if self.functions[id.index()].signature.variadic { expected.len() } else { usize::MAX };
         let passes_copy = |(parameter, argument): (&VarId, &Expr)| {
-let is_copy = |place: &Place| place.as_var().is_some_and(|var| self.program[var].name.starts_with("_literal"));
-!self.program[*parameter].by_value || matches!(&argument.kind, ExprKind::Address(place) if is_copy(place))
-};
-let arguments_fit = callee.parameters.iter().zip(arguments).all(passes_copy) && arguments.iter().take(passed).map(|argument| Some(argument.ty)).eq(expected);
+            let is_copy = |place: &Place| {
+                place.as_var().is_some_and(|var| self.program[var].name.starts_with("_literal"))
+            };
+            !self.program[*parameter].by_value
+                || matches!(&argument.kind, ExprKind::Address(place) if is_copy(place))
+        };
+        let arguments_fit = callee.parameters.iter().zip(arguments).all(passes_copy)
+            && arguments.iter().take(passed).map(|argument| Some(argument.ty)).eq(expected);
         let result_fits = result.is_none_or(|var| self.program[var].ty.scalar() == callee.result.scalar());
         if (callee.body.is_none() && *id != caller) || (arguments_fit && result_fits) {
             return None;
@@ -256,9 +260,7 @@ let arguments_fit = callee.parameters.iter().zip(arguments).all(passes_copy) && 
         let (mut variables, mut functions) = (Vec::from_iter(*result), vec![*id]);
         instr.for_each_operand(&mut |argument| {
             argument.walk(&mut |node| match &node.kind {
-                ExprKind::Load(place) | ExprKind::Address(place) => {
-                    variables.extend(place.root())
-                }
+                ExprKind::Load(place) | ExprKind::Address(place) => variables.extend(place.root()),
                 ExprKind::Function(id) => functions.push(*id),
                 _ => {}
             });

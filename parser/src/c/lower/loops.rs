@@ -83,12 +83,21 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The body of a loop, after the `prologue`, as a unit of each of the constructs. `continue` leads to its end.
-pub(super) fn iteration(&mut self, prologue: Vec<Instr>, body: StmtId, exit: BlockId, units: &[ConstructId], span: Span) -> Result<(), Fault> {
+    pub(super) fn iteration(
+        &mut self,
+        prologue: Vec<Instr>,
+        body: StmtId,
+        exit: BlockId,
+        units: &[ConstructId],
+        span: Span,
+    ) -> Result<(), Fault> {
         units.iter().for_each(|&id| self.code.mark(Marker::Begin(id, 0), self.code.body[id].span));
         self.code.body[self.code.current].instrs.extend(prologue);
-let next = self.code.new_block();
-        let outer =
-            std::mem::replace(&mut self.code.targets, Targets { exit: Some(exit), next: Some(next), continued: false });
+        let next = self.code.new_block();
+        let outer = std::mem::replace(
+            &mut self.code.targets,
+            Targets { exit: Some(exit), next: Some(next), continued: false },
+        );
         self.substatement(body)?;
         if std::mem::replace(&mut self.code.targets, outer).continued {
             self.code.fall_into(next, span);

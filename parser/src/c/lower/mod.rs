@@ -48,7 +48,7 @@ use crate::{Options, Span};
 pub(super) fn program(unit: &Unit, ast: &Ast, options: &Options) -> Result<Program, Fault> {
     let mut lowerer = Lowerer::new(unit, ast);
     lowerer.plain_volatile = options.plain_volatile;
-if options.exact_overflow {
+    if options.exact_overflow {
         lowerer.overflow = Overflow::Kept;
     }
     for name in options.size_macros.iter().filter_map(|name| unit.names.find(name)) {
@@ -60,7 +60,7 @@ if options.exact_overflow {
                 Storage::Size,
                 first_use.unwrap_or_default(),
             );
-            
+
             lowerer.scopes.bind(name, Binding::Variable(size));
         }
     }
@@ -125,8 +125,8 @@ struct Lowerer<'a> {
     /// What has no model and bears on every function, or with `true` on `main` alone.
     file_wide: Vec<(Unsupported, Span, bool)>,
     /// The text of each `#pragma pack` so far.
-packing: String,
-plain_volatile: bool,
+    packing: String,
+    plain_volatile: bool,
     depth: usize,
     copied: usize,
 }
@@ -197,7 +197,8 @@ impl<'a> Lowerer<'a> {
             code: Code::new(None),
             evaluated: FxHashMap::default(),
             file_wide: Vec::new(),
-            packing: String::new(), plain_volatile: false,
+            packing: String::new(),
+            plain_volatile: false,
             depth: 0,
             copied: 0,
         }

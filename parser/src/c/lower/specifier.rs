@@ -103,11 +103,11 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn qualifier(&self, word: &str) -> Qualifiers {
-let written = Qualifiers::of(word);
-Qualifiers { volatile: written.volatile && !self.plain_volatile, ..written }
-}
+        let written = Qualifiers::of(word);
+        Qualifiers { volatile: written.volatile && !self.plain_volatile, ..written }
+    }
 
-/// The type of an expression, which is not evaluated, or of a type's name.
+    /// The type of an expression, which is not evaluated, or of a type's name.
     pub(super) fn type_of(&mut self, subject: Subject) -> Lowered<CType> {
         let expr = match subject {
             Subject::Type(ty) => return self.type_name(ty),

@@ -22,7 +22,7 @@ pub(super) struct Switch {
     /// The value that it tests.
     subject: Expr,
     cases: Vec<(Expr, BlockId, Span)>,
-values: FxHashSet<i128>,
+    values: FxHashSet<i128>,
     default: Option<BlockId>,
 }
 
@@ -173,14 +173,14 @@ impl Lowerer<'_> {
         if let (Some(value), Some((owner, _))) = (value, self.code.owner) {
             let ty = self.functions[owner.index()].signature.result.clone();
             let lowered = self.attempt(tokens, |this| match this.code.result {
-Some(result) => this.return_record(result, value, span).map(|()| None),
-None if ty.is_void() => this.discard(value).map(|()| None),
-None => this.value(value).and_then(|value| this.convert(value, &ty, span)).map(Some),
+                Some(result) => this.return_record(result, value, span).map(|()| None),
+                None if ty.is_void() => this.discard(value).map(|()| None),
+                None => this.value(value).and_then(|value| this.convert(value, &ty, span)).map(Some),
             })?;
             returned = lowered.unwrap_or_else(|| {
-self.code.result.into_iter().for_each(|result| self.note_use(result));
-ty.scalar().map(|scalar| self.unknown_value(scalar, span))
-});
+                self.code.result.into_iter().for_each(|result| self.note_use(result));
+                ty.scalar().map(|scalar| self.unknown_value(scalar, span))
+            });
         }
         self.code.leave(Terminator::Return(returned), span);
         Ok(())
@@ -196,7 +196,12 @@ ty.scalar().map(|scalar| self.unknown_value(scalar, span))
             Ok(if is_simple { value } else { this.spill(value, &ty, subject_span) })
         })?;
         let value = value.unwrap_or_else(|| self.unknown_value(Scalar::LONG, subject_span));
-        self.code.switches.push(Switch { subject: value, cases: Vec::new(), values: FxHashSet::default(), default: None });
+        self.code.switches.push(Switch {
+            subject: value,
+            cases: Vec::new(),
+            values: FxHashSet::default(),
+            default: None,
+        });
         let (dispatch, first_of_body, after) =
             (self.code.current, self.code.order.len(), self.code.new_block());
         self.code.start_new();
@@ -261,10 +266,10 @@ ty.scalar().map(|scalar| self.unknown_value(scalar, span))
         let mut compare = |op, bound| {
             let bound = self.before_main(bound, |this| this.integer(bound))?.cast(subject.ty);
             let seen = self.code.switches.last_mut().zip(bound.as_integer()).filter(|_| op != BinaryOp::Le);
-if seen.is_some_and(|(switch, value)| !switch.values.insert(value)) {
-return invalid(span, "this `switch` has this case already");
-}
-Ok(self.simplified(Expr::binary(op, subject.clone(), bound)))
+            if seen.is_some_and(|(switch, value)| !switch.values.insert(value)) {
+                return invalid(span, "this `switch` has this case already");
+            }
+            Ok(self.simplified(Expr::binary(op, subject.clone(), bound)))
         };
         let Some(last) = last else { return compare(BinaryOp::Eq, first) };
         let both = Expr::binary(BinaryOp::And, compare(BinaryOp::Ge, first)?, compare(BinaryOp::Le, last)?);

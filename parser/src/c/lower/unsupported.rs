@@ -15,7 +15,7 @@ use crate::c::fault::Fault;
 use crate::c::preprocess::sharing;
 use crate::c::syntax::ast::Tokens;
 use crate::c::token::Kind;
-use crate::ir::{Expr, Instr, InstrKind, Place, Scalar, StructId, Terminator, Unsupported, VarId, BinaryOp};
+use crate::ir::{BinaryOp, Expr, Instr, InstrKind, Place, Scalar, StructId, Terminator, Unsupported, VarId};
 
 impl Lowerer<'_> {
     /// Runs `lower`, and undoes what it emitted if it meets something without a model.
@@ -110,12 +110,12 @@ impl Lowerer<'_> {
     pub(super) fn unknown_value(&mut self, ty: Scalar, span: Span) -> Expr {
         let var = self.temporary(&CType::of_scalar(ty), span);
         self.note_use(var);
-Expr::load(Place::var(var, span), ty)
-}
+        Expr::load(Place::var(var, span), ty)
+    }
 
-/// Adds a variable that no token names to those of the latest `Unsupported`.
-pub(super) fn note_use(&mut self, var: VarId) {
-let is_unsupported = |instr: &Instr| matches!(instr.kind, InstrKind::Unsupported(_));
+    /// Adds a variable that no token names to those of the latest `Unsupported`.
+    pub(super) fn note_use(&mut self, var: VarId) {
+        let is_unsupported = |instr: &Instr| matches!(instr.kind, InstrKind::Unsupported(_));
         let block = self
             .code
             .order
@@ -125,7 +125,8 @@ let is_unsupported = |instr: &Instr| matches!(instr.kind, InstrKind::Unsupported
         if let Some(Instr { kind: InstrKind::Unsupported(latest), .. }) =
             block.and_then(|block| self.code.body[block].instrs.last_mut())
         {
-            latest.variables.push(var); }
+            latest.variables.push(var);
+        }
     }
 
     /// The text of the tokens and all that they name, as an `Unsupported` without its `what`.

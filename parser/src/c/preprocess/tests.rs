@@ -21,14 +21,19 @@ fn ours(text: &str) -> Vec<String> {
     let file = sources.add("test.c", text);
     let unit = super::run(&mut sources, file, &Options::default(), &[]).unwrap();
     let tokens = sharing::write_out(&unit.tokens).unwrap();
-    let spellings = tokens.iter().filter(|token| token.kind != Kind::PragmaEnd).map(|token| unit.names.spelling(token));
+    let spellings =
+        tokens.iter().filter(|token| token.kind != Kind::PragmaEnd).map(|token| unit.names.spelling(token));
     spellings.map(|text| if text == "#pragma" { "# pragma" } else { text }.to_owned()).collect()
 }
 
 fn theirs(text: &str) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("test.c"), text).unwrap();
-    let output = Command::new("cc").current_dir(&folder).args(["-E", "-P", "-w", "-fopenmp", "test.c"]).output().unwrap();
+    let output = Command::new("cc")
+        .current_dir(&folder)
+        .args(["-E", "-P", "-w", "-fopenmp", "test.c"])
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let mut names = Names::default();
     let tokens = lexer::tokenize(&String::from_utf8_lossy(&output.stdout), FileId(0), &mut names).unwrap();

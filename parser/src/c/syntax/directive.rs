@@ -36,8 +36,8 @@ pub struct Omp {
     pub first_private: Vec<Token>,
     pub last_private: Vec<Token>,
     pub shared: Vec<Token>,
-/// Each with its step. They are in `last_private` too.
-pub linear: Vec<(Token, i32)>,
+    /// Each with its step. They are in `first_private` and `last_private` too.
+    pub linear: Vec<(Token, i32)>,
     pub reductions: Vec<(BinaryOp, Token)>,
     pub nowait: bool,
     pub schedule: Option<String>,
@@ -240,13 +240,15 @@ impl<'a> Reader<'a> {
                 omp.last_private.extend(self.variables(group)?);
             }
             "linear" if is_loop => {
-let parts = self.split(group, Kind::Colon);
-let step = parts.map_or(Ok(1), |(_, step)| self.text(step).parse()).map_err(|_| unmodelled())?;
-let names = self.variables(parts.map_or(group, |(list, _)| list))?;
-omp.linear.extend(names.iter().map(|&name| (name, step)));
-omp.last_private.extend(names);
-}
-"shared" if omp.parallel => omp.shared.extend(self.variables(group)?),
+                let parts = self.split(group, Kind::Colon);
+                let step =
+                    parts.map_or(Ok(1), |(_, step)| self.text(step).parse()).map_err(|_| unmodelled())?;
+                let names = self.variables(parts.map_or(group, |(list, _)| list))?;
+                omp.linear.extend(names.iter().map(|&name| (name, step)));
+                omp.first_private.extend(&names);
+                omp.last_private.extend(names);
+            }
+            "shared" if omp.parallel => omp.shared.extend(self.variables(group)?),
             "default" if matches!(&self.text(group)[..], "shared" | "none") => {}
             "reduction" if has_data => {
                 let (operator, list) = self.split(group, Kind::Colon).ok_or_else(|| self.malformed())?;

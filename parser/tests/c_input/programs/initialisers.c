@@ -6,7 +6,7 @@ int plain[5] = {1, 2}, derived = base * 2 + sizeof(int), *into = &plain[1], *pas
 int elided[][3] = {1, 2, 3, 4, {5}, 6, 7};
 int placed[] = {[4] = 1, 2, [1] = 3, 4, [4] = 9, [7 ... 9] = 6};
 struct outer nested = {1, 2, 3, "ab", {{4}, {'x'}}, 5, 6};
-struct outer named = {.in[1].a[1] = 1, "xyz", 2, .first = 3, .in[0] = {7, 8}, .in[0] = {9}, .narrow = 4, 0.5};
+struct outer named = {.in[1].a[1] = 1, 120, 121, 122, 0, 2, .first = 3, .in[0] = {7, 8}, .in[0] = {9}, .narrow = 4, 0.5};
 char word[] = "hi", exact[2] = "hi", braced[] = {"abc"}, table[][3] = {"a", "bc"};
 const char *words[] = {"one", "two"};
 int *literal = (int[]){5, 6};

@@ -16,7 +16,7 @@ int main(void) {
 #pragma omp parallel for firstprivate(t, a) lastprivate(t, i)
   for (i = 5; 0 <= i; i -= 2) { t += a[i]; a[i] = 0; }
   SHOW(i); SHOW(t); SHOW(a[5]);
-#pragma omp parallel for lastprivate(t)
+#pragma omp parallel for firstprivate(t) lastprivate(t)
   for (i = n; i < 3; i++) t = 0;
   SHOW(t);
 #pragma omp parallel for

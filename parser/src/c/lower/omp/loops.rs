@@ -17,7 +17,8 @@ use crate::c::lower::{Gap, Lowered, Lowerer, invalid, unmodelled};
 use crate::c::syntax::ast::{Head, Stmt, StmtId};
 use crate::c::syntax::directive::{Clause, DirectiveKind, Omp, Work};
 use crate::ir::{
-    BinaryOp, BlockId, Callee, ConstructKind, Expr, ExprKind, Instr, InstrKind, Place, Scalar, SourceLoop, VarId,
+    BinaryOp, BlockId, Callee, ConstructKind, Expr, ExprKind, Instr, InstrKind, Place, Scalar, SourceLoop,
+    VarId,
 };
 
 /// One of the loops that a directive applies to.
@@ -73,23 +74,20 @@ impl<'a> Lowerer<'a> {
             self.code.body[id].last_private.clone_from(&last_counters);
         }
         let names: Vec<_> = levels.iter().map(|level| level.form.counter).collect();
-        let mut last_values = self.privatise(omp, &ids, &names)?;
+        let last_values = self.privatise(omp, &ids, &names)?;
         // A lone `simd` loop is run by one thread, and leaves its counter as the plain loop would.
-        let always = if omp.work.is_none() && depth == 1 {
-            last_counters
-        } else {
-            last_values.splice(0..0, last_counters).collect()
-        };
+        let may_lose_counters = !last_counters.is_empty() && (omp.work.is_some() || depth > 1);
         let counters: Vec<_> = levels.iter().map(|level| level.counter).collect();
-        let is_triangular =
-            levels.iter().flat_map(|level| &level.parts).any(|part| reads_any(&part.expr, &counters));
-        if is_triangular && !last_values.is_empty() {
-            return unmodelled("`lastprivate` on collapsed loops whose bounds read each other's counters");
+        if may_lose_counters
+            && levels.iter().flat_map(|level| &level.parts).any(|part| reads_any(&part.expr, &counters))
+        {
+            return unmodelled(
+                "the last value of a counter in collapsed loops that read each other's counters",
+            );
         }
-
         let prologue = self.linear_values(omp, &mut levels, &last_values)?;
 
-let (before, first_block) = (self.code.current, self.code.order.len());
+        let (before, first_block) = (self.code.current, self.code.order.len());
         for level in &levels {
             self.code.body.loops.push(SourceLoop {
                 header: level.header,
@@ -103,7 +101,7 @@ let (before, first_block) = (self.code.current, self.code.order.len());
         self.iteration(prologue, nest.body, exit, &ids, span)?;
         let end = std::mem::replace(&mut self.code.current, before);
         let stores = self.stores_since(first_block);
-        if !self.hoist_changing_parts(&mut levels, &stores, !last_values.is_empty())
+        if !self.hoist_changing_parts(&mut levels, &stores, may_lose_counters)
             || counters.iter().any(|counter| stores.variables.contains(counter))
         {
             self.emit_gap(
@@ -114,11 +112,15 @@ let (before, first_block) = (self.code.current, self.code.order.len());
         }
         self.close_loops(&levels, end, exit)?;
 
-        self.copy_out(&always, span)?;
-        if !last_values.is_empty() {
+        // Without an iteration, the last values are undefined; GCC does store garbage then.
+        if may_lose_counters {
             let ran = self.any_iteration(&levels)?;
-            self.only_if(ran, span, |this| this.copy_out(&last_values, span))?;
+            self.only_if(self.negation(ran), span, |this| {
+                last_counters.iter().for_each(|&(copy, _)| this.code.emit(InstrKind::Declare(copy), span));
+                Ok(())
+            })?;
         }
+        self.copy_out(&[last_counters, last_values].concat(), span)?;
         Ok(open.into_iter().rev().try_for_each(|open| self.leave(open))?)
     }
 
@@ -201,33 +203,43 @@ let (before, first_block) = (self.code.current, self.code.order.len());
     }
 
     /// The assignments that give each `linear` variable its value at the start of an iteration.
-fn linear_values(&mut self, omp: &Omp, levels: &mut [Level], copies: &[LastValue]) -> Lowered<Vec<Instr>> {
-let mut assignments = Vec::new();
-for &(name, stride) in &omp.linear {
-let pair = copies.iter().find(|(copy, _)| self.program[*copy].name == self.text(name.text));
-let is_integer = |var: VarId| self.variables[var.index()].ty.is_integer();
-let (level, &(copy, original)) = match (&mut *levels, pair) {
-([level], _) if level.form.counter.text == name.text => continue,
-([level], Some(pair)) if is_integer(level.counter) && is_integer(pair.0) && level.form.step.is_none() => (level, pair),
-_ => return unmodelled("`linear` on anything but an integer in a loop that steps by one"),
-};
-let (span, [first, ..]) = (name.span, &mut level.parts);
-let counter = self.load(Operand::Object(self.variable(level.counter, span)), span)?.expr;
-let start = self.load(Operand::Object(self.variable(original, span)), span)?;
-let (ty, start) = (start.expr.ty, self.spill(start.expr, &start.ty, span));
-if first.expr.as_const().is_none() {
-first.expr = self.spill(take(&mut first.expr), &first.ty, span);
-}
-let first = first.expr.clone().cast(counter.ty).cast(Scalar::LONG);
-let distance = Expr::binary(BinaryOp::Sub, counter.cast(Scalar::LONG), first);
-let offset = Expr::binary(BinaryOp::Mul, distance, Expr::integer(stride.into(), Scalar::LONG));
-let value = Expr::binary(level.form.step_op, start.cast(Scalar::LONG), offset).cast(ty);
-assignments.push(Instr { kind: InstrKind::Assign { place: Place::var(copy, span), value }, span });
-}
-Ok(assignments)
-}
+    fn linear_values(
+        &mut self,
+        omp: &Omp,
+        levels: &mut [Level],
+        copies: &[LastValue],
+    ) -> Lowered<Vec<Instr>> {
+        let mut assignments = Vec::new();
+        for &(name, stride) in &omp.linear {
+            let pair = copies.iter().find(|(copy, _)| self.program[*copy].name == self.text(name.text));
+            let is_integer = |var: VarId| self.variables[var.index()].ty.is_integer();
+            let (level, &(copy, original)) = match (&mut *levels, pair) {
+                ([level], _) if level.form.counter.text == name.text => continue,
+                ([level], Some(pair))
+                    if is_integer(level.counter) && is_integer(pair.0) && level.form.step.is_none() =>
+                {
+                    (level, pair)
+                }
+                _ => return unmodelled("`linear` on anything but an integer in a loop that steps by one"),
+            };
+            let (span, [first, ..]) = (name.span, &mut level.parts);
+            let counter = self.load(Operand::Object(self.variable(level.counter, span)), span)?.expr;
+            let start = self.load(Operand::Object(self.variable(original, span)), span)?;
+            let (ty, start) = (start.expr.ty, self.spill(start.expr, &start.ty, span));
+            if first.expr.as_const().is_none() {
+                first.expr = self.spill(take(&mut first.expr), &first.ty, span);
+            }
+            let first = first.expr.clone().cast(counter.ty).cast(Scalar::LONG);
+            let distance = Expr::binary(BinaryOp::Sub, counter.cast(Scalar::LONG), first);
+            let offset = Expr::binary(BinaryOp::Mul, distance, Expr::integer(stride.into(), Scalar::LONG));
+            let value = Expr::binary(level.form.step_op, start.cast(Scalar::LONG), offset).cast(ty);
+            assignments
+                .push(Instr { kind: InstrKind::Assign { place: Place::var(copy, span), value }, span });
+        }
+        Ok(assignments)
+    }
 
-fn stores_since(&self, first_block: usize) -> Stores {
+    fn stores_since(&self, first_block: usize) -> Stores {
         let mut stores = Stores::default();
         for instr in self.code.order[first_block..].iter().flat_map(|&block| &self.code.body[block].instrs) {
             stores.variables.extend(instr.target());

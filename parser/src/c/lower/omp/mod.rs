@@ -49,7 +49,11 @@ impl<'a> Lowerer<'a> {
                 return Err(Fault::new(span, "this directive needs a statement after it, inside a function"));
             }
             DirectiveKind::Ivdep => {}
-            DirectiveKind::Pack => self.packing += &self.unit.names.join(&self.unit.tokens[directive.tokens.range()]),
+            DirectiveKind::Pack => {
+                let words = &self.unit.tokens[directive.tokens.range()];
+                self.packing.extend(words.iter().flat_map(|word| [self.unit.names.spelling(word), " "]));
+                self.charge(self.packing.len() / 64, span)?;
+            }
             DirectiveKind::ThreadPrivate(names) => {
                 for name in names {
                     let Some(Binding::Variable(var)) = self.scopes.get(name.text) else {
@@ -124,8 +128,10 @@ impl<'a> Lowerer<'a> {
     }
 
     fn start_team(&mut self, omp: &Omp, span: Span) -> Lowered<Open> {
-        let condition = self.clause_value(omp, Clause::If)?.map_or(Expr::boolean(true), |value| self.truth(value));
-        let asked = self.clause_value(omp, Clause::Threads)?.map(|value| self.as_integer(value, span)).transpose()?;
+        let condition =
+            self.clause_value(omp, Clause::If)?.map_or(Expr::boolean(true), |value| self.truth(value));
+        let asked =
+            self.clause_value(omp, Clause::Threads)?.map(|value| self.as_integer(value, span)).transpose()?;
         let fixed = asked.as_ref().and_then(Expr::as_integer).map(u32::try_from);
         let threads = match fixed {
             Some(Ok(0) | Err(_)) => return invalid(span, "the number of threads must be positive"),
@@ -133,7 +139,11 @@ impl<'a> Lowerer<'a> {
             _ => fixed.and_then(Result::ok),
         };
         let count = |count| Expr::integer(count, Scalar::LONG);
-        let size = self.simplified(Expr::select(condition, asked.map_or(count(0), |asked| asked.cast(Scalar::LONG)), count(1)));
+        let size = self.simplified(Expr::select(
+            condition,
+            asked.map_or(count(0), |asked| asked.cast(Scalar::LONG)),
+            count(1),
+        ));
         let team = self.enter(ConstructKind::Parallel { threads }, span);
         self.code.body[team.id].team_size = Some(size).filter(|size| size.as_const().is_none());
         Ok(team)
