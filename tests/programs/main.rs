@@ -1,7 +1,9 @@
-//! The binary on real programs: the pairs of `bench-programs/`, GCC's dumps, and PLuTo's driver.
+//! The binary on real programs: the pairs of `bench-programs/`, their printed forms, and PLuTo's driver.
 
 #[path = "../common/mod.rs"]
 mod common;
 
+mod bench;
 mod pluto;
+mod printed;
 mod verdicts;

@@ -103,7 +103,7 @@ fn the_inputs_are_what_some_path_reads_first() {
 
 #[test]
 fn a_headerless_file_takes_its_parameters_from_the_other_side() {
-    let cases: &[(&str, &str, &str, &[&str], &[&str])] = &[
+    let cases: &[(_, _, _, &[&str], &[&str])] = &[
         ("int a, b; return a - b;", "b.tac", "int b, a; return a - b;", &["a", "b"], &["a", "b"]),
         ("int a, b; return a;", "b.tac", "int a, b; return b;", &["a", "b"], &["a", "b"]),
         ("int a, n; return a - n;", "b.tac", "int m, a; return a - m;", &["a", "n"], &["a", "m"]),

@@ -1,0 +1,224 @@
+//! Measures one pair: the sizes of its models, the time of each stage of a proof, and both verdicts.
+//!
+//! Only the path checkers are timed. The verdicts are those of a whole check, with its refutation
+//! and its race check.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use presv_equiv::check::{Options, Verdict, problems};
+use presv_equiv::paths::{Engine, Models};
+use presv_equiv::problem::{Deadline, Pair, Problem};
+use presv_fsmd::Fsmd;
+use presv_parser::FileId;
+use presv_parser::ir::Program;
+use presv_parser::kernel::Kernel;
+use presv_pres::Net;
+use serde::Serialize;
+
+use super::Args;
+use super::cases::Case;
+use crate::arguments::{Claim, Input};
+use crate::commands::check;
+use crate::exit::{Exit, Failure};
+use crate::worker;
+
+/// Once a pair's runs have taken this long, no more of them start.
+const ENOUGH: Duration = Duration::from_secs(5);
+
+#[derive(Serialize)]
+pub struct Row {
+    pub name: String,
+    pub original: Sizes,
+    pub transformed: Sizes,
+    /// `None` when no function has a model, or a checker overran its time.
+    pub milliseconds: Option<Times>,
+    /// PRES+ checking over translation plus FSMD checking, as the paper compares them.
+    pub ratio: Option<f64>,
+    pub fsmd_verdict: Verdict,
+    pub pres_verdict: Verdict,
+    pub expected: Vec<String>,
+}
+
+/// Summed over the functions that are compared.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Sizes {
+    /// Those that are not blank.
+    pub lines: usize,
+    pub raw_places: usize,
+    pub raw_transitions: usize,
+    pub places: usize,
+    pub transitions: usize,
+    pub states: usize,
+}
+
+/// Each for both sides together.
+#[derive(Serialize)]
+pub struct Times {
+    pub runs: usize,
+    pub construct: Spread,
+    pub translate: Spread,
+    pub fsmd: Spread,
+    pub pres: Spread,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Spread {
+    pub median: f64,
+    pub min: f64,
+    pub max: f64,
+}
+
+/// A pair's own options.
+#[derive(Parser)]
+#[command(name = "truth.json", no_binary_name = true)]
+struct Flags {
+    #[command(flatten)]
+    claim: Claim,
+    #[command(flatten)]
+    input: Input,
+}
+
+pub fn row(case: &Case, args: &Args) -> Result<Row, Failure> {
+    let own = (!case.label.flags.is_empty()).then(|| Flags::try_parse_from(&case.label.flags)).transpose();
+    let own = own.map_err(|error| Failure::new(format!("its flags are not understood: {}", error.kind())))?;
+    let (claim, input) = own.as_ref().map_or((&args.claim, &args.input), |own| (&own.claim, &own.input));
+    let programs = Arc::new(check::load(case.paths.as_ref().map(PathBuf::as_path), &claim.reading(input))?);
+    let mut options = claim.options();
+    options.timeout = args.claim.limit.timeout;
+
+    let verdict = |engine| {
+        let mut options: Options = options.clone();
+        options.engine = Some(engine);
+        Ok::<_, Failure>(
+            check::decide(&programs, options)?.map_or(Verdict::Unknown, |report| report.verdict()),
+        )
+    };
+    let (fsmd_verdict, pres_verdict) = (verdict(Engine::Fsmd)?, verdict(Engine::Pres)?);
+    let problems = problems((*programs).as_ref(), &options)?;
+    let original = Sizes::of(&programs.original, problems.iter().map(|problem| &problem.kernels.original));
+    let transformed =
+        Sizes::of(&programs.transformed, problems.iter().map(|problem| &problem.kernels.transformed));
+
+    // The warm-up and the last run may each take both checkers to their limit.
+    let (runs, timeout, patience) = (args.runs as usize, options.timeout, ENOUGH * 2 + options.timeout * 4);
+    let milliseconds = worker::run(Some(patience), move || Times::of(problems, runs, timeout)).ok().flatten();
+    Ok(Row {
+        name: case.name.clone(),
+        original,
+        transformed,
+        ratio: milliseconds
+            .as_ref()
+            .map(|times| times.pres.median / (times.translate.median + times.fsmd.median)),
+        milliseconds,
+        fsmd_verdict,
+        pres_verdict,
+        expected: case.label.expect.iter().chain(&case.label.or).cloned().collect(),
+    })
+}
+
+impl Row {
+    pub fn is_proved(&self) -> bool {
+        [self.fsmd_verdict, self.pres_verdict] == [Verdict::Equivalent; 2]
+    }
+
+    /// How the verdicts differ from each other or from the expected one, with the exit code for that.
+    pub fn disagreement(&self) -> Option<(Exit, String)> {
+        let verdicts = [self.fsmd_verdict, self.pres_verdict];
+        let is_unexpected = |verdict: &Verdict| {
+            !self.expected.is_empty() && !self.expected.iter().any(|word| word == verdict.word())
+        };
+        let [fsmd, pres] = verdicts.map(Verdict::word);
+        if fsmd == pres && !is_unexpected(&self.fsmd_verdict) {
+            return None;
+        }
+        let decided: Vec<_> = verdicts.into_iter().filter(|&verdict| verdict != Verdict::Unknown).collect();
+        let contradicts = decided.iter().any(|verdict| is_unexpected(verdict) || *verdict != decided[0]);
+        let expected =
+            self.expected.first().map(|word| format!(", and {word} is expected")).unwrap_or_default();
+        Some((
+            if contradicts { Exit::Refuted } else { Exit::Undecided },
+            format!("FSMD gives {fsmd}, PRES+ gives {pres}{expected}"),
+        ))
+    }
+}
+
+impl Sizes {
+    /// The models that `presv model` shows, with and without `--raw`.
+    fn of<'a>(program: &Program, kernels: impl Iterator<Item = &'a Kernel>) -> Sizes {
+        let lines =
+            program.sources.file(FileId(0)).text().lines().filter(|line| !line.trim().is_empty()).count();
+        let mut sizes = Sizes { lines, ..Sizes::default() };
+        for kernel in kernels {
+            let mut options = presv_pres::Options::for_display(kernel);
+            let Ok(net) = Net::new(kernel, &options) else { continue };
+            options.raw = true;
+            let Ok(raw) = Net::new(kernel, &options) else { continue };
+            let reduced = net.contracted();
+            sizes.raw_places += raw.petri.places.len();
+            sizes.raw_transitions += raw.petri.transitions.len();
+            sizes.places += reduced.places.len();
+            sizes.transitions += reduced.transitions.len();
+            sizes.states += Fsmd::new(&net).states.len();
+        }
+        sizes
+    }
+}
+
+impl Times {
+    fn of(problems: Vec<Problem>, runs: usize, timeout: Duration) -> Option<Times> {
+        let started = Instant::now();
+        let warm_up = run_once(&problems, timeout, false)?;
+        let mut samples = Vec::new();
+        while samples.len() < runs && started.elapsed() < ENOUGH {
+            samples.push(run_once(&problems, timeout, samples.len() % 2 == 0)?);
+        }
+        // Where one run takes seconds, cold caches make no difference.
+        samples.extend(samples.is_empty().then_some(warm_up));
+        let stage = |stage: usize| {
+            Spread::of(samples.iter().map(|sample| sample[stage].as_secs_f64() * 1e3).collect())
+        };
+        Some(Times {
+            runs: samples.len(),
+            construct: stage(0)?,
+            translate: stage(1)?,
+            fsmd: stage(2)?,
+            pres: stage(3)?,
+        })
+    }
+}
+
+/// The times to construct, to translate, to check by FSMD and to check by PRES+.
+fn run_once(problems: &[Problem], timeout: Duration, pres_first: bool) -> Option<[Duration; 4]> {
+    let (mut times, count) = ([Duration::ZERO; 4], problems.len() as u32);
+    let mut engines = [(2, Engine::Fsmd), (3, Engine::Pres)];
+    engines.rotate_left(usize::from(pres_first));
+    for (problem, (stage, engine)) in itertools::iproduct!(problems, engines) {
+        // Each checker gets fresh models and a deadline of its own.
+        let mut problem = problem.clone();
+        problem.rules.deadline = Deadline::after(timeout / count);
+        let started = Instant::now();
+        let mut models = Models::construct(&problem).ok()?;
+        if engine == Engine::Fsmd {
+            let constructed = Instant::now();
+            models.translate();
+            times[0] += constructed - started;
+            times[1] += constructed.elapsed();
+        }
+        let started = Instant::now();
+        // A pair that differs has no proof, and the time to find that out counts as well.
+        drop(models.check(engine));
+        times[stage] += started.elapsed();
+    }
+    (count > 0).then_some(times)
+}
+
+impl Spread {
+    pub fn of(mut values: Vec<f64>) -> Option<Spread> {
+        values.sort_by(f64::total_cmp);
+        let (&min, &max) = values.first().zip(values.last())?;
+        Some(Spread { median: values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]), min, max })
+    }
+}

@@ -1,0 +1,114 @@
+//! The results as Markdown tables, which also read well in a terminal, and as CSV.
+
+use itertools::Itertools;
+
+use super::Results;
+use super::measure::{Row, Sizes, Spread};
+
+pub fn markdown(results: &Results) -> String {
+    let sizes = results.pairs.iter().map(|row| {
+        let both = row.original.values().into_iter().zip(row.transformed.values());
+        [row.name.clone()]
+            .into_iter()
+            .chain(both.map(|(original, transformed)| format!("{original} / {transformed}")))
+            .collect()
+    });
+    let times = results.pairs.iter().map(|row| {
+        let stages = row.stages().map(|stage| stage.map_or("-".to_owned(), with_spread));
+        let verdict =
+            [row.fsmd_verdict, row.pres_verdict].iter().dedup().map(|verdict| verdict.word()).join(" / ");
+        let ratio = row.ratio.map_or("-".to_owned(), |ratio| format!("{ratio:.2}"));
+        [&[row.name.clone()], &stages[..], &[ratio, verdict]].concat()
+    });
+    let summary = results.ratio.map(|Spread { median, min, max }| {
+        format!("Over the proved pairs, the ratio is {median:.2} at the median, from {min:.2} to {max:.2}.\n")
+    });
+    format!(
+        "Sizes, original / transformed.\n\n{}\nMilliseconds: the median, and half the range as a share of it. \
+         Ratio is PRES+ over translate plus FSMD.\n\n{}\n{}{}\n",
+        table(
+            &["Pair", "Lines", "Raw places", "Raw transitions", "Places", "Transitions", "States"],
+            sizes.collect()
+        ),
+        table(&["Pair", "Construct", "Translate", "FSMD", "PRES+", "Ratio", "Verdict"], times.collect()),
+        summary.unwrap_or_default(),
+        if results.verdicts_agree { "The verdicts agree." } else { "The verdicts do not agree." },
+    )
+}
+
+pub fn csv(rows: &[Row]) -> String {
+    let sizes = ["lines", "raw_places", "raw_transitions", "places", "transitions", "states"];
+    let sizes =
+        itertools::iproduct!(["original", "transformed"], sizes).map(|(side, size)| format!("{side}_{size}"));
+    let times = itertools::iproduct!(["construct", "translate", "fsmd", "pres"], ["median", "min", "max"]);
+    let times = times.map(|(stage, figure)| format!("{stage}_{figure}_ms"));
+    let mut text =
+        format!("name,{},runs,{},ratio,fsmd_verdict,pres_verdict\n", sizes.format(","), times.format(","));
+    for row in rows {
+        let name = if row.name.contains([',', '"', '\n', '\r']) {
+            format!("\"{}\"", row.name.replace('"', "\"\""))
+        } else {
+            row.name.clone()
+        };
+        let figures = row
+            .stages()
+            .into_iter()
+            .flat_map(|stage| [stage.map(|s| s.median), stage.map(|s| s.min), stage.map(|s| s.max)]);
+        text += &format!(
+            "{name},{},{},{},{},{}\n",
+            [row.original, row.transformed].into_iter().flat_map(Sizes::values).format(","),
+            row.milliseconds.as_ref().map_or(0, |times| times.runs),
+            figures
+                .chain([row.ratio])
+                .map(|figure| figure.map(|figure| format!("{figure:.4}")).unwrap_or_default())
+                .format(","),
+            row.fsmd_verdict.word(),
+            row.pres_verdict.word(),
+        );
+    }
+    text
+}
+
+impl Row {
+    fn stages(&self) -> [Option<Spread>; 4] {
+        self.milliseconds
+            .as_ref()
+            .map_or([None; 4], |times| [times.construct, times.translate, times.fsmd, times.pres].map(Some))
+    }
+}
+
+impl Sizes {
+    fn values(self) -> [usize; 6] {
+        [self.lines, self.raw_places, self.raw_transitions, self.places, self.transitions, self.states]
+    }
+}
+
+fn with_spread(Spread { median, min, max }: Spread) -> String {
+    let decimals = (2.0 - median.log10().floor()).clamp(0.0, 3.0) as usize;
+    format!("{median:.decimals$} ±{:2.0}%", 50.0 * (max - min) / median.max(f64::MIN_POSITIVE))
+}
+
+/// The first column is aligned to the left, and the others to the right.
+fn table(headings: &[&str], mut rows: Vec<Vec<String>>) -> String {
+    rows.iter_mut().for_each(|row| row[0] = row[0].replace('|', "\\|"));
+    rows.insert(0, headings.iter().map(|&heading| heading.to_owned()).collect());
+    let widths: Vec<_> = (0..headings.len())
+        .map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0))
+        .collect();
+    let rule = widths
+        .iter()
+        .enumerate()
+        .map(|(column, &width)| format!("{:->width$}", if column == 0 { "" } else { ":" }));
+    rows.insert(1, rule.collect());
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).enumerate();
+        let cells =
+            cells.map(
+                |(column, (cell, &width))| {
+                    if column == 0 { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
+                },
+            );
+        format!("| {} |\n", cells.format(" | "))
+    };
+    rows.iter().map(line).collect()
+}
