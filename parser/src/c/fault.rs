@@ -12,7 +12,7 @@ pub(super) const INCLUDE_DEPTH: usize = 200;
 /// The tokens that are read from files or made by macros.
 pub(super) const TOKENS: usize = 10_000_000;
 /// The bytes of text that `#` and `##` make.
-pub(super) const MADE_TEXT: usize = 64 << 20;
+pub(super) const MADE_TEXT: usize = 16 << 20;
 /// The operations that come from copying: repeated macro arguments, initialisers and struct copies.
 pub(super) const COPIED_OPERATIONS: usize = 2_000_000;
 

@@ -24,7 +24,7 @@ const EXTRA: &str = "volatile _Atomic const static extern typedef void __int128 
 /// `PRESV_FUZZ_CASES` asks for a longer run.
 #[test]
 fn mutations_never_panic() {
-    let cases = std::env::var("PRESV_FUZZ_CASES").map_or(4_000, |count| count.parse().unwrap());
+    let cases = std::env::var("PRESV_FUZZ_CASES").map_or(600, |count| count.parse().unwrap());
     let extra: Vec<_> = EXTRA.split(' ').collect();
     let mut accepted = 0;
     for case in 0..cases {

@@ -35,7 +35,11 @@ fn depth_is_limited() {
         (|n| format!("int {}p;", "*".repeat(n)), 1_990, "2000 levels"),
         (|n| chain("struct s0 { int a; };", "struct s@ { struct s$ a; };", n), 1_990, "2000 levels"),
         (|n| format!("#if {}\n#endif", nested("(", "1", ")", n)), 1_990, "2000 levels"),
-        (|n| format!("#define I(x) x\nint a = {};", nested("I(", "1", ")", n)), 1_200, "limit of"),
+        (
+            |n| chain("#define I(x) x\n#define M0 ;", "#define M@ I(M$)", n) + &format!("M{n}"),
+            1_990,
+            "2000 levels",
+        ),
     ];
     for (shape, allowed, limit) in shapes {
         parse("test.c", &shape(allowed), &Options::default()).unwrap();
@@ -47,9 +51,9 @@ fn depth_is_limited() {
 #[test]
 fn growth_is_limited() {
     let cases = [
-        (chain("#define M0", "#define M@ M$ M$", 60) + "M60", "10000000 tokens"),
+        (format!("#define MANY(x) {}\nMANY({})", "x ".repeat(4_000), "a ".repeat(4_000)), "10000000 tokens"),
         (format!("#define P(x) x ## x\n#define D(x) P(x)\n{}", nested("D(", "a", ")", 60)), "4096 bytes"),
-        (format!("#define Q(x) #x\n#define S(x) Q(x)\n{}", nested("S(", "a", ")", 60)), "64 MiB"),
+        (format!("#define Q(x) #x\n#define S(x) Q(x)\n{}", nested("S(", "a", ")", 60)), "16 MiB"),
         (
             format!(
                 "#define SQ(x) ((x) * (x))\n{}",

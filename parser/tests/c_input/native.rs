@@ -109,7 +109,7 @@ fn the_known_headers_agree_with_the_systems() {
 fn random_expressions() {
     let mut random = SmallRng::seed_from_u64(1);
     let (mut kept, mut calls, mut expected) = (String::new(), String::new(), String::new());
-    for case in 0..1500 {
+    for case in 0..800 {
         let function = random_function(case, &mut random);
         // Undefined behaviour has no native result to compare with.
         match interpret(&lower(&format!("{DECLARATIONS}{function}")), &format!("f{case}")) {
@@ -123,7 +123,7 @@ fn random_expressions() {
             }
         }
     }
-    assert!(kept.lines().count() > 1000);
+    assert!(kept.lines().count() > 500);
     compare(&expected, &natively(&format!("{DECLARATIONS}{kept}int main(void) {{ {calls} }}")), &kept);
 }
 

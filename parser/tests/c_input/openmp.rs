@@ -72,6 +72,11 @@ fn an_atomic_step_touches_only_its_location() {
         "a[g] += a[0] * n;",
         "_t1 = g; _t2 = a[0]; enter 0; a[_t1] = a[_t1] + _t2 * n; leave 0; return",
     );
+    check(
+        "omp atomic",
+        "#define SQ(x) ((x) * (x))\na[SQ(1 + n + 1)] = a[SQ(1 + n + 1)] + 1;",
+        &format!("enter 0; {0} = {0} + 1; leave 0; return", "a[(1 + n + 1) * (1 + n + 1)]"),
+    );
     check("omp atomic read", "a[0] = g;", "enter 0; _t1 = g; leave 0; a[0] = _t1; return");
     check(
         "omp parallel\n#pragma omp atomic",
@@ -103,7 +108,7 @@ fn clauses_reach_their_constructs() {
         [work(false, None), ConstructKind::Ivdep]
     );
     assert_eq!(kinds("omp critical(x)"), [ConstructKind::Critical { name: "x".to_owned() }]);
-    assert_eq!(kinds("scop"), []);
+    assert_eq!([kinds("scop"), kinds("omp flush(t)")], [[], []]);
     let program = program("omp for reduction(-: t) reduction(max: j)", "for (i = 0; i < n; i++) t -= i;");
     let operators: Vec<_> =
         body_of(&program, "f").constructs[0].reductions.iter().map(|each| each.op).collect();
@@ -133,6 +138,7 @@ fn no_parallel_claim_is_dropped() {
         ("omp parallel", "return;"),
         ("omp critical", "goto out; out:;"),
         ("ivdep", "while (n--) a[n] = 0;"),
+        ("omp atomic", "g = -g;"),
         ("omp atomic compare", "if (g < n) g = n;"),
     ];
     for (directive, statement) in cases {

@@ -200,10 +200,7 @@ impl Lowerer<'_> {
                 Storage::Parameter if extents == Extents::OfParameter => true,
                 _ if info.addressed => false,
                 Storage::Parameter => !any_within(assigned, function),
-                Storage::Local => !assigned[assigned.partition_point(|&at| at < function.start)..]
-                    .iter()
-                    .take_while(|&&at| at < function.end)
-                    .any(|&at| from <= at),
+                Storage::Local => !any_within(assigned, Tokens { start: from, ..function }),
                 Storage::Global { exported: false } | Storage::Static(_) if assigned.is_empty() => true,
                 Storage::Global { .. } | Storage::Static(_) => {
                     info.ty.qualifiers.constant || !(any_within(assigned, function) || calls_own_code())

@@ -3,12 +3,13 @@
 use super::object::{Operand, Rvalue};
 use super::scope::Binding;
 use super::types::{CType, Shape};
-use super::{Lowered, Lowerer, Stop, invalid, size_of_tree, unmodelled};
+use super::{Gap, Lowered, Lowerer, Stop, invalid, size_of_tree, unmodelled};
 use crate::Span;
+use crate::c::fault::Fault;
 use crate::c::literal::{self, LiteralError};
 use crate::c::syntax::ast::{self, ExprId, Subject, TypeId, Unary};
 use crate::c::token::{Kind, Symbol};
-use crate::ir::{BinaryOp, Expr, ExprKind, Scalar, Type};
+use crate::ir::{BinaryOp, Expr, ExprKind, Scalar, Storage, Type};
 
 impl Lowerer<'_> {
     /// Emits the effects of an expression and gives what is left. Unless its value is `wanted`, that may be `Void`.
@@ -71,8 +72,8 @@ impl Lowerer<'_> {
 
     fn operand_by_kind(&mut self, id: ExprId, wanted: bool, span: Span) -> Lowered<Operand> {
         let literal = |error| match error {
-            LiteralError::Invalid(cause) => Stop::Invalid(crate::c::fault::Fault::new(span, cause)),
-            LiteralError::Unmodelled(what) => Stop::Unmodelled(super::Gap::new(what)),
+            LiteralError::Invalid(cause) => Stop::Invalid(Fault::new(span, cause)),
+            LiteralError::Unmodelled(what) => Stop::Unmodelled(Gap::new(what)),
         };
         let value = match self.ast[id] {
             ast::Expr::Name(name) => return self.name(name, span),
@@ -194,7 +195,7 @@ impl Lowerer<'_> {
         match self.resolve(name, span)? {
             Some(Binding::Variable(var)) => match &self.variables[var.index()].gap {
                 Some(gap) => Err(Stop::Unmodelled(gap.0.clone())),
-                None if self.program[var].storage == crate::ir::Storage::Size => {
+                None if self.program[var].storage == Storage::Size => {
                     self.load(Operand::Object(self.variable(var, span)), span).map(Operand::Value)
                 }
                 None => Ok(Operand::Object(self.variable(var, span))),

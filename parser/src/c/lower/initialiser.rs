@@ -10,7 +10,7 @@ use super::types::{CType, Shape};
 use super::{Lowered, Lowerer, invalid, size_of_tree, unmodelled};
 use crate::Span;
 use crate::c::syntax::ast::{Designator, Entry, Initialiser, InitialiserId};
-use crate::ir::{Expr, Place, Scalar, Step, Value, VarId};
+use crate::ir::{Expr, ExprKind, Place, Scalar, Step, Value, VarId};
 
 /// By the positions that lead to them from the whole variable.
 type Parts = BTreeMap<Vec<Position>, Part>;
@@ -71,7 +71,7 @@ impl<'a> Lowerer<'a> {
         if !parts.contains_key(&[][..]) && self.count_cells(&ty, span)? != Some(stated as u64) {
             self.for_each_cell(&ty, &mut Vec::new(), span, &mut |this, path, ty| {
                 if let Some(scalar) = ty.scalar() {
-                    let zero = Expr { kind: crate::ir::ExprKind::Const(Value::zero(scalar)), ty: scalar };
+                    let zero = Expr { kind: ExprKind::Const(Value::zero(scalar)), ty: scalar };
                     this.code.assign(Place { path: path.to_vec(), ..whole.clone() }, zero, span);
                 }
                 Ok(())
@@ -278,7 +278,7 @@ impl<'a> Lowerer<'a> {
         if let Some(Position::Element(at)) = path.last_mut() {
             *at += 1;
         }
-        self.charge(1, span)?;
+        self.charge(8, span)?;
         remove_within(parts, path, |_| true);
         for (rest, part) in copies {
             self.charge(

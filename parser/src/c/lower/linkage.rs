@@ -230,7 +230,7 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-/// Is one of the positions among the tokens? Those of each function come before those of the next.
+/// Is one of the sorted positions among the tokens?
 pub(super) fn any_within(positions: &[u32], tokens: Tokens) -> bool {
     positions.get(positions.partition_point(|&at| at < tokens.start)).is_some_and(|&at| at < tokens.end)
 }

@@ -7,7 +7,7 @@ use super::{Lowered, Lowerer, invalid, unmodelled};
 use crate::Span;
 use crate::c::idioms::take;
 use crate::c::token::Symbol;
-use crate::ir::{Base, BinaryOp, Expr, ExprKind, Place, Scalar, Step, VarId};
+use crate::ir::{Base, BinaryOp, Expr, ExprKind, Place, Scalar, Step, Type, VarId};
 
 #[derive(Clone)]
 pub(super) enum Operand {
@@ -138,7 +138,7 @@ impl Lowerer<'_> {
             };
         }
         // GNU C counts a pointer to `void` in bytes.
-        let element = || if ty.is_void() { crate::ir::Type::Scalar(Scalar::CHAR) } else { ty.to_ir() };
+        let element = || if ty.is_void() { Type::Scalar(Scalar::CHAR) } else { ty.to_ir() };
         let mut place = match pointer.expr.kind {
             ExprKind::Address(place) if pointer.in_array => place,
             ExprKind::Address(place)

@@ -18,7 +18,7 @@ pub struct Ast {
     pub directives: Vec<Directive>,
     /// The attributes that may change meaning, in order, each with the position of the token where its group starts.
     pub attributes: Vec<(u32, String)>,
-    /// For each name, the positions at which it is assigned or stepped.
+    /// For each name, the positions at which it is assigned or stepped. These lists are in order.
     pub assigned: FxHashMap<Symbol, Vec<u32>>,
     /// For each name, the positions at which its address is taken.
     pub addressed: FxHashMap<Symbol, Vec<u32>>,

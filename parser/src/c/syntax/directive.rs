@@ -83,7 +83,6 @@ pub enum Clause {
 
 /// Directives that are not modelled and take no statement.
 const WITHOUT_BODY: &[&str] = &[
-    "flush",
     "taskwait",
     "taskyield",
     "cancel",
@@ -111,11 +110,9 @@ pub fn parse(unit: &Unit, tokens: Tokens) -> Result<Option<Directive>, Fault> {
     };
     let has_word = |word| (0..reader.end - reader.at).any(|ahead| reader.word(ahead) == word);
     let (kind, has_body) = match words {
-        ["omp", "declare", "simd"] | ["omp", "declare" | "end", _]
-            if has_word("simd") || has_word("target") =>
-        {
-            return Ok(None);
-        }
+        ["omp", "declare", "simd" | "target"] | ["omp", "end", "declare"] => return Ok(None),
+        // Memory is sequentially consistent, and a flush alone orders nothing between threads.
+        ["omp", "flush", _] => return Ok(None),
         ["omp", "threadprivate", _] => {
             reader.at += 2;
             let list = reader.group()?.unwrap_or_default();

@@ -41,7 +41,10 @@ pub(super) fn parse_file(unit: &Unit) -> Result<Ast, Fault> {
             }
         }
     }
-    Ok(Ast { directives, ..parser.ast })
+    let mut ast = Ast { directives, ..parser.ast };
+    ast.calls.sort_by_key(|(at, _)| *at);
+    ast.assigned.values_mut().chain(ast.addressed.values_mut()).for_each(|places| places.sort_unstable());
+    Ok(ast)
 }
 
 pub(super) fn parse_expression(unit: &Unit) -> Result<(Ast, ExprId), Fault> {

@@ -7,9 +7,10 @@ use crate::Span;
 use crate::c::lower::assign::Yield;
 use crate::c::lower::object::Operand;
 use crate::c::lower::{Lowered, Lowerer, unmodelled};
+use crate::c::preprocess::sharing;
 use crate::c::syntax::ast::{Expr, ExprId, Stmt, StmtId};
 use crate::c::syntax::directive::AtomicForm;
-use crate::c::token::Kind;
+use crate::ir::BinaryOp;
 
 /// The parts of an atomic statement.
 struct Parts {
@@ -39,8 +40,12 @@ impl Lowerer<'_> {
         (object.ty.qualifiers.atomic, object.ty.qualifiers.volatile) = (false, false);
         self.pin(&mut object.place, span);
         let object = Operand::Object(object);
-        if let Some(Expr::Assign(_, _, value)) = change.map(|change| &self.ast[change]) {
-            self.evaluate_around(*value, location, &object)?;
+        if let Some(Expr::Assign(op, _, value)) = change.map(|change| &self.ast[change]) {
+            let reads_location = self.evaluate_around(*value, location, &object)?;
+            let may_overwrite = form == AtomicForm::Write || matches!(capture, Some((_, Captured::Before)));
+            if op.is_none() && !reads_location && !may_overwrite {
+                return unmodelled("this form of `omp atomic`");
+            }
         }
         self.evaluated.insert(location, object.clone());
 
@@ -106,17 +111,16 @@ impl Lowerer<'_> {
     }
 
     /// Evaluates the largest parts of `expr` that are not the location, and binds those that are to `object`.
-    fn evaluate_around(&mut self, expr: ExprId, location: ExprId, object: &Operand) -> Lowered<()> {
+    /// Tells whether any is.
+    fn evaluate_around(&mut self, expr: ExprId, location: ExprId, object: &Operand) -> Lowered<bool> {
+        let is_location = self.same_text(expr, location);
         let span = self.expr_span(expr);
         let operand = match self.ast[expr] {
-            _ if self.same_text(expr, location) => object.clone(),
-            Expr::Binary(op, left, right)
-                if !matches!(op, crate::ir::BinaryOp::And | crate::ir::BinaryOp::Or) =>
-            {
+            _ if is_location => object.clone(),
+            Expr::Binary(op, left, right) if !matches!(op, BinaryOp::And | BinaryOp::Or) => {
                 return self.deeper(span, |this| {
-                    [left, right]
-                        .into_iter()
-                        .try_for_each(|side| this.evaluate_around(side, location, object))
+                    Ok(this.evaluate_around(left, location, object)?
+                        | this.evaluate_around(right, location, object)?)
                 });
             }
             _ => {
@@ -125,13 +129,14 @@ impl Lowerer<'_> {
             }
         };
         self.evaluated.insert(expr, operand);
-        Ok(())
+        Ok(is_location)
     }
 
     fn same_text(&self, left: ExprId, right: ExprId) -> bool {
-        let words = |expr| {
-            self.unit.tokens[self.ast.expr_tokens(expr).range()].iter().map(|token| (token.kind, token.text))
-        };
-        words(left).eq(words(right)) && words(left).all(|(kind, _)| kind != Kind::Step)
+        let tokens = |expr| sharing::write_out(&self.unit.tokens[self.ast.expr_tokens(expr).range()]);
+        let (Ok(left), Ok(right)) = (tokens(left), tokens(right)) else { return false };
+        let [left, right] =
+            [&left, &right].map(|tokens| tokens.iter().map(|token| self.unit.names.spelling(token)));
+        left.eq(right)
     }
 }

@@ -16,6 +16,7 @@ use crate::c::lower::object::{Operand, Rvalue};
 use crate::c::lower::{Gap, Lowered, Lowerer, invalid, unmodelled};
 use crate::c::syntax::ast::{Head, Stmt, StmtId};
 use crate::c::syntax::directive::{Clause, DirectiveKind, Omp, Work};
+use crate::c::token::Token;
 use crate::ir::{
     BinaryOp, BlockId, Callee, ConstructKind, Expr, ExprKind, Instr, InstrKind, Place, Scalar, SourceLoop,
     VarId,
@@ -183,8 +184,7 @@ impl<'a> Lowerer<'a> {
             }
             None => {
                 let (copy, original) = self.private_copy(form.counter)?;
-                let is_in =
-                    |list: &[crate::c::token::Token]| list.iter().any(|name| name.text == form.counter.text);
+                let is_in = |list: &[Token]| list.iter().any(|name| name.text == form.counter.text);
                 if is_in(&omp.last_private) || (omp.simd && !is_in(&omp.private)) {
                     last_counters.push((copy, original));
                 }
