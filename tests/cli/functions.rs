@@ -152,3 +152,15 @@ fn a_recursive_call_need_not_meet_the_assumptions() {
     let code = "int f(int n) { if (n <= 0) return @; return f(n - 1); }";
     check(&with(code, "0"), &with(code, "1"), &["--assume", "n > 2"], "not-equivalent");
 }
+
+#[test]
+fn a_caller_that_passes_one_array_twice_is_not_covered_by_the_callee() {
+    let code = "static void shift(int n, int *to, int *from) { @ } void f(int n, int *a) { shift(n, a, a); }";
+    let forwards = with(code, "for (int i = 1; i < n; i++) to[i] = from[i - 1];");
+    check(
+        &forwards,
+        &with(code, "for (int i = n - 1; i > 0; i--) to[i] = from[i - 1];"),
+        &[],
+        "not-equivalent",
+    );
+}

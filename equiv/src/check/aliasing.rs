@@ -1,6 +1,6 @@
 //! Finds pointers of one function that visibly lead to the same storage.
 //!
-//! A region's proof takes its arrays to be apart. Where the function itself makes two of them
+//! The proof of a region or of a callee takes its arrays to be apart. Where the function itself makes two of them
 //! overlap, that would be no assumption but a falsehood. Storage that comes from a caller or a
 //! callee is taken to be distinct, and the result says so.
 //!
@@ -11,8 +11,11 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use presv_parser::cfg::Cfg;
 use presv_parser::ir::{
-    Base, BlockId, Body, Expr, ExprKind, Instr, InstrKind, Place, Program, Scalar, VarId,
+    Base, BlockId, Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, VarId,
 };
+use presv_parser::kernel::named_variables;
+
+use super::observations::address_taken;
 
 /// Pairs of distinct variables that may reach the same storage, each in both orders. A variable
 /// reaches its own storage and all that it points to.
@@ -25,8 +28,50 @@ pub(super) fn overlap(
     block: BlockId,
     variables: &BTreeSet<VarId>,
 ) -> Option<(VarId, VarId)> {
-    let cfg = Cfg::new(body);
-    let escaped = super::observations::address_taken(body);
+    let at_start = analyse(program, body, variables);
+    at_start[block.index()].iter().copied().find(|(a, b)| variables.contains(a) && variables.contains(b))
+}
+
+/// Does `body` hand one of the `wanted` callees two pointers to the same storage, or a pointer to a
+/// static variable that the callee also names?
+pub(super) fn passes_overlapping(
+    program: &Program,
+    body: &Body,
+    wanted: impl Fn(FunctionId) -> bool,
+) -> bool {
+    let (nowhere, escaped) = (BTreeSet::new(), address_taken(body));
+    let at_start = analyse(program, body, &nowhere);
+    let is_overlapping = |instr: &Instr, overlaps: &Overlaps| match &instr.kind {
+        InstrKind::Call { callee: Callee::Function(callee), arguments, .. } if wanted(*callee) => {
+            let reach = |argument| {
+                let mut reached = BTreeSet::new();
+                addresses_in(argument, &nowhere, &mut reached);
+                with_overlapping(overlaps, reached)
+            };
+            let statics = statics_named(program, *callee);
+            let reaches: Vec<_> = arguments.iter().map(reach).chain([statics]).collect();
+            reaches.iter().tuple_combinations().any(|(a, b)| !a.is_disjoint(b))
+        }
+        _ => false,
+    };
+    body.blocks.iter().zip(at_start).any(|(block, mut overlaps)| {
+        block.instrs.iter().any(|instr| {
+            let found = is_overlapping(instr, &overlaps);
+            step(program, instr, &nowhere, &escaped, &mut overlaps);
+            found
+        })
+    })
+}
+
+/// The static variables that a function or its callees name.
+pub(super) fn statics_named(program: &Program, function: FunctionId) -> BTreeSet<VarId> {
+    let bodies = program.reachable_from([function]).into_iter().flat_map(|id| &program[id].body);
+    bodies.flat_map(|body| named_variables(program, body)).filter(|&var| program[var].is_static()).collect()
+}
+
+/// The overlaps at the start of each block. A forged pointer may lead to any of `anywhere`.
+fn analyse(program: &Program, body: &Body, anywhere: &BTreeSet<VarId>) -> Vec<Overlaps> {
+    let (cfg, escaped) = (Cfg::new(body), address_taken(body));
     let mut at_start = vec![Overlaps::new(); body.blocks.len()];
     let mut changed = true;
     while std::mem::take(&mut changed) {
@@ -35,14 +80,20 @@ pub(super) fn overlap(
             body[block]
                 .instrs
                 .iter()
-                .for_each(|instr| step(program, instr, variables, &escaped, &mut overlaps));
+                .for_each(|instr| step(program, instr, anywhere, &escaped, &mut overlaps));
             for next in body[block].terminator.successors() {
                 changed |= !overlaps.is_subset(&at_start[next.index()]);
                 at_start[next.index()].extend(&overlaps);
             }
         }
     }
-    at_start[block.index()].iter().copied().find(|(a, b)| variables.contains(a) && variables.contains(b))
+    at_start
+}
+
+fn with_overlapping(overlaps: &Overlaps, mut variables: BTreeSet<VarId>) -> BTreeSet<VarId> {
+    let others: Vec<_> = overlaps.iter().filter(|(a, _)| variables.contains(a)).map(|&(_, b)| b).collect();
+    variables.extend(others);
+    variables
 }
 
 fn step(
@@ -69,18 +120,12 @@ fn step(
         }
         _ => return,
     };
-    let with_overlapping = |variables: BTreeSet<VarId>| -> BTreeSet<VarId> {
-        overlaps
-            .iter()
-            .filter(|(a, _)| variables.contains(a))
-            .map(|&(_, b)| b)
-            .chain(variables.iter().copied())
-            .collect()
-    };
     // Setting a pointer that nothing else leads to makes it forget its old target.
     let replaced = replaced.filter(|var| !escaped.contains(var));
-    let (holders, sources) =
-        (if replaced.is_some() { holders } else { with_overlapping(holders) }, with_overlapping(sources));
+    let (holders, sources) = (
+        if replaced.is_some() { holders } else { with_overlapping(overlaps, holders) },
+        with_overlapping(overlaps, sources),
+    );
     overlaps.retain(|&(a, b)| replaced != Some(a) && replaced != Some(b));
     let new = holders.into_iter().cartesian_product(&sources).filter(|&(a, &b)| a != b);
     overlaps.extend(new.flat_map(|(a, &b)| [(a, b), (b, a)]));

@@ -36,7 +36,8 @@ pub(super) fn all(task: &Task, fail: &mut impl FnMut(Stuck)) -> Vec<Attempt> {
         kernels.flat_map(|kernels| kernels.as_ref().both()).map(calls_outside).max() == Some(false);
 
     // Code around a change costs a proof little, unless it reaches outside or has no model.
-    let mut attempts = by_regions(task, is_closed);
+    let is_same_code = task.pairing.is_same_code(task.claim.functions);
+    let mut attempts = if is_same_code { Vec::new() } else { by_regions(task, is_closed) };
     attempts.insert(if is_closed { 0 } else { attempts.len() }, inlined);
 
     let callees = task.pairing.programs.original.reachable_from([task.claim.functions.original]);
@@ -49,7 +50,7 @@ pub(super) fn all(task: &Task, fail: &mut impl FnMut(Stuck)) -> Vec<Attempt> {
         .map(|result| result.ids)
         .filter(|&ids| !task.pairing.reaches(ids, task.claim.functions))
         .collect_vec();
-    if !opaque.is_empty() {
+    if !opaque.is_empty() && !is_same_code {
         attempts.push(whole(&opaque, task.pairing.changed_below(opaque.iter().map(|ids| ids.original))));
     }
     attempts.into_iter().filter_map(|attempt| attempt.map_err(&mut *fail).ok()).collect()

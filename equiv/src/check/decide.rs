@@ -12,7 +12,7 @@ use presv_parser::ir::{FunctionId, Program};
 
 use super::attempts::{self, Attempt};
 use super::proving::{self, Established};
-use super::{FunctionResult, Method, Outcome, Refusal, Task, vacuity};
+use super::{FunctionResult, Method, Outcome, Refusal, Task, aliasing, vacuity};
 use crate::Explanation;
 use crate::problem::{Account, Cause, Deadline, Rules, Stuck};
 use crate::refute::{self, Effort, Findings, Subject};
@@ -63,7 +63,8 @@ impl Decision<'_> {
         let changed = task.pairing.changed_below([task.claim.functions.original]);
         let is_same_code =
             task.pairing.is_same_code(task.claim.functions) && attempts::observes_same_locals(task);
-        if is_same_code && changed.iter().all(|&callee| task.is_proved(callee)) {
+        let has_proved_callees = is_same_code && changed.iter().all(|&callee| task.is_proved(callee));
+        if has_proved_callees && !breaks_callee_assumptions(task) {
             return Ok(self.same_code(&changed));
         }
         let attempts = attempts::all(task, &mut |stuck| self.failures.push((stuck, None)));
@@ -104,7 +105,14 @@ impl Decision<'_> {
         if is_same_code && let Some(why) = self.blame_callee(&changed) {
             return Ok(Outcome::Unknown { why });
         }
-        Ok(self.search_longer(findings, &attempts))
+        Ok(match self.search_longer(findings, &attempts) {
+            // The overlap may be of arrays that are only read, or between distinct parts of one.
+            Outcome::Unknown { .. } if has_proved_callees && attempts.is_empty() => {
+                self.advice.clear();
+                self.same_code(&changed)
+            }
+            outcome => outcome,
+        })
     }
 
     fn same_code(&mut self, changed: &BTreeSet<FunctionId>) -> Outcome {
@@ -246,6 +254,15 @@ impl Decision<'_> {
         let verdict = format!("its verdict is {}", callee.verdict().word());
         Some(Explanation::new(message).label(program.locate(program[callee.ids.transformed].span), verdict))
     }
+}
+
+/// Does the function visibly pass overlapping arrays to code that was proved for arrays apart?
+fn breaks_callee_assumptions(task: &Task) -> bool {
+    let (program, function) = (task.pairing.programs.original, task.claim.functions.original);
+    let is_changed = |callee: FunctionId| {
+        program[callee].body.is_some() && !task.pairing.changed_below([callee]).is_empty()
+    };
+    program[function].body.iter().any(|body| aliasing::passes_overlapping(program, body, is_changed))
 }
 
 /// The later findings, unless they show less.

@@ -4,11 +4,9 @@
 //! corresponding variables that both may still read, are equal. Each problem takes this for granted
 //! at its start, and must restore it at its end.
 
-use std::collections::BTreeSet;
-
 use itertools::Itertools;
 use presv_parser::ir::{BlockId, Body, Expr, Function, FunctionId, Program, Storage, Type, VarId};
-use presv_parser::kernel::{Liveness, Region, named_in_block, outline};
+use presv_parser::kernel::{Liveness, Region, outline};
 
 use super::aliasing;
 use super::division::Division;
@@ -38,14 +36,6 @@ impl Division<'_> {
             .zip(task.claim.functions)
             .zip(bodies.zip(regions))
             .map(|((program, function), (body, region))| outline(program, function, body, region));
-        let named = bodies.zip(regions).map(|(body, region)| {
-            let mut named = BTreeSet::new();
-            region
-                .blocks
-                .iter()
-                .for_each(|&block| named_in_block(&body[block], &mut |var| _ = named.insert(var)));
-            named
-        });
         let links = self.links(regions, liveness, outlined.as_ref().map(|(program, id)| (program, *id)))?;
         for link in &links {
             for ((program, function), var) in [
@@ -58,18 +48,11 @@ impl Division<'_> {
                 }
             }
         }
-        for ((program, (body, region)), (mut named, (part, id))) in
-            programs.zip(bodies.zip(regions)).zip(named.zip(outlined.as_ref())).both()
+        for ((program, (body, region)), (part, id)) in
+            programs.zip(bodies.zip(regions)).zip(outlined.as_ref()).both()
         {
-            let callees = part
-                .reachable_from([*id])
-                .into_iter()
-                .flat_map(|callee| &part[callee].body)
-                .flat_map(|body| &body.blocks);
-            callees.for_each(|block| {
-                named_in_block(block, &mut |var| named.extend(program[var].is_static().then_some(var)))
-            });
-            named.retain(|&var| program[var].is_static() || part[*id].parameters.contains(&var));
+            let mut named = aliasing::statics_named(part, *id);
+            named.extend(&part[*id].parameters);
             if let Some((a, b)) = aliasing::overlap(program, body, region.entry, &named) {
                 let message =
                     format!("`{}` and `{}` may reach the same memory", program[a].name, program[b].name);

@@ -38,8 +38,7 @@ pub struct Construct {
     /// the loop counters, and all locals and temporaries that arise inside, at any depth.
     ///
     /// A copy is a new variable with the name of the one that it hides, and is declared after
-    /// `Enter`. `firstprivate` assigns to it there; `lastprivate` assigns from it before `Leave`,
-    /// if any unit ran.
+    /// `Enter`. `firstprivate` assigns to it there; `lastprivate` assigns from it before `Leave`.
     pub private: Vec<VarId>,
     /// The `(copy, original)` pairs of `lastprivate`. Only the last unit's thread does that assignment.
     pub last_private: Vec<(VarId, VarId)>,
