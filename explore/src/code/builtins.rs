@@ -60,6 +60,8 @@ pub(crate) enum Builtin {
     Puts,
     /// Changes nothing that the program sees, and returns what the outside world chooses.
     Input,
+    /// Stores the time, as two unknown words, where the argument at this position points.
+    Clock(usize),
     /// Changes nothing and returns 0.
     Nothing,
 }
@@ -146,6 +148,8 @@ impl Builtin {
             "printf" => Printf(0),
             "fprintf" => Printf(1),
             "puts" | "fputs" | "perror" => Puts,
+            "gettimeofday" => Clock(0),
+            "clock_gettime" => Clock(1),
             "rand" | "random" | "lrand48" | "drand48" | "clock" | "time" | "getpid" | "omp_get_wtime"
             | "omp_get_wtick" | "omp_get_num_procs" | "putchar" | "fputc" | "putc" => Input,
             "pthread_detach"
@@ -154,6 +158,10 @@ impl Builtin {
             | "pthread_attr_destroy"
             | "pthread_attr_setdetachstate"
             | "pthread_attr_setstacksize"
+            | "pthread_attr_setscope"
+            | "pthread_condattr_init"
+            | "pthread_condattr_destroy"
+            | "omp_set_max_active_levels"
             | "pthread_mutex_destroy"
             | "pthread_mutexattr_destroy"
             | "pthread_cond_destroy"
@@ -203,6 +211,7 @@ impl Builtin {
                 | Printf(_)
                 | Puts
                 | Input
+                | Clock(_)
                 | Nothing
         )
     }

@@ -12,6 +12,8 @@ pub(crate) struct Line<'p> {
     pub function: FunctionId,
     /// The innermost construct around it. A construct's own markers are inside it.
     pub inside: Option<ConstructId>,
+    /// At the start of a parallel region: its size, when that is no constant.
+    pub team_size: Option<&'p Expr>,
     /// Does it head a loop that only a failure can leave?
     pub endless: bool,
     /// The registers that may be read from here on, by position in [`Routine::registers`].
@@ -71,7 +73,7 @@ impl<'p> Line<'p> {
                 arguments.iter().for_each(visit);
             }
             LineKind::Branch { condition: operand, .. } | LineKind::Return(Some(operand)) => visit(operand),
-            _ => {}
+            _ => self.team_size.into_iter().for_each(visit),
         }
     }
 

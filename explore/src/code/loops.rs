@@ -140,6 +140,12 @@ impl<'a, 'p> Loop<'a, 'p> {
             .collect();
         // Static loops that overlap in time may rely on giving each iteration to the same thread.
         let overlaps = !self.is_whole_region() && (loops.contains(&true) || self.shape().level == 0);
+        // And in a team of a stated size, some iterations never run together.
+        let is_sized = |id| {
+            let region = self.code.construct(self.shape().enter, id).0;
+            region.team_size.is_some() || matches!(region.kind, ConstructKind::Parallel { threads: Some(_) })
+        };
+        let overlaps = overlaps || self.code.around(self.shape().enter).any(is_sized);
         let independent = independent
             && self.is_alike_on_all_threads()
             && (!nowait || self.construct.reductions.is_empty() || self.is_whole_region());

@@ -5,6 +5,7 @@
 //! run first lets its address escape, and the search then starts again.
 
 mod builtins;
+mod flatten;
 mod line;
 mod liveness;
 mod loops;
@@ -13,10 +14,8 @@ mod reductions;
 use std::ops::Range;
 
 use fixedbitset::FixedBitSet;
-use presv_parser::cfg::Cfg;
 use presv_parser::ir::{
-    BlockId, Body, Callee, Construct, ConstructId, ConstructKind, Expr, ExprKind, FunctionId, InstrKind,
-    Marker, Program, Terminator, VarId,
+    Body, Construct, ConstructId, ConstructKind, ExprKind, FunctionId, InstrKind, Marker, Program, VarId,
 };
 
 pub(crate) use builtins::{Builtin, LockMode};
@@ -136,7 +135,7 @@ impl<'p> Code<'p> {
     pub fn successors(&self, pc: Pc) -> impl Iterator<Item = Pc> + use<> {
         let next = match self.line(pc).kind {
             LineKind::Instr(&InstrKind::Marker(Marker::Begin(id, unit))) => {
-                [Some(pc + 1), Some(self.construct(pc, id).1.units[unit as usize].1).filter(|&end| end != 0)]
+                [Some(pc + 1), Some(self.construct(pc, id).1.units[unit as usize].1)]
             }
             LineKind::Instr(_) => [Some(pc + 1), None],
             LineKind::Goto(next) => [Some(next), None],
@@ -149,80 +148,6 @@ impl<'p> Code<'p> {
     /// Does any function name a library function of which this holds?
     pub fn uses(&self, wanted: impl Fn(Builtin) -> bool) -> bool {
         self.lines.iter().filter_map(Line::callee).filter_map(|id| self.builtins[id.index()]).any(wanted)
-    }
-
-    fn flatten(&mut self, function: FunctionId, body: &'p Body) {
-        let first = self.lines.len() as Pc;
-        let mut starts = vec![first];
-        for block in &body.blocks {
-            starts.push(starts[starts.len() - 1] + block.instrs.len() as Pc + 1);
-        }
-        let mut shapes = vec![Shape::default(); body.constructs.len()];
-        let start = |block: BlockId| starts[block.index()];
-        let line = |kind, span| Line {
-            kind,
-            span,
-            function,
-            inside: None,
-            endless: false,
-            live: FixedBitSet::new(),
-        };
-        for block in &body.blocks {
-            self.lines
-                .extend(block.instrs.iter().map(|instr| line(LineKind::Instr(&instr.kind), instr.span)));
-            let kind = match &block.terminator {
-                Terminator::Goto(next) => LineKind::Goto(start(*next)),
-                Terminator::Branch { condition, then, otherwise } => {
-                    LineKind::Branch { condition, then: start(*then), otherwise: start(*otherwise) }
-                }
-                Terminator::Return(value) => LineKind::Return(value.as_ref()),
-                Terminator::Halt => LineKind::Halt,
-            };
-            self.lines.push(line(kind, block.terminator_span));
-        }
-        let cfg = Cfg::new(body);
-        let mut inside_at = vec![None; body.blocks.len()];
-        for &block in cfg.order() {
-            let mut inside: Option<ConstructId> = inside_at[block.index()];
-            for pc in start(block)..starts[block.index() + 1] {
-                let line = &mut self.lines[pc as usize];
-                if let Some(Marker::Enter(id)) = line.marker() {
-                    let parallel = matches!(body[id].kind, ConstructKind::Parallel { .. });
-                    let level =
-                        inside.map_or(0, |outer| shapes[outer.index()].level).saturating_add(parallel.into());
-                    shapes[id.index()] = Shape { parent: inside, enter: pc, level, ..Shape::default() };
-                    inside = Some(id);
-                }
-                line.inside = inside;
-                match line.marker() {
-                    Some(Marker::Leave(id)) => inside = shapes[id.index()].parent,
-                    Some(marker @ (Marker::Begin(id, unit) | Marker::End(id, unit))) => {
-                        let units = &mut shapes[id.index()].units;
-                        units.resize(units.len().max(unit as usize + 1), (0, 0));
-                        let (begin, end) = &mut units[unit as usize];
-                        *(if matches!(marker, Marker::Begin(..)) { begin } else { end }) = pc;
-                    }
-                    _ => {}
-                }
-            }
-            body[block].terminator.successors().iter().for_each(|next| inside_at[next.index()] = inside);
-        }
-        for natural in cfg.loops() {
-            let leaves = |&block: &BlockId| {
-                taken_successors(&body[block].terminator)
-                    .any(|next| !natural.contains(next) && !self.fails(body, next))
-            };
-            self.lines[start(natural.header) as usize].endless = !natural.blocks.iter().any(leaves);
-        }
-        let lines = first..self.lines.len() as Pc;
-        self.routines[function.index()] = Routine { lines, shapes, ..Routine::default() };
-    }
-
-    fn fails(&self, body: &Body, block: BlockId) -> bool {
-        body[block].instrs.iter().any(|instr| {
-            matches!(&instr.kind, InstrKind::Call { callee: Callee::Function(id), .. }
-                if matches!(self.builtins[id.index()], Some(Builtin::AssertFail | Builtin::Abort)))
-        })
     }
 
     fn place_variables(&mut self, function: FunctionId, body: &Body, escaped: &[VarId]) {
@@ -274,15 +199,4 @@ impl<'p> Code<'p> {
             };
         }
     }
-}
-
-/// The successors, less the side that a constant condition never takes.
-fn taken_successors(terminator: &Terminator) -> impl Iterator<Item = BlockId> {
-    let never = terminator.operand().and_then(Expr::as_const).map(|value| usize::from(value.is_true()));
-    terminator
-        .successors()
-        .into_iter()
-        .enumerate()
-        .filter(move |(side, _)| Some(*side) != never)
-        .map(|(_, next)| next)
 }

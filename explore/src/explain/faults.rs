@@ -59,14 +59,15 @@ impl Ending<'_, '_, '_> {
             Some((one, *by_cell.get(&one.0.cell)?.iter().find(races)?))
         });
         let [second, first] = threads.map(|(slot, _)| self.thread(slot));
-        let Some((&(one, here, _), &(other, there, _))) = pair else {
+        let Some((&(one, here, plain), &(other, there, _))) = pair else {
             return Exploration::new(Verdict::Race, format!("{first} and {second} use the same memory"));
         };
         let lifetime = one.cell.chunk == Cell::HEADER;
         let byte = u64::from(one.cell.chunk) * CHUNK + u64::from(one.clash(&other).trailing_zeros());
         let cell = Pointer { object: one.cell.object, offset: if lifetime { 0 } else { byte as i64 } };
         let (writes, other_writes) = (one.written != 0, other.written != 0);
-        let name = self.name_of(cell, if lifetime && writes { there } else { here });
+        let name =
+            self.name_of(cell, if (lifetime && writes) || (!lifetime && !plain) { there } else { here });
         let what = if lifetime {
             format!("one uses `{name}` while the other starts or ends its lifetime")
         } else {

@@ -59,6 +59,11 @@ pub(crate) fn replay(
         let played = player.play(machine, next);
         let mut log = machine.world.log.take().unwrap_or_default();
         accesses[usize::from(next.slot)] = std::mem::take(&mut log.accesses);
+        // A step that shows nothing else still shows where its thread stops.
+        if log.first.is_empty() && played.is_ok() {
+            let span = machine.code.line(machine.local(player.state.thread(next.slot)).at).span;
+            rows.add_line(machine.code.program, steps, turn.thread, span, rows::ARRIVES);
+        }
         rows.add(
             machine.code.program,
             steps,
@@ -89,7 +94,13 @@ pub(crate) fn replay(
         }
     }
     if let Some(Fault::Violation { thread, at, .. }) = &fault {
-        rows.end_at(machine.code.program, steps, player.number(*thread), machine.code.line(*at).span);
+        rows.add_line(
+            machine.code.program,
+            steps,
+            player.number(*thread),
+            machine.code.line(*at).span,
+            "fails",
+        );
     }
     let ending = Ending { machine, player: &player, accesses, latest, against_original };
     let mut result = match &fault {

@@ -13,6 +13,8 @@ use crate::{Change, Row};
 
 /// A longer run of one thread keeps this many rows at each end.
 const KEPT_AT_EACH_END: usize = 24;
+/// The remark on a first step that changes nothing.
+pub(super) const ARRIVES: &str = "comes to this line";
 
 #[derive(Default)]
 pub(super) struct Rows {
@@ -60,9 +62,9 @@ impl Rows {
         log.last.into_iter().for_each(|entry| self.push(line(entry, None)));
     }
 
-    /// Adds the line of a failure.
-    pub fn end_at(&mut self, program: &Program, step: usize, thread: usize, span: Span) {
-        let remark = Some("fails".to_owned());
+    /// Adds a line that changes nothing.
+    pub fn add_line(&mut self, program: &Program, step: usize, thread: usize, span: Span, remark: &str) {
+        let remark = Some(remark.to_owned());
         self.push(Row {
             step,
             thread,
@@ -83,13 +85,22 @@ impl Rows {
 
     fn push(&mut self, row: Row) {
         let line = |row: &Row| row.at.as_ref().map(|at| (at.line(), at.file().name().to_owned()));
+        // That a thread came to a line goes without saying once it goes on.
+        if self
+            .rows
+            .pop_if(|last| last.thread == row.thread && last.remark.as_deref() == Some(ARRIVES))
+            .is_some()
+        {
+            self.run = self.run.min(self.rows.len());
+        }
         match self.rows.last_mut().filter(|last| last.thread == row.thread) {
-            // A line with nothing to show says no more than the same line again.
+            // The parts of one line share a row, until a variable changes again.
             Some(last)
                 if last.at.is_some()
                     && line(last) == line(&row)
                     && (last.remark.is_none() || row.remark.is_none())
-                    && (last.changes.is_empty() || row.changes.is_empty()) =>
+                    && last.changes.len() + row.changes.len() <= KEPT_CHANGES
+                    && !last.changes.iter().any(|old| row.changes.iter().any(|new| new.name == old.name)) =>
             {
                 last.changes.extend(row.changes);
                 last.remark = last.remark.take().or(row.remark);
@@ -98,6 +109,7 @@ impl Rows {
             Some(_) => {}
             None => self.run = self.rows.len(),
         }
+
         self.rows.push(row);
         if self.rows.len() - self.run > 2 * KEPT_AT_EACH_END + 1 {
             let next = self.rows.remove(self.run + KEPT_AT_EACH_END + 1);

@@ -127,6 +127,13 @@ impl Run<'_, '_> {
                 self.evaluate_all(arguments)?;
                 return self.deliver(Datum::UNKNOWN, Scalar::INT);
             }
+            Builtin::Clock(position) => {
+                let at = self.pointer_in(argument(position)?)?;
+                for offset in [at.offset, at.offset.saturating_add(8)] {
+                    self.write(Pointer { offset, ..at }, 8, Bytes { unknown: true, ..Bytes::default() })?;
+                }
+                0
+            }
             Builtin::Nothing => self.evaluate_all(arguments).map(|()| 0)?,
         };
         self.deliver_number(number)

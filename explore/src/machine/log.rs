@@ -10,6 +10,7 @@ use super::access::Access;
 use super::objects::{Object, Objects};
 use super::run::Run;
 use super::storage::Datum;
+use super::thread::Op;
 
 /// A step keeps this many lines from its start, and as many from its end.
 const KEPT_LINES: usize = 24;
@@ -65,7 +66,7 @@ pub(crate) fn merge(changes: &mut Changes, later: Changes) {
 
 impl Run<'_, '_> {
     pub fn log_line(&mut self) {
-        if let Some(log) = &mut self.world.log {
+        if let Some(log) = self.world.log.as_mut().filter(|_| self.local.op != Op::Start) {
             log.entry(self.code.line(self.pc).span);
         }
     }

@@ -142,7 +142,7 @@ impl Memories {
 
 /// The chunks that one step has looked at, with its changes.
 pub(crate) struct Draft {
-    root: u32,
+    pub root: u32,
     pub open: Vec<Open>,
     positions: FxHashMap<Cell, usize>,
 }

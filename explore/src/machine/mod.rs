@@ -194,6 +194,9 @@ pub(crate) struct World {
     pub log: Option<Log>,
     pub deadline: Instant,
     pub most_bytes: usize,
+    /// The calls and jumps back that have been run: a measure of work that no clock enters.
+    pub jumps: u64,
+    pub most_jumps: u64,
 }
 
 impl World {
@@ -202,6 +205,9 @@ impl World {
             > self.most_bytes
         {
             return Err(Limit::Memory);
+        }
+        if self.jumps > self.most_jumps {
+            return Err(Limit::States);
         }
         if Instant::now() >= self.deadline { Err(Limit::Time) } else { Ok(()) }
     }
@@ -244,6 +250,8 @@ impl<'a, 'p> Machine<'a, 'p> {
             log: None,
             deadline,
             most_bytes,
+            jumps: 0,
+            most_jumps: u64::MAX,
         };
         let mut shapes = code.routines.iter().flat_map(|routine| &routine.shapes);
         let ranked = code.uses(|builtin| builtin == Builtin::Rank)

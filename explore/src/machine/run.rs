@@ -14,8 +14,8 @@ use super::units::Tracker;
 use super::{Fault, Limit, Restart, Stop, World};
 use crate::code::{Code, Home, LineKind, Pc};
 
-/// A thread pauses after this many jumps back, or 64 times as many when it is alone.
-const JUMPS_IN_A_STEP: u64 = 1 << 14;
+/// A thread pauses after this many jumps back, or 16 times as many when it is alone.
+const JUMPS_IN_A_STEP: u64 = 1 << 11;
 
 pub(super) struct Run<'a, 'p> {
     pub code: &'a Code<'p>,
@@ -286,12 +286,13 @@ impl<'a, 'p> Run<'a, 'p> {
 
     fn count_jump(&mut self, to: Pc) -> Flow {
         self.jumps += 1;
+        self.world.jumps += 1;
         if !self.jumps.is_multiple_of(JUMPS_IN_A_STEP) {
             return Ok(());
         }
         self.check_limits()?;
         let indivisible = self.atomic || self.counting.is_some() || !self.trackers.is_empty();
-        if indivisible || (self.local.alone && self.jumps < 64 * JUMPS_IN_A_STEP) {
+        if indivisible || (self.local.alone && self.jumps < 16 * JUMPS_IN_A_STEP) {
             return Ok(());
         }
         self.pc = to;

@@ -5,7 +5,7 @@ use presv_parser::ir::{Base, FunctionId, Place, Pointer, Value};
 use smallvec::smallvec;
 
 use super::access::FootprintId;
-use super::memo::Outcome;
+use super::memo::{Outcome, Update};
 use super::run::{Flow, Run, cut, push_frame, reach};
 use super::storage::Datum;
 use super::sync::{Given, relock};
@@ -95,6 +95,7 @@ impl Machine<'_, '_> {
         let before = state.thread(slot);
         let local = self.local(before).clone();
         let mut run = Run::new(self.code, &mut self.world, slot, local, state.memory());
+        let jumps = run.world.jumps;
         let flow = run.perform(given);
         let end = run.finish(flow);
         let Run { local, draft, looped, repeatable, .. } = run;
@@ -107,12 +108,16 @@ impl Machine<'_, '_> {
             }
             return Err(stop);
         }
-        let outcome = Outcome { local, changes: draft.changes(&mut self.world.memories).into(), looped };
-        if repeatable {
-            self.memo.keep(&draft, before, key, &outcome);
-        }
+        let changes = draft.changes(&mut self.world.memories);
+        let outcome =
+            Outcome { local, changed: !changes.is_empty(), looped, memory: Update::Chunks(changes.into()) };
+        let outcome = if repeatable {
+            self.memo.keep(&mut self.world.memories, &draft, before, key, outcome)
+        } else {
+            outcome
+        };
         // One step can be long and large, so the search's own count of steps is not enough.
-        if draft.open.len() > 64 || self.local(local).op == Op::Pause {
+        if draft.open.len() > 64 || self.world.jumps > jumps + 256 {
             self.within_limits(0)?;
         }
         Ok(outcome)
@@ -223,8 +228,8 @@ impl Machine<'_, '_> {
 
 #[inline]
 fn apply(memories: &mut super::memory::Memories, state: &mut State, outcome: &Outcome) -> (u32, Effects) {
-    state.0[0] = memories.set(state.memory(), &outcome.changes);
-    (outcome.local, Effects { looped: outcome.looped, changed: !outcome.changes.is_empty() })
+    state.0[0] = outcome.memory.applied(memories, state.memory());
+    (outcome.local, Effects { looped: outcome.looped, changed: outcome.changed })
 }
 
 impl Run<'_, '_> {

@@ -3,7 +3,7 @@
 //! A team's members are threads like any other. Each walks through the whole of a loop or of a
 //! `sections`, and passes over the units that are not its own.
 
-use presv_parser::ir::{ConstructId, ConstructKind, Marker, Pointer};
+use presv_parser::ir::{ConstructId, ConstructKind, Marker, Pointer, Value};
 
 use super::memory::{CHUNK, Cell, Chunk};
 use super::objects::Object;
@@ -140,6 +140,11 @@ impl Run<'_, '_> {
     }
 
     fn fork(&mut self, threads: Option<u32>, sole_loop: bool) -> Flow {
+        let stated = self.code.line(self.pc).team_size.map(|size| self.decided(size)).transpose()?;
+        let threads = match stated {
+            Some(Value::Int(size @ 1..)) => Some(u32::try_from(size).unwrap_or(u32::MAX)),
+            _ => threads,
+        };
         let threads = threads.unwrap_or_else(|| self.next_team_size(!sole_loop));
         // One thread runs such a loop for all, and a second stands for those that wait for it.
         let threads = if sole_loop { threads.min(2) } else { threads };

@@ -15,6 +15,7 @@ use crate::machine::{Fault, Machine, Move, State, Stop};
 
 const MOST_STEPS_REARRANGING: usize = 200_000;
 const MOST_STATES: u64 = 150_000;
+const MOST_JUMPS: u64 = 2_000_000;
 
 /// A schedule for a fault of the same kind as the one that `path` leads to, and whether it is the best.
 pub(crate) fn minimise(
@@ -24,6 +25,7 @@ pub(crate) fn minimise(
     fault: &Fault,
 ) -> (Vec<Move>, bool) {
     let mut goal = Goal { kind: discriminant(fault), lines: FxHashSet::default(), most_states: 0, work: 0 };
+    machine.world.most_jumps = machine.world.jumps + MOST_JUMPS;
     if matches!(fault, Fault::Deadlock) {
         goal.study_deadlock(machine, start, &path);
     }
@@ -38,7 +40,9 @@ pub(crate) fn minimise(
         spins: Some(&mut |machine, state| goal.spins(machine, state)),
     };
     let mut summary = Summary::default();
-    match best_first::search(machine, start, rules, &mut Counts::default(), &mut summary) {
+    let found = best_first::search(machine, start, rules, &mut Counts::default(), &mut summary);
+    machine.world.most_jumps = u64::MAX;
+    match found {
         Err(Ended { stop: Stop::Fault(_), path: best }) if cost(&best) <= (switches, steps) => {
             let sure = summary.too_long.is_none_or(|price| price >= cost(&best).0.max(1));
             (best, sure)

@@ -2,6 +2,7 @@
 
 mod compare;
 mod json;
+mod page;
 mod text;
 
 use std::io::Read;
@@ -45,6 +46,9 @@ pub struct Args {
     /// Run a saved schedule instead of searching
     #[arg(long, value_name = "TRACE", conflicts_with_all = ["strategy", "context_bound", "compare", "threads", "no_symmetry"])]
     replay: Option<PathBuf>,
+    /// Write the result as a self-contained page that steps through the schedule
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
     /// How to search
     #[arg(long, value_enum, value_name = "NAME", default_value = "dpor", help_heading = "Search")]
     strategy: StrategyChoice,
@@ -81,10 +85,13 @@ enum StrategyChoice {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    let program = args.input.load(&args.file)?;
+    let mut reading = args.input.options();
+    // `volatile` orders nothing between threads, so such a variable races like any other.
+    reading.plain_volatile = true;
+    let program = presv_parser::load(&args.file, &reading)?;
     let mut inputs = output::inputs_of([&program]);
     inputs.extend(args.replay.clone());
-    for path in [&args.save].into_iter().flatten() {
+    for path in [&args.save, &args.report].into_iter().flatten() {
         output::refuse_overwrite(path, &inputs)?;
     }
     let options = args.options();
@@ -102,6 +109,9 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         (Some(path), Some(trace)) => output::write_file(path, trace.schedule.to_json(), &inputs)?,
         (Some(_), None) => output::complain("no schedule was saved: no fault was found\n"),
         (None, _) => {}
+    }
+    if let Some(path) = &args.report {
+        output::write_file(path, page::document(&program, &result, &method), &inputs)?;
     }
     Ok(exit_of(result.verdict))
 }
