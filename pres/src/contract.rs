@@ -107,7 +107,7 @@ fn fuse(net: &Net, transitions: &mut [Option<Transition>], guard: TransitionId, 
         && feeding.iter().all(|output| output.from == net[output.place].holds)
         && others.iter().all(|output| output.from.var() != instr.target());
     if let Some(second) = second.take_if(|_| fits) {
-        first.action = second.action;
+        (first.action, first.writes) = (second.action, second.writes);
         first.outputs = [second.outputs, others].concat();
     }
 }

@@ -54,15 +54,16 @@ impl<'a> Datapath<'a> {
         let instr = match action {
             Action::Instr(instr) => instr,
             Action::Region(step) => {
+                let (mut program, function) = (step.kernel.program().clone(), step.kernel.id());
+                // Only parameters come back, and an observed variable may be a local of the region.
+                for &var in &step.writes {
+                    if !program[var].is_static() && !program[function].parameters.contains(&var) {
+                        program[function].parameters.push(var);
+                        program[function].body.iter_mut().for_each(|body| body.locals.retain(|&local| local != var));
+                    }
+                }
                 let written = [&step.writes[..], &step.scratch].concat();
-                return self.interpret(
-                    step.kernel.program(),
-                    step.kernel.id(),
-                    &written,
-                    bindings,
-                    host,
-                    limits,
-                );
+                return self.interpret(&program, function, &written, bindings, host, limits);
             }
         };
         match &instr.kind {

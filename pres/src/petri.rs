@@ -99,6 +99,8 @@ pub struct Transition {
     pub guard: Option<Expr>,
     /// In a [`Net`](crate::Net), a [`Role::Step`] has an action and no guard, and no other has an action.
     pub action: Option<Action>,
+    /// All that the action may write, whether or not an output takes it. In order of id.
+    pub writes: Vec<VarId>,
     /// Never empty.
     pub outputs: Vec<Output>,
     /// The statement or the condition.

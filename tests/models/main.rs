@@ -1,5 +1,6 @@
 //! `presv model` and `presv check --report`, through the binary.
 
+mod browser;
 #[path = "../common/mod.rs"]
 mod common;
 mod formats;

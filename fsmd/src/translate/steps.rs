@@ -71,26 +71,23 @@ impl Translator<'_> {
     /// The scalars that an action reaches other than by a name that can be changed, and those of
     /// them that it may write. A `Declare` is among these because a checker knows its variable.
     fn pinned_by(&self, action: &Action, id: TransitionId) -> (BTreeSet<VarId>, BTreeSet<VarId>) {
-        let (mut read, mut written) = (BTreeSet::new(), BTreeSet::new());
+        let (mut read, mut written) = (BTreeSet::new(), BTreeSet::from_iter(self.net[id].writes.iter().copied()));
         match action {
-            Action::Region(step) => {
-                read.extend(&step.reads);
-                written.extend(step.writes.iter().chain(&step.scratch));
-            }
-            Action::Instr(Instr { kind: InstrKind::Declare(var), .. }) => written.extend([var]),
+            Action::Region(step) => read.extend(&step.reads),
+            Action::Instr(Instr { kind: InstrKind::Declare(_), .. }) => {}
             Action::Instr(instr @ Instr { kind: InstrKind::Call { .. }, .. }) => {
-                let can_change =
-                    |&var: &VarId| !self.net.program[var].constant && self.net.program[var].is_static();
-                written.extend(self.inputs(id).into_keys().filter(can_change));
+                // A call reads all that it writes, except perhaps its result.
+                let inputs = self.inputs(id);
+                written.retain(|var| inputs.contains_key(var));
                 instr.for_each_operand(&mut |operand| {
                     operand.walk(&mut |part| {
                         if let ExprKind::Address(place) = &part.kind {
-                            written.extend(place.root());
+                            read.extend(place.root());
                         }
                     });
                 });
             }
-            Action::Instr(_) => {}
+            Action::Instr(_) => written.clear(),
         }
         written.retain(|&var| self.is_movable(var));
         read.retain(|&var| self.is_movable(var));

@@ -6,7 +6,7 @@ use presv_fsmd::Fsmd;
 use presv_parser::interp::{Argument, Cells, Code, Finished, Limits, Recorder, Stop, run_on};
 use presv_parser::ir::Value;
 use presv_parser::kernel::Kernel;
-use presv_pres::{GameError, Net, Options, Petri};
+use presv_pres::{Action, GameError, Net, Options, Petri};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
@@ -41,6 +41,18 @@ fn jumps_of_every_shape() {
         let text = format!("int f(int x, int y) {{ {body} return x * 100 + y; }}");
         (0..8).for_each(|seed| _ = check(&text, seed));
     }
+}
+
+#[test]
+fn regions_give_back_their_counters_and_sums() {
+    let text = "int f(int n, int x, int a[n]) {
+        int i = 7, j = 8, s = x, old = i;
+        while (x-- > 2) { for (i = 0; i < n - 4; i++) for (j = 0; j < n; j++) s ^= a[j]; a[s & 3] = i; }
+        return old * 1000 + i * 100 + j * 10 + s;
+    }";
+    let net = Net::new(&kernel(text), &Options::for_display(&kernel(text))).unwrap();
+    assert!(net.transitions.iter().any(|it| matches!(it.action, Some(Action::Region(_)))));
+    (0..8).for_each(|seed| _ = check(text, seed));
 }
 
 #[test]

@@ -59,29 +59,26 @@ pub fn dependence_graph(kernel: &Kernel) -> Result<DependenceGraph, NotModelled>
             continue;
         }
         for (&block, here) in &events {
-            let mut reaching = reaching(&cfg, &events, block, &mut work);
+            let (mut reads, mut writes): (Vec<_>, Vec<_>) =
+                reaching(&cfg, &events, block, &mut work).into_iter().partition(|it| it.touch == Touch::Read);
             for &event in here {
-                for earlier in &reaching {
+                for earlier in writes.iter().chain(if event.touch == Touch::Read { &[] } else { &reads[..] }) {
                     let kind = match (earlier.touch, event.touch) {
                         (Touch::Write, Touch::Read) => DependenceKind::Flow,
                         (Touch::Read, Touch::Write) if earlier.by != event.by => DependenceKind::Anti,
                         (Touch::Write, Touch::Write) => DependenceKind::Output,
                         _ => continue,
                     };
-                    graph.add_edge(
-                        earlier.by,
-                        event.by,
-                        Dependence { kind, on, carried: earlier.by >= event.by },
-                    );
+                    graph.add_edge(earlier.by, event.by, Dependence { kind, on, carried: earlier.by >= event.by });
                 }
-                work += reaching.len();
                 if work > MOST_WORK || graph.edge_count() > MOST_EDGES {
                     return Err(TooLarge.in_kernel(kernel));
                 }
-                if event.touch != Touch::Read {
-                    reaching.clear();
+                if event.touch == Touch::Read {
+                    reads.push(event);
+                } else {
+                    (reads, writes) = (Vec::new(), vec![event]);
                 }
-                reaching.insert(event);
             }
         }
     }
@@ -149,6 +146,7 @@ fn reaching(cfg: &Cfg, events: &Events, block: BlockId, work: &mut usize) -> BTr
         if seen.insert(block) {
             let here = events.get(&block).map_or(&[][..], Vec::as_slice);
             let last_write = here.iter().rposition(|event| event.touch != Touch::Read);
+            *work += here.len();
             found.extend(&here[last_write.unwrap_or(0)..]);
             pending.extend(cfg.predecessors(block).iter().filter(|_| last_write.is_none()));
         }

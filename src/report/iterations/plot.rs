@@ -69,7 +69,7 @@ pub fn svg(
         Some(curve(*dots.get(&arrow.ends[0])?, *dots.get(&arrow.ends[1])?, arrow.is_fault))
     });
     format!(
-        "<svg class=\"plot\" viewBox=\"0 0 {WIDTH} {top:.0}\" role=\"img\" aria-label=\"{}\">\n{axes}{}{}</svg>",
+        "<svg class=\"plot\" viewBox=\"0 0 {WIDTH} {top:.0}\" role=\"img\" aria-label=\"{}\">\n{}{}{axes}</svg>",
         Text(label),
         circles.format(""),
         arrow.unwrap_or_default()
