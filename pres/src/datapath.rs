@@ -59,7 +59,10 @@ impl<'a> Datapath<'a> {
                 for &var in &step.writes {
                     if !program[var].is_static() && !program[function].parameters.contains(&var) {
                         program[function].parameters.push(var);
-                        program[function].body.iter_mut().for_each(|body| body.locals.retain(|&local| local != var));
+                        program[function]
+                            .body
+                            .iter_mut()
+                            .for_each(|body| body.locals.retain(|&local| local != var));
                     }
                 }
                 let written = [&step.writes[..], &step.scratch].concat();

@@ -116,7 +116,7 @@ impl Models {
         let svg = graphviz::svg(&Picture::dot(std::slice::from_ref(&picture), prefix), time);
         let svg = svg.map_err(|error| error.to_string())?;
         self.elements[side]
-            .extend(picture.code().map(|(id, code)| (format!("{prefix}0-{id}"), code.to_vec())));
+            .extend(picture.code().map(|(id, code)| (format!("{prefix}0_{id}"), code.to_vec())));
         let svg = &svg[svg.find("<svg").unwrap_or(0)..];
         // Graphviz gives each element its id as a tooltip and as a comment, each on a line of its own.
         Ok(svg.lines().filter(|line| !line.starts_with("<title>") && !line.starts_with("<!--")).join("\n"))

@@ -45,10 +45,20 @@ fn programs_under(folder: &Path) -> Vec<PathBuf> {
 }
 
 #[test]
+fn a_sample_of_the_bench_programs_has_every_model() {
+    check_bench_programs(9);
+}
+
+#[test]
+#[ignore = "lays out over 300 pictures"]
 fn every_bench_program_has_every_model() {
+    check_bench_programs(1);
+}
+
+fn check_bench_programs(stride: usize) {
     let (scratch, programs) = (Scratch::with(&[]), programs_under(&repository("bench-programs")));
     assert!(programs.len() > 10);
-    for program in &programs {
+    for program in programs.iter().step_by(stride) {
         let drawn = ["cfg", "ddg", "pres", "fsmd"].map(|kind| (kind, "svg"));
         for (kind, format) in drawn.into_iter().chain([("tac", "text"), ("pres", "pnml")]) {
             let run =

@@ -81,7 +81,7 @@ fn tiles_have_their_own_colours_and_missed_iterations_are_hollow() {
     let plain = "void f(int n, int a[n]) { for (int i = 0; i < n; i++) a[i] ^= 1; }";
     let tiled = plain.replace(
         "for (int i = 0; i < n;",
-        "for (int t = 0; t < n; t += 16) for (int i = t; i < n && i < t + 16;",
+        "for (int t = 0; t < n; t += 16) for (int i = t; i < (t + 16 < n ? t + 16 : n);",
     );
     let (_, page) = report(plain, &tiled);
     assert_eq!(

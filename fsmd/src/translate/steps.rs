@@ -71,7 +71,8 @@ impl Translator<'_> {
     /// The scalars that an action reaches other than by a name that can be changed, and those of
     /// them that it may write. A `Declare` is among these because a checker knows its variable.
     fn pinned_by(&self, action: &Action, id: TransitionId) -> (BTreeSet<VarId>, BTreeSet<VarId>) {
-        let (mut read, mut written) = (BTreeSet::new(), BTreeSet::from_iter(self.net[id].writes.iter().copied()));
+        let (mut read, mut written) =
+            (BTreeSet::new(), BTreeSet::from_iter(self.net[id].writes.iter().copied()));
         match action {
             Action::Region(step) => read.extend(&step.reads),
             Action::Instr(Instr { kind: InstrKind::Declare(_), .. }) => {}

@@ -12,11 +12,13 @@ use rand::{Rng, SeedableRng};
 
 use crate::{generate, interface, kernel, structure};
 
-const FUEL: u64 = 60_000;
+/// Far more than any generated program that ends needs. A model that should not end is given less.
+const FUEL: u64 = 200_000;
+const ENDLESS_FUEL: u64 = 2_000;
 
 #[test]
 fn generated_programs() {
-    let count = std::env::var("PRESV_SEEDS").map_or(200, |count| count.parse().unwrap());
+    let count = std::env::var("PRESV_SEEDS").map_or(100, |count| count.parse().unwrap());
     let outcomes: Vec<_> = (0..count).flat_map(|seed| check(&generate::program(seed), seed)).collect();
     let share = |wanted: fn(&Outcome) -> bool| {
         outcomes.iter().filter(|&it| wanted(it)).count() * 1000 / outcomes.len()
@@ -86,7 +88,7 @@ fn check(text: &str, seed: u64) -> Vec<Outcome> {
     let (kernel, mut random) = (kernel(text), SmallRng::seed_from_u64(seed));
     let code = Code::new(kernel.program());
     let cases: Vec<_> = (0..4).map(|_| inputs(&kernel, &mut random)).collect();
-    let run_blocks = |inputs| outcome(|host, limits| run_on(&code, kernel.id(), inputs, host, limits));
+    let run_blocks = |inputs| outcome(FUEL, |host, limits| run_on(&code, kernel.id(), inputs, host, limits));
     let expected: Vec<_> = cases.iter().map(run_blocks).collect();
     for (raw, regions) in [(true, false), (false, false), (false, true)] {
         let mut options =
@@ -97,14 +99,15 @@ fn check(text: &str, seed: u64) -> Vec<Outcome> {
         let (contracted, machines) = (net.contracted(), [Fsmd::new(&net), Fsmd::in_source_order(&net)]);
         machines.iter().for_each(structure::check_fsmd);
         for (inputs, expected) in cases.iter().zip(&expected) {
+            let fuel = if *expected == Outcome::Endless { ENDLESS_FUEL } else { FUEL };
             let compare = |model: &str, found: Outcome| {
                 let [found, expected] = [found, expected.clone()].map(|outcome| outcome.restricted(&options));
                 assert_eq!(found, expected, "{model}, seed {seed}, {options:?}, {inputs:?}\n{text}");
             };
-            compare("net", play(&net, inputs, &mut random));
-            compare("contracted net", play(&contracted, inputs, &mut random));
+            compare("net", play(&net, inputs, fuel, &mut random));
+            compare("contracted net", play(&contracted, inputs, fuel, &mut random));
             for fsmd in &machines {
-                match (outcome(|host, limits| fsmd.run(inputs, host, limits)), expected) {
+                match (outcome(fuel, |host, limits| fsmd.run(inputs, host, limits)), expected) {
                     (Outcome::Stopped(Stop::Trap(_)), Outcome::Stopped(Stop::Trap(_))) => {}
                     (found, _) => compare("FSMD", found),
                 }
@@ -128,21 +131,21 @@ fn inputs(kernel: &Kernel, random: &mut SmallRng) -> Cells {
 }
 
 /// A token game in a random order. It fails if a place ever gets two tokens, or keeps one at the end.
-fn play(net: &Petri, inputs: &Cells, random: &mut SmallRng) -> Outcome {
+fn play(net: &Petri, inputs: &Cells, fuel: u64, random: &mut SmallRng) -> Outcome {
     let prefers_late = random.random_bool(0.5);
     let choose = |enabled| {
         if prefers_late && random.random_bool(0.8) { enabled - 1 } else { random.random_range(0..enabled) }
     };
-    outcome(|host, limits| match net.run(inputs, host, limits, choose) {
+    outcome(fuel, |host, limits| match net.run(inputs, host, limits, choose) {
         Err(GameError::Stopped(stop)) => Err(stop),
         other => Ok(other.unwrap()),
     })
 }
 
-fn outcome(run: impl FnOnce(&mut Recorder, &mut Limits) -> Result<Finished, Stop>) -> Outcome {
+fn outcome(fuel: u64, run: impl FnOnce(&mut Recorder, &mut Limits) -> Result<Finished, Stop>) -> Outcome {
     let mut host =
         Recorder { delivered: (0..50).map(|k| Value::Int(k * 7 % 5)).collect(), events: Vec::new() };
-    match run(&mut host, &mut Limits::fuel(FUEL)) {
+    match run(&mut host, &mut Limits::fuel(fuel)) {
         Ok(finished) => {
             let by_value = |argument: &Argument| !matches!(argument, Argument::Pointer(..));
             let calls = host

@@ -62,14 +62,19 @@ pub fn dependence_graph(kernel: &Kernel) -> Result<DependenceGraph, NotModelled>
             let (mut reads, mut writes): (Vec<_>, Vec<_>) =
                 reaching(&cfg, &events, block, &mut work).into_iter().partition(|it| it.touch == Touch::Read);
             for &event in here {
-                for earlier in writes.iter().chain(if event.touch == Touch::Read { &[] } else { &reads[..] }) {
+                for earlier in writes.iter().chain(if event.touch == Touch::Read { &[] } else { &reads[..] })
+                {
                     let kind = match (earlier.touch, event.touch) {
                         (Touch::Write, Touch::Read) => DependenceKind::Flow,
                         (Touch::Read, Touch::Write) if earlier.by != event.by => DependenceKind::Anti,
                         (Touch::Write, Touch::Write) => DependenceKind::Output,
                         _ => continue,
                     };
-                    graph.add_edge(earlier.by, event.by, Dependence { kind, on, carried: earlier.by >= event.by });
+                    graph.add_edge(
+                        earlier.by,
+                        event.by,
+                        Dependence { kind, on, carried: earlier.by >= event.by },
+                    );
                 }
                 if work > MOST_WORK || graph.edge_count() > MOST_EDGES {
                     return Err(TooLarge.in_kernel(kernel));

@@ -111,7 +111,8 @@ impl<'a> Subnets<'a> {
         let inputs = self.inputs(&reads, &site);
         let id = self.wiring.transition(Role::Step, inputs, span, site.cluster);
         let transition = &mut self.wiring.petri.transitions[id.index()];
-(transition.action, transition.writes) = (action, writes.keys().filter_map(|holds| holds.var()).collect());
+        (transition.action, transition.writes) =
+            (action, writes.keys().filter_map(|holds| holds.var()).collect());
         writes
             .iter()
             .for_each(|(&holds, &definition)| self.wiring.define(definition, Source::One(id), holds));

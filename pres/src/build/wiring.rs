@@ -71,7 +71,16 @@ impl Wiring {
         let id = TransitionId::new(self.petri.transitions.len());
         inputs.iter().for_each(|place| self.petri.places[place.index()].consumers.push(id));
         let (guard, action, writes, outputs) = Default::default();
-        self.petri.transitions.push(Transition { role, inputs, guard, action, writes, outputs, span, cluster });
+        self.petri.transitions.push(Transition {
+            role,
+            inputs,
+            guard,
+            action,
+            writes,
+            outputs,
+            span,
+            cluster,
+        });
         id
     }
 

@@ -78,7 +78,7 @@ struct Group {
 }
 
 impl Picture {
-    /// One graph with all the pictures, side by side. Picture `n` has the element ids `{prefix}{n}-…`.
+    /// One graph with all the pictures, side by side. Picture `n` has the element ids `{prefix}{n}_…`.
     pub fn dot(pictures: &[Picture], prefix: &str) -> String {
         let mut graph =
             attributes(&[("fontname", FONT), ("fontsize", "11"), ("fontcolor", FAINT), ("labeljust", "l")]);
@@ -156,13 +156,13 @@ impl Picture {
         self.groups.iter().for_each(|group| depths.push(group.parent.map_or(0, |parent| depths[parent] + 1)));
         let mut contents = vec![Vec::new(); top + 1];
         for (index, node) in self.nodes.iter().enumerate().rev() {
-            contents[node.group.unwrap_or(top)].push(node.statement(format!("{prefix}-n{index}")));
+            contents[node.group.unwrap_or(top)].push(node.statement(format!("{prefix}_n{index}")));
         }
         for (index, group) in self.groups.iter().enumerate().rev() {
             let mut inside = std::mem::take(&mut contents[index]);
             if !inside.is_empty() && depths[index] < DEEPEST_GROUP {
                 inside.reverse();
-                inside = vec![cluster(&format!("{prefix}-g{index}"), group.class, &group.label, inside)];
+                inside = vec![cluster(&format!("{prefix}_g{index}"), group.class, &group.label, inside)];
             }
             contents[group.parent.unwrap_or(top)].append(&mut inside);
         }
@@ -206,8 +206,8 @@ impl Node {
 
 impl Arrow {
     fn statement(&self, prefix: &str, index: usize) -> dot::Stmt {
-        let end = |node: usize| dot::Vertex::N(dot::NodeId(quoted(&format!("{prefix}-n{node}")), None));
-        let mut list = attributes(&[("id", &format!("{prefix}-e{index}"))]);
+        let end = |node: usize| dot::Vertex::N(dot::NodeId(quoted(&format!("{prefix}_n{node}")), None));
+        let mut list = attributes(&[("id", &format!("{prefix}_e{index}"))]);
         list.extend(attributes(match self.line {
             Line::Solid => &[],
             Line::Dashed => &[("style", "dashed")],
@@ -244,7 +244,7 @@ fn cluster(id: &str, class: &str, title: &str, inside: Vec<dot::Stmt>) -> dot::S
     list.push(label(&[title.to_owned()], "\\n"));
     let stmts =
         [dot::Stmt::GAttribute(dot::GraphAttributes::Graph(list))].into_iter().chain(inside).collect();
-    dot::Stmt::Subgraph(dot::Subgraph { id: quoted(&format!("cluster-{id}")), stmts })
+    dot::Stmt::Subgraph(dot::Subgraph { id: quoted(&format!("cluster_{id}")), stmts })
 }
 
 fn attributes(pairs: &[(&str, &str)]) -> Vec<dot::Attribute> {

@@ -1,5 +1,6 @@
 //! `presv model`: one kind of model of each function, in one format.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
@@ -147,7 +148,7 @@ impl Request<'_> {
                         text: presv_parser::tac::print(&kernel(id)?),
                     })
                 },
-                |functions| Ok(functions.iter().map(|function| &function.text).join("\n")),
+                |functions| Ok(one_file(functions)),
             ),
             Kind::Cfg => self.each(|id| Ok(BlocksListing::new(self.program, id)), |all| self.show(all)),
             Kind::Ddg => self.each(
@@ -225,4 +226,12 @@ impl Request<'_> {
             _ => Ok(listings.iter().join("\n")),
         }
     }
+}
+
+/// Each function comes with the globals and prototypes that it needs, but a file declares each once.
+fn one_file(functions: &[Tac]) -> String {
+    let (mut declared, all) = (BTreeSet::new(), functions.iter().map(|function| &function.text).join("\n"));
+    let is_declaration = |line: &str| !line.starts_with(' ') && line.ends_with(';');
+    let lines = all.lines().filter(|&line| !is_declaration(line) || declared.insert(line));
+    lines.dedup_by(|a, b| a.is_empty() && b.is_empty()).join("\n") + "\n"
 }
