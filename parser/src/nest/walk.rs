@@ -11,7 +11,7 @@ use super::{
 };
 use crate::cfg::NaturalLoop;
 use crate::ir::{
-    BinaryOp, BlockId, Expr, Instr, InstrKind, Marker, Place, Scalar, Terminator, UnaryOp, VarId,
+    BinaryOp, BlockId, Callee, Expr, Function, Instr, InstrKind, Marker, Place, Scalar, Terminator, UnaryOp, VarId,
 };
 
 /// The tree of the code from `start` to `end`, or to the returns.
@@ -229,6 +229,9 @@ impl<'a> Walker<'a> {
         self.eval.span = instr.span;
         match instr.kind {
             InstrKind::Assign { ref place, ref value } => self.assign(place, value, out)?,
+            InstrKind::Call { result: None, callee: Callee::Function(callee), ref arguments }
+                if only_tunes_teams(&self.flow.program[callee])
+                    && arguments.iter().all(|argument| argument.as_const().is_some()) => {}
             InstrKind::Call { .. } => return Err(self.eval.refuse("a call")),
             InstrKind::Unsupported(_) => return Err(self.eval.refuse("this code")),
             InstrKind::Declare(var) => self.declare(var, after, out)?,
@@ -475,6 +478,13 @@ fn split(statement: Statement, splits: usize) -> Node {
         vec![split(copy, splits - 1)]
     });
     Node::If(Branch { condition, then, otherwise, span: statement.span })
+}
+
+/// Is it a setting of the OpenMP runtime? No code without races can tell that it was made.
+fn only_tunes_teams(function: &Function) -> bool {
+    const SETTINGS: [&str; 4] =
+        ["omp_set_nested", "omp_set_num_threads", "omp_set_dynamic", "omp_set_max_active_levels"];
+    function.body.is_none() && SETTINGS.contains(&function.name.as_str())
 }
 
 /// The tracked variables that these nodes assign, in order of id.
