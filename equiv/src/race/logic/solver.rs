@@ -56,6 +56,16 @@ impl System {
             .collect()
     }
 
+    /// The inputs that it mentions, oldest first, each with its column.
+    pub fn inputs(&self) -> &[(Atom, Atom)] {
+        &self.inputs
+    }
+
+    /// The same system with one more linear condition on its columns.
+    pub fn with(&self, cond: Cond) -> System {
+        System { conditions: [cond].into_iter().chain(self.conditions.iter().cloned()).collect(), ..self.clone() }
+    }
+
     /// The same system with each input in the range that `range` gives for it, if any.
     pub fn with_inputs(&self, range: impl Fn(Atom) -> Option<(i128, i128)>) -> System {
         let bounds =

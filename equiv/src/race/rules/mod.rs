@@ -8,6 +8,7 @@
 mod clauses;
 mod conflicts;
 mod coverage;
+mod dependence;
 mod overlap;
 mod privates;
 mod report;
@@ -19,6 +20,7 @@ use presv_parser::Location;
 use presv_parser::ir::{ConstructKind, FunctionId, Program};
 use rustc_hash::FxHashMap;
 
+pub(crate) use dependence::Dependence;
 pub(crate) use overlap::{Together, Witness};
 
 use super::Promise;

@@ -188,6 +188,13 @@ impl Walker<'_> {
             state.unwritten_if.insert(target, false.into());
         }
         if let Some(cell) = cell {
+            if let (Some(atom), Some(var)) = (cell.value.poly().as_atom(), objects.variable(target))
+                && self.loops.is_empty()
+                && self.survey.delivered.last() == Some(&atom)
+                && self.catalogue.program[var].storage != Storage::Temporary
+            {
+                self.survey.holders.entry(atom).or_insert(var);
+            }
             state.cells.extend(self.cell_key(address, cell.ty).map(|key| (key, cell)));
         }
     }

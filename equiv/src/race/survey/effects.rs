@@ -82,6 +82,12 @@ impl<'a> Catalogue<'a> {
         self.own[function.index()].directives
     }
 
+    /// The functions that a function's constructs call.
+    pub fn called_in_constructs(&self, function: FunctionId) -> BTreeSet<FunctionId> {
+        let shape = self.has_directives(function).then(|| self.shape(function)).flatten();
+        shape.iter().flat_map(|shape| &shape.constructs).flat_map(|(all, _)| all.callees.clone()).collect()
+    }
+
     /// The effects of a call. `callees` holds all that it reaches, itself included.
     pub fn summary(&self, function: FunctionId) -> Rc<Effects> {
         let mut summaries = self.summaries.borrow_mut();

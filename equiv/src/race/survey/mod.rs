@@ -20,7 +20,7 @@ mod state;
 mod update;
 mod walk;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use presv_parser::Span;
@@ -62,6 +62,8 @@ pub(crate) struct Survey {
     pub assumptions: BTreeSet<&'static str>,
     /// The values that functions without a body deliver, in order.
     pub delivered: Vec<Atom>,
+    /// For those delivered outside any loop: the first variable of the source that holds them.
+    pub holders: BTreeMap<Atom, VarId>,
     /// The functions that were walked.
     pub walked: BTreeSet<FunctionId>,
     /// Has the program a union, through which one type may be read as another?
