@@ -90,15 +90,29 @@ impl Chains {
     }
 
     /// Takes in one instruction, and says whether there is room to go on.
-    pub fn execute(&mut self, span: Span, reads: &[(Pointer, Role)], writes: &[(Pointer, Role)], source: Source) -> bool {
-        let is_reduced = |chains: &Chains, at: Pointer| chains.open.iter().any(|it| it.reduced.contains(&at.object));
+    pub fn execute(
+        &mut self,
+        span: Span,
+        reads: &[(Pointer, Role)],
+        writes: &[(Pointer, Role)],
+        source: Source,
+    ) -> bool {
+        let is_reduced =
+            |chains: &Chains, at: Pointer| chains.open.iter().any(|it| it.reduced.contains(&at.object));
         if writes.iter().all(|write| write.1 == Role::Steers) {
             writes.iter().for_each(|write| self.set_source(write.0, source));
             return true;
         }
-        let inputs = reads.iter().filter(|read| read.1 != Role::Steers).map(|read| (read.0, self.cell(read.0).written));
-        let outputs = writes.iter().filter(|write| write.1 == Role::Data).map(|write| (write.0, self.cell(write.0).touched));
-        let before = inputs.chain(outputs).filter(|&(at, _)| !is_reduced(self, at)).map(|(_, chain)| chain).max();
+        let inputs = reads
+            .iter()
+            .filter(|read| read.1 != Role::Steers)
+            .map(|read| (read.0, self.cell(read.0).written));
+        let outputs = writes
+            .iter()
+            .filter(|write| write.1 == Role::Data)
+            .map(|write| (write.0, self.cell(write.0).touched));
+        let before =
+            inputs.chain(outputs).filter(|&(at, _)| !is_reduced(self, at)).map(|(_, chain)| chain).max();
         let mut chain = before.unwrap_or_default();
         if writes.iter().any(|write| write.1 == Role::Data) {
             (self.work, self.clock) = (self.work + 1, self.clock + 1);
@@ -121,7 +135,10 @@ impl Chains {
 
     /// Passes a marker of this construct. `object` finds a variable.
     pub fn pass(&mut self, marker: Marker, construct: &Construct, object: impl Fn(VarId) -> Option<u32>) {
-        let is_lock = matches!(construct.kind, ConstructKind::Critical { .. } | ConstructKind::Atomic | ConstructKind::Ordered);
+        let is_lock = matches!(
+            construct.kind,
+            ConstructKind::Critical { .. } | ConstructKind::Atomic | ConstructKind::Ordered
+        );
         self.is_marked |= !is_lock;
         match (marker, self.open.last_mut()) {
             (Marker::Enter(_), _) => {
@@ -136,7 +153,11 @@ impl Chains {
                 self.clock = open.started;
                 // Each unit may have a thread, and so private copies, of its own.
                 for copy in construct.private.iter().filter_map(|&var| object(var)) {
-                    self.cells.get_mut(&copy).into_iter().flat_map(|cells| cells.values_mut()).for_each(|cell| cell.touched = Chain::default());
+                    self.cells
+                        .get_mut(&copy)
+                        .into_iter()
+                        .flat_map(|cells| cells.values_mut())
+                        .for_each(|cell| cell.touched = Chain::default());
                 }
             }
             (Marker::End(..), Some(open)) => {
@@ -156,13 +177,18 @@ impl Chains {
     /// The figures, all called exact.
     pub fn into_measurement(self, program: &Program) -> Measurement {
         let (mut path, mut last) = (Vec::new(), self.longest.last);
-        while let Some(&(statement, before)) = (last as usize).checked_sub(1).and_then(|index| self.steps.get(index)) {
+        while let Some(&(statement, before)) =
+            (last as usize).checked_sub(1).and_then(|index| self.steps.get(index))
+        {
             path.push(statement);
             last = before;
         }
         let mut counts = IndexMap::<_, u64, FxBuildHasher>::default();
         path.into_iter().rev().for_each(|statement| *counts.entry(statement).or_default() += 1);
-        let link = |(statement, count): (u32, u64)| Link { at: program.locate(self.statements[statement as usize]), count };
+        let link = |(statement, count): (u32, u64)| Link {
+            at: program.locate(self.statements[statement as usize]),
+            count,
+        };
         Measurement {
             work: self.work,
             span: self.longest.length.into(),

@@ -27,7 +27,8 @@ const LARGE: i128 = 8;
 pub fn growth(program: &Program, function: FunctionId, assumptions: &[Expr], rules: Rules) -> Growth {
     let catalogue = Catalogue::new(program);
     let is_marked = catalogue.summary(function).directives;
-    let task = Task { function, assumptions, promise: Promise::NoRace, everything: true, deadline: rules.deadline };
+    let task =
+        Task { function, assumptions, promise: Promise::NoRace, everything: true, deadline: rules.deadline };
     let [work, span, marked] = survey(&catalogue, task)
         .and_then(|survey| {
             let checker = Checker::new(program, &survey, Promise::SameResult, rules);
@@ -68,7 +69,10 @@ impl Counter<'_> {
                     }
                 }
             }
-            totals.iter_mut().zip(&products).for_each(|(total, product)| combine(total, product, Order::plus));
+            totals
+                .iter_mut()
+                .zip(&products)
+                .for_each(|(total, product)| combine(total, product, Order::plus));
         }
         Ok(totals)
     }
@@ -76,7 +80,9 @@ impl Counter<'_> {
     /// Does an access touch data, rather than a counter or a temporary?
     fn counts(&self, access: &Access) -> bool {
         match self.checker.survey.objects[access.address.object].kind {
-            ObjectKind::Variable(var) => !self.steering.contains(&var) && self.checker.program[var].storage != Storage::Temporary,
+            ObjectKind::Variable(var) => {
+                !self.steering.contains(&var) && self.checker.program[var].storage != Storage::Temporary
+            }
             ObjectKind::World => false,
             _ => true,
         }
@@ -90,18 +96,32 @@ impl Counter<'_> {
         let found = &survey.loops[id];
         let mut own = BTreeSet::new();
         if let Some(body) = &program[found.function].body {
-            let blocks = Cfg::new(body).loops().into_iter().filter(|it| it.header == found.header).flat_map(|it| it.blocks);
+            let blocks = Cfg::new(body)
+                .loops()
+                .into_iter()
+                .filter(|it| it.header == found.header)
+                .flat_map(|it| it.blocks);
             let instrs = blocks.flat_map(|block| &body[block].instrs);
-            own.extend(instrs.filter_map(|instr| if let InstrKind::Declare(var) = instr.kind { Some(var) } else { None }));
+            own.extend(
+                instrs.filter_map(
+                    |instr| if let InstrKind::Declare(var) = instr.kind { Some(var) } else { None },
+                ),
+            );
         }
         for unit in survey.units.iter().filter(|unit| unit.loops.contains(&id)) {
             let directive = survey.instances[unit.instance].construct.span;
-            for construct in survey.instances.iter().map(|it| &it.construct).filter(|it| it.span == directive) {
-                own.extend(construct.private.iter().copied().chain(construct.reductions.iter().map(|it| it.var)));
+            for construct in survey.instances.iter().map(|it| &it.construct).filter(|it| it.span == directive)
+            {
+                own.extend(
+                    construct.private.iter().copied().chain(construct.reductions.iter().map(|it| it.var)),
+                );
             }
         }
         let mut accesses = self.checker.accesses_in(id);
-        accesses.retain(|it| self.counts(it) && survey.objects.variable(it.address.object).is_none_or(|var| !own.contains(&var)));
+        accesses.retain(|it| {
+            self.counts(it)
+                && survey.objects.variable(it.address.object).is_none_or(|var| !own.contains(&var))
+        });
         let carries = self.checker.carried(id, &accesses)?.is_some();
         self.carries.insert(id, carries);
         Ok(carries)
@@ -113,7 +133,9 @@ impl Counter<'_> {
         let found = &survey.loops[id];
         let mut query = Query::new(&survey.symbols, Sharing::before(found.stamp));
         let gap = query.gap(&found.position, &found.position);
-        [Side::First, Side::Second].into_iter().for_each(|side| query.assume(access.context.path.iter().rev(), side));
+        [Side::First, Side::Second]
+            .into_iter()
+            .for_each(|side| query.assume(access.context.path.iter().rev(), side));
         let system = query.finish_unbounded().with_inputs(|_| Some((LARGE, i64::MAX.into())));
         let mut sizes = system.inputs().to_vec();
         sizes.retain(|size| self.size(size.0).is_some());
@@ -124,16 +146,21 @@ impl Counter<'_> {
                     sizes.insert(position, dropped);
                 }
             }
-            return Ok(Bound::UpperBound(Order::sum_of(sizes.iter().filter_map(|size| Some(vec![self.size(size.0)?])))));
+            return Ok(Bound::UpperBound(Order::sum_of(
+                sizes.iter().filter_map(|size| Some(vec![self.size(size.0)?])),
+            )));
         }
         if let Some(order) = self.polynomial_length(id) {
             return Ok(Bound::UpperBound(order));
         }
         let body = program[found.function].body.as_ref();
-        let text = body.and_then(|body| body.loops.iter().find(|it| it.header == found.header)).map(|it| it.span);
+        let text =
+            body.and_then(|body| body.loops.iter().find(|it| it.header == found.header)).map(|it| it.span);
         let span = text.or(body.map(|body| body[found.header].terminator_span)).unwrap_or(access.span);
         let why = Explanation::new("no bound on the length of this loop is known");
-        Ok(Bound::Unknown(why.label(program.locate(span), "its end does not follow from the sizes by affine reasoning")))
+        Ok(Bound::Unknown(
+            why.label(program.locate(span), "its end does not follow from the sizes by affine reasoning"),
+        ))
     }
 
     fn is_bounded(&mut self, system: &System, gap: &Poly, sizes: &[(Atom, Atom)]) -> Result<bool, OutOfTime> {
@@ -153,7 +180,10 @@ impl Counter<'_> {
                 let sizes: Option<Vec<_>> = product.iter().map(|&atom| self.size(atom)).collect();
                 sizes.map(|sizes| if *weight > 0 { sizes } else { Vec::new() })
             });
-            growing.collect::<Option<Vec<_>>>().filter(|_| is_plain && slack.coefficient(&[counter]).signum() == -step.signum()).map(Order::sum_of)
+            growing
+                .collect::<Option<Vec<_>>>()
+                .filter(|_| is_plain && slack.coefficient(&[counter]).signum() == -step.signum())
+                .map(Order::sum_of)
         })
     }
 

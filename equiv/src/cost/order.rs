@@ -21,7 +21,8 @@ impl Order {
     }
 
     pub(super) fn sum_of(products: impl IntoIterator<Item = Vec<Size>>) -> Order {
-        let all: BTreeSet<Vec<_>> = products.into_iter().chain([Vec::new()]).map(|it| it.into_iter().sorted().collect()).collect();
+        let all: BTreeSet<Vec<_>> =
+            products.into_iter().chain([Vec::new()]).map(|it| it.into_iter().sorted().collect()).collect();
         let divides = |small: &[Size], large: &[Size]| {
             let mut rest = large.iter();
             small.iter().all(|size| rest.any(|other| other == size))
@@ -44,7 +45,8 @@ impl fmt::Display for Order {
         const DIGITS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
         let power = |(exponent, (_, name)): (usize, &Size)| {
             let digits = exponent.to_string();
-            let raised = digits.bytes().filter(|_| exponent > 1).map(|digit| DIGITS[usize::from(digit - b'0')]);
+            let raised =
+                digits.bytes().filter(|_| exponent > 1).map(|digit| DIGITS[usize::from(digit - b'0')]);
             name.chars().chain(raised).collect::<String>()
         };
         let product = |term: &Vec<Size>| match term.is_empty() {

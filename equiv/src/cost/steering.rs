@@ -1,7 +1,9 @@
 //! Finds the variables that only steer loops, whose assignments are no work.
 
 use presv_parser::cfg::Cfg;
-use presv_parser::ir::{BinaryOp, BlockId, Body, Expr, ExprKind, InstrKind, Program, Storage, Terminator, VarId};
+use presv_parser::ir::{
+    BinaryOp, BlockId, Body, Expr, ExprKind, InstrKind, Program, Storage, Terminator, VarId,
+};
 use rustc_hash::FxHashSet;
 
 /// The loop counters, and the variables that only hold a loop's bounds, as PLuTo's `lbp` does.
@@ -13,17 +15,22 @@ pub(super) fn steering_variables(program: &Program) -> FxHashSet<VarId> {
 fn of_body(program: &Program, body: &Body) -> FxHashSet<VarId> {
     let is_integer = |var: VarId| program[var].ty.scalar().is_some_and(|ty| ty.is_integer());
     let declared = body.constructs.iter().flat_map(|construct| construct.counters.iter().copied());
-    let mut counters: FxHashSet<_> = body.loops.iter().filter_map(|found| found.counter).chain(declared).collect();
+    let mut counters: FxHashSet<_> =
+        body.loops.iter().filter_map(|found| found.counter).chain(declared).collect();
     let (mut exits, mut bounds) = (FxHashSet::default(), FxHashSet::default());
     let mut changing = FxHashSet::default();
     for found in Cfg::new(body).loops() {
-        let leaves = |&block: &BlockId| body[block].terminator.successors().iter().any(|&next| !found.contains(next));
+        let leaves =
+            |&block: &BlockId| body[block].terminator.successors().iter().any(|&next| !found.contains(next));
         let tests: Vec<_> = found.blocks.iter().copied().filter(leaves).collect();
-        let tested: Vec<_> = tests.iter().filter_map(|&block| body[block].terminator.operand()).flat_map(scalars_in).collect();
+        let tested: Vec<_> =
+            tests.iter().filter_map(|&block| body[block].terminator.operand()).flat_map(scalars_in).collect();
         for instr in found.blocks.iter().flat_map(|&block| &body[block].instrs) {
             let Some(var) = instr.target().filter(|var| tested.contains(var)) else { continue };
             match &instr.kind {
-                InstrKind::Assign { value, .. } if is_step(var, value) && is_integer(var) => counters.insert(var),
+                InstrKind::Assign { value, .. } if is_step(var, value) && is_integer(var) => {
+                    counters.insert(var)
+                }
                 _ => changing.insert(var),
             };
         }
@@ -35,8 +42,11 @@ fn of_body(program: &Program, body: &Body) -> FxHashSet<VarId> {
     let (mut uses, mut steers) = (Vec::new(), counters.clone());
     for id in body.block_ids() {
         for instr in &body[id].instrs {
-            let target = if let InstrKind::Assign { place, .. } = &instr.kind { place.as_var() } else { None };
-            instr.for_each_operand(&mut |operand| uses.extend(scalars_in(operand).into_iter().map(|var| (var, target))));
+            let target =
+                if let InstrKind::Assign { place, .. } = &instr.kind { place.as_var() } else { None };
+            instr.for_each_operand(&mut |operand| {
+                uses.extend(scalars_in(operand).into_iter().map(|var| (var, target)))
+            });
         }
         let read = body[id].terminator.operand().into_iter().flat_map(scalars_in);
         match body[id].terminator {

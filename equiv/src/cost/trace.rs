@@ -8,18 +8,24 @@ use presv_parser::interp::{
     self, Access, Call, Code, Event, Host, Memory, Origin, Progress, Reply, Settings, Stop, Thread,
 };
 use presv_parser::ir::{
-    BinaryOp, Expr, ExprKind, FunctionId, InstrKind, Place, Pointer, Program, Scalar, Storage, Trap, Value, VarId,
+    BinaryOp, Expr, ExprKind, FunctionId, InstrKind, Pointer, Program, Scalar, Storage, Trap, Value, VarId,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::chains::{Chains, Role, Source};
 use super::steering::steering_variables;
 use super::{Measurement, Precision, Unmeasured};
 use crate::Explanation;
 use crate::problem::Deadline;
+use crate::race::uses::{Use, Uses};
 
 /// Counts the work and the span of one call, with these values of parameters, globals and size macros.
-pub fn measure(program: &Program, function: FunctionId, sizes: &[(VarId, Value)], deadline: Deadline) -> Result<Measurement, Unmeasured> {
+pub fn measure(
+    program: &Program,
+    function: FunctionId,
+    sizes: &[(VarId, Value)],
+    deadline: Deadline,
+) -> Result<Measurement, Unmeasured> {
     let in_memory = program.var_ids().filter(|&var| !program[var].is_static()).collect();
     let code = Code::with(program, Settings { in_memory, skip_reductions: true, ..Settings::default() });
     let run = |filler| Tracer::new(&code, filler).run(function, sizes, deadline);
@@ -30,18 +36,10 @@ pub fn measure(program: &Program, function: FunctionId, sizes: &[(VarId, Value)]
     })
 }
 
-/// Why a load matters beyond its value.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Use {
-    Locates,
-    /// It decides whether other loads of its expression happen.
-    Chooses,
-}
-
 struct Tracer<'a> {
     code: &'a Code<'a>,
     steering: FxHashSet<VarId>,
-    uses: FxHashMap<*const Place, Use>,
+    uses: Uses,
     chains: Chains,
     /// The integer that made-up data consists of.
     filler: i64,
@@ -57,26 +55,38 @@ struct Tracer<'a> {
 impl<'a> Tracer<'a> {
     fn new(code: &'a Code<'a>, filler: i64) -> Tracer<'a> {
         let program = code.program();
-        let mut uses = FxHashMap::default();
-        for block in program.functions.iter().flat_map(|function| &function.body).flat_map(|body| &body.blocks) {
-            block.for_each_operand(&mut |operand| operand.walk(&mut |part| note_uses(part, &mut uses)));
-            for instr in &block.instrs {
-                if let InstrKind::Assign { place, .. } = &instr.kind {
-                    place.for_each_operand(&mut |operand| note(operand, Use::Locates, &mut uses));
-                }
-            }
-        }
+        let uses = Uses::new(program);
         let (chains, accesses, made_up, was_delivered, steered_by_data, chosen_by_data) = Default::default();
         let steering = steering_variables(program);
-        Tracer { code, steering, uses, chains, filler, accesses, made_up, was_delivered, steered_by_data, chosen_by_data }
+        Tracer {
+            code,
+            steering,
+            uses,
+            chains,
+            filler,
+            accesses,
+            made_up,
+            was_delivered,
+            steered_by_data,
+            chosen_by_data,
+        }
     }
 
-    fn run(mut self, function: FunctionId, sizes: &[(VarId, Value)], deadline: Deadline) -> Result<Measurement, Unmeasured> {
+    fn run(
+        mut self,
+        function: FunctionId,
+        sizes: &[(VarId, Value)],
+        deadline: Deadline,
+    ) -> Result<Measurement, Unmeasured> {
         let (code, program) = (self.code, self.code.program());
-        let (mut thread, mut memory) = self.start(function, sizes).map_err(|stop| self.failure(stop, program[function].span))?;
+        let (mut thread, mut memory) =
+            self.start(function, sizes).map_err(|stop| self.failure(stop, program[function].span))?;
         for step in 0_u64.. {
             let position = thread.position(code);
-            let Some(block) = program[position.function].body.as_ref().map(|body| &body[position.block]) else { break };
+            let Some(block) = program[position.function].body.as_ref().map(|body| &body[position.block])
+            else {
+                break;
+            };
             let instr = block.instrs.get(position.index);
             let span = instr.map_or(block.terminator_span, |instr| instr.span);
             if step % 4096 == 0 && deadline.has_passed() {
@@ -105,8 +115,16 @@ impl<'a> Tracer<'a> {
             }
         }
         let (work_is, span_is, caveat) = match (self.steered_by_data, self.chosen_by_data) {
-            (Some(span), _) => (Precision::Sample, Precision::Sample, Some((span, "the data decides what runs, or on which cells"))),
-            (None, Some(span)) => (Precision::Exact, Precision::UpperBound, Some((span, "the data decides what is read, so all of it counts"))),
+            (Some(span), _) => (
+                Precision::Sample,
+                Precision::Sample,
+                Some((span, "the data decides what runs, or on which cells")),
+            ),
+            (None, Some(span)) => (
+                Precision::Exact,
+                Precision::UpperBound,
+                Some((span, "the data decides what is read, so all of it counts")),
+            ),
             (None, None) => (Precision::Exact, Precision::Exact, None),
         };
         let caveat = caveat.map(|(span, why)| Explanation::new(why).label(program.locate(span), "here"));
@@ -117,10 +135,14 @@ impl<'a> Tracer<'a> {
         let (code, program) = (self.code, self.code.program());
         let is_main = program[function].name == "main";
         let given = |var| sizes.iter().find(|size| size.0 == var).map(|size| size.1);
-        let is_missing = |var: VarId| given(var).is_none() && program[var].ty.scalar().is_some_and(Scalar::is_integer);
+        let is_missing =
+            |var: VarId| given(var).is_none() && program[var].ty.scalar().is_some_and(Scalar::is_integer);
         let mut statics = sizes.to_vec();
         statics.retain(|size| program[size.0].is_static());
-        let unset: Vec<_> = program.var_ids().filter(|&var| program[var].storage == Storage::Size && is_missing(var)).collect();
+        let unset: Vec<_> = program
+            .var_ids()
+            .filter(|&var| program[var].storage == Storage::Size && is_missing(var))
+            .collect();
         statics.extend(unset.iter().map(|&var| (var, Value::Int(1))));
         let is_open = |var: VarId| !is_main && !program[var].constant && program[var].initialiser.is_empty();
         let mut memory = code.memory_with(&statics, is_open)?;
@@ -150,19 +172,32 @@ impl<'a> Tracer<'a> {
     /// The cells that an expression with a choice in it may read.
     fn alternatives(&self, value: &Expr, thread: &Thread, memory: &Memory) -> Vec<Pointer> {
         let mut places = Vec::new();
-        if !self.uses.is_empty() && has_choice(value) {
+        if has_choice(value) {
             value.for_each_load(&mut |place| places.push(place));
         }
         let mut view = thread.view(self.code, memory);
-        places.into_iter().filter_map(|place| interp::address(self.code.program(), place, &mut view).ok()).collect()
+        places
+            .into_iter()
+            .filter_map(|place| interp::address(self.code.program(), place, &mut view).ok())
+            .collect()
     }
 
     /// Takes in the accesses of one instruction.
-    fn account(&mut self, span: Span, is_branch: bool, enters_call: bool, alternatives: Vec<Pointer>, memory: &Memory) -> Result<(), Unmeasured> {
+    fn account(
+        &mut self,
+        span: Span,
+        is_branch: bool,
+        enters_call: bool,
+        alternatives: Vec<Pointer>,
+        memory: &Memory,
+    ) -> Result<(), Unmeasured> {
         let program = self.code.program();
         for at in self.made_up.drain(..) {
-            let variable = if let Origin::Variable(var) = memory.origin(at.object) { Some(var) } else { None };
-            let size = variable.filter(|&var| program[var].is_static() && program[var].ty.scalar().is_some_and(Scalar::is_integer));
+            let variable =
+                if let Origin::Variable(var) = memory.origin(at.object) { Some(var) } else { None };
+            let size = variable.filter(|&var| {
+                program[var].is_static() && program[var].ty.scalar().is_some_and(Scalar::is_integer)
+            });
             self.chains.set_source(at, size.map_or(Source::Data, Source::Missing));
         }
         let mut source = if std::mem::take(&mut self.was_delivered) { Source::Data } else { Source::Sizes };
@@ -176,7 +211,8 @@ impl<'a> Tracer<'a> {
             };
             // Cells are known by their first byte, so a block of bytes stands for each that may start one.
             let starts = if self.code.place(access.site).is_some() || enters_call { 1 } else { access.size };
-            let cells = (0..starts as i64).map(|offset| (Pointer { offset: access.at.offset + offset, ..access.at }, role));
+            let cells = (0..starts as i64)
+                .map(|offset| (Pointer { offset: access.at.offset + offset, ..access.at }, role));
             if access.write {
                 writes.extend(cells.take(Chains::MOST_CELLS + 1));
                 continue;
@@ -184,7 +220,7 @@ impl<'a> Tracer<'a> {
             reads.extend(cells.take(Chains::MOST_CELLS + 1));
             let from = self.chains.source(access.at);
             source = source.max(from);
-            let usage = self.code.place(access.site).and_then(|place| self.uses.get(&(place as *const Place)));
+            let usage = self.code.place(access.site).and_then(|place| self.uses.of(place));
             match (from, usage, is_branch) {
                 (Source::Sizes, ..) | (_, None, false) => {}
                 (_, Some(Use::Chooses), false) => {
@@ -199,7 +235,11 @@ impl<'a> Tracer<'a> {
                 _ => drop(self.steered_by_data.get_or_insert(span)),
             }
         }
-        if self.chains.execute(span, &reads, &writes, source) { Ok(()) } else { Err(self.failure(Stop::OutOfMemory, span)) }
+        if self.chains.execute(span, &reads, &writes, source) {
+            Ok(())
+        } else {
+            Err(self.failure(Stop::OutOfMemory, span))
+        }
     }
 
     fn made_up_value(&self, ty: Scalar, memory: &mut Memory) -> Result<Value, Stop> {
@@ -216,7 +256,9 @@ impl<'a> Tracer<'a> {
             Stop::Trap(trap) if trap != Trap::NotModelled && self.steered_by_data.is_none() => {
                 Unmeasured::BadSizes(why(format!("at these sizes the run ends in {trap}")))
             }
-            Stop::OutOfTime | Stop::OutOfMemory => Unmeasured::GaveUp(why(format!("the run reached {stop}")).note("try smaller sizes")),
+            Stop::OutOfTime | Stop::OutOfMemory => {
+                Unmeasured::GaveUp(why(format!("the run reached {stop}")).note("try smaller sizes"))
+            }
             _ => Unmeasured::GaveUp(why(format!("the run, on made-up data, ends in {stop}"))),
         }
     }
@@ -245,29 +287,18 @@ impl Host for Tracer<'_> {
             return Ok(reply);
         }
         self.was_delivered = true;
-        Ok(Event::perform(call, memory, self, |tracer, wanted, memory| tracer.made_up_value(wanted.ty, memory))?.1)
+        Ok(Event::perform(call, memory, self, |tracer, wanted, memory| {
+            tracer.made_up_value(wanted.ty, memory)
+        })?
+        .1)
     }
 }
 
 fn has_choice(expr: &Expr) -> bool {
     let mut found = false;
-    expr.walk(&mut |part| found |= matches!(part.kind, ExprKind::Select(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..)));
-    found
-}
-
-fn note_uses(expr: &Expr, uses: &mut FxHashMap<*const Place, Use>) {
-    match &expr.kind {
-        ExprKind::Load(place) | ExprKind::Address(place) => place.for_each_operand(&mut |operand| note(operand, Use::Locates, uses)),
-        ExprKind::Select(condition, ..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, condition, _) => note(condition, Use::Chooses, uses),
-        _ => {}
-    }
-}
-
-fn note(expr: &Expr, usage: Use, uses: &mut FxHashMap<*const Place, Use>) {
-    expr.for_each_load(&mut |place| {
-        let known = uses.entry(place).or_insert(usage);
-        if usage == Use::Locates {
-            *known = usage;
-        }
+    expr.walk(&mut |part| {
+        found |=
+            matches!(part.kind, ExprKind::Select(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..))
     });
+    found
 }

@@ -29,15 +29,23 @@ impl<'a> Subject<'a> {
         let own = self.declared_in(candidate);
         let objects = &self.checker.survey.objects;
         let stamp = self.checker.survey.loops[candidate.id].stamp;
-        let variable = |access: &Access| objects.variable(access.address.object).filter(|_| objects[access.address.object].born < stamp);
-        accesses.retain(|access| variable(access).is_none_or(|var| !own.contains(&var) && Some(var) != candidate.source.counter));
+        let variable = |access: &Access| {
+            objects.variable(access.address.object).filter(|_| objects[access.address.object].born < stamp)
+        };
+        accesses.retain(|access| {
+            variable(access).is_none_or(|var| !own.contains(&var) && Some(var) != candidate.source.counter)
+        });
 
         let (mut clauses, mut advice) = (BTreeMap::new(), None);
-        let written: BTreeSet<_> = accesses.iter().filter(|access| access.writes).filter_map(|access| variable(access)).collect();
+        let written: BTreeSet<_> =
+            accesses.iter().filter(|access| access.writes).filter_map(|access| variable(access)).collect();
         for var in written {
-            let uses: Vec<_> = accesses.iter().copied().filter(|access| variable(access) == Some(var)).collect();
+            let uses: Vec<_> =
+                accesses.iter().copied().filter(|access| variable(access) == Some(var)).collect();
             match self.clause_for(candidate, var, &uses) {
-                Some(Clause::Reduction(_)) if !self.reassociate && program[var].cell_type().is_some_and(|ty| ty.is_floating()) => {
+                Some(Clause::Reduction(_))
+                    if !self.reassociate && program[var].cell_type().is_some_and(|ty| ty.is_floating()) =>
+                {
                     advice = Some(var);
                 }
                 clause => clauses.extend(clause.map(|clause| (var, clause))),
@@ -49,7 +57,10 @@ impl<'a> Subject<'a> {
         if let Some(dependence) = dependence.as_ref().filter(|_| is_counted) {
             let mut why = self.explain(dependence).label(program.locate(span), "carried by this loop");
             if let Some(var) = advice.filter(|&var| dependence.earlier.named == Some(var)) {
-                why = why.note(format!("--reassociate allows a reduction of `{}`, which changes its rounding", program[var].name));
+                why = why.note(format!(
+                    "--reassociate allows a reduction of `{}`, which changes its rounding",
+                    program[var].name
+                ));
             }
             return Ok(Err(why));
         }
@@ -59,26 +70,40 @@ impl<'a> Subject<'a> {
         let Some(counter) = candidate.source.counter else {
             let why = "it is not a `for` with a counter, a bound and a step in the form that OpenMP needs";
             return Ok(Err(match dependence {
-                Some(dependence) => self.explain(&dependence).label(program.locate(span), "carried by this loop").note(why),
+                Some(dependence) => {
+                    self.explain(&dependence).label(program.locate(span), "carried by this loop").note(why)
+                }
                 None => refuse(why),
             }));
         };
         let survey = self.checker.survey;
-        let is_change = |access: &&Access| access.writes && access.named == Some(counter) && access.loops.contains(&candidate.id);
+        let is_change = |access: &&Access| {
+            access.writes && access.named == Some(counter) && access.loops.contains(&candidate.id)
+        };
         if survey.accesses.iter().filter(is_change).count() > 1 {
             return Ok(Err(refuse("the body changes the loop's counter")));
         }
         let Some(exit) = self.only_exit(candidate).filter(|_| survey.loops[candidate.id].has_one_exit) else {
-            return Ok(Err(refuse("the loop may be left early, so whether an iteration runs depends on those before it")));
+            return Ok(Err(refuse(
+                "the loop may be left early, so whether an iteration runs depends on those before it",
+            )));
         };
         if self.liveness.is_live_at(exit, counter) && !self.always_runs(candidate)? {
             let name = &program[counter].name;
-            return Ok(Err(refuse(&format!("`{name}` is used after the loop, and a parallel loop without iterations would not set it"))));
+            return Ok(Err(refuse(&format!(
+                "`{name}` is used after the loop, and a parallel loop without iterations would not set it"
+            ))));
         }
         clauses.extend(self.liveness.is_live_at(exit, counter).then_some((counter, Clause::LastPrivate)));
         let directive = format!("omp parallel for{}", self.spell(&clauses));
         Ok(match self.text.before_loop(span, &directive) {
-            Ok(insertion) => Ok(Change { function: self.function, key: span, loops: vec![span], directive, insertions: vec![insertion] }),
+            Ok(insertion) => Ok(Change {
+                function: self.function,
+                key: span,
+                loops: vec![span],
+                directive,
+                insertions: vec![insertion],
+            }),
             Err(why) => Err(refuse(why)),
         })
     }
@@ -86,17 +111,26 @@ impl<'a> Subject<'a> {
     /// The variables that live within one iteration.
     pub fn declared_in(&self, candidate: &Candidate) -> BTreeSet<VarId> {
         let instrs = self.body.instrs().filter(|instr| contains(candidate.source.span, instr.span));
-        let declared = instrs.filter_map(|instr| if let InstrKind::Declare(var) = instr.kind { Some(var) } else { None });
-        let temporaries = self.body.locals.iter().copied().filter(|&var| self.checker.program[var].storage == Storage::Temporary);
+        let declared = instrs
+            .filter_map(|instr| if let InstrKind::Declare(var) = instr.kind { Some(var) } else { None });
+        let temporaries = self
+            .body
+            .locals
+            .iter()
+            .copied()
+            .filter(|&var| self.checker.program[var].storage == Storage::Temporary);
         declared.chain(temporaries).collect()
     }
 
     /// The block that all ways out of a loop lead to.
     pub fn only_exit(&self, candidate: &Candidate) -> Option<BlockId> {
-        let targets = candidate.natural.blocks.iter().flat_map(|&block| self.body[block].terminator.successors());
+        let targets =
+            candidate.natural.blocks.iter().flat_map(|&block| self.body[block].terminator.successors());
         let past_jumps = |mut block: BlockId| {
             for _ in 0..4 {
-                if let ([], [next]) = (&self.body[block].instrs[..], &self.body[block].terminator.successors()[..]) {
+                if let ([], [next]) =
+                    (&self.body[block].instrs[..], &self.body[block].terminator.successors()[..])
+                {
                     block = *next;
                 }
             }
@@ -109,10 +143,19 @@ impl<'a> Subject<'a> {
     /// What keeps a loop from running in any team.
     pub fn obstacle_in(&self, candidate: &Candidate) -> Option<Explanation> {
         let (program, survey) = (self.checker.program, self.checker.survey);
-        let obstacle = survey.obstacles.iter().find(|it| it.loops.contains(&candidate.id)).map(|it| (it.what.as_str(), it.span));
+        let obstacle = survey
+            .obstacles
+            .iter()
+            .find(|it| it.loops.contains(&candidate.id))
+            .map(|it| (it.what.as_str(), it.span));
         let directive = survey.instances.iter().find(|it| it.loops.contains(&candidate.id));
-        let (what, span) = obstacle.or(directive.map(|it| ("it holds a parallel directive already", it.construct.span)))?;
-        Some(Explanation::new(what).label(program.locate(span), "here").label(program.locate(candidate.source.span), "in this loop"))
+        let (what, span) =
+            obstacle.or(directive.map(|it| ("it holds a parallel directive already", it.construct.span)))?;
+        Some(
+            Explanation::new(what)
+                .label(program.locate(span), "here")
+                .label(program.locate(candidate.source.span), "in this loop"),
+        )
     }
 
     /// Can a clause give each thread its own copy of a variable with these uses in a stretch of text?
@@ -128,7 +171,10 @@ impl<'a> Subject<'a> {
         }
         let (is_read_first, may_stay_unwritten) = self.before_first_write(candidate, var);
         if is_read_first {
-            let Some(Update::Combine(op)) = uses.iter().map(|access| access.update).all_equal_value().ok()? else { return None };
+            let Some(Update::Combine(op)) = uses.iter().map(|access| access.update).all_equal_value().ok()?
+            else {
+                return None;
+            };
             return Some(Clause::Reduction(op));
         }
         match self.liveness.is_live_at(self.only_exit(candidate)?, var) {
@@ -174,19 +220,42 @@ impl<'a> Subject<'a> {
 
     fn explain(&self, dependence: &Dependence) -> Explanation {
         let Dependence { earlier, later, is_undecided } = *dependence;
-        let (program, subject) = (self.checker.program, self.checker.subject_of(if earlier.writes { earlier } else { later }));
+        let (program, subject) =
+            (self.checker.program, self.checker.subject_of(if earlier.writes { earlier } else { later }));
         let is_call = self.checker.survey.objects[earlier.address.object].kind == ObjectKind::World;
         let (message, first, second) = match (earlier.writes, later.writes) {
-            _ if is_call => ("calls with effects must keep their order".to_owned(), "called in one iteration", "and in a later one"),
-            (true, false) => (format!("a flow dependence on {subject}"), "written in one iteration", "may be read in a later one"),
-            (false, _) => (format!("an anti dependence on {subject}"), "read in one iteration", "may be overwritten in a later one"),
-            (true, true) => (format!("an output dependence on {subject}"), "written in one iteration", "may be overwritten in a later one"),
+            _ if is_call => (
+                "calls with effects must keep their order".to_owned(),
+                "called in one iteration",
+                "and in a later one",
+            ),
+            (true, false) => (
+                format!("a flow dependence on {subject}"),
+                "written in one iteration",
+                "may be read in a later one",
+            ),
+            (false, _) => (
+                format!("an anti dependence on {subject}"),
+                "read in one iteration",
+                "may be overwritten in a later one",
+            ),
+            (true, true) => (
+                format!("an output dependence on {subject}"),
+                "written in one iteration",
+                "may be overwritten in a later one",
+            ),
         };
         let mut why = match earlier.span == later.span {
-            true => Explanation::new(message).label(program.locate(earlier.span), format!("{first}, {second}")),
-            false => Explanation::new(message).label(program.locate(earlier.span), first).label(program.locate(later.span), second),
+            true => {
+                Explanation::new(message).label(program.locate(earlier.span), format!("{first}, {second}"))
+            }
+            false => Explanation::new(message)
+                .label(program.locate(earlier.span), first)
+                .label(program.locate(later.span), second),
         };
-        why.notes.extend(is_undecided.then(|| "their subscripts and bounds were too involved to compare".to_owned()));
+        why.notes.extend(
+            is_undecided.then(|| "their subscripts and bounds were too involved to compare".to_owned()),
+        );
         why
     }
 

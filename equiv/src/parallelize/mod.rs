@@ -19,7 +19,8 @@ use serde::Serialize;
 use self::plan::{Change, Planner};
 use crate::Explanation;
 use crate::check::{self, Verdict};
-use crate::problem::{Deadline, Pair};
+use crate::problem::{Deadline, Pair, Rules};
+use crate::race;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -95,10 +96,16 @@ pub fn parallelize(program: &Program, options: &Options) -> Parallelized {
         let mut assumptions = Vec::new();
         let before = rejected.len();
         // All at once is the usual case. Failing that, each change is added to those already proved.
-        let all = if plan.changes == proved.0 { Ok(proved.1.clone()) } else { prove(program, options, &plan.changes, deadline) };
+        let all = if plan.changes == proved.0 {
+            Ok(proved.1.clone())
+        } else {
+            prove(program, options, &plan.changes, deadline)
+        };
         match all {
             Ok(words) => (accepted, suspects, assumptions) = (suspects, Vec::new(), words),
-            Err(why) if suspects.len() == 1 => rejected.extend(suspects.drain(..).map(|change| (change.key, why.clone()))),
+            Err(why) if suspects.len() == 1 => {
+                rejected.extend(suspects.drain(..).map(|change| (change.key, why.clone())))
+            }
             Err(_) => {}
         }
         for change in suspects {
@@ -124,40 +131,80 @@ pub fn parallelize(program: &Program, options: &Options) -> Parallelized {
             loops: change.loops.iter().map(|&span| program.locate(span)).collect(),
         });
         let directives = directives.sorted_by_key(|it| it.loops[0].bytes().start).collect();
-        return Parallelized { insertions: insertions(&accepted), directives, sequential: plan.sequential, assumptions };
+        return Parallelized {
+            insertions: insertions(&accepted),
+            directives,
+            sequential: plan.sequential,
+            assumptions,
+        };
     }
 }
 
 fn insertions(changes: &[Change]) -> Vec<Insertion> {
-    changes.iter().flat_map(|change| change.insertions.clone()).sorted_by_key(|insertion| insertion.at).collect()
+    changes
+        .iter()
+        .flat_map(|change| change.insertions.clone())
+        .sorted_by_key(|insertion| insertion.at)
+        .collect()
 }
 
 /// The assumptions under which the edited program is equivalent, or why it is not proved so.
-fn prove(program: &Program, options: &Options, changes: &[Change], deadline: Deadline) -> Result<Vec<String>, Explanation> {
+fn prove(
+    program: &Program,
+    options: &Options,
+    changes: &[Change],
+    deadline: Deadline,
+) -> Result<Vec<String>, Explanation> {
     if deadline.has_passed() {
         return Err(Explanation::new("time ran out"));
     }
     let mut text = program.sources.file(Default::default()).text().to_owned();
     insertions(changes).iter().rev().for_each(|insertion| text.insert_str(insertion.at, &insertion.text));
-    let edited = presv_parser::parse(program.file_name(), &text, &options.reading).map_err(|error| match error {
-        presv_parser::Error::Invalid { cause, .. } => Explanation::new(cause),
-        other => Explanation::new(other.to_string()),
-    })?;
+    let edited =
+        presv_parser::parse(program.file_name(), &text, &options.reading).map_err(|error| match error {
+            presv_parser::Error::Invalid { cause, .. } => Explanation::new(cause),
+            other => Explanation::new(other.to_string()),
+        })?;
+    // The check takes callers to meet a function's assumptions. Those in view are held to them.
+    let rules = Rules { reassociate: options.reassociate, deadline, ..Rules::within(options.timeout) };
+    for caller in edited.defined_functions() {
+        let calls_change = edited.reachable_from([caller]).iter().any(|&id| {
+            id != caller && changes.iter().any(|change| program[change.function].name == edited[id].name)
+        });
+        if calls_change
+            && options.assume.is_empty()
+            && let Err(stuck) = race::check(&edited, caller, &[], &[], rules)
+        {
+            return Err(Explanation::new(format!(
+                "as `{}` calls it, {}",
+                edited[caller].name, stuck.why.message
+            )));
+        }
+    }
     let names = changes.iter().map(|change| program[change.function].name.clone()).unique();
     let claim = check::Options {
-        // A caller may break what a function assumes of its parameters, so callers are checked too.
-        functions: if options.functions.is_empty() { Vec::new() } else { names.map(|name| (name.clone(), name)).collect() },
+        functions: if options.functions.is_empty() {
+            Vec::new()
+        } else {
+            names.map(|name| (name.clone(), name)).collect()
+        },
         assume: options.assume.clone(),
         reassociate: options.reassociate,
         timeout: deadline.share(0.5).remaining(),
         ..check::Options::default()
     };
-    let report = check::check(Pair { original: program, transformed: &edited }, &claim).map_err(|refusal| Explanation::new(refusal.cause))?;
+    let report = check::check(Pair { original: program, transformed: &edited }, &claim)
+        .map_err(|refusal| Explanation::new(refusal.cause))?;
     match report.worst().filter(|_| report.verdict() != Verdict::Equivalent) {
-        None if report.verdict() == Verdict::Equivalent => Ok(report.assumptions().into_iter().map(str::to_owned).collect()),
+        None if report.verdict() == Verdict::Equivalent => {
+            Ok(report.assumptions().into_iter().map(str::to_owned).collect())
+        }
         worst => {
             let first = worst.and_then(|function| function.explanations().into_iter().next());
-            Err(Explanation::new(first.map_or_else(|| "nothing was checked".to_owned(), |(verdict, why)| format!("{verdict}: {}", why.message))))
+            Err(Explanation::new(first.map_or_else(
+                || "nothing was checked".to_owned(),
+                |(verdict, why)| format!("{verdict}: {}", why.message),
+            )))
         }
     }
 }

@@ -60,9 +60,20 @@ pub(super) struct Candidate<'a> {
     pub id: usize,
 }
 
-pub(super) fn unproved(program: &Program, function: FunctionId, span: Span, check: Explanation) -> Sequential {
-    let why = Explanation::new("this loop looks parallel, but the check did not prove it").label(program.locate(span), "");
-    Sequential { function: program[function].name.clone(), at: program.locate(span), unproved: true, why: why.note(check.message) }
+pub(super) fn unproved(
+    program: &Program,
+    function: FunctionId,
+    span: Span,
+    check: Explanation,
+) -> Sequential {
+    let why = Explanation::new("this loop looks parallel, but the check did not prove it")
+        .label(program.locate(span), "");
+    Sequential {
+        function: program[function].name.clone(),
+        at: program.locate(span),
+        unproved: true,
+        why: why.note(check.message),
+    }
 }
 
 pub(super) fn contains(outer: Span, inner: Span) -> bool {
@@ -70,7 +81,12 @@ pub(super) fn contains(outer: Span, inner: Span) -> bool {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(program: &'a Program, options: &'a Options, deadline: Deadline, rejected: &'a BTreeMap<Span, Explanation>) -> Planner<'a> {
+    pub fn new(
+        program: &'a Program,
+        options: &'a Options,
+        deadline: Deadline,
+        rejected: &'a BTreeMap<Span, Explanation>,
+    ) -> Planner<'a> {
         Planner { catalogue: Catalogue::new(program), options, deadline: deadline.share(0.5), rejected }
     }
 
@@ -79,20 +95,29 @@ impl<'a> Planner<'a> {
         let mut plan = Plan::default();
         let mut run_in_parallel = BTreeSet::new();
         for function in program.defined_functions() {
-            let Some(body) = program[function].body.as_ref().filter(|body| !body.loops.is_empty() || !body.constructs.is_empty()) else { continue };
+            let Some(body) = program[function]
+                .body
+                .as_ref()
+                .filter(|body| !body.loops.is_empty() || !body.constructs.is_empty())
+            else {
+                continue;
+            };
             run_in_parallel.extend(self.catalogue.called_in_constructs(function));
             let is_chosen = self.options.functions.is_empty() || self.options.functions.contains(&function);
             if is_chosen && self.plan_function(function, body, &mut plan).is_err() {
                 let why = Explanation::new("time ran out");
-                plan.sequential.extend(body.loops.first().map(|found| unproved(program, function, found.span, why)));
+                plan.sequential
+                    .extend(body.loops.first().map(|found| unproved(program, function, found.span, why)));
             }
         }
         for change in &plan.changes {
             let instrs = program[change.function].body.iter().flat_map(Body::instrs);
-            run_in_parallel.extend(instrs.filter(|instr| contains(change.key, instr.span)).filter_map(|instr| match instr.kind {
-                InstrKind::Call { callee: Callee::Function(callee), .. } => Some(callee),
-                _ => None,
-            }));
+            run_in_parallel.extend(instrs.filter(|instr| contains(change.key, instr.span)).filter_map(
+                |instr| match instr.kind {
+                    InstrKind::Call { callee: Callee::Function(callee), .. } => Some(callee),
+                    _ => None,
+                },
+            ));
         }
         // A function that a parallel loop calls has its threads already.
         let run_in_parallel = program.reachable_from(run_in_parallel);
@@ -103,9 +128,19 @@ impl<'a> Planner<'a> {
 
     fn plan_function(&self, function: FunctionId, body: &'a Body, plan: &mut Plan) -> Result<(), OutOfTime> {
         let program = self.catalogue.program;
-        let conditions = self.options.assume.iter().filter_map(|text| presv_parser::c::condition(program, function, "--assume", text).ok());
+        let conditions = self
+            .options
+            .assume
+            .iter()
+            .filter_map(|text| presv_parser::c::condition(program, function, "--assume", text).ok());
         let assumptions = &conditions.collect::<Vec<_>>();
-        let task = Task { function, assumptions, promise: Promise::SameResult, everything: true, deadline: self.deadline };
+        let task = Task {
+            function,
+            assumptions,
+            promise: Promise::SameResult,
+            everything: true,
+            deadline: self.deadline,
+        };
         let survey = survey(&self.catalogue, task)?;
         let rules = Rules { deadline: self.deadline, ..Rules::within(self.options.timeout) };
         let file = program.sources.file(FileId::default());
@@ -120,16 +155,31 @@ impl<'a> Planner<'a> {
         };
         let naturals = Cfg::new(body).loops();
         let (mut marked, mut left) = (Vec::<Span>::new(), Vec::new());
-        let sequential = |span, why| Sequential { function: program[function].name.clone(), at: program.locate(span), unproved: false, why };
+        let sequential = |span, why| Sequential {
+            function: program[function].name.clone(),
+            at: program.locate(span),
+            unproved: false,
+            why,
+        };
         for source in body.loops.iter().filter(|source| source.span.file == FileId::default()) {
             let natural = naturals.iter().find(|natural| natural.header == source.header);
-            let id = survey.loops.iter().position(|found| (found.function, found.header) == (function, source.header));
+            let id = survey
+                .loops
+                .iter()
+                .position(|found| (found.function, found.header) == (function, source.header));
             let (Some(natural), Some(id)) = (natural, id) else {
                 let obstacle = survey.obstacles.first().filter(|_| survey.loops.is_empty());
-                plan.sequential.extend(obstacle.map(|it| sequential(source.span, Explanation::new(it.what.clone()).label(program.locate(source.span), ""))));
+                plan.sequential.extend(obstacle.map(|it| {
+                    sequential(
+                        source.span,
+                        Explanation::new(it.what.clone()).label(program.locate(source.span), ""),
+                    )
+                }));
                 continue;
             };
-            if marked.iter().any(|&outer| contains(outer, source.span)) || !survey.loops[id].context.scopes.is_empty() {
+            if marked.iter().any(|&outer| contains(outer, source.span))
+                || !survey.loops[id].context.scopes.is_empty()
+            {
                 continue;
             }
             let candidate = Candidate { source, natural, id };
@@ -139,7 +189,9 @@ impl<'a> Planner<'a> {
                     plan.changes.push(change);
                     continue;
                 }
-                (Ok(_), Some(why)) => plan.sequential.push(unproved(program, function, source.span, why.clone())),
+                (Ok(_), Some(why)) => {
+                    plan.sequential.push(unproved(program, function, source.span, why.clone()))
+                }
                 (Err(why), _) => plan.sequential.push(sequential(source.span, why)),
             }
             left.push(candidate);

@@ -22,7 +22,11 @@ struct Section<'a, 'c> {
 
 impl<'a> Subject<'a> {
     /// `loops` are in source order, and hold no parallel loop.
-    pub fn sections(&mut self, loops: &[Candidate], is_rejected: impl Fn(Span) -> bool) -> Result<Vec<Change>, OutOfTime> {
+    pub fn sections(
+        &mut self,
+        loops: &[Candidate],
+        is_rejected: impl Fn(Span) -> bool,
+    ) -> Result<Vec<Change>, OutOfTime> {
         let mut changes = Vec::<Change>::new();
         for first in loops {
             if changes.iter().any(|change| contains(change.key, first.source.span)) {
@@ -40,11 +44,19 @@ impl<'a> Subject<'a> {
                     }
                 }
             }
-            let texts: Vec<_> = group.iter().map(|section| (section.text, section.text != section.candidate.source.span)).collect();
+            let texts: Vec<_> = group
+                .iter()
+                .map(|section| (section.text, section.text != section.candidate.source.span))
+                .collect();
             let key = texts.iter().fold(first.source.span, |all, text| all.to(text.0));
             let names = private.iter().map(|&var| &self.checker.program[var].name).join(", ");
-            let directive = format!("omp parallel sections{}", if private.is_empty() { names } else { format!(" private({names})") });
-            if let Some(insertions) = self.text.around_sections(&texts, &directive).filter(|_| group.len() > 1 && !is_rejected(key)) {
+            let directive = format!(
+                "omp parallel sections{}",
+                if private.is_empty() { names } else { format!(" private({names})") }
+            );
+            if let Some(insertions) =
+                self.text.around_sections(&texts, &directive).filter(|_| group.len() > 1 && !is_rejected(key))
+            {
                 let loops = group.iter().map(|section| section.candidate.source.span).collect();
                 changes.push(Change { function: self.function, key, loops, directive, insertions });
             }
@@ -61,8 +73,14 @@ impl<'a> Subject<'a> {
                 && survey.objects.variable(access.address.object).is_none_or(|var| !own.contains(&var))
         };
         let accesses: Vec<_> = survey.accesses.iter().filter(belongs).collect();
-        let has_effects = accesses.iter().any(|access| survey.objects[access.address.object].kind == ObjectKind::World);
-        (!has_effects && self.obstacle_in(candidate).is_none()).then_some(Section { candidate, text, exit, accesses })
+        let has_effects =
+            accesses.iter().any(|access| survey.objects[access.address.object].kind == ObjectKind::World);
+        (!has_effects && self.obstacle_in(candidate).is_none()).then_some(Section {
+            candidate,
+            text,
+            exit,
+            accesses,
+        })
     }
 
     /// The section for the loop that comes next, if only plain assignments lie between.
@@ -79,7 +97,13 @@ impl<'a> Subject<'a> {
                 InstrKind::Declare(_) => contains(next.source.span, instr.span),
                 _ => false,
             });
-            block = self.body[block].terminator.successors().into_iter().exactly_one().ok().filter(|_| is_plain)?;
+            block = self.body[block]
+                .terminator
+                .successors()
+                .into_iter()
+                .exactly_one()
+                .ok()
+                .filter(|_| is_plain)?;
         }
         None
     }
@@ -88,19 +112,36 @@ impl<'a> Subject<'a> {
     fn private_for(&mut self, group: &[Section<'a, '_>]) -> Result<Option<BTreeSet<VarId>>, OutOfTime> {
         let survey = self.checker.survey;
         let variable = |access: &Access| survey.objects.variable(access.address.object);
-        let users = |var| group.iter().filter(move |section| section.accesses.iter().any(|it| variable(it) == Some(var)));
-        let written = group.iter().flat_map(|section| &section.accesses).filter(|access| access.writes).filter_map(|it| variable(it));
+        let users = |var| {
+            group.iter().filter(move |section| section.accesses.iter().any(|it| variable(it) == Some(var)))
+        };
+        let written = group
+            .iter()
+            .flat_map(|section| &section.accesses)
+            .filter(|access| access.writes)
+            .filter_map(|it| variable(it));
         let is_own = |&var: &VarId| {
             let starts_afresh = |section: &Section| {
-                let uses: Vec<_> = section.accesses.iter().copied().filter(|it| variable(it) == Some(var)).collect();
-                let is_set_first = uses.first().is_some_and(|first| first.writes && !first.loops.contains(&section.candidate.id));
-                self.can_copy(var, &uses, section.text) && (is_set_first || !self.liveness.is_live_at(section.candidate.natural.header, var))
+                let uses: Vec<_> =
+                    section.accesses.iter().copied().filter(|it| variable(it) == Some(var)).collect();
+                let is_set_first = uses
+                    .first()
+                    .is_some_and(|first| first.writes && !first.loops.contains(&section.candidate.id));
+                self.can_copy(var, &uses, section.text)
+                    && (is_set_first || !self.liveness.is_live_at(section.candidate.natural.header, var))
             };
-            users(var).count() > 1 && users(var).all(starts_afresh) && group.iter().all(|it| !self.liveness.is_live_at(it.exit, var))
+            users(var).count() > 1
+                && users(var).all(starts_afresh)
+                && group.iter().all(|it| !self.liveness.is_live_at(it.exit, var))
         };
         let private: BTreeSet<_> = written.unique().filter(is_own).collect();
         let shared = |section: &Section<'a, '_>| -> Vec<&'a Access> {
-            section.accesses.iter().copied().filter(|it| variable(it).is_none_or(|var| !private.contains(&var))).collect()
+            section
+                .accesses
+                .iter()
+                .copied()
+                .filter(|it| variable(it).is_none_or(|var| !private.contains(&var)))
+                .collect()
         };
         let stamp = survey.loops[group[0].candidate.id].stamp;
         for (earlier, later) in group.iter().tuple_combinations() {

@@ -10,11 +10,15 @@
 pub(crate) mod logic;
 pub(crate) mod rules;
 pub(crate) mod survey;
+pub(crate) mod uses;
+mod whole;
 
 use std::collections::BTreeSet;
 
 use presv_parser::Location;
 use presv_parser::ir::{Expr, FunctionId, Program};
+
+pub use whole::{Finding, Method, Verdict, decide, entry_points};
 
 use self::logic::OutOfTime;
 use self::rules::Checker;
@@ -49,7 +53,25 @@ pub fn check(
         everything: false,
         deadline: rules.deadline,
     };
-    prove(&catalogue, task, settled, rules).0.map(RaceFree)
+    prove(&catalogue, task, settled, rules).map(RaceFree).map_err(|failure| failure.0)
+}
+
+/// Is it certain that no input of `function` meets `conditions`?
+pub fn leave_no_input(program: &Program, function: FunctionId, conditions: &[Expr]) -> bool {
+    let rules = Rules::within(std::time::Duration::from_secs(2));
+    let task = Task {
+        function,
+        assumptions: conditions,
+        promise: Promise::NoRace,
+        everything: false,
+        deadline: rules.deadline,
+    };
+    !conditions.is_empty()
+        && survey::survey(&Catalogue::new(program), task).is_ok_and(|survey| {
+            Checker::new(program, &survey, task.promise, rules)
+                .satisfy(&survey.assumed)
+                .is_ok_and(|input| input.is_none())
+        })
 }
 
 /// What a proof says of all schedules.
@@ -67,30 +89,28 @@ impl From<OutOfTime> for Stuck {
     }
 }
 
-/// The proof, and the functions that it looked at.
+/// A failure also says whether it is about private copies or reductions, rather than a conflict.
 fn prove(
     catalogue: &Catalogue,
     task: Task,
     settled: &[Location],
     rules: Rules,
-) -> (Result<Account, Stuck>, BTreeSet<FunctionId>) {
+) -> Result<Account, (Stuck, bool)> {
     let program = catalogue.program;
     if !catalogue.summary(task.function).directives {
-        return (Ok(Account::default()), BTreeSet::new());
+        return Ok(Account::default());
     }
-    let Ok(survey) = survey::survey(catalogue, task) else { return (Err(Stuck::timeout()), BTreeSet::new()) };
+    let survey = survey::survey(catalogue, task).map_err(|late| (late.into(), false))?;
     let mut checker = Checker::new(program, &survey, task.promise, rules);
-    let account = checker.check(task.function, settled).map(|()| {
-        let spans: BTreeSet<_> = survey.instances.iter().map(|instance| instance.construct.span).collect();
-        let directives = spans.into_iter().map(|span| program.locate(span));
-        let race_free: Vec<_> = directives.filter(|at| !settled.contains(at)).collect();
-        let line = match race_free.len() {
-            0 => return Account::default(),
-            1 => "1 parallel directive is free of races".to_owned(),
-            count => format!("{count} parallel directives are free of races"),
-        };
-        let assumptions = checker.assumptions.iter().map(|&text| text.to_owned()).collect();
-        Account { lines: vec![line], assumptions, race_free, ..Account::default() }
-    });
-    (account, survey.walked)
+    checker.check(task.function, settled).map_err(|stuck| (stuck, checker.is_at_copies))?;
+    let spans: BTreeSet<_> = survey.instances.iter().map(|instance| instance.construct.span).collect();
+    let race_free: Vec<_> =
+        spans.into_iter().map(|span| program.locate(span)).filter(|at| !settled.contains(at)).collect();
+    let line = match race_free.len() {
+        0 => return Ok(Account::default()),
+        1 => "1 parallel directive is free of races".to_owned(),
+        count => format!("{count} parallel directives are free of races"),
+    };
+    let assumptions = checker.assumptions.iter().map(|&text| text.to_owned()).collect();
+    Ok(Account { lines: vec![line], assumptions, race_free, ..Account::default() })
 }

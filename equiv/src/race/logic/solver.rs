@@ -63,7 +63,10 @@ impl System {
 
     /// The same system with one more linear condition on its columns.
     pub fn with(&self, cond: Cond) -> System {
-        System { conditions: [cond].into_iter().chain(self.conditions.iter().cloned()).collect(), ..self.clone() }
+        System {
+            conditions: [cond].into_iter().chain(self.conditions.iter().cloned()).collect(),
+            ..self.clone()
+        }
     }
 
     /// The same system with each input in the range that `range` gives for it, if any.

@@ -7,7 +7,7 @@ use crate::Explanation;
 use crate::problem::{Cause, Stuck};
 use crate::race::Promise;
 use crate::race::logic::Cond;
-use crate::race::survey::{Access, ObjectKind, Update};
+use crate::race::survey::{Access, LockName, ObjectKind, Update};
 
 impl Checker<'_> {
     /// A reduction variable is only ever updated, with the operator of its clause.
@@ -104,6 +104,23 @@ impl Checker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// No thread waits for another by reading atomically in a loop. Unless the directive says
+    /// `seq_cst`, OpenMP does not promise that what the other did before is then visible.
+    pub(super) fn check_waiting(&self, team: usize) -> Result<(), Stuck> {
+        let (survey, instance) = (self.survey, &self.survey.instances[team]);
+        let waits = |access: &&Access| {
+            let innermost = access.loops.last().map(|&id| &survey.loops[id]);
+            !access.writes
+                && access.update.is_none()
+                && survey.objects[access.address.object].born < instance.stamp
+                && self.locks(team, access).any(|lock| *lock == LockName::Atomic)
+                && innermost.is_some_and(|found| found.stamp > instance.stamp && found.progress.is_none())
+        };
+        let why = "a thread may wait on an atomic read, whose memory order is not modelled";
+        let waiting = instance.accesses.iter().map(|&index| &survey.accesses[index]).find(waits);
+        waiting.map_or(Ok(()), |access| Err(self.fault(Cause::OutOfScope, team, access, why)))
     }
 
     /// Nothing that counts is done once by each thread, nor has an effect in a section. Unprotected

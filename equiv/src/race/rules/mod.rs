@@ -35,6 +35,8 @@ pub(crate) struct Checker<'a> {
     pub solver: Solver,
     /// What the answers so far rest on.
     pub assumptions: BTreeSet<&'static str>,
+    /// Is the rule being applied one about private copies or reductions?
+    pub is_at_copies: bool,
     promise: Promise,
     rules: Rules,
     /// By the stamp of the access.
@@ -51,6 +53,7 @@ impl<'a> Checker<'a> {
             survey,
             solver,
             assumptions,
+            is_at_copies: false,
             promise,
             rules,
             rows: FxHashMap::default(),
@@ -96,19 +99,20 @@ impl<'a> Checker<'a> {
 
     fn check_instance(&mut self, id: usize) -> Result<(), Stuck> {
         let instance = &self.survey.instances[id];
-        self.check_reductions(id)?;
+        let runs_together = instance.thread.is_some() || instance.is_vector();
         self.check_counters(id)?;
-        self.check_last_private(id)?;
-        if instance.thread.is_some() {
+        if runs_together {
             self.check_conflicts(id)?;
             self.check_meetings(id)?;
-            let merges = self.check_privates(id)?;
-            if self.promise == Promise::SameResult {
-                self.check_repeats(id, &merges)?;
-            }
-        } else if instance.is_vector() {
-            self.check_conflicts(id)?;
-            self.check_privates(id)?;
+            self.check_waiting(id)?;
+        }
+        self.is_at_copies = true;
+        self.check_reductions(id)?;
+        self.check_last_private(id)?;
+        let merges = if runs_together { self.check_privates(id)? } else { Vec::new() };
+        self.is_at_copies = false;
+        if instance.thread.is_some() && self.promise == Promise::SameResult {
+            self.check_repeats(id, &merges)?;
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ impl Checker<'_> {
         let pointer = at.text().split(|letter| !is_in_name(letter)).find(|word| !word.is_empty());
         match (access.named, pointer) {
             (Some(var), _) => format!("`{}`", self.program[var].name),
-            (None, Some(name)) if access.ty.is_some() => format!("a cell behind `{name}`"),
+            (None, Some(name)) if access.ty.is_some() => format!("`{name}`"),
             _ => self.name_of(access.address.object),
         }
     }

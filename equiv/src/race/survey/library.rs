@@ -2,14 +2,14 @@
 
 /// A library function. None of them keeps a pointer that it is given.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Known {
+pub(crate) struct Known {
     pub role: Role,
     /// For each argument, what is done to the memory behind it: `r`ead, `w`ritten or `-`. The last repeats.
     arguments: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     /// Touches only what its arguments reach.
     Quiet,
     /// Like `Quiet`, on as many bytes as its last argument says.

@@ -27,8 +27,9 @@ use presv_parser::Span;
 use presv_parser::ir::{BlockId, Construct, ConstructId, ConstructKind, Expr, FunctionId, Scalar, VarId};
 
 pub(crate) use effects::{Catalogue, may_share_storage};
+pub(crate) use library::{Known, Role};
 pub(crate) use memory::{Address, ObjectId, ObjectKind, Objects, Relation};
-pub(crate) use update::Update;
+pub(crate) use update::{Update, of_assignment as update_of};
 pub(crate) use walk::survey;
 
 use super::Promise;
@@ -58,14 +59,14 @@ pub(crate) struct Survey {
     pub loops: Vec<Loop>,
     pub meetings: Vec<Meeting>,
     pub obstacles: Vec<Obstacle>,
+    /// The task's assumptions.
+    pub assumed: Vec<Cond>,
     /// What the list rests on, beyond the program's being defined.
     pub assumptions: BTreeSet<&'static str>,
     /// The values that functions without a body deliver, in order.
     pub delivered: Vec<Atom>,
     /// For those delivered outside any loop: the first variable of the source that holds them.
     pub holders: BTreeMap<Atom, VarId>,
-    /// The functions that were walked.
-    pub walked: BTreeSet<FunctionId>,
     /// Has the program a union, through which one type may be read as another?
     pub has_unions: bool,
     /// Did a jump enter or leave a construct?

@@ -12,7 +12,7 @@ pub(crate) enum Update {
 }
 
 /// The update that `place = value` is.
-pub(super) fn of_assignment(place: &Place, value: &Expr) -> Option<Update> {
+pub(crate) fn of_assignment(place: &Place, value: &Expr) -> Option<Update> {
     match value.as_const() {
         Some(Value::Float(real)) => return Some(Update::Store(real.to_bits().into())),
         Some(_) => return value.as_integer().map(Update::Store),

@@ -121,7 +121,6 @@ impl<'a> Walker<'a> {
         let result = self.survey.objects.add(ObjectKind::Heap, born, false);
         let pending = vec![Vec::new(); shape.body.blocks.len()];
         let (objects, exits, returned, arguments_overlap) = Default::default();
-        self.survey.walked.insert(function);
         self.frames.push(Frame {
             function,
             shape,
@@ -235,6 +234,7 @@ impl<'a> Walker<'a> {
             state.assume(&holds);
         }
         self.silent = false;
+        self.survey.assumed.clone_from(&state.context.path);
         self.walk_body(state).map(drop)
     }
 
