@@ -55,7 +55,7 @@ pub(super) fn quoted(lexer: &mut Lexer<Kind>, quote: u8) -> bool {
     let rest = lexer.remainder().as_bytes();
     let mut escaped = false;
     let end = rest.iter().position(|&byte| {
-        let ends = byte == b'\n' || (byte == quote && !escaped);
+        let ends = matches!(byte, b'\n' | b'\r') || (byte == quote && !escaped);
         escaped = byte == b'\\' && !escaped;
         ends
     });
@@ -66,7 +66,7 @@ pub(super) fn quoted(lexer: &mut Lexer<Kind>, quote: u8) -> bool {
 
 pub(super) fn line_comment(lexer: &mut Lexer<Kind>) {
     let rest = lexer.remainder();
-    lexer.bump(rest.find('\n').unwrap_or(rest.len()));
+    lexer.bump(rest.find(['\n', '\r']).unwrap_or(rest.len()));
 }
 
 /// Up to position `at` of the spliced text, `removed` bytes are missing.
@@ -82,7 +82,8 @@ fn splice(source: &str) -> (Cow<'_, str>, Vec<Gap>) {
     let mut text = String::new();
     for (at, _) in source.match_indices('\\') {
         // Like GCC, allow blanks after the backslash.
-        if let Some(rest) = source[at + 1..].trim_start_matches([' ', '\t', '\r']).strip_prefix('\n') {
+        let after = source[at + 1..].trim_start_matches([' ', '\t']);
+        if let Some(rest) = ["\r\n", "\n", "\r"].iter().find_map(|end| after.strip_prefix(end)) {
             text.push_str(&source[copied..at]);
             copied = source.len() - rest.len();
             gaps.push(Gap { at: text.len(), removed: copied - text.len() });

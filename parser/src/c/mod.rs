@@ -14,10 +14,7 @@ mod preprocess;
 mod syntax;
 mod token;
 
-#[allow(unused_imports)]
 pub(crate) use self::idioms::simplify_idioms;
-
-#[allow(unused_imports)]
 pub(crate) use self::library::{is_unmodelled, math_function, never_returns};
 
 use self::fault::Fault;

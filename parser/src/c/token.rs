@@ -28,7 +28,7 @@ impl Token {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Logos)]
 #[rustfmt::skip]
 pub enum Kind {
-    #[regex(r"[a-zA-Z_$\u{80}-\u{FFFC}][a-zA-Z0-9_$\u{80}-\u{FFFC}]*")] Name,
+    #[regex(r"[a-zA-Z_$\u{A1}-\u{FFFC}][a-zA-Z0-9_$\u{A1}-\u{FFFC}]*")] Name,
     #[regex(r"\.?[0-9]([0-9a-zA-Z_.]|[eEpP][+-])*")] Number,
     #[regex(r#"(L|u|U|u8)?'"#, |lexer| super::lexer::quoted(lexer, b'\''))] Character,
     #[regex(r#"(L|u|U|u8)?""#, |lexer| super::lexer::quoted(lexer, b'"'))] String,
@@ -58,8 +58,8 @@ pub enum Kind {
     #[token("##")] #[token("%:%:")] Paste,
 
     // The lexer drops these.
-    #[regex(r"[ \t\r\x0B\x0C]+")] #[token("//", super::lexer::line_comment)] Space,
-    #[token("\n")] Newline,
+    #[regex(r"[ \t\x0B\x0C]+")] #[token("//", super::lexer::line_comment)] Space,
+    #[regex(r"[\n\r]")] Newline,
     #[token("/*")] CommentStart,
 
     // The preprocessor makes these.

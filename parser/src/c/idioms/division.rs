@@ -12,7 +12,7 @@ pub(super) fn recognise(expr: &Expr) -> Option<Expr> {
     }
     match &expr.kind {
         ExprKind::Select(condition, then, otherwise) => {
-            by_cases(expr, condition, [then, otherwise], |side, n| quotient(side, n))
+            by_cases(expr, condition, [then, otherwise], quotient)
         }
         // `(n < 0 ? n - d + 1 : n) / d`
         ExprKind::Binary(BinaryOp::Div, numerator, divisor) => {

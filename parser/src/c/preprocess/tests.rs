@@ -10,7 +10,11 @@ use crate::{FileId, Options, Sources};
 #[test]
 fn gives_the_tokens_of_the_system_preprocessor() {
     for example in include_str!("examples.txt").split("=====\n") {
-        for text in [example.to_owned(), format!("\u{FEFF}{}", example.trim_end().replace('\n', "\r\n"))] {
+        for text in [
+            example.to_owned(),
+            example.replace('\n', "\r").replace("__LINE__", ""),
+            format!("\u{FEFF}{}", example.trim_end().replace('\n', "\r\n")),
+        ] {
             assert_eq!(ours(&text).join(" "), theirs(&text).join(" "));
         }
     }

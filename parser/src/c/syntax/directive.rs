@@ -81,6 +81,12 @@ pub enum Clause {
     Chunk,
 }
 
+impl Omp {
+    pub fn argument(&self, clause: Clause) -> Option<ExprId> {
+        self.arguments.iter().find(|argument| argument.clause == clause)?.expr
+    }
+}
+
 /// Directives that are not modelled and take no statement.
 const WITHOUT_BODY: &[&str] = &[
     "taskwait",

@@ -81,28 +81,14 @@ impl Lowerer<'_> {
 
     /// Evaluates the expression of a clause, if the directive has that clause.
     pub(super) fn clause_value(&mut self, omp: &Omp, clause: Clause) -> Lowered<Option<Rvalue>> {
-        let Some(expr) = omp
-            .arguments
-            .iter()
-            .find(|argument| argument.clause == clause)
-            .and_then(|argument| argument.expr)
-        else {
-            return Ok(None);
-        };
+        let Some(expr) = omp.argument(clause) else { return Ok(None) };
         let value = self.value(expr)?;
         self.keep_traps(value.clone(), self.expr_span(expr));
         Ok(Some(value))
     }
 
     pub(super) fn positive_constant(&mut self, omp: &Omp, clause: Clause) -> Lowered<Option<u64>> {
-        let Some(expr) = omp
-            .arguments
-            .iter()
-            .find(|argument| argument.clause == clause)
-            .and_then(|argument| argument.expr)
-        else {
-            return Ok(None);
-        };
+        let Some(expr) = omp.argument(clause) else { return Ok(None) };
         match u64::try_from(self.integer_constant(expr)?) {
             Ok(value @ 1..) => Ok(Some(value)),
             _ => invalid(self.expr_span(expr), "this must be positive"),

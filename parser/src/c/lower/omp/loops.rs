@@ -171,9 +171,7 @@ impl<'a> Lowerer<'a> {
         let start = self.code.position();
         let step = form.step.map_or(Ok(Expr::integer(1, Scalar::INT)), |step| self.integer(step))?;
         let parts = [self.value(form.first)?, self.value(form.bound)?, Rvalue::number(step)];
-        if self.code.position() != start
-            && omp.arguments.iter().any(|argument| argument.clause == Clause::Collapse)
-        {
+        if self.code.position() != start && omp.argument(Clause::Collapse).is_some() {
             return unmodelled("a collapsed loop whose bounds have effects");
         }
         let counter = match form.declaration {
