@@ -1,19 +1,85 @@
-//! The affine prover.
+//! The affine prover: decides two loop nests equivalent for all sizes.
+//!
+//! [`guess`] proposes which instance of the original each statement copy runs, and [`check`] has the
+//! last word on that, on changed storage and on races. When a rule fails, [`explain`] turns the
+//! points at which it fails into source lines and the smallest sizes.
 
-use crate::Explanation;
-use crate::problem::{Account, Cause, Problem, Stuck};
+mod check;
+mod explain;
+mod guess;
+mod hints;
+mod sets;
 
-/// The answer to a [`Problem`] is yes. Only the checker builds one.
-#[derive(Debug)]
-pub struct Proof(Account);
+pub use self::check::Proof;
+use self::check::{Checker, Judge, Spot, Stop, Which};
+use self::explain::Narrator;
+use self::guess::Guess;
+use self::sets::{Limit, Solver};
+use crate::problem::{Cause, Problem, Stuck};
 
-impl Proof {
-    pub fn into_account(self) -> Account {
-        self.0
+/// Proves two wholly affine kernels equivalent for all sizes, and their directives free of races.
+pub fn prove(problem: &Problem) -> Result<Proof, Stuck> {
+    let solver = Solver::new(problem.rules.deadline);
+    let plain = Narrator { problem, solver: &solver, guess: None };
+    let checker = Checker::new(problem, &solver).map_err(|stop| plain.stuck(stop))?;
+    let judge = checker.judge();
+    let guess = guess::origins(&judge).map_err(|limit| plain.stuck(limit.into()))?;
+    let narrator = Narrator { guess: Some((&judge, &guess.origins)), ..plain };
+    match agreement(&judge, &guess) {
+        Ok(agreement) => judge.conclude(agreement).map_err(|stop| narrator.stuck(stop)),
+        Err(stop) => Err(with_more_hints(narrator.stuck(stop), &narrator, &judge, &guess)),
     }
 }
 
-/// Proves two wholly affine kernels equivalent for all sizes, and their directives free of races.
-pub fn prove(_problem: &Problem) -> Result<Proof, Stuck> {
-    Err(Stuck::new(Cause::OutOfScope, Explanation::new("not affine")))
+/// Tries a reordering, and then other storage. The failure is that of the method that fits better.
+fn agreement(judge: &Judge<'_>, guess: &Guess) -> Result<check::Agreement, Stop> {
+    /// Exact dataflow is for code written by hand. On many copies it takes too long.
+    const MAX_STATEMENTS: usize = 150;
+    /// In isl's operations: when the statements differ, and when only their order was refused.
+    const QUOTAS: [u64; 2] = [30_000_000, 1_500_000];
+    let copies = Spot::statements(&judge.sides.nests.transformed, Which::Transformed);
+    let failure = match guess.strangers.first() {
+        Some(&stranger) => Stop::Scope(
+            Which::Transformed,
+            copies[stranger].1.span,
+            "the original has no statement like this one".into(),
+        ),
+        None => match judge.reordering(guess.origins.clone()) {
+            Err(stop) if !matches!(stop, Stop::Limit(Limit::Deadline)) => stop,
+            outcome => return outcome,
+        },
+    };
+    if copies.len() > MAX_STATEMENTS {
+        return Err(failure);
+    }
+    let sides = judge.sides;
+    let is_observed = |store| sides.outputs().iter().any(|output| output.original == store);
+    let has_temporaries = sides.written.original.iter().any(|&store| !is_observed(store));
+    let is_reordering = guess.strangers.is_empty();
+    judge.same_values(QUOTAS[usize::from(is_reordering && !has_temporaries)]).map_err(|stop| match stop {
+        Stop::Failed(_) | Stop::Limit(Limit::Deadline) if !is_reordering => stop,
+        _ => failure,
+    })
+}
+
+/// Adds the sizes at which the traces differed, and those at which a directive races.
+fn with_more_hints(mut stuck: Stuck, narrator: &Narrator<'_>, judge: &Judge<'_>, guess: &Guess) -> Stuck {
+    const RACE_BUDGET: u64 = 10_000;
+    const MAX_SUSPECTS: usize = 3;
+    if stuck.cause == Cause::Timeout {
+        return stuck;
+    }
+    let mut suspects: Vec<_> = guess.suspects.iter().collect();
+    suspects.sort_by_key(|point| hints::total(point));
+    let mut more: Vec<_> =
+        suspects.into_iter().take(MAX_SUSPECTS).map(|point| hints::hint(narrator.problem, point)).collect();
+    if let Err(race @ Stop::Failed(_)) = judge.solver.within_budget(RACE_BUDGET, || judge.directives()) {
+        more.extend(narrator.stuck(race).hints);
+    }
+    for hint in more {
+        if !stuck.hints.contains(&hint) {
+            stuck.hints.push(hint);
+        }
+    }
+    stuck
 }

@@ -38,7 +38,7 @@ fn sequence(nodes: &mut Vec<Node>, program: &Program, uses: &mut FxHashMap<Store
         node.bodies_mut().into_iter().flatten().for_each(|body| sequence(body, program, uses));
         match &node {
             Node::Declare(var, _) => _ = declared.insert(*var),
-            Node::Statement(statement) if statement.guard.is_none() => {
+            Node::Statement(statement) => {
                 // Each of these is private to any thread that runs the sequence.
                 let is_short_lived = match statement.target.store {
                     Store::Var(var) => {
@@ -75,8 +75,16 @@ fn forward(source: &Statement, later: &mut [Node], uses: &mut FxHashMap<Store, U
         length += 1;
         match node {
             Node::Statement(statement) => {
-                for (_, certain) in statement.reads().iter().filter(|(access, _)| access.store == store) {
-                    (found, is_sure) = (found + 1, is_sure || *certain);
+                let mut count = |part: &Formula, certain| {
+                    if matches!(part, Formula::Load(access) if access.store == store) {
+                        (found, is_sure) = (found + 1, is_sure || certain);
+                    }
+                };
+                match &source.guard {
+                    None => statement.walk(&mut count),
+                    // Reads under another guard are not counted, so they are missed below.
+                    guard if *guard == statement.guard => statement.value.walk(true, &mut count),
+                    _ => {}
                 }
                 if found == total || inputs.contains(&statement.target.store) {
                     break;
@@ -100,6 +108,14 @@ fn forward(source: &Statement, later: &mut [Node], uses: &mut FxHashMap<Store, U
             formula.refold();
         }
     }
-    inputs.iter().for_each(|input| uses.get_mut(input).into_iter().for_each(|each| each.reads += total - 1));
+    let mut count = |formula: &Formula, change: &dyn Fn(usize) -> usize| {
+        formula.walk(true, &mut |part, _| {
+            if let Formula::Load(access) = part {
+                uses.entry(access.store).and_modify(|each| each.reads = change(each.reads));
+            }
+        });
+    };
+    count(&source.value, &|reads| reads + total - 1);
+    source.guard.iter().for_each(|guard| count(guard, &|reads| reads - 1));
     true
 }

@@ -61,6 +61,9 @@ impl<'a> Walker<'a> {
         });
         let (position, step) = chosen.ok_or(refuse("this loop's counter"))?;
         let Carried { var, symbol, initial: start } = carried.remove(position);
+        if start.has(&mut |atom| matches!(atom, Atom::Product(_))) {
+            return Err(refuse("this loop's start"));
+        }
         if symbol != counter {
             pass.replace(&symbol, &Term::atom(counter.clone())).ok_or(refuse("this loop's counter"))?;
         }

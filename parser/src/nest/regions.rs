@@ -37,8 +37,7 @@ pub fn affine_regions(kernel: &Kernel) -> (Kernel, Vec<Region>) {
         Region { entry, exit: Some(exit), blocks: blocks_between(&body, entry, exit) }
     });
     let regions = regions.collect();
-    let _: Vec<Region> = regions;
-    (kernel.clone(), Vec::new())
+    (kernel.with_body(body), regions)
 }
 
 struct Search<'a> {

@@ -1,0 +1,221 @@
+//! Puts the rules together. This is the only place that builds a [`Proof`].
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use presv_parser::Span;
+use presv_parser::nest::{Atom, CheckKind, Store};
+
+use super::judge::Ledger;
+use super::writers::require_written;
+use super::{
+    Checked, Fault, Judge, Origins, Sides, Spot, Stop, Touch, Which, conditions, dataflow, flat, order,
+    parallel,
+};
+use crate::affine::sets::{Family, Limit, Solver};
+use crate::problem::{Account, Pair, Pairing, Problem};
+
+/// The answer to a [`Problem`] is yes. Only the checker builds one.
+#[derive(Debug)]
+pub struct Proof(Account);
+
+impl Proof {
+    pub fn into_account(self) -> Account {
+        self.0
+    }
+}
+
+/// Two trees that are proved exact, with affine subscripts.
+pub(crate) struct Checker<'a> {
+    sides: Sides<'a>,
+    solver: &'a Solver,
+    ledger: Ledger,
+}
+
+/// The two sides agree on one thread.
+pub(crate) struct Agreement {
+    /// What each statement stands for, when the transformed side is a reordering.
+    origins: Option<Origins>,
+    independent: BTreeSet<usize>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(problem: &'a Problem, solver: &'a Solver) -> Checked<Checker<'a>> {
+        const MAX_RANK: usize = 8;
+        let (mut sides, ledger) = (Sides::new(problem)?, Ledger::default());
+        // Until its tree is exact, the original's traps are not known.
+        let wary = Judge::new(&sides, solver, &ledger, false);
+        conditions::checks(&wary, Which::Original, |kind| kind == CheckKind::Exact)?;
+        sides.same_extents = conditions::same_extents(&wary)?;
+        for round in 0.. {
+            match flat::split_once(&Judge::new(&sides, solver, &ledger, false))? {
+                changes if changes.is_empty() => break,
+                _ if round == MAX_RANK => return Err(Limit::Size.into()),
+                changes => flat::apply(&mut sides, changes),
+            }
+        }
+        let checker = Checker { sides, solver, ledger };
+        let is_needed = |kind| kind != CheckKind::Overflow || problem.rules.strict_overflow;
+        conditions::checks(&checker.judge(), Which::Transformed, is_needed)?;
+        Ok(checker)
+    }
+
+    pub fn judge(&self) -> Judge<'_> {
+        Judge::new(&self.sides, self.solver, &self.ledger, true)
+    }
+}
+
+impl Judge<'_> {
+    /// Checks that the transformed side runs the original's instances, as `origins` claim.
+    pub fn reordering(&self, origins: Origins) -> Checked<Agreement> {
+        self.ledger.attempt(|| {
+            let independent = order::check(self, &origins)?;
+            self.same_beginnings()?;
+            conditions::bounds(self, |store| !self.sides.same_extents.contains(&store))?;
+            Ok(Agreement { origins: Some(origins), independent })
+        })
+    }
+
+    /// Checks that the outputs get the same values, within so many of isl's operations.
+    pub fn same_values(&self, quota: u64) -> Checked<Agreement> {
+        self.ledger.attempt(|| {
+            let ctx = self.solver.isl()?;
+            ctx.set_quota(Some(quota));
+            let outcome = dataflow::check(self);
+            ctx.set_quota(None);
+            outcome?;
+            conditions::bounds(self, |_| true)?;
+            Ok(Agreement { origins: None, independent: BTreeSet::new() })
+        })
+    }
+
+    /// Looks at the transformed side's directives alone, for the sake of their faults.
+    pub fn directives(&self) -> Checked {
+        parallel::check(self, Which::Transformed, &BTreeSet::new()).map(|_| ())
+    }
+
+    pub fn conclude(&self, agreement: Agreement) -> Checked<Proof> {
+        const ORIGINAL_BUDGET: u64 = 20_000;
+        let transformed = parallel::check(self, Which::Transformed, &agreement.independent)?;
+        let original = self.ledger.attempt(|| {
+            self.solver
+                .within_budget(ORIGINAL_BUDGET, || parallel::check(self, Which::Original, &BTreeSet::new()))
+        });
+        let directives = Pair { original: original.unwrap_or_default(), transformed };
+        Ok(Proof(self.account(&agreement, directives)))
+    }
+
+    /// Under a reordering, partners end equal if they start so or if their old content is never seen.
+    fn same_beginnings(&self) -> Checked {
+        let sides = self.sides;
+        let statements = Spot::statements(&sides.nests.original, Which::Original);
+        let writers = || statements.iter().map(|(spot, _)| spot);
+        let equal: BTreeSet<_> = sides
+            .stores
+            .transformed
+            .keys()
+            .filter_map(|&own| sides.partner(own).filter(|&partner| sides.start_equal(partner, own)))
+            .collect();
+        for (reader, statement) in &statements {
+            for (access, _) in
+                statement.reads().into_iter().filter(|(access, _)| !equal.contains(&access.store))
+            {
+                let subject = ("a local is written before it is read", Which::Original, access.span);
+                let fault = || Fault::Unwritten(Touch::new(reader, access, false, Some(Family::Second)));
+                require_written(self, (Some(reader), access), writers(), 0, subject, fault)?;
+            }
+        }
+        for Pair { original, transformed } in sides.outputs() {
+            let are_partners = sides.partner(transformed) == Some(original);
+            let is_written = sides.written.original.contains(&original)
+                || sides.written.transformed.contains(&transformed);
+            if sides.start_equal(original, transformed) && (are_partners || !is_written) {
+                continue;
+            }
+            let last = statements.iter().rfind(|(_, statement)| {
+                statement.target.store == original && statement.target.subscripts.is_empty()
+            });
+            let Some((spot, statement)) = last.filter(|_| are_partners) else {
+                let span = if let Store::Var(var) = original {
+                    sides.program(Which::Original)[var].span
+                } else {
+                    sides.kernel(Which::Original).function().span
+                };
+                return Err(Stop::Scope(
+                    Which::Original,
+                    span,
+                    "this output is not written alike on both sides".into(),
+                ));
+            };
+            let subject = ("an output is written", Which::Original, statement.span);
+            let fault = || {
+                Fault::Unwritten(Touch {
+                    counters: Vec::new(),
+                    ..Touch::new(spot, &statement.target, false, None)
+                })
+            };
+            require_written(self, (None, &statement.target), writers(), 0, subject, fault)?;
+        }
+        Ok(())
+    }
+
+    fn account(&self, agreement: &Agreement, directives: Pair<Vec<Span>>) -> Account {
+        let sides = self.sides;
+        let statements = super::sides::SIDES.map(|side| Spot::statements(sides.nests.of(side), side));
+        let locate = |side, id: usize| sides.program(side).locate(statements.of(side)[id].1.span);
+        let count =
+            |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
+        let is_size =
+            |&&var: &&_| statements.original.iter().any(|(spot, _)| spot.hull().mentions(&Atom::Param(var)));
+        let sizes = sides
+            .own_parameters
+            .original
+            .iter()
+            .filter(is_size)
+            .map(|&var| &sides.program(Which::Original)[var].name)
+            .join(", ");
+        let sizes = if sizes.is_empty() { sizes } else { format!(", for all {sizes}") };
+        let (originals, copies) = (statements.original.len(), statements.transformed.len());
+
+        let mut account = Account::default();
+        if let Some(origins) = &agreement.origins {
+            account.lines.push(format!(
+                "each instance of the original's {} runs exactly once, in an order that keeps every dependence{sizes}",
+                count(originals, "statement")
+            ));
+            if copies > originals {
+                account.lines.push(format!("the transformed side holds them in {copies} copies"));
+            }
+            for id in 0..originals {
+                let own = (0..copies).filter(|&copy| {
+                    origins
+                        .get(copy)
+                        .is_some_and(|origins| origins.iter().any(|origin| origin.statement == id))
+                });
+                let code = Pair {
+                    original: vec![locate(Which::Original, id)],
+                    transformed: own.map(|copy| locate(Which::Transformed, copy)).collect(),
+                };
+                account.pairings.push(Pairing {
+                    title: format!("the statement on line {} and its copies", code.original[0].line()),
+                    code,
+                });
+            }
+        } else {
+            account.lines.push(format!("every output gets its value by the same operations from the same inputs, through other storage{sizes}"));
+            let code = super::sides::SIDES
+                .map(|side| (0..statements.of(side).len()).map(|id| locate(side, id)).collect());
+            account.pairings.push(Pairing { title: "statements that compute the same values".into(), code });
+        }
+        if !directives.transformed.is_empty() {
+            account
+                .lines
+                .push(format!("no race under {}", count(directives.transformed.len(), "parallel directive")));
+        }
+        for (side, spans) in super::sides::SIDES.zip(directives).both() {
+            account.race_free.extend(spans.into_iter().map(|span| sides.program(side).locate(span)));
+        }
+        account.obligations = self.ledger.obligations(sides);
+        account
+    }
+}

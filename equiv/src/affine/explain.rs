@@ -1,0 +1,265 @@
+//! Says why there is no proof, at the source lines and at the smallest sizes.
+
+use itertools::Itertools;
+use presv_parser::ir::{ConstructId, Program};
+use presv_parser::nest::{Affine, Atom, CheckKind, Cond, Store};
+use presv_parser::{Location, Span};
+
+use super::check::{Failure, Fault, Judge, Origins, Spot, Stop, Touch, Which};
+use super::hints;
+use super::sets::{Limit, Point, Polyhedron, Solver};
+use crate::Explanation;
+use crate::problem::{Cause, Problem, Stuck};
+
+pub(super) struct Narrator<'a> {
+    pub problem: &'a Problem,
+    pub solver: &'a Solver,
+    /// What tells the copies that run an instance of the original.
+    pub guess: Option<(&'a Judge<'a>, &'a Origins)>,
+}
+
+impl Narrator<'_> {
+    pub fn stuck(&self, stop: Stop) -> Stuck {
+        let function = self.at(Which::Transformed, self.problem.kernels.transformed.function().span);
+        match stop {
+            Stop::Limit(Limit::Deadline) => Stuck::timeout(),
+            Stop::Limit(Limit::Size) => Stuck::new(
+                Cause::OutOfScope,
+                Explanation::new("the sets of iterations grew too large").label(function, "in this function"),
+            ),
+            Stop::Scope(side, span, reason) => Stuck::new(
+                Cause::OutOfScope,
+                Explanation::new(reason).label(self.at(side, span), "the affine prover stops here"),
+            ),
+            Stop::Reduction(construct, var) => {
+                let name = &self.program(Which::Transformed)[var].name;
+                let why = Explanation::new(format!(
+                    "the rounding of the reduction on `{name}` depends on the threads"
+                ))
+                .label(self.directive(construct), "each thread adds up its own part")
+                .note("--reassociate lets floating-point sums and products be regrouped");
+                Stuck::new(Cause::NeedsReassociation, why)
+            }
+            Stop::Failed(failure) => self.failure(&failure),
+        }
+    }
+
+    fn failure(&self, Failure { fault, regions }: &Failure) -> Stuck {
+        const BUDGET: u64 = 30_000;
+        let mut points =
+            self.solver.within_budget(BUDGET, || hints::smallest(self.solver, regions)).unwrap_or_default();
+        if points.is_empty() {
+            points.extend(regions.iter().filter_map(|region| self.solver.sample(&[region]).ok()?));
+        }
+        let cause = match fault {
+            Fault::Conflict(..) | Fault::Carried(..) | Fault::ReductionRead(..) => Cause::Race,
+            Fault::Check(Which::Original, ..) | Fault::Unwritten(_) => Cause::OutOfScope,
+            _ => Cause::Mismatch,
+        };
+        let point = points.first().cloned().unwrap_or_default();
+        let mut why = self.describe(fault, &point);
+        let sizes = hints::hint(self.problem, &point).scalars.into_iter();
+        let sizes = sizes
+            .map(|(var, _)| {
+                format!("{} = {}", self.program(Which::Original)[var].name, point.get(&Atom::Param(var)))
+            })
+            .join(", ");
+        if !sizes.is_empty() {
+            why.message += &format!(" when {sizes}");
+        }
+        let hints = points
+            .iter()
+            .map(|point| hints::hint(self.problem, point))
+            .unique_by(|hint| hint.scalars.clone());
+        Stuck { cause, why, hints: hints.collect() }
+    }
+
+    fn describe(&self, fault: &Fault, point: &Point) -> Explanation {
+        let say = |message: String| Explanation::new(message);
+        let (cell, place) =
+            (|touch| self.cell(touch, point), |touch: &Touch| self.at(touch.side, touch.span));
+        let verb = |touch: &Touch| if touch.writes { "written" } else { "read" };
+        let when = |touch: &Touch| {
+            if touch.counters.is_empty() {
+                String::new()
+            } else {
+                format!(" at {}", self.iteration(touch, point))
+            }
+        };
+        let touched = |why: Explanation, touch: &Touch| {
+            why.label(place(touch), format!("{}{}", verb(touch), when(touch)))
+        };
+        let copy = |span| self.at(Which::Transformed, span);
+        match fault {
+            Fault::Check(side, kind, span) => {
+                let (message, label) = match kind {
+                    CheckKind::Exact => (
+                        "an index wraps around, or a counter misses its bound,",
+                        "this is not the whole number that it looks like",
+                    ),
+                    CheckKind::Overflow => {
+                        ("signed arithmetic may overflow where the original's does not", "this overflows")
+                    }
+                    CheckKind::Extent => ("an array has a negative extent", "declared here"),
+                };
+                say(message.into()).label(self.at(*side, *span), label)
+            }
+            Fault::Extents(var) => {
+                let variable = &self.program(Which::Transformed)[*var];
+                say(format!("the rows of `{}` have another length than the original's", variable.name))
+                    .label(copy(variable.span), "declared here")
+            }
+            Fault::OutOfBounds(touch) => touched(say(format!("{} may be out of bounds", cell(touch))), touch),
+            Fault::Trap(span) => say("an operation that the original does not make may trap".into())
+                .label(copy(*span), "in this statement"),
+            Fault::Unwritten(touch) => {
+                say(format!("{} may be used before it is written", cell(touch))).label(place(touch), "here")
+            }
+            Fault::Stray(touch) => {
+                say(format!("a write to {} matches no instance of the original's statements", cell(touch)))
+                    .label(place(touch), format!("this runs{}", when(touch)))
+            }
+            Fault::Reversed(source, sink) => {
+                let mut why = say(format!("a dependence on {} is reversed", cell(source)));
+                for (touch, text) in [(sink, "runs first"), (source, "runs later")] {
+                    why = self.runners(touch, point).into_iter().take(1).fold(why, |why, (at, counters)| {
+                        why.label(at, format!("{text}{counters}, as the original's instance{}", when(touch)))
+                    });
+                }
+                why.label(
+                    place(source),
+                    format!("the original has it {}{} first", verb(source), when(source)),
+                )
+                .label(place(sink), format!("and then {}{}", verb(sink), when(sink)))
+            }
+            Fault::Repeated(touch) => {
+                let why = say(format!("an instance that writes {} runs twice", cell(touch)));
+                let why = self
+                    .runners(touch, point)
+                    .into_iter()
+                    .fold(why, |why, (at, counters)| why.label(at, format!("runs it{counters}")));
+                why.label(place(touch), format!("the original runs this once{}", when(touch)))
+            }
+            Fault::Missing(touch) => say(format!("an instance that writes {} never runs", cell(touch)))
+                .label(place(touch), format!("the original runs this{}", when(touch))),
+            Fault::Unrolled(main, rest) => {
+                say("an unrolled loop does not do what its remainder loop does".into())
+                    .label(copy(*main), "one pass of this loop")
+                    .label(copy(*rest), "should equal several passes of this one")
+            }
+            Fault::Values(original, transformed) => say(format!(
+                "{} may not get the value that the original gives {}",
+                cell(transformed),
+                cell(original)
+            ))
+            .label(place(transformed), format!("this{}", when(transformed)))
+            .label(place(original), format!("should compute what this does{}", when(original))),
+            Fault::Conflict(construct, first, second) => {
+                let how = if first.writes && second.writes { "written" } else { "written and read" };
+                let why = say(format!("{} is {how} by iterations that may run together", cell(first)));
+                touched(touched(why, first), second)
+                    .label(self.directive(*construct), "this lets them run together")
+            }
+            Fault::Carried(construct, touch) => touched(
+                say(format!("the private {} is read before its iteration writes it", cell(touch))),
+                touch,
+            )
+            .label(self.directive(*construct), "each thread has its own here"),
+            Fault::ReductionRead(construct, touch) => touched(
+                say(format!("the reduction variable {} is read outside its update", cell(touch))),
+                touch,
+            )
+            .label(self.directive(*construct), "each thread holds only a part of it here"),
+        }
+    }
+
+    /// Up to two copies that run an instance of the original, each with its counters as a phrase.
+    fn runners(&self, instance: &Touch, point: &Point) -> Vec<(Location, String)> {
+        const BUDGET: u64 = 20_000;
+        let (Some((judge, origins)), mut found) = (self.guess, Vec::new()) else { return Vec::new() };
+        let sizes = |atom: &Atom| matches!(atom, Atom::Param(_)).then(|| Affine::from(point.get(atom)));
+        let values: Vec<_> =
+            instance.counters.iter().map(|(_, form)| form.evaluate(&point.values()).unwrap_or(0)).collect();
+        let mut search = || {
+            for (spot, copy) in Spot::statements(&judge.sides.nests.transformed, Which::Transformed) {
+                for origin in
+                    origins[copy.id].iter().filter(|origin| Some(origin.statement) == instance.statement)
+                {
+                    let equations =
+                        origin.instance.iter().zip(&values).map(|((form, denominator), value)| {
+                            Cond::zero(form.clone() + -value * i128::from(*denominator))
+                        });
+                    let mut wanted = Cond::all(equations.chain([spot.domain().clone()])).substitute(&sizes);
+                    while found.len() < 2 {
+                        let Some(iteration) =
+                            self.solver.find_case(&wanted, &[], &mut |case: &Polyhedron| {
+                                self.solver.sample(&[case])
+                            })?
+                        else {
+                            break;
+                        };
+                        let touch = Touch::new(&spot, &copy.target, true, None);
+                        let counters = if spot.loops.is_empty() {
+                            String::new()
+                        } else {
+                            format!(" at {}", self.iteration(&touch, &iteration))
+                        };
+                        found.push((self.at(Which::Transformed, copy.span), counters));
+                        let same = touch.counters.iter().map(|(_, form)| {
+                            Cond::zero(form.clone() + -form.evaluate(&iteration.values()).unwrap_or(0))
+                        });
+                        wanted = Cond::all([wanted, Cond::all(same).negated()]);
+                    }
+                }
+            }
+            Ok::<_, Limit>(())
+        };
+        // What it has found by then is worth showing.
+        let _ = self.solver.within_budget(BUDGET, &mut search);
+        found
+    }
+
+    fn cell(&self, touch: &Touch, point: &Point) -> String {
+        let Store::Var(var) = touch.store else {
+            return if touch.store == Store::Result { "the result" } else { "a condition" }.into();
+        };
+        let variable = &self.program(touch.side)[var];
+        let values =
+            touch.subscripts.iter().map(|subscript| subscript.evaluate(&point.values()).unwrap_or(0));
+        let rank = variable.ty.extents().len();
+        match touch.subscripts.len() > rank
+            && rank > 0
+            && variable.storage != presv_parser::ir::Storage::Local
+        {
+            true => format!("`{}` in row and column ({})", variable.name, values.format(", ")),
+            false => format!(
+                "`{}{}`",
+                variable.name,
+                values
+                    .skip(touch.subscripts.len().saturating_sub(rank))
+                    .map(|value| format!("[{value}]"))
+                    .join("")
+            ),
+        }
+    }
+
+    fn iteration(&self, touch: &Touch, point: &Point) -> String {
+        let counter = |(var, form): &(_, Affine)| {
+            let variable: &presv_parser::ir::Variable = &self.program(touch.side)[*var];
+            format!("{} = {}", variable.name, form.evaluate(&point.values()).unwrap_or(0))
+        };
+        format!("({})", touch.counters.iter().map(counter).join(", "))
+    }
+
+    fn directive(&self, construct: ConstructId) -> Location {
+        self.at(Which::Transformed, self.problem.kernels.transformed.body()[construct].span)
+    }
+
+    fn at(&self, side: Which, span: Span) -> Location {
+        self.program(side).locate(span)
+    }
+
+    fn program(&self, side: Which) -> &Program {
+        self.problem.kernels.of(side).program()
+    }
+}

@@ -1,0 +1,202 @@
+//! Fits instance maps to traced pairs of instances.
+//!
+//! For each copy it keeps the affine equations that all its pairs so far meet. It asks for an
+//! iteration that breaks one of those on the copy's own counters, until there is none.
+
+use presv_parser::nest::{Affine, Atom, Cond};
+
+use super::echelon::{Echelon, cancel, lowest_terms};
+use super::trace::{Tracer, Write};
+use super::{Candidate, Guess, Statements};
+use crate::affine::check::{Judge, Origin, Spot};
+use crate::affine::sets::{Constraint, Family, Limit, Point, Polyhedron};
+
+/// What the traces say about one copy and one statement of the original.
+struct Fit {
+    candidate: Candidate,
+    /// A basis of the equations that every pair meets. `None` before the first pair.
+    equations: Option<Vec<Affine>>,
+}
+
+pub(super) fn by_tracing(
+    judge: &Judge<'_>,
+    originals: &Statements<'_>,
+    copies: &Statements<'_>,
+    open: Vec<(usize, Vec<Candidate>)>,
+    guess: &mut Guess,
+) -> Result<(), Limit> {
+    const MAX_FAILURES: usize = 2;
+    let mut fits: Vec<Vec<Fit>> = copies.iter().map(|_| Vec::new()).collect();
+    for (copy, candidates) in open {
+        fits[copy] = candidates.into_iter().map(|candidate| Fit { candidate, equations: None }).collect();
+    }
+    let tracer = Tracer::new(judge, originals, copies);
+    for (id, (spot, copy)) in copies.iter().enumerate() {
+        let mut avoided = Polyhedron::default();
+        for _ in 0..MAX_FAILURES {
+            let point = loop {
+                let Some(point) = unexplained(judge, spot, &fits[id], &avoided)? else { break None };
+                let before = rank(&fits[id]);
+                let Some((theirs, ours)) = tracer.writes(&copy.target, &point)? else { break Some(point) };
+                if !learn(judge, &mut fits, &point, &theirs, &ours) {
+                    guess.suspects.push(point.clone());
+                }
+                if rank(&fits[id]) == before {
+                    break Some(point);
+                }
+            };
+            // The sides differ there, but perhaps not at larger sizes.
+            let Some(point) = point else { break };
+            let sizes = point.0.iter().filter(|(atom, _)| matches!(atom, Atom::Param(_)));
+            avoided =
+                Polyhedron::new(sizes.map(|(atom, value)| {
+                    Constraint::at_least_zero(Affine::from(atom.clone()) + (-value - 2))
+                }));
+        }
+    }
+    for (id, fits) in fits.iter().enumerate().filter(|(_, fits)| !fits.is_empty()) {
+        let is_seen = fits.iter().any(|fit| fit.equations.is_some());
+        let likely = fits.iter().filter(|fit| fit.equations.is_some() == is_seen);
+        guess.origins[id] = likely
+            .filter_map(|fit| fit.origin(&originals[fit.candidate.statement].0, &copies[id].0))
+            .collect();
+    }
+    Ok(())
+}
+
+/// It falls with each pair that teaches something.
+fn rank(fits: &[Fit]) -> usize {
+    fits.iter().map(|fit| fit.equations.as_ref().map_or(1 << 16, Vec::len)).sum()
+}
+
+/// An iteration of a copy that lies outside the affine hulls of its pairs.
+fn unexplained(
+    judge: &Judge<'_>,
+    spot: &Spot<'_>,
+    fits: &[Fit],
+    within: &Polyhedron,
+) -> Result<Option<Point>, Limit> {
+    const BUDGET: u64 = 3000;
+    if fits.is_empty() {
+        return Ok(None);
+    }
+    let elsewhere = fits.iter().filter(|fit| fit.equations.is_some()).map(|fit| fit.hull().negated());
+    let (wanted, context) =
+        (Cond::all([spot.domain().clone()].into_iter().chain(elsewhere)), [&judge.known, within]);
+    let mut sample = |case: &Polyhedron| judge.solver.sample(&[&[case], &context[..]].concat());
+    match judge.solver.within_budget(BUDGET, || judge.solver.find_case(&wanted, &context, &mut sample)) {
+        Err(Limit::Size) => Ok(None),
+        outcome => outcome,
+    }
+}
+
+/// Takes in the writes to one cell. False if they do not pair up.
+fn learn(judge: &Judge<'_>, fits: &mut [Vec<Fit>], sizes: &Point, theirs: &[Write], ours: &[Write]) -> bool {
+    let parameters =
+        judge.sides.parameters.iter().map(|&var| (Atom::Param(var), sizes.get(&Atom::Param(var))));
+    let parameters: Vec<_> = parameters.collect();
+    let mut pairs = Vec::new();
+    for (original, copy) in theirs.iter().zip(ours).filter(|(_, copy)| !fits[copy.statement].is_empty()) {
+        let counters = copy.counters.iter().zip(0..).map(|(&value, depth)| (Atom::Counter(depth), value));
+        let instance = original
+            .counters
+            .iter()
+            .enumerate()
+            .map(|(position, &value)| (Family::First.atom(position), value));
+        let point = Point(parameters.iter().cloned().chain(counters).chain(instance).collect());
+        let agrees = |fit: &Fit| {
+            let holds = |equation: &Affine| equation.evaluate(&point.values()) == Some(0);
+            fit.candidate.statement == original.statement && fit.candidate.equations.iter().all(holds)
+        };
+        let Some(position) = fits[copy.statement].iter().position(agrees) else { return false };
+        pairs.push((copy.statement, position, point));
+    }
+    if theirs.len() == ours.len() {
+        pairs.into_iter().for_each(|(copy, position, point)| fits[copy][position].add(&point));
+    }
+    theirs.len() == ours.len()
+}
+
+impl Fit {
+    fn add(&mut self, pair: &Point) {
+        let Some(equations) = &mut self.equations else {
+            self.equations =
+                Some(pair.0.iter().map(|(atom, value)| Affine::from(atom.clone()) + -value).collect());
+            return;
+        };
+        let error = |equation: &Affine| equation.evaluate(&pair.values()).unwrap_or(1);
+        let broken = (0..equations.len()).filter(|&at| error(&equations[at]) != 0);
+        let Some(least) = broken.min_by_key(|&at| error(&equations[at]).unsigned_abs()) else { return };
+        let dropped = equations.remove(least);
+        for equation in equations.iter_mut().filter(|equation| error(equation) != 0) {
+            *equation =
+                lowest_terms(equation.scaled(error(&dropped)).plus_scaled(&dropped, -error(equation)));
+        }
+        equations.retain(|equation| !equation.is_too_large());
+    }
+
+    fn solved(&self) -> Echelon {
+        Echelon::of(self.equations.as_deref().unwrap_or_default()).unwrap_or_default()
+    }
+
+    /// The affine hull of the copy's iterations among the pairs.
+    fn hull(&self) -> Cond {
+        Cond::all(self.solved().leftovers.into_iter().map(Cond::zero))
+    }
+
+    fn origin(&self, original: &Spot<'_>, copy: &Spot<'_>) -> Option<Origin> {
+        let (traced, mut echelon) = (self.solved(), Echelon::of(&self.candidate.equations)?);
+        for position in 0..original.loops.len() {
+            if echelon.value(position).is_none() {
+                let unknown = Family::First.form(position);
+                let equation = match traced.value(position) {
+                    Some((form, denominator)) => {
+                        simplest(form.plus_scaled(&unknown, (-denominator).into()), &traced.leftovers, copy)
+                    }
+                    // Without a pair, try the counter with the same depth from the inside.
+                    None => match (copy.loops.len() + position).checked_sub(original.loops.len()) {
+                        Some(depth) => &unknown - &Atom::Counter(depth as u32).into(),
+                        None => unknown,
+                    },
+                };
+                echelon.add(&equation)?;
+            }
+        }
+        Some(Origin {
+            statement: self.candidate.statement,
+            instance: echelon.solution(original.loops.len())?,
+            guard: self.hull(),
+        })
+    }
+}
+
+/// Of the equations that say the same on the hull, the one in a single counter if there is one.
+/// It is the likeliest to hold beyond the hull too, and to merge with those of other copies.
+fn simplest(equation: Affine, hull: &[Affine], copy: &Spot<'_>) -> Affine {
+    let counters: Vec<_> = (0..copy.loops.len() as u32).map(Atom::Counter).collect();
+    let keeping = |kept: Option<&Atom>| {
+        let (mut equation, mut hull) = (equation.clone(), hull.to_vec());
+        while let Some(relation) = hull.pop() {
+            let atoms = || relation.terms().iter().map(|(atom, _)| atom).filter(|&atom| Some(atom) != kept);
+            let Some(atom) = atoms().rfind(|atom| matches!(atom, Atom::Counter(_))).or(atoms().next()) else {
+                continue;
+            };
+            hull.iter_mut().chain([&mut equation]).for_each(|other| *other = cancel(other, &relation, atom));
+        }
+        equation
+    };
+    let cost = |equation: &Affine| {
+        (
+            equation
+                .terms()
+                .iter()
+                .map(|(_, coefficient)| u128::from(coefficient.unsigned_abs()))
+                .sum::<u128>(),
+            equation.offset().unsigned_abs(),
+        )
+    };
+    let has_counter =
+        |equation: &Affine| equation.terms().iter().any(|(atom, _)| matches!(atom, Atom::Counter(_)));
+    let options = counters.iter().rev().map(Some).chain([None]).map(keeping);
+    options.min_by_key(|option| (!has_counter(option), cost(option))).unwrap_or(equation)
+}
