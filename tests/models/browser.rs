@@ -10,7 +10,8 @@ const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --di
 #[test]
 #[ignore = "needs `chromium` on the PATH"]
 fn the_page_answers_clicks_and_keys() {
-    let original = "int f(int n) {\n  int s = 0;\n  while (n > 0) {\n    s ^= n;\n    n /= 2;\n  }\n  return s;\n}";
+    let original =
+        "int f(int n) {\n  int s = 0;\n  while (n > 0) {\n    s ^= n;\n    n /= 2;\n  }\n  return s;\n}";
     let scratch = Scratch::with(&[("a.c", original), ("b.c", &original.replace("s ^= n", "s = n ^ s"))]);
     assert_eq!(scratch.presv(&["check", "a.c", "b.c", "--report", "out.html"]).code, 0);
     let reader = format!("<script type=\"module\">{}</script></body>", include_str!("browser.js"));
@@ -23,5 +24,10 @@ fn the_page_answers_clicks_and_keys() {
     browser.args(FLAGS.split_whitespace()).args(is_root.then_some("--no-sandbox"));
     let run = Run::of(browser.arg(format!("file://{}", page.display())));
     let title = run.stdout.lines().find(|line| line.starts_with("<title>"));
-    assert_eq!(title, Some("<title>lights steps clears zooms pans switches themes</title>"), "{}", run.stderr);
+    assert_eq!(
+        title,
+        Some("<title>lights steps clears zooms pans switches themes</title>"),
+        "{}",
+        run.stderr
+    );
 }

@@ -166,6 +166,9 @@ impl Decision<'_> {
         if !findings.races.is_empty() {
             return self.refuted(findings);
         }
+        if let Some(race) = refute::search_schedules(&self.subject(self.task.rules)) {
+            return self.refuted(Findings { races: vec![race], ..findings });
+        }
         let fallback = || Explanation::new("no proof was found");
         let mut why = self.most_telling().map_or_else(fallback, |(stuck, _)| stuck.why.clone());
         if why.labels.is_empty() {

@@ -11,7 +11,8 @@ use super::{
 };
 use crate::cfg::NaturalLoop;
 use crate::ir::{
-    BinaryOp, BlockId, Callee, Expr, Function, Instr, InstrKind, Marker, Place, Scalar, Terminator, UnaryOp, VarId,
+    BinaryOp, BlockId, Callee, Expr, Function, Instr, InstrKind, Marker, Place, Scalar, Terminator, UnaryOp,
+    VarId,
 };
 
 /// The tree of the code from `start` to `end`, or to the returns.

@@ -93,9 +93,7 @@ impl Fault<'_> {
         });
         let [first, second] = ends.map(|end| end.step().map_or(0, |step| step + 1));
         let outcome = match (self.goes_wrong_in(side), self.is_race) {
-            (true, true) => {
-                "A and B may run on different threads, so either may come first.".to_owned()
-            }
+            (true, true) => "A and B may run on different threads, so either may come first.".to_owned(),
             (true, false) => format!("B runs at step {second}, too early: A only runs at step {first}."),
             (false, _) if first < second => format!("A runs at step {first}, before B at step {second}."),
             (false, _) => format!("B runs at step {second}, before A at step {first}."),
