@@ -42,7 +42,7 @@ pub fn page(programs: Pair<&Program>, report: &Report) -> String {
     let plotted = functions[..studied].iter().take(MOST_PLOTS).enumerate();
     let plots =
         plotted.map(|(number, it)| iterations::section(programs, it, &format!("plot{number}"))).join("");
-    let pairings = pairings(&functions, &mut lights);
+    let pairings = pairings(&functions, programs.map(Program::file_name), &mut lights);
     let body = format!(
         "<section>{findings}</section>\n{plots}<div class=\"study\">{pairings}<div>{}{}</div></div>\n{}",
         lights.sources(&marks),
@@ -83,7 +83,7 @@ fn finding<'a>(
     )
 }
 
-fn pairings(functions: &[&FunctionResult], lights: &mut Lights) -> String {
+fn pairings(functions: &[&FunctionResult], files: Pair<&str>, lights: &mut Lights) -> String {
     let all: Vec<&Pairing> = functions
         .iter()
         .flat_map(|function| match &function.outcome {
@@ -96,7 +96,7 @@ fn pairings(functions: &[&FunctionResult], lights: &mut Lights) -> String {
     }
     let item = |pairing: &&Pairing| {
         let code = pairing.code.as_ref().both().map(Vec::as_slice);
-        format!("<li>{}</li>\n", lights.button(code, &prose(&pairing.title)))
+        format!("<li>{}</li>\n", lights.button(code, &prose(&without_folders(&pairing.title, files))))
     };
     let items = all.iter().take(MOST_PAIRINGS).map(item).join("");
     let hint = match all.len().saturating_sub(MOST_PAIRINGS) {
@@ -106,6 +106,14 @@ fn pairings(functions: &[&FunctionResult], lights: &mut Lights) -> String {
     format!(
         "<nav><h2>Paired paths</h2><ul class=\"choices\">\n{items}</ul><p class=\"hint\">{hint}</p></nav>"
     )
+}
+
+/// The list of paths is narrow, so it names the two files as briefly as tells them apart.
+fn without_folders(title: &str, files: Pair<&str>) -> String {
+    let shared = files.original.split_inclusive('/').zip(files.transformed.split_inclusive('/'));
+    let folder: usize =
+        shared.take_while(|(a, b)| a == b && a.ends_with('/')).map(|(part, _)| part.len()).sum();
+    files.both().iter().fold(title.to_owned(), |title, file| title.replace(file, &file[folder..]))
 }
 
 fn assumptions(report: &Report) -> String {

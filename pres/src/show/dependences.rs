@@ -51,12 +51,17 @@ impl DependencesListing {
 impl Listing for DependencesListing {
     fn picture(&self) -> Picture {
         let mut picture = Picture::new(&self.function);
+        // Graphviz lets other edges cross the label of a loop, so those stand inside the box.
+        let (own, between): (Vec<_>, Vec<_>) = self.dependences.iter().partition(|it| it.from == it.to);
+        let own = own.into_iter().map(|it| (it.from, format!("  ↻ {it}"))).into_group_map();
         for (number, code) in self.statements.iter().enumerate() {
-            picture.node(Shape::Box, vec![format!("s{number}: {}", code.text)], None, vec![code.at.clone()]);
+            let mut label = vec![format!("s{number}: {}", code.text)];
+            label.extend(own.get(&number).into_iter().flatten().cloned());
+            picture.node(Shape::Box, label, None, vec![code.at.clone()]);
         }
         // Dependences between the same two statements share an arrow, which has the line of the strongest.
-        for together in self.dependences.chunk_by(|a, b| (a.from, a.to) == (b.from, b.to)) {
-            let ListedDependence { from, to, kind, .. } = together[0];
+        for together in between.chunk_by(|a, b| (a.from, a.to) == (b.from, b.to)) {
+            let ListedDependence { from, to, kind, .. } = *together[0];
             let line = match kind {
                 DependenceKind::Flow => Line::Solid,
                 DependenceKind::Anti => Line::Dashed,

@@ -1,7 +1,8 @@
 //! Draws a net: round places, bars for transitions, and one rank for each maximally parallel step.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
+use super::net::Feed;
 use super::{Arrow, Line, Listing, NetListing, Picture, Shape};
 
 impl Listing for NetListing {
@@ -21,19 +22,19 @@ impl Listing for NetListing {
 
             let (bar, rank) = (self.places.len() + id, 2 * transition.step as isize - 1);
             let line = |place: usize| if self.places[place].is_control { Line::Dashed } else { Line::Solid };
-            let mut outputs: BTreeSet<_> = transition.outputs.iter().map(|output| output.place).collect();
+            let mut outputs: BTreeMap<_, _> = transition
+                .outputs
+                .iter()
+                .map(|output| (output.place, Vec::from_iter(self.stranger(output))))
+                .collect();
             for &from in &transition.inputs {
-                let both_ways = outputs.remove(&from);
+                let both_ways =
+                    outputs.get(&from).is_some_and(Vec::is_empty) && outputs.remove(&from).is_some();
                 picture.arrow(Arrow { from, to: bar, line: line(from), both_ways, ..Arrow::default() });
             }
-            for to in outputs {
-                picture.arrow(Arrow {
-                    from: bar,
-                    to,
-                    line: line(to),
-                    drop: ranks[to] - rank,
-                    ..Arrow::default()
-                });
+            for (to, label) in outputs {
+                let drop = ranks[to] - rank;
+                picture.arrow(Arrow { from: bar, to, label, line: line(to), drop, ..Arrow::default() });
             }
         }
         picture
@@ -55,29 +56,31 @@ impl NetListing {
         ranks
     }
 
+    /// The variable whose value arrives, where a copy was removed and it is not the place's own.
+    fn stranger(&self, feed: &Feed) -> Option<String> {
+        (feed.value != self.places[feed.place].holds).then(|| feed.value.clone())
+    }
+
     fn draw_places(&self, picture: &mut Picture) {
         let mut shapes = vec![Shape::Place; self.places.len()];
-        let mut names: Vec<_> = self.places.iter().map(|place| place.holds.clone()).collect();
-        let mut clusters = vec![None; self.places.len()];
+        let (mut clusters, mut tokens) = (vec![None; self.places.len()], vec![None; self.places.len()]);
         for transition in self.transitions.iter().rev() {
             transition.inputs.iter().for_each(|&place| clusters[place] = transition.cluster);
         }
-        let mut marked = vec![false; self.places.len()];
         for port in &self.in_ports {
-            (shapes[port.place], marked[port.place]) = (Shape::InPort, true);
+            shapes[port.place] = Shape::InPort;
+            tokens[port.place] =
+                Some(self.stranger(port).map_or("●".to_owned(), |value| format!("● {value}")));
         }
         self.out_ports.iter().for_each(|port| shapes[port.place] = Shape::OutPort);
-        // Where a copy was removed, the place says which value arrives.
-        let outputs = self.transitions.iter().flat_map(|transition| &transition.outputs);
-        for feed in self.in_ports.iter().chain(outputs) {
-            if feed.value != self.places[feed.place].holds {
-                names[feed.place] += &format!("←{}", feed.value);
-            }
-        }
-        for (place, name) in names.into_iter().enumerate() {
-            let name = Some(name).filter(|_| !self.places[place].is_control);
-            let label = name.into_iter().chain(marked[place].then(|| "●".to_owned())).collect();
-            picture.node(shapes[place], label, clusters[place], Vec::new());
+        for (number, (place, token)) in self.places.iter().zip(tokens).enumerate() {
+            let name = (!place.is_control).then(|| place.holds.clone());
+            picture.node(
+                shapes[number],
+                name.into_iter().chain(token).collect(),
+                clusters[number],
+                Vec::new(),
+            );
         }
     }
 }

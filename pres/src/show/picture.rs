@@ -218,8 +218,11 @@ impl Arrow {
             list.extend(attributes(&[("minlen", &self.drop.abs().to_string())]));
         }
         if !self.label.is_empty() {
-            // The spaces keep the text off the line.
-            list.push(label(&self.label.iter().map(|line| format!(" {line} ")).collect::<Vec<_>>(), "\\l"));
+            // Spaces that SVG does not drop keep the text off the line.
+            list.push(label(
+                &self.label.iter().map(|line| format!("\u{a0}{line}\u{a0}")).collect::<Vec<_>>(),
+                "\\l",
+            ));
         }
         let ty = if self.drop < 0 {
             list.extend(attributes(&[("dir", "back")]));
