@@ -183,13 +183,13 @@ impl Checker {
         if ends {
             self.assume(goes_on, Term::FALSE);
         }
-        let mut limits = Substitution::default();
-        for member in &induction.members {
+        let limits = if ends { Vec::new() } else { self.limits(setting, &induction, assumed, effort) };
+        for (position, member) in induction.members.iter().enumerate() {
             let mut at = self.after_last_step(member, closing.rewound.contains(&member.id), first);
             let endless = setting.terms.given(self.cursors[&member.id].reached, goes_on);
             at.running = setting.terms.and_not(at.running, endless);
             if !ends {
-                self.run_for_ever(setting, member, &mut at, endless, &mut limits);
+                run_for_ever(setting, member, &mut at, endless, limits[position]);
             }
             self.rejoin(setting, member, at, effort.min(Effort::Linear));
         }
@@ -223,28 +223,27 @@ impl Checker {
         member.start.clone()
     }
 
-    /// Members whose worlds are one term at the start of every step make the same calls for ever.
-    fn run_for_ever(
-        &self,
-        setting: &mut Setting,
-        member: &Member,
-        at: &mut Position,
-        endless: Term,
-        limits: &mut Substitution,
-    ) {
-        let (terms, piece) = (&mut setting.terms, &setting.outline[member.piece]);
-        at.forever = terms.or(at.forever, endless);
-        let mut exits = at
-            .exits
-            .take()
-            .unwrap_or_else(|| piece.results.iter().map(|it| fresh(terms, it.symbol)).collect());
-        if let Some((param, result)) = world_position(&piece.params).zip(world_position(&piece.results)) {
-            let world = member.start.values[param];
-            let limit =
-                *limits.entry(world).or_insert_with(|| terms.symbol("all calls", Sort::World, Range::ALL));
-            exits[result] = terms.ite(endless, limit, exits[result]);
+    /// For each member, all the calls that it makes if the steps never end. Two members make the
+    /// same if in every step one starts with the world that the other starts or ends with.
+    fn limits(&mut self, setting: &mut Setting, induction: &Induction, guard: Term, effort: Effort) -> Vec<Term> {
+        let worlds = |member: &Member| {
+            let position = world_position(&setting.outline[member.piece].params)?;
+            Some([member.start.values[position], self.cursors[&member.id].at.values[position]])
+        };
+        let (worlds, mut limits): (Vec<_>, _) = (induction.members.iter().map(worlds).collect(), Vec::new());
+        for (position, own) in worlds.iter().enumerate() {
+            let partner = (0..position).find(|&earlier| {
+                let Some((own, other)) = own.zip(worlds[earlier]) else { return false };
+                [(0, 0), (0, 1), (1, 0)].into_iter().any(|(a, b)| {
+                    let claim = setting.terms.same(own[a], other[b]);
+                    let description = describe_loops(setting, &induction.pieces(), "the loops make the same calls");
+                    self.establish(setting, Fact { guard, claim }, effort.min(Effort::Linear), || description)
+                })
+            });
+            let limit = partner.map_or_else(|| setting.terms.symbol("all calls", Sort::World, Range::ALL), |earlier| limits[earlier]);
+            limits.push(limit);
         }
-        at.exits = Some(exits);
+        limits
     }
 
     /// Merges where a member took part with where it did not, because another was not running.
@@ -277,6 +276,15 @@ impl Checker {
         let is_impossible = guard == Term::FALSE
             || self.establish(setting, Fact { guard, claim: Term::FALSE }, effort, || description);
         if is_impossible { Term::FALSE } else { condition }
+    }
+}
+
+fn run_for_ever(setting: &mut Setting, member: &Member, at: &mut Position, endless: Term, limit: Term) {
+    let (terms, piece) = (&mut setting.terms, &setting.outline[member.piece]);
+    at.forever = terms.or(at.forever, endless);
+    let exits = at.exits.get_or_insert_with(|| piece.results.iter().map(|it| fresh(terms, it.symbol)).collect());
+    if let Some(position) = world_position(&piece.results) {
+        exits[position] = terms.ite(endless, limit, exits[position]);
     }
 }
 

@@ -54,6 +54,10 @@ struct Flow {
     values: Values,
 }
 
+/// Where a flow is going, and the edge whose updates it has yet to make. Those of an edge out of a
+/// loop belong to the path around the loop.
+type Target = (StateId, Option<EdgeId>);
+
 struct At<'a> {
     start: &'a mut Start,
     values: &'a mut Values,
@@ -140,28 +144,33 @@ struct Paths<'a, 'm, 'p> {
 impl Paths<'_, '_, '_> {
     /// Follows all paths from a cut point through the states up to `last`. Gives the flows that
     /// return to it or go past `last`, with their targets.
-    fn follow(&mut self, start: &mut Start, first: StateId, last: StateId) -> Vec<(StateId, Flow)> {
+    fn follow(&mut self, start: &mut Start, first: StateId, last: StateId) -> Vec<(Target, Flow)> {
         let begin = Flow { conditions: Vec::new(), values: Values::default() };
         let (mut waiting, mut ends) = (BTreeMap::from([(first, vec![begin])]), Vec::new());
         while let Some((state, flows)) = waiting.pop_first() {
             let flow = self.merge(start, flows);
             let onward = match (&self.machine[state].head, &self.machine[state].outgoing[..]) {
                 (Some(head), _) if state != first => self.repetition(start, flow, state, head),
-                (_, []) => vec![(first, flow)],
-                (_, edges) => self.leave(start, flow, edges),
+                (_, []) => vec![((first, None), flow)],
+                (_, edges) => self.branch(start, flow, edges),
             };
-            for (target, flow) in onward {
-                if target > first && target <= last {
-                    waiting.entry(target).or_default().push(flow)
-                } else {
-                    ends.push((target, flow))
+            for ((target, edge), mut flow) in onward {
+                if target < first || target > last {
+                    ends.push(((target, edge), flow));
+                    continue;
                 }
+                self.meaning.guard = flow.guard();
+                for update in edge.iter().flat_map(|&edge| &self.machine[edge].updates) {
+                    self.meaning.at(update.origin, update.span);
+                    self.meaning.perform(self.outline, &mut At { start, values: &mut flow.values }, &update.action);
+                }
+                if target == first { ends.push(((first, None), flow)) } else { waiting.entry(target).or_default().push(flow) }
             }
         }
         ends
     }
 
-    fn leave(&mut self, start: &mut Start, mut flow: Flow, edges: &[EdgeId]) -> Vec<(StateId, Flow)> {
+    fn branch(&mut self, start: &mut Start, mut flow: Flow, edges: &[EdgeId]) -> Vec<(Target, Flow)> {
         let first = &self.machine[edges[0]];
         let mut condition = Term::TRUE;
         if let Some(guard) = &first.guard {
@@ -170,22 +179,11 @@ impl Paths<'_, '_, '_> {
             condition = self.meaning.guard_of(&mut At { start, values: &mut flow.values }, guard);
         }
         let mut onward = Vec::new();
-        for (edge, mut flow) in edges.iter().map(|&id| &self.machine[id]).zip(vec![flow; edges.len()]) {
+        for (&id, mut flow) in edges.iter().zip(vec![flow; edges.len()]) {
             flow.meet(self.meaning, condition);
-            let is_taken = condition != Term::FALSE;
+            let target = (self.machine[id].to, Some(id).filter(|_| !self.machine[id].updates.is_empty()));
+            onward.extend((condition != Term::FALSE).then_some((target, flow)));
             condition = self.meaning.terms.not(condition);
-            if is_taken {
-                self.meaning.guard = flow.guard();
-                for update in &edge.updates {
-                    self.meaning.at(update.origin, update.span);
-                    self.meaning.perform(
-                        self.outline,
-                        &mut At { start, values: &mut flow.values },
-                        &update.action,
-                    );
-                }
-                onward.push((edge.to, flow));
-            }
         }
         onward
     }
@@ -197,12 +195,12 @@ impl Paths<'_, '_, '_> {
         mut flow: Flow,
         state: StateId,
         head: &LoopHead,
-    ) -> Vec<(StateId, Flow)> {
+    ) -> Vec<(Target, Flow)> {
         let around =
             (std::mem::take(&mut self.meaning.gathered), std::mem::replace(&mut self.meaning.in_loop, true));
         let mut start = Start { values: BTreeMap::new(), params: Some(Vec::new()) };
         let (backs, mut exits): (Vec<_>, Vec<_>) =
-            self.follow(&mut start, state, head.last).into_iter().partition(|end| end.0 == state);
+            self.follow(&mut start, state, head.last).into_iter().partition(|end| end.0.0 == state);
         let targets: Vec<_> = exits.iter().map(|exit| exit.0).collect::<BTreeSet<_>>().into_iter().collect();
         for (target, exit) in exits.iter_mut().filter(|_| targets.len() > 1) {
             let number = self.meaning.terms.int(targets.partition_point(|other| other < target) as i128);
@@ -236,11 +234,11 @@ impl Paths<'_, '_, '_> {
 
     /// Sends the flow after a loop to the exit that the loop took. A loop without one never lets
     /// it go, so any state will do, and the next keeps the conditions complete.
-    fn disperse(&mut self, mut flow: Flow, targets: &[StateId], head: &LoopHead) -> Vec<(StateId, Flow)> {
+    fn disperse(&mut self, mut flow: Flow, targets: &[Target], head: &LoopHead) -> Vec<(Target, Flow)> {
         let (Some(taken), Some((&last, others))) =
             (flow.values.get(Holds::Control).filter(|_| targets.len() > 1), targets.split_last())
         else {
-            return vec![(targets.first().copied().unwrap_or(StateId::new(head.last.index() + 1)), flow)];
+            return vec![(targets.first().copied().unwrap_or((StateId::new(head.last.index() + 1), None)), flow)];
         };
         let mut onward = Vec::new();
         for (number, &target) in others.iter().enumerate() {

@@ -10,8 +10,8 @@ use super::rows::{Column, Rows};
 use super::samples::{Spot, probes};
 use super::{Attempt, Search};
 use crate::paths::checker::RunId;
-use crate::paths::outline::{Piece, Side};
-use crate::paths::term::Sort;
+use crate::paths::outline::{Path, Piece, Side};
+use crate::paths::term::{Sort, Term, Terms};
 use crate::problem::Pair;
 
 /// The most passes that a loop takes by itself to get in step.
@@ -23,7 +23,7 @@ pub struct Member {
     pub id: RunId,
     /// The passes that it takes before the first step.
     pub offset: usize,
-    /// The passes that it takes in each step.
+    /// The passes that it takes in each step. 0 stands for as many as the other side's inner loops take.
     pub stride: usize,
 }
 
@@ -34,6 +34,11 @@ pub struct Alignment {
 }
 
 impl Alignment {
+    /// Is one loop a nest, whose inner loops run with the other?
+    pub fn is_nested(&self) -> bool {
+        self.members.iter().any(|member| member.stride == 0)
+    }
+
     pub fn alone(id: RunId) -> Alignment {
         Alignment { members: vec![Member { id, offset: 0, stride: 1 }] }
     }
@@ -56,18 +61,19 @@ struct Shape {
     sorts: Vec<Sort>,
     params: usize,
     carried: Vec<usize>,
-    leaves_at_once: bool,
+    has_inner_loops: bool,
 }
 
 type Spots = [FxHashMap<RunId, Spot>];
 
 /// Does a pass that leaves change nothing, as in a `while` loop?
-pub fn leaves_at_once(piece: &Piece) -> bool {
-    let is_param = |result| piece.params.iter().any(|param| param.symbol == result);
-    piece.path.as_ref().is_some_and(|path| {
-        let tests_first = path.next.iter().zip(&piece.params).any(|(&next, param)| next != param.symbol);
-        tests_first && path.results.iter().all(|&result| is_param(result))
-    })
+pub fn leaves_at_once(terms: &Terms, piece: &Piece) -> bool {
+    let is_kept = |&result: &Term| terms.is_choice(result) || piece.params.iter().any(|param| param.symbol == result);
+    let is_tested = |path: &Path| {
+        let tested = terms.subterms(&[path.again]);
+        piece.params.iter().zip(&path.next).all(|(param, next)| *next == param.symbol || !tested.contains(next) || terms.args(*next).is_empty())
+    };
+    piece.path.as_ref().is_some_and(|path| path.results.iter().all(is_kept) && (!path.results.is_empty() || is_tested(path)))
 }
 
 impl Search<'_, '_> {
@@ -85,7 +91,7 @@ impl Search<'_, '_> {
                 Some((members, fit)) if fit.matched > 0 || fit.control > 0 => {
                     let (members, fit) = judge.with_fused(members, fit, loops);
                     found.push((
-                        (fit.matched == 0, fit.unexplained, Reverse(fit.control), late + later),
+                        (fit.matched == 0, fit.unexplained, Reverse(fit.control), members.len(), late + later),
                         members,
                     ));
                 }
@@ -140,7 +146,7 @@ impl Search<'_, '_> {
                 .collect(),
             params: piece.params.len(),
             carried: (0..piece.params.len()).filter(|&at| !piece.is_fixed(at)).collect(),
-            leaves_at_once: leaves_at_once(piece),
+            has_inner_loops: piece.path.as_ref().is_some_and(|path| path.runs().next().is_some()),
         })
     }
 }
@@ -163,14 +169,8 @@ impl Judge<'_> {
                 .collect();
             let Some(fit) = self.fit(&members) else { continue };
             let is_plausible = fit.matched > 0 || fit.control > 0;
-            let rank = (
-                !is_plausible,
-                fit.unexplained,
-                Reverse(fit.control),
-                fit.matched_by_term,
-                first + second,
-                strides[0] + strides[1],
-            );
+            let passes = (first + second, strides[0].max(strides[1]));
+            let rank = (!is_plausible, fit.unexplained, fit.control == 0, fit.matched_by_term, Reverse(fit.control), passes);
             if best.as_ref().is_none_or(|(known, _, _)| rank < *known) {
                 best = Some((rank, members, fit));
             }
@@ -190,7 +190,8 @@ impl Judge<'_> {
     ) -> (Vec<Member>, Fit) {
         for (position, ids) in loops.as_ref().both().into_iter().enumerate() {
             for &id in ids {
-                if fit.unexplained == 0 || members.iter().any(|member| member.id == id) {
+                let is_other_side_fused = members[2..].iter().any(|member| !ids.contains(&member.id));
+                if fit.unexplained == 0 || is_other_side_fused || members.iter().any(|member| member.id == id) {
                     continue;
                 }
                 let larger = [&members[..], &[Member { id, ..members[position] }]].concat();
@@ -212,7 +213,7 @@ impl Judge<'_> {
         self.spots.iter().filter_map(move |spots| {
             let trips = ids.map(|id| {
                 let (trace, next) = spots.get(&id).filter(|spot| spot.0.has_ended)?;
-                Some(trace.passes.len() - next - usize::from(self.shapes[&id].leaves_at_once))
+                Some(trace.trips.saturating_sub(*next))
             });
             trips.iter().all(Option::is_some).then(|| trips.map(Option::unwrap_or_default))
         })
@@ -235,16 +236,23 @@ impl Judge<'_> {
                 .filter(|stride| (2..=LONGEST_STRIDE).contains(stride));
             strides.extend(likely.map(|stride| if fast == 0 { [stride, 1] } else { [1, stride] }));
         }
+        strides.extend([[2, 1], [1, 2], [4, 1], [1, 4]]);
+        match ids.map(|id| self.shapes[&id].has_inner_loops) {
+            [false, true] => strides.insert(1, [0, 1]),
+            [true, false] => strides.insert(1, [1, 0]),
+            _ => {}
+        }
         strides.into_iter().unique().collect()
     }
 
     fn fit(&self, members: &[Member]) -> Option<Fit> {
-        let rows = Some(Rows::new(self.spots, members, false)).filter(Rows::are_telling)?;
+        let rows = Some(Rows::new(self.spots, members, members.iter().any(|member| member.stride == 0))).filter(Rows::are_telling)?;
         let shapes: Vec<_> = members.iter().map(|member| &self.shapes[&member.id]).collect();
         let mut fit = Fit {
             control: members.get(1).map_or(0, |&second| self.control([members[0], second])),
             ..Fit::default()
         };
+        let mut alone = Vec::new();
         for (member, shape) in shapes.iter().enumerate() {
             for column in shape.carried.iter().map(|&param| (member, param)) {
                 let sort = shape.sorts[column.1];
@@ -267,14 +275,26 @@ impl Judge<'_> {
                         fit.matched += 1;
                         fit.matched_by_term += usize::from(probe >= shapes[other].params);
                     }
-                    None => fit.unexplained += 1,
+                    None => alone.push((column, sort)),
                 }
             }
         }
-        Some(fit)
+        // Two fused loops may add to one accumulator.
+        let integers = alone.iter().filter(|it| it.1 == Sort::Int && members.len() > 2).map(|it| it.0);
+        let sums = integers.take(6).permutations(3).filter(|it| it[0].0 != it[1].0 && rows.add_up(it[0], it[1], it[2]));
+        let summed = sums.flatten().unique().count();
+        Some(Fit { matched: fit.matched + summed, unexplained: alone.len() - summed, ..fit })
     }
 
     fn control(&self, [a, b]: [Member; 2]) -> u8 {
+        if let Some([flat, nest]) = [[a, b], [b, a]].into_iter().find(|pair| pair[0].stride == 0) {
+            let agrees = |spots: &FxHashMap<RunId, Spot>| {
+                let ((trace, next), (outer, first)) = (spots.get(&flat.id)?, spots.get(&nest.id)?);
+                let inner: usize = outer.passes.iter().skip(first + nest.offset).map(|pass| pass.inner_trips()).sum();
+                (trace.has_ended && outer.has_ended).then(|| trace.trips.saturating_sub(next + flat.offset) == inner)
+            };
+            return if self.spots.iter().filter_map(agrees).all(|agrees| agrees) { 2 } else { 0 };
+        }
         let gap = |[first, second]: [usize; 2]| {
             (first.saturating_sub(a.offset) * b.stride).abs_diff(second.saturating_sub(b.offset) * a.stride)
         };

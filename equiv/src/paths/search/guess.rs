@@ -26,7 +26,7 @@ const MOST_AFFINE_FACTORS: usize = 4;
 /// Candidates with the cursors' present values in place of first values.
 pub struct Candidates {
     pub counter: Term,
-    /// The transformed side's come first.
+    /// Arrays come first, and within each kind the transformed side's.
     pub variables: Vec<Choices>,
     pub facts: Vec<Term>,
     /// If steps are counted by an unsigned variable, the fact that it does not wrap.
@@ -102,7 +102,10 @@ impl Search<'_, '_> {
         let needs_order = is_thorough || guesser.pieces.iter().any(|&piece| guesser.outline[piece].may_trap);
         facts.extend(guesser.bounds(needs_order));
         facts = facts.into_iter().unique().filter(|&fact| guesser.holds(fact)).take(MOST_FACTS).collect();
-        variables.sort_by_key(|choices| guesser.outline[choices.piece].side == Side::Original);
+        variables.sort_by_key(|choices| {
+            let is_scalar = !matches!(guesser.terms.sort(choices.symbol), Sort::Array { .. });
+            (is_scalar, guesser.outline[choices.piece].side == Side::Original)
+        });
 
         let mut present: Substitution =
             guesser.variables.iter().map(|variable| (variable.first, variable.value)).collect();
@@ -126,7 +129,7 @@ impl Search<'_, '_> {
     }
 
     fn guesser(&mut self, attempt: &Attempt, alignment: &Alignment) -> Guesser<'_> {
-        let rows = Rows::new(&self.spots(attempt), &alignment.members, self.strategy == Strategy::Eager);
+        let rows = Rows::new(&self.spots(attempt), &alignment.members, self.is_eager(alignment));
         let (samples, terms, outline) =
             (self.samples(attempt), &mut self.setting.terms, &self.setting.outline);
         let [steps, passes] = ["steps", "passes"].map(|name| terms.symbol(name, Sort::Int, Range::NATURAL));
@@ -140,7 +143,7 @@ impl Search<'_, '_> {
             let forms = recurrence::solve(terms, outline, cursor.piece, &firsts, passes);
             let counts = [0, -1].map(|offset| terms.sum(&[(member.stride as i128, steps)], offset));
             for (at, param) in piece.params.iter().enumerate() {
-                let form = forms.get(&param.symbol).map(|form| {
+                let form = forms.get(&param.symbol).filter(|_| member.stride > 0).map(|form| {
                     let [value, earlier] = counts.map(|count| at_pass(terms, form.value, passes, count));
                     (ClosedForm { value, ..*form }, earlier)
                 });
@@ -217,7 +220,14 @@ impl Guesser<'_> {
         let (mut definitions, mut last_resorts) = (Vec::new(), Vec::new());
         match form.map(|form| form.0) {
             _ if is_base => {}
-            Some(form) if self.variables[at].is_counter() => definitions.push(form.value),
+            Some(form) if self.variables[at].is_counter() => {
+                // The loop's own test may be what keeps a counter from wrapping.
+                let is_tested = self.terms.symbols(&self.tests()).contains(&symbol);
+                let is_wrapped = matches!(self.terms.op(form.value), Op::Wrap { .. });
+                let is_ordered = self.tests().iter().all(|&test| self.gap(test).is_none());
+                definitions.extend((is_tested && is_wrapped && is_ordered).then(|| self.terms.args(form.value)[0]));
+                definitions.push(form.value);
+            }
             Some(form) if form.degree.is_some() => last_resorts.push(form.value),
             Some(form) => {
                 let is_first = self.terms.same(self.steps, Term::ZERO);
@@ -232,6 +242,7 @@ impl Guesser<'_> {
             definitions.extend(partners);
             definitions.extend((!is_telling).then_some(first));
             definitions.extend(self.promoted(at));
+            definitions.extend(self.as_at_first(at));
         }
         let kept = definitions.into_iter().unique().filter(|&definition| self.defines(column, definition));
         let definitions = kept.take(MOST_DEFINITIONS).collect();
@@ -279,6 +290,15 @@ impl Guesser<'_> {
         let equal =
             equal.into_iter().enumerate().flat_map(|(at, probe)| [Some(probe), converted.get(at).copied()]);
         equal.flatten().chain(shifted).collect()
+    }
+
+    /// The variable's first value, as a function of the first value of one on the other side.
+    fn as_at_first(&mut self, at: usize) -> Vec<Term> {
+        let Variable { value, side, .. } = self.variables[at];
+        let others = self.variables.iter().filter(|it| it.side != side && !it.is_fixed && it.value != value);
+        let others = others.filter(|it| self.terms.as_int(it.value).is_none()).map(|it| (it.value, it.symbol));
+        let mut substitution: Substitution = others.collect();
+        Some(self.terms.substitute(value, &mut substitution)).filter(|&general| general != value).into_iter().collect()
     }
 
     /// An array that equals the other side's, but for a cell that that side keeps in a scalar.

@@ -16,8 +16,9 @@ use crate::problem::{Hint, Stuck};
 
 /// After these rounds of unrolling, Z3 is asked for a difference.
 const DEPTHS: [usize; 5] = [1, 2, 4, 7, 12];
-/// Unrolling stops when it has made this many terms, or this many cursors are waiting.
+/// Unrolling stops when it has made this many terms, Z3 has done this much work, or this many cursors are waiting.
 const MOST_TERMS: usize = 8000;
+const MOST_WORK: u64 = 2_000_000;
 const MOST_CURSORS: usize = 40;
 const MOST_CELLS: usize = 200;
 /// Inputs are first sought within this distance of zero, so that arrays stay small.
@@ -69,7 +70,7 @@ impl Search<'_, '_> {
     fn unrolled(&mut self, start: &Checker) -> Vec<Hint> {
         let (mut attempt, mut hints) = (Attempt::new(start.clone()), Vec::new());
         let (most_terms, most_work) =
-            (self.setting.terms.count() + MOST_TERMS, self.setting.solver.work() + 400);
+            (self.setting.terms.count() + MOST_TERMS, self.setting.solver.work() + MOST_WORK);
         for depth in 1..=DEPTHS[DEPTHS.len() - 1] {
             let ids: Vec<_> = attempt.checker.cursors().map(|(id, _)| id).collect();
             let is_spent = self.setting.terms.count() > most_terms || self.setting.solver.work() > most_work;

@@ -2,13 +2,12 @@
 
 use rustc_hash::FxHashSet;
 
-use super::align::{Alignment, leaves_at_once};
+use super::align::{Alignment, Member, leaves_at_once};
 use super::explain::Unmatched;
 use super::guess::Candidates;
 use super::samples::Move;
 use super::{Attempt, Search, Strategy};
 use crate::paths::checker::{Closing, Gap, Relation, RunId};
-use crate::paths::outline::Side;
 use crate::paths::solver::Effort;
 use crate::paths::term::{Substitution, Term, Terms};
 
@@ -142,10 +141,13 @@ impl Search<'_, '_> {
                 );
             }
         }
+        for member in members.iter().filter(|member| member.stride == 0) {
+            self.take_along(&mut attempt, member.id, first);
+        }
         self.settle(&mut attempt, first);
         attempt.checker.meet_duties(self.setting, Some(Effort::Linear));
 
-        let only_while = (self.strategy == Strategy::Eager).then_some(candidates.all_stay);
+        let only_while = self.is_eager(alignment).then_some(candidates.all_stay);
         let (goes_on, assumed, claims) = attempt.checker.end_step(self.setting, only_while).ok()?;
         let (definitions, facts) = claims[claims.len() - relation.definitions.len() - relation.facts.len()..]
             .split_at(relation.definitions.len());
@@ -193,31 +195,37 @@ impl Search<'_, '_> {
         makes_progress(&attempt, &ids).then(|| Round::Closed(Box::new(attempt)))
     }
 
+    pub(super) fn is_eager(&self, alignment: &Alignment) -> bool {
+        self.strategy == Strategy::Eager || alignment.is_nested()
+    }
+
+    /// Runs a loop together with each of those that the other side's pass has made, from `first` on.
+    fn take_along(&mut self, attempt: &mut Attempt, id: RunId, first: RunId) {
+        let inner: Vec<_> = attempt.checker.cursors().map(|(id, _)| id).filter(|&id| id >= first).collect();
+        for partner in inner {
+            let members = [id, partner].map(|id| Member { id, offset: 0, stride: 1 }).to_vec();
+            if self.advance(attempt, &Alignment { members }) && attempt.checker.retire(self.setting, partner, Effort::Linear).is_err() {
+                self.exhaust(attempt, partner, 2);
+            }
+        }
+    }
+
     /// A member goes back if the other side's last step does nothing, as when a remainder loop follows.
     fn rewound(&mut self, attempt: &Attempt, goes_on: Term, after_one_pass: &[(RunId, Term)]) -> Vec<RunId> {
-        let mut idle = Vec::new();
+        let (mut idle, mut busy) = (Vec::new(), Vec::new());
         for &(id, running) in after_one_pass {
-            let Some(cursor) =
-                attempt.checker.cursor(id).filter(|it| leaves_at_once(&self.setting.outline[it.piece]))
-            else {
-                continue;
-            };
-            let terms = &mut self.setting.terms;
+            let Some(cursor) = attempt.checker.cursor(id) else { continue };
+            let (terms, piece) = (&mut self.setting.terms, &self.setting.outline[cursor.piece]);
+            let (side, does_nothing) = (piece.side, leaves_at_once(terms, piece));
             let working = terms.and(cursor.reached, running);
-            let (working_last, side) =
-                (terms.and_not(working, goes_on), self.setting.outline[cursor.piece].side);
-            idle.extend(
-                attempt
-                    .checker
-                    .entails(self.setting, working_last, Term::FALSE, Effort::Linear)
-                    .then_some((id, side)),
-            );
+            let working_last = terms.and_not(working, goes_on);
+            if attempt.checker.entails(self.setting, working_last, Term::FALSE, Effort::Linear) {
+                idle.extend(does_nothing.then_some(side));
+            } else {
+                busy.push((id, side));
+            }
         }
-        let side_of =
-            |id: RunId| attempt.piece(id).map_or(Side::Original, |piece| self.setting.outline[piece].side);
-        let waits =
-            |&id: &RunId| idle.iter().all(|it| it.0 != id) && idle.iter().any(|it| it.1 != side_of(id));
-        after_one_pass.iter().map(|it| it.0).filter(waits).collect()
+        busy.into_iter().filter(|it| idle.iter().any(|&side| side != it.1)).map(|it| it.0).collect()
     }
 
     /// Needed where a loop runs alone, and of use where the two sides put their loops in another order.

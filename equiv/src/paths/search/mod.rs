@@ -30,8 +30,8 @@ use super::term::Term;
 use crate::problem::{Pair, Stuck};
 
 /// The solver work that one strategy may spend, and the more that each piece allows.
-const WORK_FOR_A_STRATEGY: u64 = 2500;
-const WORK_FOR_A_PIECE: u64 = 100;
+const WORK_FOR_A_STRATEGY: u64 = 2_500_000;
+const WORK_FOR_A_PIECE: u64 = 150_000;
 /// The most terms that the search may add.
 const MOST_NEW_TERMS: usize = 1_500_000;
 /// How many cursors of each side are weighed against each other.

@@ -1,9 +1,11 @@
 //! The values that aligned loops have at the start of each step, in the samples.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
 use super::align::Member;
-use super::samples::Spot;
+use super::samples::{Spot, Trace, step_starts};
 use crate::paths::checker::RunId;
 use crate::paths::term::Val;
 
@@ -14,9 +16,15 @@ const MOST_STEPS: usize = 24;
 pub type Column = (usize, usize);
 
 pub struct Rows {
-    /// For each sample that reaches all members: its position, their spots, and how many steps start.
-    runs: Vec<(usize, Vec<Spot>, usize)>,
-    strides: Vec<usize>,
+    runs: Vec<Run>,
+}
+
+/// A sample that reaches all members.
+struct Run {
+    sample: usize,
+    traces: Vec<Rc<Trace>>,
+    /// For each step and member, the pass that it starts with.
+    starts: Vec<Vec<usize>>,
 }
 
 /// The start of one step in one sample.
@@ -24,38 +32,31 @@ pub struct Rows {
 pub struct Row<'a> {
     pub sample: usize,
     pub step: usize,
-    spots: &'a [Spot],
-    strides: &'a [usize],
+    run: &'a Run,
 }
 
 impl Rows {
     /// With `skip_last`, a step that the traces end in is left out, unless it is the first.
     pub fn new(spots: &[FxHashMap<RunId, Spot>], members: &[Member], skip_last: bool) -> Rows {
         let run = |(sample, spots): (usize, &FxHashMap<RunId, Spot>)| {
-            let start = |member: &Member| {
-                spots.get(&member.id).map(|(trace, next)| (trace.clone(), next + member.offset))
-            };
-            let starts: Vec<_> = members.iter().map(start).collect::<Option<_>>()?;
-            let steps = |((trace, next), member): (&Spot, &Member)| {
-                trace.passes.len().saturating_sub(*next).div_ceil(member.stride)
-            };
-            let steps = starts.iter().zip(members).map(steps).min().filter(|&steps| steps > 0)?;
-            Some((sample, starts, (steps - usize::from(skip_last && steps > 1)).min(MOST_STEPS)))
+            let start = |member: &Member| spots.get(&member.id).map(|(trace, next)| (trace.clone(), next + member.offset));
+            let spots: Vec<_> = members.iter().map(start).collect::<Option<_>>()?;
+            let mut starts = step_starts(&spots.iter().zip(members.iter().map(|it| it.stride)).collect::<Vec<_>>());
+            let steps = Some(starts.len() - 1).filter(|&steps| steps > 0)?;
+            starts.truncate((steps - usize::from(skip_last && steps > 1)).min(MOST_STEPS));
+            Some(Run { sample, traces: spots.into_iter().map(|spot| spot.0).collect(), starts })
         };
-        let runs = spots.iter().enumerate().filter_map(run).collect();
-        Rows { runs, strides: members.iter().map(|member| member.stride).collect() }
+        Rows { runs: spots.iter().enumerate().filter_map(run).collect() }
     }
 
     /// Late steps come first, since they refute the most.
     pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
-        self.runs.iter().flat_map(|(sample, spots, steps)| {
-            (0..*steps).rev().map(|step| Row { sample: *sample, step, spots, strides: &self.strides })
-        })
+        self.runs.iter().flat_map(|run| (0..run.starts.len()).rev().map(move |step| Row { sample: run.sample, step, run }))
     }
 
     /// Do the samples take enough steps to tell a relation from chance?
     pub fn are_telling(&self) -> bool {
-        self.runs.iter().map(|run| run.2 - 1).sum::<usize>() >= 3
+        self.runs.iter().map(|run| run.starts.len() - 1).sum::<usize>() >= 3
     }
 
     pub fn is_constant(&self, column: Column) -> bool {
@@ -73,6 +74,11 @@ impl Rows {
         self.iter().all(|row| row.now(a) == row.now(b))
     }
 
+    /// Does the third integer change by as much as the first two together?
+    pub fn add_up(&self, a: Column, b: Column, sum: Column) -> bool {
+        self.iter().all(|row| row.change(a).wrapping_add(row.change(b)) == row.change(sum))
+    }
+
     /// Do two integers change alike, but for wrapping?
     pub fn move_alike(&self, a: Column, b: Column) -> bool {
         self.iter().all(|row| row.change(a) == row.change(b))
@@ -81,8 +87,7 @@ impl Rows {
 
 impl<'a> Row<'a> {
     pub fn now(self, (member, probe): Column) -> &'a Val {
-        let (trace, first) = &self.spots[member];
-        &trace.passes[first + self.step * self.strides[member]].values[probe]
+        &self.run.traces[member].passes[self.run.starts[self.step][member]].values[probe]
     }
 
     pub fn at_first(self, column: Column) -> &'a Val {

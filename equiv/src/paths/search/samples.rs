@@ -6,6 +6,7 @@ use presv_parser::ir::Trap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::align::leaves_at_once;
 use super::{Attempt, Search};
 use crate::paths::checker::RunId;
 use crate::paths::outline::{EventKind, Hazard, Outline, Path, PieceId, Run};
@@ -46,6 +47,8 @@ pub struct Trace {
     pub passes: Vec<Pass>,
     /// Was the last pass seen to leave?
     pub has_ended: bool,
+    /// Once it has ended, the passes that did more than test and leave.
+    pub trips: usize,
 }
 
 pub struct Pass {
@@ -56,6 +59,23 @@ pub struct Pass {
 
 /// A trace, and the pass that comes next.
 pub type Spot = (Rc<Trace>, usize);
+
+impl Pass {
+    pub fn inner_trips(&self) -> usize {
+        self.inner.iter().map(|trace| trace.trips).sum()
+    }
+}
+
+/// The passes at which loops with these strides start each step, and then where a last step would leave them.
+pub fn step_starts(members: &[(&Spot, usize)]) -> Vec<Vec<usize>> {
+    let mut starts = vec![members.iter().map(|((_, next), _)| *next).collect::<Vec<_>>()];
+    loop {
+        let now = members.iter().zip(&starts[starts.len() - 1]);
+        let Some(passes) = now.clone().map(|((spot, _), &at)| spot.0.passes.get(at)).collect::<Option<Vec<_>>>() else { return starts };
+        let inner: usize = passes.iter().map(|pass| pass.inner_trips()).sum();
+        starts.push(now.map(|(&(_, stride), at)| at + if stride == 0 { inner } else { stride }).collect());
+    }
+}
 
 /// A loop's parameters, then terms of its pass that follow from them alone.
 pub fn probes(terms: &Terms, outline: &Outline, id: PieceId) -> Vec<Term> {
@@ -102,8 +122,8 @@ impl Search<'_, '_> {
 impl Sample {
     fn replay(&self, moves: &[Rc<Move>]) -> FxHashMap<RunId, Spot> {
         let mut spots = FxHashMap::<RunId, Spot>::default();
-        // For each open induction and member: where it stands at the last step, and its stride if all took part.
-        let mut open = Vec::<Vec<(RunId, Option<Spot>, usize)>>::new();
+        // For each open induction and member: where it stands before and after the last step.
+        let mut open = Vec::<Vec<(RunId, [Option<Spot>; 2])>>::new();
         let place = |spots: &mut FxHashMap<_, _>, traces: &[Rc<Trace>], cursors: &[(RunId, PieceId)]| {
             let trace_of =
                 |piece| traces.iter().find(|trace| trace.piece == piece && !trace.passes.is_empty());
@@ -119,27 +139,25 @@ impl Sample {
                     spots.extend(Some((trace, next + 1)).filter(in_trace).map(|spot| (*id, spot)));
                 }
                 Move::Open(members) => {
-                    let steps = |&(id, stride): &(RunId, usize)| {
-                        spots.get(&id).map(|(trace, next)| (trace.passes.len() - 1 - next) / stride)
-                    };
-                    let steps = members.iter().map(steps).min().flatten();
-                    let chosen = steps.map(|steps| mix((self.seed, time)) as usize % steps.max(1));
-                    let mut last = Vec::new();
-                    for &(id, stride) in members {
-                        let spot = spots.remove(&id);
-                        let moved = |by: usize| spot.clone().map(|(trace, next)| (trace, next + by * stride));
-                        spots.extend(chosen.and_then(moved).map(|spot| (id, spot)));
-                        last.push((id, moved(steps.unwrap_or(0)), if steps.is_some() { stride } else { 0 }));
+                    let present: Vec<_> = members.iter().map(|&(id, stride)| (id, spots.remove(&id), stride)).collect();
+                    let all = present.iter().map(|(_, spot, stride)| Some((spot.as_ref()?, *stride))).collect::<Option<Vec<_>>>();
+                    let starts = all.map(|all| step_starts(&all));
+                    let mut afterwards = Vec::new();
+                    for (member, (id, spot, _)) in present.into_iter().enumerate() {
+                        let mut ends = [spot.clone(), spot.clone()];
+                        if let Some((starts, (trace, _))) = starts.as_ref().zip(spot) {
+                            let (at, last) = (|step: usize| (trace.clone(), starts[step][member]), starts.len() - 2);
+                            spots.insert(id, at(mix((self.seed, time)) as usize % last.max(1)));
+                            ends = [last, last + 1].map(|step| Some(at(step)));
+                        }
+                        afterwards.push((id, ends));
                     }
-                    open.push(last);
+                    open.push(afterwards);
                 }
                 Move::Close(rewound) => {
-                    for (id, spot, stride) in open.pop().unwrap_or_default() {
-                        let spot = spot.map(|(trace, next)| {
-                            (trace, if rewound.contains(&id) { next } else { next + stride })
-                        });
+                    for (id, [start, end]) in open.pop().unwrap_or_default() {
                         spots.remove(&id);
-                        spots.extend(spot.filter(in_trace).map(|spot| (id, spot)));
+                        spots.extend(if rewound.contains(&id) { start } else { end }.filter(in_trace).map(|spot| (id, spot)));
                     }
                 }
             }
@@ -202,8 +220,10 @@ fn pick(hash: u64, seed: u64, constants: &[i128]) -> i128 {
     let (kind, number) = (hash % 8, i128::from(hash >> 8));
     match (seed % 7, kind) {
         (3 | 6, 0..4) if !constants.is_empty() => {
-            constants[(number >> 8) as usize % constants.len()] + number % 5 - 1
+            let times = if seed % 7 == 6 { 2 + (number >> 4) % 3 } else { 1 };
+            times * constants[(number >> 8) as usize % constants.len()] + number % 5 - 1
         }
+        (0, 0..6) if seed > 0 => number % 10i128.pow(5 + (seed % 5) as u32),
         (2 | 5, 0..6) => 9 + number % 40,
         (1 | 4, 0 | 1) => -(number % 5),
         (4, 2..5) => number % 3,
@@ -234,6 +254,7 @@ struct Plan {
     order: Vec<Term>,
     sources: Vec<Source>,
     probes: Vec<usize>,
+    leaves_at_once: bool,
 }
 
 enum Source {
@@ -266,7 +287,7 @@ impl Runner<'_> {
             let order = terms.subterms(
                 &piece.path.iter().flat_map(|path| path.terms()).chain(probes.clone()).collect::<Vec<_>>(),
             );
-            let mut plan = Plan { order, sources: Vec::new(), probes: Vec::new() };
+            let mut plan = Plan { order, sources: Vec::new(), probes: Vec::new(), leaves_at_once: leaves_at_once(terms, piece) };
             let operands = |&term: &Term| {
                 Source::Operands(terms.args(term).iter().map(|&arg| plan.slot(arg) as u32).collect())
             };
@@ -289,7 +310,7 @@ impl Runner<'_> {
     /// depends only on what it held, so that what was equal before is equal after.
     fn run(&mut self, sample: &Sample, id: PieceId, mut args: Vec<Val>) -> (Trace, Vec<Val>) {
         let (piece, plan) = (&self.outline[id], self.plan(id));
-        let mut trace = Trace { piece: id, passes: Vec::new(), has_ended: false };
+        let mut trace = Trace { piece: id, passes: Vec::new(), has_ended: false, trips: 0 };
         while let Some(path) =
             piece.path.as_ref().filter(|_| self.fuel > 0 && trace.passes.len() < MOST_PASSES_OF_A_LOOP)
         {
@@ -306,7 +327,7 @@ impl Runner<'_> {
             });
             self.fuel = if overflows { 0 } else { self.fuel.saturating_sub(plan.order.len()) };
             if self.fuel > 0 && !value(&path.again).is_true() {
-                trace.has_ended = true;
+                (trace.has_ended, trace.trips) = (true, trace.passes.len() - usize::from(plan.leaves_at_once));
                 return (trace, path.results.iter().map(value).collect());
             }
             args = path.next.iter().map(value).collect();

@@ -7,6 +7,7 @@
 
 mod arithmetic;
 mod axioms;
+mod cases;
 mod evident;
 mod session;
 mod sweep;
@@ -23,6 +24,9 @@ use crate::problem::Deadline;
 const MOST_FACTS: usize = 300;
 /// A goal with more terms than this is cut into pieces before Z3 sees it whole.
 const LARGE_GOAL: usize = 400;
+
+/// What it costs to put any question, in Z3's units.
+const WORK_FOR_ASKING: u64 = 2000;
 
 /// `guard` implies `claim`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -79,7 +83,8 @@ impl Solver {
         Solver { session: None, deadline, records, answers: FxHashMap::default(), work: 0 }
     }
 
-    /// A count that grows with the questions put to Z3 and is the same from run to run.
+    /// The work that Z3 has done, of which it does a few million units a second. Unlike time, this
+    /// is the same from run to run.
     pub fn work(&self) -> u64 {
         self.work
     }
@@ -128,14 +133,13 @@ impl Solver {
         let facts = nearest(terms, facts, goal);
         let first = if needs(terms, &facts, goal).vectors { Theory::Vectors } else { Theory::Exact };
         for theory in [first, Theory::Linear] {
-            self.work += 10;
             let mut single = Single::new(terms, &facts, goal, theory);
-            match single.check(self.deadline) {
+            match self.paid(single.check(self.deadline)) {
                 SatResult::Sat => {
                     return single.values(terms, wanted).map_or(Example::Unknown, Example::Found);
                 }
                 SatResult::Unsat => return Example::None,
-                SatResult::Unknown => self.work += 100,
+                SatResult::Unknown => {}
             }
         }
         Example::Unknown
@@ -169,26 +173,31 @@ impl Solver {
         let near = nearest(terms, facts, goal);
         let mut answer = SatResult::Unknown;
         for facts in [(near.len() < facts.len()).then_some(&near[..]), Some(facts)].into_iter().flatten() {
-            answer = self.session.get_or_insert_with(Session::new).check(terms, facts, goal, self.deadline);
-            self.work += if answer == SatResult::Unknown { 100 } else { 1 };
+            let reply = self.session.get_or_insert_with(Session::new).check(terms, facts, goal, self.deadline);
+            answer = self.paid(reply);
             if answer == SatResult::Unsat {
                 return Some(vec![self.step(facts, goal, Theory::Linear)]);
             }
         }
         (effort == Effort::Full).then_some(())?;
         let needs = needs(terms, &near, goal);
+        if let Some(steps) = needs.exact.then(|| self.by_cases(terms, &near, goal, 0)).flatten() {
+            return Some(steps);
+        }
         let undecided = answer == SatResult::Unknown && !needs.vectors;
         let theories =
             [(Theory::Vectors, needs.vectors), (Theory::Exact, needs.exact), (Theory::Vectors, undecided)];
         for (theory, _) in theories.into_iter().filter(|theory| theory.1) {
-            self.work += 5;
-            match Single::new(terms, &near, goal, theory).check(self.deadline) {
-                SatResult::Unsat => return Some(vec![self.step(&near, goal, theory)]),
-                SatResult::Unknown => self.work += 100,
-                SatResult::Sat => {}
+            if self.paid(Single::new(terms, &near, goal, theory).check(self.deadline)) == SatResult::Unsat {
+                return Some(vec![self.step(&near, goal, theory)]);
             }
         }
         None
+    }
+
+    fn paid(&mut self, (answer, work): (SatResult, u64)) -> SatResult {
+        self.work += WORK_FOR_ASKING + work;
+        answer
     }
 
     fn step(&self, facts: &[Fact], goal: Fact, theory: Theory) -> Step {

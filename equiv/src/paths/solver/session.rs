@@ -7,7 +7,7 @@ use z3::{Params, SatResult};
 use super::arithmetic::Arithmetic;
 use super::vectors::Vectors;
 use super::{Fact, Theory};
-use crate::paths::term::{Sort, Term, Terms, Val};
+use crate::paths::term::{Op, Sort, Term, Terms, Val};
 use crate::problem::Deadline;
 
 /// In Z3's own units, of which it spends a few million a second.
@@ -36,7 +36,7 @@ impl Session {
     }
 
     /// Can the facts hold and the goal fail?
-    pub fn check(&mut self, terms: &mut Terms, facts: &[Fact], goal: Fact, deadline: Deadline) -> SatResult {
+    pub fn check(&mut self, terms: &mut Terms, facts: &[Fact], goal: Fact, deadline: Deadline) -> (SatResult, u64) {
         if !facts.starts_with(&self.facts) {
             self.solver.pop(1);
             self.solver.push();
@@ -87,10 +87,12 @@ impl Single {
         // After a push Z3 uses its core solver, which heeds the limit on work better than its tactics.
         solver.push();
         assert_all(&solver, formulas(&mut arithmetic, terms, facts, Some(goal), &mut seen));
-        Single { solver, work: work_for(seen.len()), encoding: Encoding::Arithmetic(arithmetic, seen) }
+        // Z3 counts little of what it does for products.
+        let has_products = exact && seen.iter().any(|&term| terms.op(term) == &Op::Product);
+        Single { solver, work: work_for(seen.len()) / if has_products { 5 } else { 1 }, encoding: Encoding::Arithmetic(arithmetic, seen) }
     }
 
-    pub fn check(&mut self, deadline: Deadline) -> SatResult {
+    pub fn check(&mut self, deadline: Deadline) -> (SatResult, u64) {
         check(&self.solver, self.work, deadline)
     }
 
@@ -161,10 +163,11 @@ fn work_for(term_count: usize) -> u32 {
     WORK_FOR_ANY_QUESTION + WORK_FOR_EACH_TERM * term_count.min(50_000) as u32
 }
 
-fn check(solver: &z3::Solver, work: u32, deadline: Deadline) -> SatResult {
+/// The answer, and the work that it took.
+fn check(solver: &z3::Solver, work: u32, deadline: Deadline) -> (SatResult, u64) {
     let milliseconds = u32::try_from(deadline.remaining().as_millis()).unwrap_or(u32::MAX - 1);
     if milliseconds == 0 {
-        return SatResult::Unknown;
+        return (SatResult::Unknown, 0);
     }
     let mut params = Params::new();
     params.set_u32("rlimit", work);
@@ -172,5 +175,15 @@ fn check(solver: &z3::Solver, work: u32, deadline: Deadline) -> SatResult {
     // Otherwise Z3 takes over the interrupt signal.
     params.set_bool("ctrl_c", false);
     solver.set_params(&params);
-    solver.check()
+    let before = spent(solver);
+    let answer = solver.check();
+    let work = spent(solver).wrapping_sub(before);
+    (answer, work.into())
+}
+
+fn spent(solver: &z3::Solver) -> u32 {
+    match solver.get_statistics().value("rlimit count") {
+        Some(z3::StatisticsValue::UInt(count)) => count,
+        _ => 0,
+    }
 }

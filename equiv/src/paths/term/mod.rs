@@ -192,6 +192,11 @@ impl Terms {
         matches!(self.op(term), Op::Name(_)) && self.args(term).is_empty()
     }
 
+    /// Is it an integer constant, or a choice among some?
+    pub fn is_choice(&self, term: Term) -> bool {
+        self.traits[term.index()].choice_height.is_some()
+    }
+
     pub fn count(&self) -> usize {
         self.nodes.len()
     }

@@ -1,0 +1,73 @@
+//! The path checkers on pairs of programs, with both engines.
+//!
+//! A file in `pairs/` holds originals, each after a line `=== NAME [FLAGS]`, and their variants, each
+//! after `--- proved` or `--- differs`. A variant that differs is the nearest miss of one that is
+//! proved, and must get no proof.
+
+mod failures;
+mod obligations;
+
+use presv_equiv::check::{Options, problems};
+use presv_equiv::paths::{Engine, prove};
+use presv_equiv::problem::{Cause, Pair, Problem};
+
+const ENGINES: [Engine; 2] = [Engine::Fsmd, Engine::Pres];
+
+fn problem(texts: Pair<&str>, options: &Options) -> Problem {
+    let named = Pair { original: "a.c", transformed: "b.c" }.zip(texts);
+    let programs = named.map(|(name, text)| presv_parser::parse(name, text, &Default::default()).unwrap());
+    problems(programs.as_ref(), options).unwrap().remove(0)
+}
+
+fn options(flags: &str) -> Options {
+    let mut options = Options::default();
+    options.timeout = std::time::Duration::from_secs(600);
+    options.reassociate = flags.contains("--reassociate");
+    options.strict_overflow = flags.contains("--strict-overflow");
+    options.assume.extend(flags.split_once("--assume ").map(|(_, condition)| condition.to_owned()));
+    options
+}
+
+fn check(pairs: &str) {
+    let mut wrong = Vec::new();
+    for case in pairs.split("=== ").skip(1) {
+        let mut texts = case.split("--- ").map(|part| part.split_once('\n').unwrap());
+        let (title, original) = texts.next().unwrap();
+        for (position, (label, transformed)) in texts.enumerate() {
+            let problem = problem(Pair { original, transformed }, &options(title));
+            // The engines share the search, which is what a failure spends its time on.
+            let engines = if label == "proved" { &ENGINES[..] } else { &ENGINES[position % 2..][..1] };
+            for &engine in engines {
+                let outcome = prove(&problem, engine);
+                let is_right = outcome.as_ref().map_or_else(|stuck| label == "differs" && stuck.cause == Cause::Mismatch, |_| label == "proved");
+                wrong.extend((!is_right).then(|| format!("{title}, variant {position}, {engine:?}: {:?}", outcome.err().map(|it| it.why.message))));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn loops() {
+    check(include_str!("pairs/loops.txt"));
+}
+
+#[test]
+fn traps() {
+    check(include_str!("pairs/traps.txt"));
+}
+
+#[test]
+fn values() {
+    check(include_str!("pairs/values.txt"));
+}
+
+#[test]
+fn calls() {
+    check(include_str!("pairs/calls.txt"));
+}
+
+#[test]
+fn regions() {
+    check(include_str!("pairs/regions.txt"));
+}
