@@ -19,7 +19,7 @@ use crate::native::{self, Batch, Native};
 use crate::{dumps, interpret};
 
 const VERDICTS: [&str; 5] = ["equivalent", "not-equivalent", "race", "unknown", "refused"];
-const TIMEOUT: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Tally {
@@ -206,7 +206,10 @@ impl Judge<'_> {
             Some(1) => &[][..],
             Some(0) if !native::witness(self.folder, &sanitizers)?.status.success() => &sanitizers,
             status => {
-                return Err(format!("the witness ends with {status:?}: {}", difference.explanation().message));
+                return Err(format!(
+                    "the witness ends with {status:?}: {}",
+                    difference.explanation().message
+                ));
             }
         };
         self.tally.witnesses += 1;

@@ -12,6 +12,9 @@ use crate::problem::Pair;
 /// The streams of the C library, which have values even before `main` starts.
 pub(super) const STREAMS: [&str; 3] = ["stdin", "stdout", "stderr"];
 
+/// The parameter through which a function returns a struct.
+pub(super) const RESULT: &str = "_result";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Side {
     Original,

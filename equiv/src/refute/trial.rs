@@ -10,12 +10,12 @@ use std::time::Duration;
 use itertools::Itertools;
 use presv_parser::Span;
 use presv_parser::interp::{Code, Limits, Settings, Stop};
-use presv_parser::ir::{Scalar, Trap, Type, Value};
+use presv_parser::ir::{Scalar, Trap, Value};
 use rustc_hash::FxHashMap;
 
 use super::calls::{Departure, Made};
 use super::input::Input;
-use super::interface::{Interface, Side};
+use super::interface::{Interface, RESULT, Side};
 use super::layout::{Block, Source};
 use super::world::{Run, World};
 use crate::problem::{Deadline, Pair};
@@ -257,7 +257,7 @@ impl<'a> Bench<'a> {
         let Some(root) = block.root.map(|root| &self.interface.roots[root]) else { return false };
         match block.source {
             Source::Variable => root.is_compared,
-            Source::Argument if matches!(block.ty, Type::Struct(_)) && !block.repeats => false,
+            Source::Argument if root.variable.by_value => root.name() == RESULT,
             _ => !root.is_ignored,
         }
     }

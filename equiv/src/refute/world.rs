@@ -189,6 +189,9 @@ impl<'a> World<'a> {
         let block =
             |ty| self.block(mix(2, root as u64), Source::Argument, Some(root), Path::of(&variable.name), ty);
         let block = match &variable.ty {
+            Type::Pointer(copy) if variable.by_value => {
+                Block { size: self.layout.size(copy)?, repeats: false, ..block(copy) }
+            }
             Type::Pointer(element) => {
                 let count = match (&variable.declared_extent, self.input.scalars[0]) {
                     (_, Value::Int(count @ 1..=MOST_ARGUMENTS)) if self.interface.is_command_line(root) => {

@@ -179,6 +179,14 @@ fn inputs_reach_through_pointers_and_globals() {
 }
 
 #[test]
+fn a_struct_argument_is_a_copy() {
+    const BY_VALUE: &str =
+        "struct pair { int x, y; }; struct pair f(struct pair p) { struct pair q = {p.y, p.x}; return q; }";
+    case(BY_VALUE, "p.x", "-p.x").differs("leaves _result.y");
+    case(BY_VALUE, "return", "p.x = 0; return").agrees();
+}
+
+#[test]
 fn calls_are_observed_in_order() {
     const CONSOLE: &str = "#include <stdio.h>\n#include <stdlib.h>\nint main(int argc, char **argv) {
         int x; scanf(\"%d\", &x); if (argc > 1 && atoi(argv[1]) > 2) exit(1); printf(\"%d %s\\n\", x + rand() % 9, \"done\"); }";

@@ -101,6 +101,12 @@ fn a_team_needs_barriers() {
 }
 
 #[test]
+fn a_team_may_be_one_thread() {
+    check("t = 1; @parallel if(t)$ g = 1;", " g ", "t = 1", "t = 0");
+    check("omp_set_num_threads(2); @parallel$ g = 1;", " g ", "(2)", "(1)");
+}
+
+#[test]
 fn locks_exclude_only_their_own() {
     check(
         "@parallel sections$ { @section$ { @critical(x)$ g++; } @section$ { @critical(y)$ g++; } }",

@@ -303,14 +303,9 @@ impl Thread {
             }
         }
         for (&var, &value) in parameters.iter().zip(arguments) {
-            match (routine.homes.get(&var), &program[var].ty, value) {
-                (Some(&Home::Address(register)), Type::Array { .. }, _) => {
+            match (routine.homes.get(&var), &program[var].ty) {
+                (Some(&Home::Address(register)), Type::Array { .. }) => {
                     self.top.registers[register as usize] = to_register(value)?;
-                }
-                (_, ty @ Type::Struct(_), Value::Pointer(from)) => {
-                    let (to, size) =
-                        self.address(code, var).zip(ty.size(program)).ok_or(Trap::NotModelled)?;
-                    memory.copy(to, from, size, host)?;
                 }
                 _ => self.set(code, memory, var, value)?,
             }

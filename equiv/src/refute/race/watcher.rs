@@ -1,7 +1,7 @@
 //! The host that compares each access with the earlier ones to its cell.
 
 use indexmap::IndexSet;
-use presv_parser::interp::{Access, Call, Code, Host, Memory, Reply, Site, Stop, Thread, library};
+use presv_parser::interp::{Access, Call, Code, Host, Memory, Reply, Site, Stop, Thread, evaluate, library};
 use presv_parser::ir::{
     BinaryOp, Callee, Construct, ConstructKind, InstrKind, Marker, Pointer, Reduction, Scalar, Terminator,
     Value,
@@ -116,7 +116,10 @@ impl<'a> Watcher<'a> {
             let granule = self.shadow.granule(object, index)?;
             let old = *granule;
             if write {
-                granule.write = Some(record);
+                // The first update of a reduction is what a later read of it depends on.
+                if reduction.is_none() || !old.write.is_some_and(|first| self.teams.is_recent(first.time)) {
+                    granule.write = Some(record);
+                }
             } else if !old
                 .read
                 .is_some_and(|read| read.locks & !locks == 0 && self.teams.is_recent(read.time))
@@ -253,13 +256,18 @@ impl<'a> Watcher<'a> {
         self.blocks_seen = self.world.blocks.len();
     }
 
-    fn enter(&mut self, construct: &'a Construct, thread: &Thread) {
+    fn enter(&mut self, construct: &'a Construct, thread: &Thread, memory: &Memory) {
         let code = self.world.code;
         let object = |var| thread.address(code, var).map(|at| at.object);
         if self.teams.levels.is_empty() && self.quiet == Quiet::UntilTheTeamsEnd {
             self.quiet = Quiet::No;
         }
-        self.teams.enter(construct, self.wants_one_thread);
+        let is_alone =
+            match construct.team_size.as_ref().map(|size| evaluate(size, &mut thread.view(code, memory))) {
+                None | Some(Ok(Value::Int(0))) => self.wants_one_thread,
+                Some(size) => !matches!(size, Ok(Value::Int(2..))),
+            };
+        self.teams.enter(construct, is_alone);
         self.reduced.extend(
             construct
                 .reductions
@@ -316,7 +324,7 @@ impl Host for Watcher<'_> {
             return Ok(());
         };
         match marker {
-            Marker::Enter(_) => self.enter(construct, thread),
+            Marker::Enter(_) => self.enter(construct, thread, memory),
             Marker::Leave(_) => self.leave(construct),
             Marker::Begin(..) => {
                 let counters = construct.counters.iter().map(|&var| match thread.value(code, memory, var) {

@@ -7,7 +7,7 @@ use super::includes::local_blocks;
 use super::literal::{boxed, number, text, type_code};
 use super::renamed;
 use crate::refute::input::mix;
-use crate::refute::interface::{Kind, STREAMS, Side};
+use crate::refute::interface::{Kind, RESULT, STREAMS, Side};
 use crate::refute::layout::{Block, Source};
 use crate::refute::trial::{Bench, Ending, Mismatch, Trial, written_cells};
 use crate::refute::world::World;
@@ -135,7 +135,10 @@ impl Driver<'_> {
                 .position(|block| block.source == Source::Argument && block.root == Some(root));
             arguments.push(match (block, &program[parameter].ty) {
                 (None, ty) => number(self.world.input.scalars[root], ty.scalar().unwrap_or(Scalar::INT)),
-                (Some(block), Type::Struct(id)) => {
+                (Some(block), Type::Pointer(copy)) if program[parameter].by_value => {
+                    let Type::Struct(id) = **copy else {
+                        return Err("an argument cannot be passed".to_owned());
+                    };
                     let name = program.structs[id.index()]
                         .name
                         .as_deref()
@@ -146,7 +149,12 @@ impl Driver<'_> {
                 (Some(block), _) => format!("(void *)presv_at({block}, 0)"),
             });
         }
-        let call = format!("{}({})", renamed(side, &function.name), arguments.join(", "));
+        let returns_struct = function
+            .parameters
+            .first()
+            .is_some_and(|&first| program[first].by_value && program[first].name == RESULT);
+        let target = if returns_struct { arguments.remove(0) + " = " } else { String::new() };
+        let call = format!("{target}{}({})", renamed(side, &function.name), arguments.join(", "));
         Ok(match function.result.scalar() {
             Some(ty) => format!("presv_result[presv_side] = {}", boxed(&call, ty)),
             None => call,
