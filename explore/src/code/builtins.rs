@@ -60,6 +60,8 @@ pub(crate) enum Builtin {
     Puts,
     /// Changes nothing that the program sees, and returns what the outside world chooses.
     Input,
+    /// Returns any number, 0 among them.
+    Random,
     /// Stores the time, as two unknown words, where the argument at this position points.
     Clock(usize),
     /// Changes nothing and returns 0.
@@ -150,8 +152,9 @@ impl Builtin {
             "puts" | "fputs" | "perror" => Puts,
             "gettimeofday" => Clock(0),
             "clock_gettime" => Clock(1),
-            "rand" | "random" | "lrand48" | "drand48" | "clock" | "time" | "getpid" | "omp_get_wtime"
-            | "omp_get_wtick" | "omp_get_num_procs" | "putchar" | "fputc" | "putc" => Input,
+            "rand" | "random" | "lrand48" | "drand48" => Random,
+            "clock" | "time" | "getpid" | "omp_get_wtime" | "omp_get_wtick" | "omp_get_num_procs"
+            | "putchar" | "fputc" | "putc" => Input,
             "pthread_detach"
             | "thrd_detach"
             | "pthread_attr_init"
@@ -211,6 +214,7 @@ impl Builtin {
                 | Printf(_)
                 | Puts
                 | Input
+                | Random
                 | Clock(_)
                 | Nothing
         )

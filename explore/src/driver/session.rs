@@ -21,6 +21,7 @@ const LARGEST_DEFAULT_TEAM: u32 = 8;
 const LARGEST_BITSTATE: usize = 32 << 20;
 /// A fault that is found just in time may still be minimised and replayed.
 const GRACE: Duration = Duration::from_millis(500);
+const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// The globals that the program may end with.
 pub(super) enum Allowed {
@@ -50,7 +51,7 @@ struct Found {
 
 impl<'o> Session<'o> {
     pub fn new(program: &Program, options: &'o Options, allowed: Allowed) -> Result<Self, Error> {
-        let deadline = Instant::now() + options.timeout.min(Duration::from_secs(365 * 24 * 3600));
+        let deadline = Instant::now() + options.timeout.min(A_YEAR);
         let main = program.defined_functions().find(|&id| program[id].name == options.function);
         let main = main.ok_or_else(|| Error::NoFunction(options.function.clone()))?;
         let program = with_private_reductions(program);
@@ -98,7 +99,7 @@ impl<'o> Session<'o> {
             self.deadline = self.deadline.max(Instant::now()) + GRACE;
             let mut result = match self.replay(&schedule) {
                 Ok(result) if result.verdict != Verdict::Incomplete => result,
-                Ok(Exploration { message, .. }) => unconfirmed(&message),
+                Ok(Exploration { message, notes, .. }) => Exploration { notes, ..unconfirmed(&message) },
                 Err(error) => unconfirmed(&error.to_string()),
             };
             result.trace.iter_mut().for_each(|trace| trace.minimal = minimal);
@@ -283,13 +284,19 @@ impl<'o> Session<'o> {
         fault: &Fault,
     ) -> Found {
         let player = || Player::new(self.main, start);
+        // The search has made these steps once already, so they need no limit.
+        let (deadline, most_bytes) =
+            (machine.world.deadline.max(Instant::now() + GRACE), machine.world.most_bytes);
+        let unlimited = (deadline + A_YEAR, usize::MAX);
+        (machine.world.deadline, machine.world.most_bytes) = unlimited;
         let mut turns = player().turns_of(machine, path);
         let mut minimal = false;
         machine.symmetric = false;
-        machine.world.deadline = machine.world.deadline.max(Instant::now() + GRACE);
         if self.options.minimise {
             let path = player().path_of(machine, &turns);
+            (machine.world.deadline, machine.world.most_bytes) = (deadline, most_bytes);
             let shortest = minimise::minimise(machine, start, path, fault);
+            (machine.world.deadline, machine.world.most_bytes) = unlimited;
             (turns, minimal) = (player().turns_of(machine, &shortest.0), shortest.1);
         }
         Found { schedule: Schedule::new(team_size, matches!(self.allowed, Allowed::Serial), &turns), minimal }

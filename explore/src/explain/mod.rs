@@ -104,6 +104,11 @@ pub(crate) fn replay(
     }
     let ending = Ending { machine, player: &player, accesses, latest, against_original };
     let mut result = match &fault {
+        Some(Fault::Violation { .. } | Fault::Deadlock | Fault::Outcome(_))
+            if machine.world.guessed && machine.world.gap.is_some() =>
+        {
+            Exploration::new(Verdict::Incomplete, "the fault may depend on what the library returns")
+        }
         Some(fault) => ending.describe(fault),
         None => Exploration::new(
             Verdict::Incomplete,

@@ -13,6 +13,9 @@ use crate::code::{Builtin, LockMode};
 impl Run<'_, '_> {
     pub fn builtin(&mut self, builtin: Builtin, arguments: &[Expr]) -> Flow {
         let argument = |position: usize| arguments.get(position).ok_or(Trap::NotModelled);
+        let is_kept = self.code.line(self.pc).target().is_some();
+        self.world.guessed |= matches!(builtin, Builtin::Clock(_))
+            || (is_kept && matches!(builtin, Builtin::Printf(_) | Builtin::Puts | Builtin::Input));
         let number = match builtin {
             Builtin::Create { start } => {
                 return self.create(argument(0)?, argument(start)?, argument(start + 1)?);
@@ -117,7 +120,7 @@ impl Run<'_, '_> {
                 self.string(argument(0)?)?;
                 return self.deliver(Datum::UNKNOWN, Scalar::INT);
             }
-            Builtin::Input => {
+            Builtin::Input | Builtin::Random => {
                 if arguments.len() == 1
                     && arguments[0].ty == Scalar::Pointer
                     && self.pointer_in(&arguments[0])? != Pointer::NULL

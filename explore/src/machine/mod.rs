@@ -190,6 +190,8 @@ pub(crate) struct World {
     static_sizes: Vec<Option<u64>>,
     /// The first reason why no search of this program is complete.
     pub gap: Option<(Span, String)>,
+    /// Has an unknown been given a sample value that it may never have, as the time is?
+    pub guessed: bool,
     pub teams: Teams,
     pub log: Option<Log>,
     pub deadline: Instant,
@@ -246,6 +248,7 @@ impl<'a, 'p> Machine<'a, 'p> {
             slots: [(0, u32::MAX)].into_iter().collect(),
             static_sizes: program.variables.iter().map(|variable| variable.ty.size(program)).collect(),
             gap: None,
+            guessed: false,
             teams: Teams::default(),
             log: None,
             deadline,

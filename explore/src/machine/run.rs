@@ -166,6 +166,10 @@ impl<'a, 'p> Run<'a, 'p> {
             LineKind::Instr(InstrKind::Call { callee, arguments, .. }) => self.call(callee, arguments),
             LineKind::Instr(InstrKind::Declare(var)) => self.declare(*var),
             LineKind::Instr(InstrKind::Marker(marker)) => self.marker(*marker),
+            // Sequentially consistent memory needs no flush.
+            LineKind::Instr(InstrKind::Unsupported(unsupported)) if unsupported.what == "`omp flush`" => {
+                Ok(())
+            }
             LineKind::Instr(InstrKind::Unsupported(unsupported)) => {
                 cut(format!("{} is not modelled", unsupported.what))
             }

@@ -12,6 +12,7 @@ int main(void) {
     for (;;) {
       while (turn != 0) {}
       last = 0;
+#pragma omp flush
       turn = 1;
     }
 #pragma omp section

@@ -5,6 +5,8 @@
 // incomplete -DUSE=if(unset)x=2
 // incomplete -DUSE=elsewhere()
 // incomplete -DUSE=__asm__("nop")
+// incomplete -DUSE=if(puts("a")==0)abort()
+// violation -DUSE=if(rand()==0)abort()
 // violation -DUSE=x=1/(x-x)
 // violation -DUSE=cells[x+2]=1
 // pass -DUSE=cells[x]=1
