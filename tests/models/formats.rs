@@ -121,6 +121,20 @@ fn the_two_counters_fit_one_screen_and_run_on_the_same_ranks() {
 }
 
 #[test]
+fn what_follows_a_loop_has_a_later_step_than_its_body() {
+    let net = listing("int f(int x, int y) { while (x < 9) { y = y * x; x = x + y; } return x + 1; }", "");
+    let actions = net["transitions"].as_array().unwrap().iter().filter(|it| !it["function"].is_null());
+    assert_eq!(actions.map(|it| it["step"].as_u64().unwrap()).collect_vec(), [2, 3, 4]);
+}
+
+#[test]
+fn a_crowded_dependence_graph_lists_far_dependences_in_the_boxes() {
+    let text = format!("int f(int x, int y) {{ {} return x; }}", "if (y) x = x + 1; ".repeat(20));
+    let dot = printed(&text, "--kind ddg --format dot");
+    assert!(dot.matches("->").count() < 40 && dot.contains("flow x from s31 s33 s35 and 15 more"), "{dot}");
+}
+
+#[test]
 fn raw_keeps_copies_and_dead_code() {
     let text = "int f(int x) { int copy = x, dead = x * 3; return copy + 1; }";
     assert_eq!(count(&listing(text, "")["transitions"]), 1);

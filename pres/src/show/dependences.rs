@@ -1,5 +1,6 @@
 //! The listing of a data dependence graph.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
@@ -9,6 +10,10 @@ use serde::Serialize;
 
 use super::{Arrow, Code, Labels, Line, Listing, Picture, Shape};
 use crate::{DependenceGraph, DependenceKind, Statement};
+
+/// With more dependences, a picture has arrows only between statements that are `NEARBY` in number.
+const MOST_ARROWS: usize = 200;
+const NEARBY: usize = 3;
 
 /// Statements are referred to by their positions.
 #[derive(Clone, Debug, Serialize)]
@@ -51,12 +56,28 @@ impl DependencesListing {
 impl Listing for DependencesListing {
     fn picture(&self) -> Picture {
         let mut picture = Picture::new(&self.function);
-        // Graphviz lets other edges cross the label of a loop, so those stand inside the box.
-        let (own, between): (Vec<_>, Vec<_>) = self.dependences.iter().partition(|it| it.from == it.to);
-        let own = own.into_iter().map(|it| (it.from, format!("  ↻ {it}"))).into_group_map();
-        for (number, code) in self.statements.iter().enumerate() {
-            let mut label = vec![format!("s{number}: {}", code.text)];
-            label.extend(own.get(&number).into_iter().flatten().cloned());
+        // Graphviz lets other edges cross the label of a loop, and crawls on many long edges. Those
+        // dependences stand inside the box of the statement that they lead to.
+        let reach = if self.dependences.len() > MOST_ARROWS { NEARBY } else { usize::MAX };
+        let (between, listed): (Vec<_>, Vec<_>) =
+            self.dependences.iter().partition(|it| (1..=reach).contains(&it.from.abs_diff(it.to)));
+        let mut sources = BTreeMap::<_, Vec<_>>::new();
+        listed.into_iter().for_each(|it| sources.entry((it.to, it.to_string())).or_default().push(it.from));
+        let mut labels: Vec<_> = self
+            .statements
+            .iter()
+            .enumerate()
+            .map(|(number, code)| vec![format!("s{number}: {}", code.text)])
+            .collect();
+        for ((to, what), sources) in sources {
+            let named = sources.iter().rev().take(NEARBY).rev().map(|from| format!("s{from}")).join(" ");
+            labels[to].push(match sources.len().saturating_sub(NEARBY) {
+                0 if sources == [to] => format!("  ↻ {what}"),
+                0 => format!("  {what} from {named}"),
+                more => format!("  {what} from {named} and {more} more"),
+            });
+        }
+        for (label, code) in labels.into_iter().zip(&self.statements) {
             picture.node(Shape::Box, label, None, vec![code.at.clone()]);
         }
         // Dependences between the same two statements share an arrow, which has the line of the strongest.

@@ -7,7 +7,7 @@ use presv_parser::Location;
 use serde::Serialize;
 
 use super::{Code, Labels};
-use crate::{ClusterKind, Holds, Petri, Port, Role, TransitionId};
+use crate::{ClusterKind, Holds, Petri, Port, Role};
 
 /// Places, transitions and clusters are referred to by their positions.
 #[derive(Clone, Debug, Serialize)]
@@ -114,18 +114,18 @@ impl NetListing {
     }
 }
 
-/// The two transitions of a choice wait for the same producers, so they share a step.
+/// The two transitions of a choice wait for the same producers, so they share a step. What follows
+/// a loop comes after all of its body.
 fn steps(net: &Petri) -> Vec<usize> {
-    let mut steps: Vec<usize> = Vec::new();
-    for transition in &net.transitions {
-        let inputs = transition.inputs.iter().map(|&place| &net[place]);
-        let earlier = inputs.flat_map(|place| {
-            place
-                .producers
-                .iter()
-                .filter(|&producer| place.consumers.first().is_some_and(|first| producer < first))
-        });
-        steps.push(1 + earlier.map(|id: &TransitionId| steps[id.index()]).max().unwrap_or(0));
+    let (mut steps, mut ends) = (Vec::new(), Vec::<usize>::new());
+    for (id, transition) in net.transition_ids().zip(&net.transitions) {
+        let rivals = transition.inputs.first().map_or(&[][..], |&place| &net[place].consumers);
+        let first = rivals.first().copied().unwrap_or(id);
+        let producers = transition.inputs.iter().flat_map(|&place| &net[place].producers);
+        let step = 1 + producers.filter(|&&it| it < first).map(|it| ends[it.index()]).max().unwrap_or(0);
+        let body = if matches!(transition.role, Role::Leave(_)) { &ends[first.index()..] } else { &[] };
+        ends.push(body.iter().copied().fold(step, usize::max));
+        steps.push(step);
     }
     steps
 }
