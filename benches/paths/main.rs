@@ -30,7 +30,10 @@ fn main() -> ExitCode {
 }
 
 fn measure_all() -> bool {
-    println!("{:<16} {:<6} {:>6} {:>10} {:>12} {:>7}", "family", "engine", "size", "time", "at 10 times", "ratio");
+    println!(
+        "{:<16} {:<6} {:>6} {:>10} {:>12} {:>7}",
+        "family", "engine", "size", "time", "at 10 times", "ratio"
+    );
     let mut all_hold = true;
     for (name, size, statement) in FAMILIES {
         for engine in [Engine::Fsmd, Engine::Pres] {
@@ -51,7 +54,14 @@ fn measure_all() -> bool {
 /// The least time that building the models and checking them takes.
 fn measure(size: usize, statement: fn(usize) -> [String; 2], engine: Engine) -> Option<Duration> {
     let programs = Pair { original: 0, transformed: 1 }
-        .map(|side| presv_parser::parse("generated.c", &function(size, |index| statement(index)[side].clone()), &Default::default()).ok())
+        .map(|side| {
+            presv_parser::parse(
+                "generated.c",
+                &function(size, |index| statement(index)[side].clone()),
+                &Default::default(),
+            )
+            .ok()
+        })
         .transpose()?;
     let mut options = Options::default();
     options.timeout = Duration::from_secs(600);
@@ -72,7 +82,8 @@ fn function(size: usize, statement: impl Fn(usize) -> String) -> String {
 
 /// Three different variables, which change from statement to statement.
 fn operands(index: usize) -> [String; 3] {
-    [0, 1 + index / VARIABLES % 3, 4 + index % 3].map(|offset| format!("v{}", (index * 3 + offset) % VARIABLES))
+    [0, 1 + index / VARIABLES % 3, 4 + index % 3]
+        .map(|offset| format!("v{}", (index * 3 + offset) % VARIABLES))
 }
 
 fn speculated(index: usize) -> [String; 2] {
@@ -87,7 +98,9 @@ fn speculated(index: usize) -> [String; 2] {
 fn rewritten(index: usize) -> [String; 2] {
     let [x, y, z] = operands(index);
     [
-        format!("if ({y} > {z} || {y} < {index}) {x} = {x} / 2 + {y} % 9; else if ({y} == {z}) {x} = {x} / 2 + {z} % 9;"),
+        format!(
+            "if ({y} > {z} || {y} < {index}) {x} = {x} / 2 + {y} % 9; else if ({y} == {z}) {x} = {x} / 2 + {z} % 9;"
+        ),
         format!("if ({z} <= {y} || {index} > {y}) {x} = {y} % 9 + {x} / 2;"),
     ]
 }
@@ -97,7 +110,9 @@ fn reordered(index: usize) -> [String; 2] {
     match index % 4 {
         0 => [format!("{x} = {x} + 2 * {y} - {z};"), format!("{x} = {y} - {z} + {x} + {y};")],
         1 => [format!("{x} = ({x} ^ {y}) & {z};"), format!("{x} = {z} & ({y} ^ {x});")],
-        2 => [format!("{x} = ({y} + {index}) * {z};"), format!("{{ int t = {index} + {y}; {x} = {z} * t; }}")],
+        2 => {
+            [format!("{x} = ({y} + {index}) * {z};"), format!("{{ int t = {index} + {y}; {x} = {z} * t; }}")]
+        }
         _ => [format!("{x} = {x} / 3 + {y};"), format!("{x} /= 3; {x} += {y};")],
     }
 }

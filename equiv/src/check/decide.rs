@@ -68,8 +68,13 @@ impl Decision<'_> {
             return Ok(self.same_code(&changed));
         }
         let attempts = attempts::all(task, &mut |stuck| self.failures.push((stuck, None)));
-        vacuity::refuse_empty_assumptions(task, &attempts)?;
-        let mut findings = self.search(Effort::Quick, task.rules);
+        let example = vacuity::refuse_empty_assumptions(task, &attempts)?;
+        let mut findings = refute::search(
+            &self.subject(task.rules),
+            task.pairing.programs.original,
+            example.as_slice(),
+            Effort::Quick,
+        );
         if findings.difference.is_some() {
             return Ok(self.explain(findings, &attempts));
         }

@@ -1,29 +1,36 @@
 //! Refuses a claim that is about no input at all.
 
 use itertools::Itertools;
-use presv_parser::ir::VarId;
+use presv_parser::ir::{Value, VarId};
 
 use super::attempts::Attempt;
 use super::posing::Posed;
 use super::{Refusal, Task};
 use crate::paths::{self, Engine};
-use crate::problem::{Pair, Problem, Rules};
+use crate::problem::{Hint, Pair, Problem, Rules};
 use crate::refute::Findings;
 
 /// The share of the remaining time that either test may take.
 const SHARE: f64 = 0.2;
+/// The greatest size at which a run costs next to nothing.
+const SMALL: u64 = 16;
 
-/// Refuses conditions that no input meets, or that leave only negative array extents.
-pub(super) fn refuse_empty_assumptions(task: &Task, attempts: &[Attempt]) -> Result<(), Refusal> {
-    let deadline = task.rules.deadline.share(SHARE);
-    let is_empty = |posed: &Posed| {
-        matches!(
-            paths::satisfy(&posed.problem.kernels.original, &posed.problem.assumptions, deadline),
-            Ok(None)
-        )
+/// Refuses conditions that no input meets, or that leave only negative array extents. Otherwise
+/// gives an input that meets them, if one that is cheap to run turned up.
+pub(super) fn refuse_empty_assumptions(task: &Task, attempts: &[Attempt]) -> Result<Option<Hint>, Refusal> {
+    let Some(Posed { problem, .. }) = attempts.first().and_then(|attempt| attempt.problems.first()) else {
+        return Ok(None);
     };
-    if !attempts.iter().take(1).flat_map(|attempt| &attempt.problems).any(is_empty) {
-        return Ok(());
+    let is_small = |hint: &Hint| {
+        hint.scalars
+            .iter()
+            .all(|(_, value)| !matches!(value, Value::Int(size) if size.unsigned_abs() > SMALL))
+    };
+    match paths::satisfy(&problem.kernels.original, &problem.assumptions, task.rules.deadline.share(SHARE)) {
+        Ok(None) => {}
+        found => {
+            return Ok(found.ok().flatten().filter(|hint| !problem.assumptions.is_empty() && is_small(hint)));
+        }
     }
     let conditions = task.claim.conditions.iter().map(|(text, _)| format!("--assume '{text}'")).join(" ");
     Err(refusal(

@@ -39,8 +39,16 @@ fn check(pairs: &str) {
             let engines = if label == "proved" { &ENGINES[..] } else { &ENGINES[position % 2..][..1] };
             for &engine in engines {
                 let outcome = prove(&problem, engine);
-                let is_right = outcome.as_ref().map_or_else(|stuck| label == "differs" && stuck.cause == Cause::Mismatch, |_| label == "proved");
-                wrong.extend((!is_right).then(|| format!("{title}, variant {position}, {engine:?}: {:?}", outcome.err().map(|it| it.why.message))));
+                let is_right = outcome.as_ref().map_or_else(
+                    |stuck| label == "differs" && stuck.cause == Cause::Mismatch,
+                    |_| label == "proved",
+                );
+                wrong.extend((!is_right).then(|| {
+                    format!(
+                        "{title}, variant {position}, {engine:?}: {:?}",
+                        outcome.err().map(|it| it.why.message)
+                    )
+                }));
             }
         }
     }

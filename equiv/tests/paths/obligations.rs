@@ -11,7 +11,8 @@ use super::{ENGINES, options, problem};
 fn cvc5(script: &str) -> String {
     let file = tempfile::Builder::new().suffix(".smt2").tempfile().unwrap();
     std::fs::write(&file, script).unwrap();
-    let output = Command::new("cvc5").arg("--tlimit=120000").arg(file.path()).output().expect("cvc5 is installed");
+    let output =
+        Command::new("cvc5").arg("--tlimit=120000").arg(file.path()).output().expect("cvc5 is installed");
     String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned()
 }
 
@@ -19,9 +20,13 @@ fn cvc5(script: &str) -> String {
 fn check(original: &str, transformed: &str, claims: &[&str]) {
     let mut options = options("");
     options.record_obligations = true;
-    let account = prove(&problem(Pair { original, transformed }, &options), ENGINES[0]).unwrap().into_account();
+    let account =
+        prove(&problem(Pair { original, transformed }, &options), ENGINES[0]).unwrap().into_account();
     for claim in claims {
-        assert!(account.obligations.iter().any(|it| it.claim.contains(claim) && !it.at.is_empty()), "none says {claim}");
+        assert!(
+            account.obligations.iter().any(|it| it.claim.contains(claim) && !it.at.is_empty()),
+            "none says {claim}"
+        );
     }
     for obligation in &account.obligations {
         assert_eq!(obligation.format, ObligationFormat::SmtLib);

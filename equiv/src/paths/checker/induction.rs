@@ -225,7 +225,13 @@ impl Checker {
 
     /// For each member, all the calls that it makes if the steps never end. Two members make the
     /// same if in every step one starts with the world that the other starts or ends with.
-    fn limits(&mut self, setting: &mut Setting, induction: &Induction, guard: Term, effort: Effort) -> Vec<Term> {
+    fn limits(
+        &mut self,
+        setting: &mut Setting,
+        induction: &Induction,
+        guard: Term,
+        effort: Effort,
+    ) -> Vec<Term> {
         let worlds = |member: &Member| {
             let position = world_position(&setting.outline[member.piece].params)?;
             Some([member.start.values[position], self.cursors[&member.id].at.values[position]])
@@ -236,11 +242,15 @@ impl Checker {
                 let Some((own, other)) = own.zip(worlds[earlier]) else { return false };
                 [(0, 0), (0, 1), (1, 0)].into_iter().any(|(a, b)| {
                     let claim = setting.terms.same(own[a], other[b]);
-                    let description = describe_loops(setting, &induction.pieces(), "the loops make the same calls");
+                    let description =
+                        describe_loops(setting, &induction.pieces(), "the loops make the same calls");
                     self.establish(setting, Fact { guard, claim }, effort.min(Effort::Linear), || description)
                 })
             });
-            let limit = partner.map_or_else(|| setting.terms.symbol("all calls", Sort::World, Range::ALL), |earlier| limits[earlier]);
+            let limit = partner.map_or_else(
+                || setting.terms.symbol("all calls", Sort::World, Range::ALL),
+                |earlier| limits[earlier],
+            );
             limits.push(limit);
         }
         limits
@@ -282,7 +292,8 @@ impl Checker {
 fn run_for_ever(setting: &mut Setting, member: &Member, at: &mut Position, endless: Term, limit: Term) {
     let (terms, piece) = (&mut setting.terms, &setting.outline[member.piece]);
     at.forever = terms.or(at.forever, endless);
-    let exits = at.exits.get_or_insert_with(|| piece.results.iter().map(|it| fresh(terms, it.symbol)).collect());
+    let exits =
+        at.exits.get_or_insert_with(|| piece.results.iter().map(|it| fresh(terms, it.symbol)).collect());
     if let Some(position) = world_position(&piece.results) {
         exits[position] = terms.ite(endless, limit, exits[position]);
     }

@@ -21,7 +21,8 @@ struct Bench<'a, 'p> {
 }
 
 fn on(original: &str, transformed: &str, test: impl FnOnce(&mut Bench)) {
-    let programs = Pair { original, transformed }.map(|text| presv_parser::parse("a.c", text, &Default::default()).unwrap());
+    let programs = Pair { original, transformed }
+        .map(|text| presv_parser::parse("a.c", text, &Default::default()).unwrap());
     let problem = problems(programs.as_ref(), &Options::default()).unwrap().remove(0);
     let setting = &mut Setting::new(&problem, &Models::construct(&problem).unwrap(), Engine::Pres).unwrap();
     let checker = Checker::start(setting).unwrap();
@@ -36,7 +37,10 @@ impl Bench<'_, '_> {
 
     /// That these variables of the second cursor equal their namesakes in the first.
     fn equal(&self, names: &[&str]) -> Relation {
-        Relation { definitions: names.iter().map(|name| (self.param(1, name), self.param(0, name))).collect(), ..Relation::default() }
+        Relation {
+            definitions: names.iter().map(|name| (self.param(1, name), self.param(0, name))).collect(),
+            ..Relation::default()
+        }
     }
 
     /// An induction in which each of the first cursors takes so many passes in a step.
@@ -65,7 +69,9 @@ fn accepts_the_right_relation() {
 fn rejects_loops_that_were_not_followed() {
     on(HALVING, HALVING, |it| assert!(matches!(it.finish(), Err(Gap::Observation(_)))));
     let divides = "int f(int n, int s) { for (int i = 0; i < n; i++) { int t = 9 / (9 - i); } return s; }";
-    on("int f(int n, int s) { return s; }", divides, |it| assert!(matches!(it.finish(), Err(Gap::Unfollowed(_)))));
+    on("int f(int n, int s) { return s; }", divides, |it| {
+        assert!(matches!(it.finish(), Err(Gap::Unfollowed(_))))
+    });
 }
 
 #[test]
@@ -82,7 +88,8 @@ fn rejects_a_relation_that_is_not_inductive() {
     });
     on(HALVING, HALVING, |it| {
         let (counter, limit) = (it.param(0, "i"), it.setting.terms.int(700));
-        let relation = Relation { facts: vec![it.setting.terms.less(counter, limit)], ..it.equal(&["i", "s"]) };
+        let relation =
+            Relation { facts: vec![it.setting.terms.less(counter, limit)], ..it.equal(&["i", "s"]) };
         assert!(matches!(it.induct(relation, &[1, 1], Closing::default()), Err(Gap::Relation)));
     });
 }
@@ -137,7 +144,10 @@ fn a_loop_that_runs_alone_needs_a_ranking() {
     for (text, falls) in [(ENDLESS.to_owned(), false), (ENDLESS.replace("-= 2", "/= 2"), true)] {
         on(&text, straight, |it| {
             let closing = Closing { ranking: Some(it.param(0, "x")), ..Closing::default() };
-            assert_eq!(it.induct(Relation::default(), &[1], closing).and_then(|()| it.finish()).is_ok(), falls);
+            assert_eq!(
+                it.induct(Relation::default(), &[1], closing).and_then(|()| it.finish()).is_ok(),
+                falls
+            );
         });
     }
 }
@@ -175,7 +185,8 @@ fn rejects_a_false_contract() {
     let sum = "int f(int n) { return n <= 0 ? 0 : n + f(n - 1); }";
     on(sum, sum, |it| {
         let result = it.setting.terms.symbol("result", Sort::Int, Range::ALL);
-        let (natural, positive) = (it.setting.terms.non_negative(result), it.setting.terms.less(Term::ZERO, result));
+        let (natural, positive) =
+            (it.setting.terms.non_negative(result), it.setting.terms.less(Term::ZERO, result));
         assert!(it.checker.learn_contract(it.setting, result, natural).is_ok());
         assert!(matches!(it.checker.learn_contract(it.setting, result, positive), Err(Gap::Relation)));
     });
@@ -183,21 +194,35 @@ fn rejects_a_false_contract() {
 
 #[test]
 fn rejects_regions_that_do_not_start_as_claimed() {
-    let fill = "int g(void); void f(int n, int a[n]) { int x = g(); g(); for (int i = 0; i < n; i++) a[i] = x; }";
+    let fill =
+        "int g(void); void f(int n, int a[n]) { int x = g(); g(); for (int i = 0; i < n; i++) a[i] = x; }";
     let pair_up = |it: &mut Bench, assumes_positive: bool| {
         let ids = Pair { original: it.ids[0], transformed: it.ids[1] };
         let pieces = ids.map(|id| it.checker.cursor(id).unwrap().piece);
         let named = |name: &str| {
             let pieces = pieces.map(|id| &it.setting.outline[id]);
-            pieces.map(|piece| piece.params.iter().find(|it| piece.name(it.holds) == name).unwrap().holds.var().unwrap())
+            pieces.map(|piece| {
+                piece.params.iter().find(|it| piece.name(it.holds) == name).unwrap().holds.var().unwrap()
+            })
         };
         let size = Expr::load(Place::var(named("n").original, Default::default()), Scalar::INT);
-        let assumptions = Vec::from_iter(assumes_positive.then(|| Expr::binary(BinaryOp::Gt, size, Expr::integer(0, Scalar::INT))));
-        let claim = RegionClaim { pieces, inputs: ["n", "a", "x"].map(named).to_vec(), outputs: vec![named("a")], assumptions };
+        let assumptions = Vec::from_iter(
+            assumes_positive.then(|| Expr::binary(BinaryOp::Gt, size, Expr::integer(0, Scalar::INT))),
+        );
+        let claim = RegionClaim {
+            pieces,
+            inputs: ["n", "a", "x"].map(named).to_vec(),
+            outputs: vec![named("a")],
+            assumptions,
+        };
         it.checker.pair_regions(it.setting, ids, &claim)
     };
     on(fill, fill, |it| pair_up(it, false).and_then(|()| it.finish()).unwrap());
     on(fill, fill, |it| assert!(matches!(pair_up(it, true), Err(Gap::Relation))));
-    on(fill, &fill.replace("int x = g(); g();", "g(); int x = g();"), |it| assert!(matches!(pair_up(it, false), Err(Gap::Relation))));
-    on(fill, &fill.replace("i = 0", "i = 1"), |it| assert!(matches!(pair_up(it, false), Err(Gap::Regions(_)))));
+    on(fill, &fill.replace("int x = g(); g();", "g(); int x = g();"), |it| {
+        assert!(matches!(pair_up(it, false), Err(Gap::Relation)))
+    });
+    on(fill, &fill.replace("i = 0", "i = 1"), |it| {
+        assert!(matches!(pair_up(it, false), Err(Gap::Regions(_))))
+    });
 }

@@ -162,9 +162,17 @@ impl Paths<'_, '_, '_> {
                 self.meaning.guard = flow.guard();
                 for update in edge.iter().flat_map(|&edge| &self.machine[edge].updates) {
                     self.meaning.at(update.origin, update.span);
-                    self.meaning.perform(self.outline, &mut At { start, values: &mut flow.values }, &update.action);
+                    self.meaning.perform(
+                        self.outline,
+                        &mut At { start, values: &mut flow.values },
+                        &update.action,
+                    );
                 }
-                if target == first { ends.push(((first, None), flow)) } else { waiting.entry(target).or_default().push(flow) }
+                if target == first {
+                    ends.push(((first, None), flow))
+                } else {
+                    waiting.entry(target).or_default().push(flow)
+                }
             }
         }
         ends
@@ -238,7 +246,10 @@ impl Paths<'_, '_, '_> {
         let (Some(taken), Some((&last, others))) =
             (flow.values.get(Holds::Control).filter(|_| targets.len() > 1), targets.split_last())
         else {
-            return vec![(targets.first().copied().unwrap_or((StateId::new(head.last.index() + 1), None)), flow)];
+            return vec![(
+                targets.first().copied().unwrap_or((StateId::new(head.last.index() + 1), None)),
+                flow,
+            )];
         };
         let mut onward = Vec::new();
         for (number, &target) in others.iter().enumerate() {

@@ -68,12 +68,18 @@ type Spots = [FxHashMap<RunId, Spot>];
 
 /// Does a pass that leaves change nothing, as in a `while` loop?
 pub fn leaves_at_once(terms: &Terms, piece: &Piece) -> bool {
-    let is_kept = |&result: &Term| terms.is_choice(result) || piece.params.iter().any(|param| param.symbol == result);
+    let is_kept =
+        |&result: &Term| terms.is_choice(result) || piece.params.iter().any(|param| param.symbol == result);
     let is_tested = |path: &Path| {
         let tested = terms.subterms(&[path.again]);
-        piece.params.iter().zip(&path.next).all(|(param, next)| *next == param.symbol || !tested.contains(next) || terms.args(*next).is_empty())
+        piece.params.iter().zip(&path.next).all(|(param, next)| {
+            *next == param.symbol || !tested.contains(next) || terms.args(*next).is_empty()
+        })
     };
-    piece.path.as_ref().is_some_and(|path| path.results.iter().all(is_kept) && (!path.results.is_empty() || is_tested(path)))
+    piece
+        .path
+        .as_ref()
+        .is_some_and(|path| path.results.iter().all(is_kept) && (!path.results.is_empty() || is_tested(path)))
 }
 
 impl Search<'_, '_> {
@@ -91,7 +97,13 @@ impl Search<'_, '_> {
                 Some((members, fit)) if fit.matched > 0 || fit.control > 0 => {
                     let (members, fit) = judge.with_fused(members, fit, loops);
                     found.push((
-                        (fit.matched == 0, fit.unexplained, Reverse(fit.control), members.len(), late + later),
+                        (
+                            fit.matched == 0,
+                            fit.unexplained,
+                            Reverse(fit.control),
+                            members.len(),
+                            late + later,
+                        ),
                         members,
                     ));
                 }
@@ -170,7 +182,14 @@ impl Judge<'_> {
             let Some(fit) = self.fit(&members) else { continue };
             let is_plausible = fit.matched > 0 || fit.control > 0;
             let passes = (first + second, strides[0].max(strides[1]));
-            let rank = (!is_plausible, fit.unexplained, fit.control == 0, fit.matched_by_term, Reverse(fit.control), passes);
+            let rank = (
+                !is_plausible,
+                fit.unexplained,
+                fit.control == 0,
+                fit.matched_by_term,
+                Reverse(fit.control),
+                passes,
+            );
             if best.as_ref().is_none_or(|(known, _, _)| rank < *known) {
                 best = Some((rank, members, fit));
             }
@@ -191,7 +210,8 @@ impl Judge<'_> {
         for (position, ids) in loops.as_ref().both().into_iter().enumerate() {
             for &id in ids {
                 let is_other_side_fused = members[2..].iter().any(|member| !ids.contains(&member.id));
-                if fit.unexplained == 0 || is_other_side_fused || members.iter().any(|member| member.id == id) {
+                if fit.unexplained == 0 || is_other_side_fused || members.iter().any(|member| member.id == id)
+                {
                     continue;
                 }
                 let larger = [&members[..], &[Member { id, ..members[position] }]].concat();
@@ -246,7 +266,8 @@ impl Judge<'_> {
     }
 
     fn fit(&self, members: &[Member]) -> Option<Fit> {
-        let rows = Some(Rows::new(self.spots, members, members.iter().any(|member| member.stride == 0))).filter(Rows::are_telling)?;
+        let rows = Some(Rows::new(self.spots, members, members.iter().any(|member| member.stride == 0)))
+            .filter(Rows::are_telling)?;
         let shapes: Vec<_> = members.iter().map(|member| &self.shapes[&member.id]).collect();
         let mut fit = Fit {
             control: members.get(1).map_or(0, |&second| self.control([members[0], second])),
@@ -281,7 +302,10 @@ impl Judge<'_> {
         }
         // Two fused loops may add to one accumulator.
         let integers = alone.iter().filter(|it| it.1 == Sort::Int && members.len() > 2).map(|it| it.0);
-        let sums = integers.take(6).permutations(3).filter(|it| it[0].0 != it[1].0 && rows.add_up(it[0], it[1], it[2]));
+        let sums = integers
+            .take(6)
+            .permutations(3)
+            .filter(|it| it[0].0 != it[1].0 && rows.add_up(it[0], it[1], it[2]));
         let summed = sums.flatten().unique().count();
         Some(Fit { matched: fit.matched + summed, unexplained: alone.len() - summed, ..fit })
     }
@@ -290,8 +314,10 @@ impl Judge<'_> {
         if let Some([flat, nest]) = [[a, b], [b, a]].into_iter().find(|pair| pair[0].stride == 0) {
             let agrees = |spots: &FxHashMap<RunId, Spot>| {
                 let ((trace, next), (outer, first)) = (spots.get(&flat.id)?, spots.get(&nest.id)?);
-                let inner: usize = outer.passes.iter().skip(first + nest.offset).map(|pass| pass.inner_trips()).sum();
-                (trace.has_ended && outer.has_ended).then(|| trace.trips.saturating_sub(next + flat.offset) == inner)
+                let inner: usize =
+                    outer.passes.iter().skip(first + nest.offset).map(|pass| pass.inner_trips()).sum();
+                (trace.has_ended && outer.has_ended)
+                    .then(|| trace.trips.saturating_sub(next + flat.offset) == inner)
             };
             return if self.spots.iter().filter_map(agrees).all(|agrees| agrees) { 2 } else { 0 };
         }

@@ -225,7 +225,8 @@ impl Guesser<'_> {
                 let is_tested = self.terms.symbols(&self.tests()).contains(&symbol);
                 let is_wrapped = matches!(self.terms.op(form.value), Op::Wrap { .. });
                 let is_ordered = self.tests().iter().all(|&test| self.gap(test).is_none());
-                definitions.extend((is_tested && is_wrapped && is_ordered).then(|| self.terms.args(form.value)[0]));
+                definitions
+                    .extend((is_tested && is_wrapped && is_ordered).then(|| self.terms.args(form.value)[0]));
                 definitions.push(form.value);
             }
             Some(form) if form.degree.is_some() => last_resorts.push(form.value),
@@ -296,9 +297,13 @@ impl Guesser<'_> {
     fn as_at_first(&mut self, at: usize) -> Vec<Term> {
         let Variable { value, side, .. } = self.variables[at];
         let others = self.variables.iter().filter(|it| it.side != side && !it.is_fixed && it.value != value);
-        let others = others.filter(|it| self.terms.as_int(it.value).is_none()).map(|it| (it.value, it.symbol));
+        let others =
+            others.filter(|it| self.terms.as_int(it.value).is_none()).map(|it| (it.value, it.symbol));
         let mut substitution: Substitution = others.collect();
-        Some(self.terms.substitute(value, &mut substitution)).filter(|&general| general != value).into_iter().collect()
+        Some(self.terms.substitute(value, &mut substitution))
+            .filter(|&general| general != value)
+            .into_iter()
+            .collect()
     }
 
     /// An array that equals the other side's, but for a cell that that side keeps in a scalar.

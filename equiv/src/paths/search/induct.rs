@@ -204,7 +204,9 @@ impl Search<'_, '_> {
         let inner: Vec<_> = attempt.checker.cursors().map(|(id, _)| id).filter(|&id| id >= first).collect();
         for partner in inner {
             let members = [id, partner].map(|id| Member { id, offset: 0, stride: 1 }).to_vec();
-            if self.advance(attempt, &Alignment { members }) && attempt.checker.retire(self.setting, partner, Effort::Linear).is_err() {
+            if self.advance(attempt, &Alignment { members })
+                && attempt.checker.retire(self.setting, partner, Effort::Linear).is_err()
+            {
                 self.exhaust(attempt, partner, 2);
             }
         }

@@ -39,9 +39,12 @@ impl Rows {
     /// With `skip_last`, a step that the traces end in is left out, unless it is the first.
     pub fn new(spots: &[FxHashMap<RunId, Spot>], members: &[Member], skip_last: bool) -> Rows {
         let run = |(sample, spots): (usize, &FxHashMap<RunId, Spot>)| {
-            let start = |member: &Member| spots.get(&member.id).map(|(trace, next)| (trace.clone(), next + member.offset));
+            let start = |member: &Member| {
+                spots.get(&member.id).map(|(trace, next)| (trace.clone(), next + member.offset))
+            };
             let spots: Vec<_> = members.iter().map(start).collect::<Option<_>>()?;
-            let mut starts = step_starts(&spots.iter().zip(members.iter().map(|it| it.stride)).collect::<Vec<_>>());
+            let mut starts =
+                step_starts(&spots.iter().zip(members.iter().map(|it| it.stride)).collect::<Vec<_>>());
             let steps = Some(starts.len() - 1).filter(|&steps| steps > 0)?;
             starts.truncate((steps - usize::from(skip_last && steps > 1)).min(MOST_STEPS));
             Some(Run { sample, traces: spots.into_iter().map(|spot| spot.0).collect(), starts })
@@ -51,7 +54,9 @@ impl Rows {
 
     /// Late steps come first, since they refute the most.
     pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
-        self.runs.iter().flat_map(|run| (0..run.starts.len()).rev().map(move |step| Row { sample: run.sample, step, run }))
+        self.runs.iter().flat_map(|run| {
+            (0..run.starts.len()).rev().map(move |step| Row { sample: run.sample, step, run })
+        })
     }
 
     /// Do the samples take enough steps to tell a relation from chance?

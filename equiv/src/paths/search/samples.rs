@@ -71,7 +71,11 @@ pub fn step_starts(members: &[(&Spot, usize)]) -> Vec<Vec<usize>> {
     let mut starts = vec![members.iter().map(|((_, next), _)| *next).collect::<Vec<_>>()];
     loop {
         let now = members.iter().zip(&starts[starts.len() - 1]);
-        let Some(passes) = now.clone().map(|((spot, _), &at)| spot.0.passes.get(at)).collect::<Option<Vec<_>>>() else { return starts };
+        let Some(passes) =
+            now.clone().map(|((spot, _), &at)| spot.0.passes.get(at)).collect::<Option<Vec<_>>>()
+        else {
+            return starts;
+        };
         let inner: usize = passes.iter().map(|pass| pass.inner_trips()).sum();
         starts.push(now.map(|(&(_, stride), at)| at + if stride == 0 { inner } else { stride }).collect());
     }
@@ -139,14 +143,19 @@ impl Sample {
                     spots.extend(Some((trace, next + 1)).filter(in_trace).map(|spot| (*id, spot)));
                 }
                 Move::Open(members) => {
-                    let present: Vec<_> = members.iter().map(|&(id, stride)| (id, spots.remove(&id), stride)).collect();
-                    let all = present.iter().map(|(_, spot, stride)| Some((spot.as_ref()?, *stride))).collect::<Option<Vec<_>>>();
+                    let present: Vec<_> =
+                        members.iter().map(|&(id, stride)| (id, spots.remove(&id), stride)).collect();
+                    let all = present
+                        .iter()
+                        .map(|(_, spot, stride)| Some((spot.as_ref()?, *stride)))
+                        .collect::<Option<Vec<_>>>();
                     let starts = all.map(|all| step_starts(&all));
                     let mut afterwards = Vec::new();
                     for (member, (id, spot, _)) in present.into_iter().enumerate() {
                         let mut ends = [spot.clone(), spot.clone()];
                         if let Some((starts, (trace, _))) = starts.as_ref().zip(spot) {
-                            let (at, last) = (|step: usize| (trace.clone(), starts[step][member]), starts.len() - 2);
+                            let (at, last) =
+                                (|step: usize| (trace.clone(), starts[step][member]), starts.len() - 2);
                             spots.insert(id, at(mix((self.seed, time)) as usize % last.max(1)));
                             ends = [last, last + 1].map(|step| Some(at(step)));
                         }
@@ -157,7 +166,11 @@ impl Sample {
                 Move::Close(rewound) => {
                     for (id, [start, end]) in open.pop().unwrap_or_default() {
                         spots.remove(&id);
-                        spots.extend(if rewound.contains(&id) { start } else { end }.filter(in_trace).map(|spot| (id, spot)));
+                        spots.extend(
+                            if rewound.contains(&id) { start } else { end }
+                                .filter(in_trace)
+                                .map(|spot| (id, spot)),
+                        );
                     }
                 }
             }
@@ -287,7 +300,12 @@ impl Runner<'_> {
             let order = terms.subterms(
                 &piece.path.iter().flat_map(|path| path.terms()).chain(probes.clone()).collect::<Vec<_>>(),
             );
-            let mut plan = Plan { order, sources: Vec::new(), probes: Vec::new(), leaves_at_once: leaves_at_once(terms, piece) };
+            let mut plan = Plan {
+                order,
+                sources: Vec::new(),
+                probes: Vec::new(),
+                leaves_at_once: leaves_at_once(terms, piece),
+            };
             let operands = |&term: &Term| {
                 Source::Operands(terms.args(term).iter().map(|&arg| plan.slot(arg) as u32).collect())
             };
@@ -327,7 +345,8 @@ impl Runner<'_> {
             });
             self.fuel = if overflows { 0 } else { self.fuel.saturating_sub(plan.order.len()) };
             if self.fuel > 0 && !value(&path.again).is_true() {
-                (trace.has_ended, trace.trips) = (true, trace.passes.len() - usize::from(plan.leaves_at_once));
+                (trace.has_ended, trace.trips) =
+                    (true, trace.passes.len() - usize::from(plan.leaves_at_once));
                 return (trace, path.results.iter().map(value).collect());
             }
             args = path.next.iter().map(value).collect();

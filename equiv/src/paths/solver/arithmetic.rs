@@ -170,7 +170,9 @@ impl Arithmetic {
                 self.side_conditions.push(factor.eq(&zero).implies(result.eq(&zero)));
                 self.side_conditions.push(factor.eq(&one).implies(result.eq(other)));
             }
-            if let (Op::Product, [Some(a), Some(b), Some(product)]) = (terms.op(term), [&a, &b, &result].map(Dynamic::as_int)) {
+            if let (Op::Product, [Some(a), Some(b), Some(product)]) =
+                (terms.op(term), [&a, &b, &result].map(Dynamic::as_int))
+            {
                 let is_natural = |value: &Int| value.ge(number(0));
                 self.side_conditions.push(is_natural(&a).eq(is_natural(&b)).implies(is_natural(&product)));
             }

@@ -13,9 +13,16 @@ const MOST_FACTORS: usize = 4;
 const MOST_VALUES: usize = 6;
 
 impl Solver {
-    pub(super) fn by_cases(&mut self, terms: &mut Terms, facts: &[Fact], goal: Fact, depth: usize) -> Option<Vec<Step>> {
+    pub(super) fn by_cases(
+        &mut self,
+        terms: &mut Terms,
+        facts: &[Fact],
+        goal: Fact,
+        depth: usize,
+    ) -> Option<Vec<Step>> {
         let (mut steps, mut lemmas) = (Vec::new(), Vec::new());
-        let (mut known, mut simpler) = (facts.to_vec(), Fact { claim: evident::simplify(terms, facts, goal), ..goal });
+        let (mut known, mut simpler) =
+            (facts.to_vec(), Fact { claim: evident::simplify(terms, facts, goal), ..goal });
         let factors = factors(terms, simpler.claim);
         (depth > 0 || !factors.is_empty()).then_some(())?;
         for factor in factors {
@@ -26,19 +33,25 @@ impl Solver {
             let Some((value, lemma, proof)) = pinned else { continue };
             let mut substitution: Substitution = [(factor, value)].into_iter().collect();
             for fact in known.iter_mut().chain([&mut simpler]) {
-                [&mut fact.guard, &mut fact.claim].into_iter().for_each(|term| *term = terms.substitute(*term, &mut substitution));
+                [&mut fact.guard, &mut fact.claim]
+                    .into_iter()
+                    .for_each(|term| *term = terms.substitute(*term, &mut substitution));
             }
             steps.extend(proof);
             lemmas.push(lemma);
         }
-        if let Some(proof) = (depth > 0 || !lemmas.is_empty()).then(|| self.ask(terms, &known, simpler, Effort::Linear)).flatten() {
+        if let Some(proof) = (depth > 0 || !lemmas.is_empty())
+            .then(|| self.ask(terms, &known, simpler, Effort::Linear))
+            .flatten()
+        {
             steps.extend(proof);
             steps.push(self.step(&[facts, &lemmas].concat(), goal, Theory::Exact));
             return Some(steps);
         }
         let choice = terms.subterms(&[simpler.claim]).into_iter().rfind(|&term| terms.op(term) == &Op::Ite);
         let condition = terms.args(choice.filter(|_| depth < DEEPEST_SPLIT)?)[0];
-        let cases = [condition, terms.not(condition)].map(|case| Fact { guard: terms.and(goal.guard, case), ..goal });
+        let cases =
+            [condition, terms.not(condition)].map(|case| Fact { guard: terms.and(goal.guard, case), ..goal });
         let mut steps = self.by_cases(terms, facts, cases[0], depth + 1)?;
         steps.extend(self.by_cases(terms, facts, cases[1], depth + 1)?);
         Some(steps)
@@ -58,12 +71,23 @@ fn values_for(terms: &mut Terms, facts: &[Fact], guard: Term, symbol: Term) -> V
     let roots: Vec<_> = facts.iter().flat_map(|fact| [fact.guard, fact.claim]).chain([guard]).collect();
     let mut values = Vec::new();
     for comparison in terms.subterms(&roots).into_iter().rev() {
-        let (Op::NonNegative | Op::Zero, &[sum]) = (terms.op(comparison), terms.args(comparison)) else { continue };
-        let Some(&(sign @ (1 | -1), _)) = terms.parts(sum).scaled.iter().find(|part| part.1 == symbol) else { continue };
+        let (Op::NonNegative | Op::Zero, &[sum]) = (terms.op(comparison), terms.args(comparison)) else {
+            continue;
+        };
+        let Some(&(sign @ (1 | -1), _)) = terms.parts(sum).scaled.iter().find(|part| part.1 == symbol) else {
+            continue;
+        };
         for edge in [0, -1].into_iter().take(if terms.op(comparison) == &Op::Zero { 1 } else { 2 }) {
             let value = terms.sum(&[(1, symbol), (-sign, sum)], sign * edge);
-            values.extend(terms.symbols(&[value]).last().is_none_or(|&latest| latest < symbol).then_some(value));
+            values.extend(
+                terms.symbols(&[value]).last().is_none_or(|&latest| latest < symbol).then_some(value),
+            );
         }
     }
-    values.into_iter().unique().sorted_by_key(|&value| terms.as_int(value).is_some()).take(MOST_VALUES).collect()
+    values
+        .into_iter()
+        .unique()
+        .sorted_by_key(|&value| terms.as_int(value).is_some())
+        .take(MOST_VALUES)
+        .collect()
 }

@@ -173,7 +173,8 @@ impl Solver {
         let near = nearest(terms, facts, goal);
         let mut answer = SatResult::Unknown;
         for facts in [(near.len() < facts.len()).then_some(&near[..]), Some(facts)].into_iter().flatten() {
-            let reply = self.session.get_or_insert_with(Session::new).check(terms, facts, goal, self.deadline);
+            let reply =
+                self.session.get_or_insert_with(Session::new).check(terms, facts, goal, self.deadline);
             answer = self.paid(reply);
             if answer == SatResult::Unsat {
                 return Some(vec![self.step(facts, goal, Theory::Linear)]);

@@ -36,7 +36,13 @@ impl Session {
     }
 
     /// Can the facts hold and the goal fail?
-    pub fn check(&mut self, terms: &mut Terms, facts: &[Fact], goal: Fact, deadline: Deadline) -> (SatResult, u64) {
+    pub fn check(
+        &mut self,
+        terms: &mut Terms,
+        facts: &[Fact],
+        goal: Fact,
+        deadline: Deadline,
+    ) -> (SatResult, u64) {
         if !facts.starts_with(&self.facts) {
             self.solver.pop(1);
             self.solver.push();
@@ -89,7 +95,11 @@ impl Single {
         assert_all(&solver, formulas(&mut arithmetic, terms, facts, Some(goal), &mut seen));
         // Z3 counts little of what it does for products.
         let has_products = exact && seen.iter().any(|&term| terms.op(term) == &Op::Product);
-        Single { solver, work: work_for(seen.len()) / if has_products { 5 } else { 1 }, encoding: Encoding::Arithmetic(arithmetic, seen) }
+        Single {
+            solver,
+            work: work_for(seen.len()) / if has_products { 5 } else { 1 },
+            encoding: Encoding::Arithmetic(arithmetic, seen),
+        }
     }
 
     pub fn check(&mut self, deadline: Deadline) -> (SatResult, u64) {

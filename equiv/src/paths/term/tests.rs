@@ -32,7 +32,8 @@ impl Pool {
     }
 
     fn pick(&mut self, sort: Sort) -> Term {
-        let fitting: Vec<_> = self.made.iter().copied().filter(|&term| self.terms.sort(term) == sort).collect();
+        let fitting: Vec<_> =
+            self.made.iter().copied().filter(|&term| self.terms.sort(term) == sort).collect();
         let recent = &fitting[fitting.len().saturating_sub(self.random.random_range(1..24))..];
         *recent.choose(&mut self.random).unwrap()
     }
@@ -44,9 +45,12 @@ impl Pool {
         let [array, other] = [Sort::Array { rank: 1, float: None }; 2].map(|sort| self.pick(sort));
         let (terms, random) = (&mut self.terms, &mut self.random);
         let (ty, small) = (*TYPES.choose(random).unwrap(), random.random_range(1..9));
-        let number = terms.int([small, -small, (1 << small) - 1, 256 - (1 << small)][random.random_range(0..4)]);
+        let number =
+            terms.int([small, -small, (1 << small) - 1, 256 - (1 << small)][random.random_range(0..4)]);
         let bit_op = *[BitOp::And, BitOp::Or, BitOp::Xor, BitOp::Left, BitOp::Right].choose(random).unwrap();
-        let float_op = *[FloatOp::Add, FloatOp::Mul, FloatOp::Div, FloatOp::Less, FloatOp::Equal].choose(random).unwrap();
+        let float_op = *[FloatOp::Add, FloatOp::Mul, FloatOp::Div, FloatOp::Less, FloatOp::Equal]
+            .choose(random)
+            .unwrap();
         let new = match random.random_range(0..27) {
             0 => terms.add(a, b),
             1 => terms.sum(&[(small, a), (-1, b)], small - 4),
@@ -86,7 +90,8 @@ impl Pool {
     fn value_for(&mut self, symbol: Term) -> Val {
         match (self.terms.sort(symbol), self.terms.range(symbol).ends()) {
             (Sort::Int, Some((low, high))) => {
-                let values = [low, high, self.random.random_range(low..=high), self.random.random_range(-3..5), 0, 1];
+                let values =
+                    [low, high, self.random.random_range(low..=high), self.random.random_range(-3..5), 0, 1];
                 Val::Int((*values.choose(&mut self.random).unwrap()).clamp(low, high))
             }
             (Sort::Float(_), _) => Val::float(*REALS.choose(&mut self.random).unwrap()),
@@ -106,9 +111,17 @@ fn rewrites_keep_values_and_ranges_hold_them() {
             let mut values = FxHashMap::<Term, Val>::default();
             for &term in &order {
                 let args: Vec<_> = pool.terms.args(term).iter().map(|arg| &values[arg]).collect();
-                let value = if pool.terms.is_symbol(term) { pool.value_for(term) } else { pool.terms.evaluate(term, &args, 0) };
+                let value = if pool.terms.is_symbol(term) {
+                    pool.value_for(term)
+                } else {
+                    pool.terms.evaluate(term, &args, 0)
+                };
                 let range = pool.terms.range(term).ends().filter(|_| pool.terms.sort(term) == Sort::Int);
-                assert!(range.is_none_or(|(low, high)| (low..=high).contains(&value.int())), "{}", pool.terms.show(term));
+                assert!(
+                    range.is_none_or(|(low, high)| (low..=high).contains(&value.int())),
+                    "{}",
+                    pool.terms.show(term)
+                );
                 values.insert(term, value);
             }
             for claim in &claims {
