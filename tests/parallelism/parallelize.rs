@@ -57,7 +57,7 @@ fn clauses() {
         "\
 int f(int n, int a[n]) {
   int sum = 0, most = 0, last = 0;
-+  #pragma omp parallel for lastprivate(last) reduction(+:sum) reduction(max:most)
++  #pragma omp parallel for firstprivate(last) lastprivate(last) reduction(+:sum) reduction(max:most)
   for (int i = 0; i < n; i++) {
     last = a[i];
     sum += last;

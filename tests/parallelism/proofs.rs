@@ -232,7 +232,7 @@ fn private_copies() {
                 "int w[8]; @parallel for private(w)@ {each} {{ for (int j = 0; j < $; j++) w[j] = a[i]; b[i] = w[7]; }}"
             ),
             "8",
-            "7",
+            "8 - i",
         ),
         (
             &format!(
@@ -321,6 +321,27 @@ fn barriers_and_teams() {
         ),
         (&format!("int k; @parallel@ {{ @master@ k = m; $ @for@ {each} a[i + k] = 0; }}"), "@barrier@", ""),
         (&format!("int k; @parallel@ {{ @single $@ k = m; @for@ {each} a[i] = k; }}"), "", "nowait"),
+        (
+            &format!(
+                "@parallel@ {{ @for schedule(static) nowait@ {each} a[i] = 1; @for schedule($)@ {each} b[i] = a[i]; }}"
+            ),
+            "static",
+            "static, 2",
+        ),
+        (
+            &format!(
+                "@parallel@ {{ @for schedule(static) nowait@ {each} a[i] = 1; @for schedule(static)@ for (int i = 1; i < $; i++) b[i] = a[i]; }}"
+            ),
+            "n",
+            "m",
+        ),
+        (
+            &format!(
+                "@parallel@ {{ @for schedule($) nowait@ {each} a[i] = 1; @for schedule($)@ {each} b[i] = a[i]; }}"
+            ),
+            "static",
+            "dynamic",
+        ),
         ("@parallel@ { $ a[0] = 1; }", "@single@", ""),
         ("@parallel@ { @$@ a[0]++; @master@ a[0]++; }", "master", "single nowait"),
         (

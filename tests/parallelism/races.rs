@@ -87,7 +87,7 @@ fn a_subscript_that_leaves_its_row_is_followed() {
 fn one_run_stands_for_all_only_when_no_input_steers_it() {
     let scatter = |setup: &str, body: &str| {
         format!(
-            "int k[4] = {{3, 1, 0, 2}}, a[4]; int main(int argc, char **argv) {{ {setup}; @parallel for@ for (int i = 0; i < 4; i++) {body}; printf(\"%d\", a[0] ? 1 : 2); }}"
+            "int k[4] = {{3, 1, 0, 2}}, a[4]; void set(int d) {{ k[0] -= d; }} int main(int argc, char **argv) {{ {setup}; @parallel for@ for (int i = 0; i < 4; i++) {body}; printf(\"%d\", a[0] ? 1 : 2); }}"
         )
     };
     check(&[
@@ -99,10 +99,11 @@ fn one_run_stands_for_all_only_when_no_input_steers_it() {
         ("if (argc * argc == 152399025) k[0] = 1", "a[k[i]] = i"),
         ("k[0] -= (rand() ^ 77) * 3 == 370370367", "a[k[i]] = i"),
         ("int t = (rand() ^ 77) * 3 == 370370367", "a[k[i]] = t ? a[0] : 0"),
+        ("set((rand() ^ 77) * 3 == 370370367)", "a[k[i]] = i"),
         ("k[0] -= omp_get_max_threads() == 77", "a[k[i]] = i"),
     ] {
         let answer = Scratch::with(&[("p.c", &with_pragmas(&scatter(setup, body)))])
-            .presv(&["races", "p.c", "--json"])
+            .presv(&["races", "p.c", "--json", "--timeout", "1"])
             .json();
         assert_ne!(answer["verdict"], "race-free", "{setup}");
     }

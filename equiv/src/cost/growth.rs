@@ -49,8 +49,14 @@ impl Counter<'_> {
     /// Of the work, the span, and the span as marked.
     fn bounds(&mut self) -> Result<[Bound; 3], OutOfTime> {
         let (program, survey) = (self.checker.program, self.checker.survey);
-        if let Some(obstacle) = survey.obstacles.iter().find(|obstacle| obstacle.cause == Cause::OutOfScope) {
-            let why = Explanation::new(obstacle.what.clone()).label(program.locate(obstacle.span), "here");
+        let obstacle = survey
+            .obstacles
+            .iter()
+            .find(|it| it.cause == Cause::OutOfScope)
+            .map(|it| (&it.what[..], it.span));
+        let call = survey.summarised.map(|span| ("this call is recursive, or too large to follow", span));
+        if let Some((what, span)) = obstacle.or(call) {
+            let why = Explanation::new(what).label(program.locate(span), "here");
             return Ok([(); 3].map(|()| Bound::Unknown(why.clone())));
         }
         let mut totals = [(); 3].map(|()| Bound::UpperBound(Order::constant()));

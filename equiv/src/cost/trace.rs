@@ -105,6 +105,13 @@ impl<'a> Tracer<'a> {
             };
             let depth = thread.callers().len();
             let progress = thread.step(code, &mut memory, &mut self);
+            if thread.callers().len() > depth {
+                // No host sees the arguments being stored.
+                let (site, size, write) = (thread.site(), 1, true);
+                let parameters =
+                    program[site.function].parameters.iter().filter_map(|&var| thread.address(code, var));
+                self.accesses.extend(parameters.map(|at| Access { at, size, write, site }));
+            }
             let is_branch = instr.is_none() && block.terminator.successors().len() == 2;
             self.account(span, is_branch, thread.callers().len() > depth, alternatives, &memory)?;
             match progress {

@@ -15,6 +15,8 @@ use crate::race::survey::{Access, ObjectKind, Update};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Clause {
     Private,
+    /// It keeps its value when the loop has no iterations.
+    FirstAndLastPrivate,
     LastPrivate,
     Reduction(BinaryOp),
 }
@@ -88,7 +90,13 @@ impl<'a> Subject<'a> {
                 "the loop may be left early, so whether an iteration runs depends on those before it",
             )));
         };
-        if self.liveness.is_live_at(exit, counter) && !self.always_runs(candidate)? {
+        let needs_result =
+            self.liveness.is_live_at(exit, counter) || clauses.values().any(|it| *it == Clause::LastPrivate);
+        let may_be_empty = needs_result && !self.always_runs(candidate)?;
+        for clause in clauses.values_mut().filter(|clause| may_be_empty && **clause == Clause::LastPrivate) {
+            *clause = Clause::FirstAndLastPrivate;
+        }
+        if self.liveness.is_live_at(exit, counter) && may_be_empty {
             let name = &program[counter].name;
             return Ok(Err(refuse(&format!(
                 "`{name}` is used after the loop, and a parallel loop without iterations would not set it"
@@ -265,6 +273,7 @@ impl<'a> Subject<'a> {
             let names = vars.map(|(&var, _)| &self.checker.program[var].name).join(", ");
             match clause {
                 Clause::Private => format!(" private({names})"),
+                Clause::FirstAndLastPrivate => format!(" firstprivate({names}) lastprivate({names})"),
                 Clause::LastPrivate => format!(" lastprivate({names})"),
                 Clause::Reduction(op) => format!(" reduction({}:{names})", operator(op)),
             }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use presv_parser::ir::ConstructKind;
 
 use super::{Checker, Together};
-use crate::race::logic::{Poly, Stamp};
+use crate::race::logic::{Cond, Poly, Stamp};
 use crate::race::survey::{Access, Phase, Scope, Unit};
 
 impl Checker<'_> {
@@ -37,6 +37,7 @@ impl Checker<'_> {
         }
         let [Some(x), Some(y)] = work else { return Some(together) };
         if x.instance != y.instance || in_step < loops_a.len() {
+            together.differ.extend(self.dealt_alike(stamp, x, y).map(|iterations| vec![iterations]));
             return Some(together);
         }
         if self.both_copy_last_private(x.instance, a, b) {
@@ -111,6 +112,35 @@ impl Checker<'_> {
     pub(super) fn is_same_directive(&self, x: usize, y: usize) -> bool {
         let [x, y] = [x, y].map(|id| &self.survey.instances[id]);
         x.construct.span == y.construct.span && x.loops == y.loops
+    }
+
+    /// The numbers of the iterations, if two loops of a team that started at `stamp` have one static
+    /// schedule and one range. OpenMP then gives iterations of the same number to the same thread.
+    fn dealt_alike(&self, stamp: Stamp, x: Scope, y: Scope) -> Option<(Poly, Poly)> {
+        let survey = self.survey;
+        let dealing = |scope: Scope| {
+            let unit = &survey.units[scope.unit?];
+            let (ConstructKind::For { schedule: Some(schedule), .. }, &[only]) =
+                (&survey.instances[scope.instance].construct.kind, &unit.loops[..])
+            else {
+                return None;
+            };
+            let is_fixed = schedule
+                .strip_prefix("static")?
+                .chars()
+                .all(|letter| letter.is_ascii_digit() || ", ".contains(letter));
+            let is_simd =
+                survey.units.iter().any(|other| other.loops == unit.loops && other.instance != unit.instance);
+            let found = &survey.loops[only];
+            let ((start, step), counter) = (found.progress.clone()?, found.position.as_atom()?);
+            let [Cond::NotNegative(slack)] = &unit.entered_if[..] else { return None };
+            let room = slack.substituted(&mut |atom| (atom == counter).then(|| start.clone()))?;
+            let is_plain = slack.is_linear() && slack.coefficient(&[counter]) == -step.signum();
+            (is_fixed && !is_simd && is_plain && survey.symbols.born(&room) < stamp)
+                .then(|| ((schedule, room, step.abs()), found.iteration.clone()))
+        };
+        let (first, second) = (dealing(x)?, dealing(y)?);
+        (first.0 == second.0).then_some((first.1, second.1))
     }
 
     /// Inside the construct only the copying in and out names the original, and OpenMP orders those.

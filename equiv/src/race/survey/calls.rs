@@ -144,6 +144,7 @@ impl Walker<'_> {
 
     fn summarise(&mut self, state: &mut State, span: Span, callee: FunctionId) {
         let effects = self.catalogue.summary(callee);
+        self.survey.summarised.get_or_insert(span);
         if effects.directives || (self.is_watching(state) && (effects.anything || effects.calls_library)) {
             let name = &self.catalogue.program[callee].name;
             let what = format!(

@@ -16,6 +16,8 @@ use crate::problem::Cause;
 use crate::race::Promise;
 use crate::race::logic::{Cond, Poly, Stamp};
 
+const ORPHANED: &str = "a team that calls the function races on nothing outside its `for` and `sections` constructs, nor between them";
+
 impl Walker<'_> {
     /// Walks a block that holds only this marker.
     pub fn pass_marker(&mut self, shape: &Shape, block: &Block, marker: Marker, mut state: State) {
@@ -48,11 +50,12 @@ impl Walker<'_> {
 
     /// Prepares for a loop that holds directives: its barriers and units also lie before its start.
     pub fn enter_loop_of_directives(&self, state: &mut State, effects: &Effects) {
-        self.synchronise(state);
-        let team = self.survey.teams(&state.context).next_back();
-        if let Some(team) = team
-            && self.survey.work_of(team, &state.context).is_none_or(|work| work.unit.is_none())
-        {
+        let Some(team) = self.survey.teams(&state.context).next_back() else { return };
+        let work = self.survey.work_of(team, &state.context);
+        if work.is_none() {
+            self.synchronise(state);
+        }
+        if work.is_none_or(|work| work.unit.is_none()) {
             self.unwrite(state, effects, self.survey.instances[team].stamp);
         }
     }
@@ -110,6 +113,9 @@ impl Walker<'_> {
             }
             _ => (false, None),
         };
+        if is_team && !matches!(construct.kind, ConstructKind::Parallel { .. }) {
+            self.survey.assumptions.insert(ORPHANED);
+        }
         self.name_inputs_of(state, effects);
         let symbols = &mut self.survey.symbols;
         let most_threads = most_threads.map_or(i32::MAX.into(), |count| i128::from(count.max(1)));

@@ -69,6 +69,8 @@ pub(crate) struct Survey {
     pub holders: BTreeMap<Atom, VarId>,
     /// Has the program a union, through which one type may be read as another?
     pub has_unions: bool,
+    /// The first call that is known only by its effects.
+    pub summarised: Option<Span>,
     /// Did a jump enter or leave a construct?
     pub markers_crossed: bool,
 }

@@ -63,7 +63,9 @@ impl Run<'_> {
         let matters = blocks_before_directives(catalogue, main);
         for step in 0..MOST_STEPS {
             let position = thread.position(code);
-            if thread.callers().len() == 0 && !self.shadow.is_parallel() && !matters.contains(&position.block)
+            if thread.callers().next().is_none()
+                && !self.shadow.is_parallel()
+                && !matters.contains(&position.block)
             {
                 return Some(());
             }
@@ -75,9 +77,18 @@ impl Run<'_> {
             if let Some(InstrKind::Marker(marker)) = instr.map(|instr| &instr.kind) {
                 self.pass(*marker, marker.construct().map(|id| &body[id]), &thread)?;
             }
+            let depth = thread.callers().len();
             let progress = thread.step(code, &mut memory, self);
+            // No host sees the arguments being stored.
+            let parameters =
+                program[thread.site().function].parameters.iter().filter(|_| thread.callers().len() > depth);
+            let arguments: Vec<_> = parameters.filter_map(|&var| thread.address(code, var)).collect();
             let is_branch = instr.is_none() && body[position.block].terminator.successors().len() == 2;
-            self.account(instr, is_branch, &memory)?;
+            if self.account(instr, is_branch, &memory)? {
+                arguments
+                    .into_iter()
+                    .for_each(|at| self.foreign.entry(at.object).or_default().extend(granules(at, 16)));
+            }
             match progress {
                 Ok(Progress::Ran) => {}
                 Ok(Progress::Returned(_)) | Err(Stop::Exit(_)) => {
@@ -122,8 +133,8 @@ impl Run<'_> {
         Some(())
     }
 
-    /// Takes in the accesses of one instruction.
-    fn account(&mut self, instr: Option<&Instr>, is_branch: bool, memory: &Memory) -> Option<()> {
+    /// Takes in the accesses of one instruction, and says whether it read a value from outside.
+    fn account(&mut self, instr: Option<&Instr>, is_branch: bool, memory: &Memory) -> Option<bool> {
         let (code, program) = (self.code, self.code.program());
         let kind = instr.map(|instr| &instr.kind);
         let is_library_call = matches!(kind, Some(InstrKind::Call { callee: Callee::Function(id), .. }) if interp::library::knows(&program[*id].name));
@@ -172,7 +183,7 @@ impl Run<'_> {
         }
         self.accesses = accesses;
         self.accesses.clear();
-        Some(())
+        Some(is_foreign)
     }
 }
 

@@ -153,12 +153,10 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
         };
         let Stuck { cause, hints, why: reason } = stuck;
         let replaying = Rules { deadline: rules.deadline.share(0.5), ..rules };
-        let in_the_wide_sense = || {
-            refute::find_race(program, function, assumptions, &hints, replaying)
-                .filter(|race| race.kind() != "call")
-        };
-        let race = refute::find_data_race(program, function, assumptions, &hints, replaying);
-        if let Some(race) = race.or_else(|| is_about_copies.then(in_the_wide_sense)?) {
+        let wide =
+            is_about_copies.then(|| refute::find_race(program, function, assumptions, &hints, replaying));
+        let conflict = || refute::find_data_race(program, function, assumptions, &hints, replaying);
+        if let Some(race) = wide.flatten().filter(|race| race.kind() != "call").or_else(conflict) {
             return Finding {
                 race: Some(race.clone()),
                 ..finding(Verdict::Race, Method::Replay, race.explanation().clone())
