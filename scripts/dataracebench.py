@@ -68,7 +68,9 @@ def main() -> int:
     parser.add_argument("--all", action="store_true", help="list the right verdicts too")
     options = parser.parse_intermixed_args()
     sources = sorted(options.folder.glob("DRB*.c"))
-    sources = [it for it in sources if not options.patterns or any(part in it.name for part in options.patterns)]
+    sources = [
+        it for it in sources if not options.patterns or any(part in it.name for part in options.patterns)
+    ]
     if not sources:
         parser.error(f"{options.folder} holds no such DRB*.c file")
     if not options.bin.is_file():

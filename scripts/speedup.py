@@ -85,7 +85,9 @@ def best_run(source: Path, size: int, threads: int, runs: int) -> tuple[float, s
     driver = source.with_name("driver.c")
     subprocess.run(["cc", "-O2", "-fopenmp", "-ffp-contract=off", source, driver, "-o", program], check=True)
     environment = {**os.environ, "OMP_NUM_THREADS": str(threads)}
-    lines = [subprocess.check_output([program, str(size)], env=environment, text=True).split() for _ in range(runs)]
+    lines = [
+        subprocess.check_output([program, str(size)], env=environment, text=True).split() for _ in range(runs)
+    ]
     return min(float(line[0]) for line in lines), {line[1] for line in lines}
 
 
@@ -113,7 +115,9 @@ def main() -> int:
             if found != expected:
                 print(f"{kernel.name} gives other bits in parallel", file=sys.stderr)
                 return 1
-            print(f"| {kernel.name} | {kernel.size} | {before:.3f} s | {after:.3f} s | {before / after:.2f} |")
+            print(
+                f"| {kernel.name} | {kernel.size} | {before:.3f} s | {after:.3f} s | {before / after:.2f} |"
+            )
     return 0
 
 

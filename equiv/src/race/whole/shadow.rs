@@ -113,7 +113,7 @@ impl Shadow {
                     let last = level.private.entry((object, granule)).or_insert((born, SEVERAL));
                     let is_carried = last.0 == born && last.1 != SEVERAL && last.1 != level.unit;
                     // A write of a few bytes leaves the rest of the granule as it was.
-                    if is_carried && (!access.write || access.size % 4 != 0) {
+                    if is_carried && (!access.write || !access.size.is_multiple_of(4)) {
                         return None;
                     }
                     if access.write {
