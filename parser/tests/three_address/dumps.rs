@@ -95,7 +95,9 @@ fn what_has_no_model_is_named() {
         ("_Bool f (int * a)", "<bb 2> :\n_1 = a == 0B;\nreturn _1;", "null"),
         ("double f (double x)", "<bb 2> :\n_1 = MIN_EXPR <x, 0.0>;\nreturn _1;", "MIN_EXPR"),
         ("long double f ()", "<bb 2> :\nreturn 1.00000000000000000010842e+0;", "constant"),
-        ("void f ()", "<bb 2> :\ng.0_1 = g;\n_2 = g.0_1 + 1;\ng = _2;\nreturn;", "neither file states"),
+        ("void f ()", "<bb 2> :\ng.0_1 = g;\n_2 = g.0_1 / 2;\ng = _2;\nreturn;", "`g`, whose type"),
+        ("void f ()", "<bb 2> :\ng.0_1 = g;\n_2 = g.0_1 + 255;\ng = _2;\nreturn;", "`g`, whose type"),
+        ("void f ()", "<bb 2> :\ng = 255;\ng.0_1 = g;\n_2 = g.0_1 + 1;\ng = _2;\nreturn;", "`g`, whose type"),
         ("int f ()", "<bb 2> :\n_1 = m[1][2];\nreturn _1;", "neither file states"),
         ("int f ()", "<bb 2> :\n_1 = _setjmp (0B);\nreturn _1;", "setjmp"),
     ];
@@ -128,8 +130,8 @@ fn a_global_takes_its_type_from_wherever_it_is_stated() {
 #[test]
 fn a_type_that_one_side_only_assumed_is_not_lent_to_the_other() {
     let stores = function("void f ()", "<bb 2> :\ng = 1;\nreturn;");
-    let counts = function("void f ()", "<bb 2> :\ng.0_1 = g;\n_2 = g.0_1 + 1;\ng = _2;\nreturn;");
-    let (original, transformed) = paired(("a.tac", &stores), ("b.tac", &counts));
+    let halves = function("void f ()", "<bb 2> :\ng.0_1 = g;\n_2 = g.0_1 / 2;\ng = _2;\nreturn;");
+    let (original, transformed) = paired(("a.tac", &stores), ("b.tac", &halves));
     assert!(unsupported(&original, "f").is_none() && unsupported(&transformed, "f").is_some());
 }
 

@@ -25,8 +25,10 @@ use crate::commands::check;
 use crate::exit::{Exit, Failure};
 use crate::worker;
 
-/// Once a pair's runs have taken this long, no more of them start.
+/// Once the runs of a proved pair have taken this long, no more of them start.
 const ENOUGH: Duration = Duration::from_secs(5);
+/// The same for any other pair. A search that fails is slow, and says less about the checker.
+const ENOUGH_WITHOUT_PROOF: Duration = Duration::from_millis(250);
 
 #[derive(Serialize)]
 pub struct Row {
@@ -104,7 +106,10 @@ pub fn row(case: &Case, args: &Args) -> Result<Row, Failure> {
 
     // The warm-up and the last run may each take both checkers to their limit.
     let (runs, timeout, patience) = (args.runs as usize, options.timeout, ENOUGH * 2 + options.timeout * 4);
-    let milliseconds = worker::run(Some(patience), move || Times::of(problems, runs, timeout)).ok().flatten();
+    let enough =
+        if [fsmd_verdict, pres_verdict] == [Verdict::Equivalent; 2] { ENOUGH } else { ENOUGH_WITHOUT_PROOF };
+    let milliseconds =
+        worker::run(Some(patience), move || Times::of(problems, runs, enough, timeout)).ok().flatten();
     Ok(Row {
         name: case.name.clone(),
         original,
@@ -168,14 +173,14 @@ impl Sizes {
 }
 
 impl Times {
-    fn of(problems: Vec<Problem>, runs: usize, timeout: Duration) -> Option<Times> {
+    fn of(problems: Vec<Problem>, runs: usize, enough: Duration, timeout: Duration) -> Option<Times> {
         let started = Instant::now();
         let warm_up = run_once(&problems, timeout, false)?;
         let mut samples = Vec::new();
-        while samples.len() < runs && started.elapsed() < ENOUGH {
+        while samples.len() < runs && started.elapsed() < enough {
             samples.push(run_once(&problems, timeout, samples.len() % 2 == 0)?);
         }
-        // Where one run takes seconds, cold caches make no difference.
+        // Where one run takes that long, cold caches make no difference.
         samples.extend(samples.is_empty().then_some(warm_up));
         let stage = |stage: usize| {
             Spread::of(samples.iter().map(|sample| sample[stage].as_secs_f64() * 1e3).collect())

@@ -14,7 +14,8 @@ pub fn markdown(results: &Results) -> String {
             .collect()
     });
     let times = results.pairs.iter().map(|row| {
-        let stages = row.stages().map(|stage| stage.map_or("-".to_owned(), with_spread));
+        let runs = row.milliseconds.as_ref().map_or(0, |times| times.runs);
+        let stages = row.stages().map(|stage| stage.map_or("-".to_owned(), |stage| with_spread(stage, runs)));
         let verdict =
             [row.fsmd_verdict, row.pres_verdict].iter().dedup().map(|verdict| verdict.word()).join(" / ");
         let ratio = row.ratio.map_or("-".to_owned(), |ratio| format!("{ratio:.2}"));
@@ -83,9 +84,11 @@ impl Sizes {
     }
 }
 
-fn with_spread(Spread { median, min, max }: Spread) -> String {
+/// One run has no spread.
+fn with_spread(Spread { median, min, max }: Spread, runs: usize) -> String {
     let decimals = (2.0 - median.log10().floor()).clamp(0.0, 3.0) as usize;
-    format!("{median:.decimals$} ±{:2.0}%", 50.0 * (max - min) / median.max(f64::MIN_POSITIVE))
+    let share = 50.0 * (max - min) / median.max(f64::MIN_POSITIVE);
+    format!("{median:.decimals$} {}", if runs > 1 { format!("±{share:2.0}%") } else { "once".to_owned() })
 }
 
 /// The first column is aligned to the left, and the others to the right.

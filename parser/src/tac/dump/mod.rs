@@ -278,9 +278,10 @@ fn lower_body(
                 "a pointer that does not come from a parameter or a variable",
             ));
         }
+        let key = Key::local(function, name);
         let cell = types
-            .get(&Key::local(function, name))
-            .ok_or_else(|| unstated(&format!("`{name}`"), local.span))?;
+            .get(&key)
+            .ok_or_else(|| unstated(&format!("`{}`", types.source_of(&key).unwrap_or(name)), local.span))?;
         let ty = lowerer.wrap(Type::Scalar(cell), stated.map_or(&[], |declared| &declared.ty.layers))?;
         if ty.extents().iter().any(|extent| extent.and_then(|extent| extent.as_integer()).is_none()) {
             return Err(Fault::no_model(local.span, "a local array of variable length in a dump"));

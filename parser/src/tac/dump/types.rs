@@ -48,7 +48,18 @@ pub(super) struct Types<'a> {
 struct Facts {
     ty: Option<Scalar>,
     meets_real_constant: bool,
+    /// Is a value of the class used for more than to copy it, or to add a small constant to it?
     is_read: bool,
+    is_stepped: bool,
+    is_given_constant: bool,
+}
+
+impl Facts {
+    /// Would its code do the same, and differ from other such code alike, whatever its type? That
+    /// holds for values that are only copied, and are either given constants or stepped by small ones.
+    fn is_indifferent(self) -> bool {
+        !(self.is_read || (self.is_stepped && self.is_given_constant))
+    }
 }
 
 impl<'a> Types<'a> {
@@ -90,6 +101,17 @@ impl<'a> Types<'a> {
         self.facts[self.classes.find(self.nodes.get_index_of(key)?)].ty
     }
 
+    /// What the user could declare to give `key` its type: a global or a function of its class.
+    pub fn source_of(&self, key: &Key) -> Option<&str> {
+        let class = self.classes.find(self.nodes.get_index_of(key)?);
+        self.nodes.iter().enumerate().filter(|(node, _)| self.classes.find(*node) == class).find_map(
+            |(_, key)| match key {
+                Key::Global(name) | Key::Result(name) | Key::Typedef(name) => Some(name.as_str()),
+                Key::Local { .. } | Key::Stated(_) => None,
+            },
+        )
+    }
+
     /// The arithmetic type that a cast names.
     pub fn of_cast(&self, ty: &TypeName) -> Option<Scalar> {
         ty.scalar().or_else(|| self.get(&Key::Typedef(ty.base()))).filter(|_| ty.layers.is_empty())
@@ -108,6 +130,11 @@ impl<'a> Types<'a> {
         }
         let mut walker = Walker { types: self, function, analysed };
         for statement in &analysed.statements {
+            if let Kind::Assign(target, value) = &statement.kind
+                && walker.copy(target, value, statement.span)?
+            {
+                continue;
+            }
             let (target, values) = match (&statement.kind, statement.kind.exprs()) {
                 (Kind::Assign(target, _) | Kind::Phi(target, _), mut exprs) => {
                     (walker.place(target)?, exprs.split_off(1))
@@ -156,8 +183,7 @@ impl<'a> Types<'a> {
                 (Omissions::Guessed, _) if facts.is_read || matches!(self.nodes[node], Key::Global(_)) => {
                     Scalar::INT
                 }
-                // A global that is only given constants tells the same story in any type that holds them.
-                (Omissions::From(_), Key::Global(_)) if !facts.is_read => Scalar::LONG,
+                (Omissions::From(_), Key::Global(_)) if facts.is_indifferent() => Scalar::LONG,
                 _ => continue,
             };
             self.settle(node, Some(if facts.meets_real_constant { Scalar::Double } else { default }));
@@ -211,6 +237,8 @@ impl<'a> Types<'a> {
             ty: ours.ty.or(theirs.ty),
             meets_real_constant: ours.meets_real_constant || theirs.meets_real_constant,
             is_read: ours.is_read || theirs.is_read,
+            is_stepped: ours.is_stepped || theirs.is_stepped,
+            is_given_constant: ours.is_given_constant || theirs.is_given_constant,
         };
         Ok(Some(a))
     }
@@ -239,6 +267,30 @@ impl Walker<'_, '_> {
         }
         node.into_iter().for_each(|node| self.types.facts_mut(node).meets_real_constant |= is_real);
         Ok(node)
+    }
+
+    /// Takes an assignment that only copies a value, steps it or gives a constant, if this is one.
+    fn copy(&mut self, target: &Expr, value: &Expr, at: Span) -> Result<bool, Fault> {
+        let (source, is_stepped) = match (&value.op, &value.operands[..]) {
+            (Op::Infix("+"), [source, step]) if step.as_integer().is_some_and(|step| step.abs() < 128) => {
+                (source, true)
+            }
+            _ => (value, false),
+        };
+        let is_constant = matches!(source.op, Op::Number(_));
+        if !is_constant && !matches!(source.op, Op::Name(_) | Op::Index) {
+            return Ok(false);
+        }
+        let target = self.place(target)?;
+        let node = match is_constant {
+            true => self.alike(target, [source], at)?,
+            false => self.place(source).and_then(|source| self.types.unify(target, source, at))?,
+        };
+        if let Some(facts) = node.map(|node| self.types.facts_mut(node)) {
+            facts.is_stepped |= is_stepped;
+            facts.is_given_constant |= is_constant;
+        }
+        Ok(true)
     }
 
     fn apart<'e>(&mut self, values: impl IntoIterator<Item = &'e Expr>) -> Result<(), Fault> {
