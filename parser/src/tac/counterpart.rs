@@ -19,6 +19,8 @@ pub(super) struct Counterpart<'a> {
     /// The types of the arguments that every call passes, as far as the calls agree.
     arguments: FxHashMap<&'a str, Vec<Scalar>>,
     never_return: FxHashSet<&'a str>,
+    /// The arguments of each call of `printf`.
+    prints: Vec<&'a [Expr]>,
 }
 
 impl<'a> Counterpart<'a> {
@@ -26,6 +28,7 @@ impl<'a> Counterpart<'a> {
         let globals =
             program.variables.iter().filter(|variable| matches!(variable.storage, Storage::Global { .. }));
         let (mut arguments, mut never_return) = (FxHashMap::<_, Vec<_>>::default(), FxHashSet::default());
+        let mut prints = Vec::new();
         for block in
             program.functions.iter().flat_map(|function| &function.body).flat_map(|body| &body.blocks)
         {
@@ -37,6 +40,7 @@ impl<'a> Counterpart<'a> {
                 let (name, types) = (program[*id].name.as_str(), passed.iter().map(|argument| argument.ty));
                 let agreed = arguments.entry(name).or_insert_with(|| types.clone().collect());
                 agreed.truncate(agreed.iter().zip(types).take_while(|(a, b)| *a == b).count());
+                prints.extend((name == "printf").then_some(&passed[..]));
                 if block.terminator == Terminator::Halt && position + 1 == block.instrs.len() {
                     never_return.insert(name);
                 }
@@ -50,6 +54,7 @@ impl<'a> Counterpart<'a> {
             functions: program.functions.iter().map(|function| (function.name.as_str(), function)).collect(),
             arguments,
             never_return,
+            prints,
         }
     }
 
@@ -85,6 +90,32 @@ impl<'a> Counterpart<'a> {
 
     pub fn arguments(&self, function: &str) -> &[Scalar] {
         self.arguments.get(function).map_or(&[], Vec::as_slice)
+    }
+
+    /// May a call of `printf` have these strings as its first arguments?
+    pub fn prints(&self, texts: &[&[u8]]) -> bool {
+        let may_be = |(argument, text): (&Expr, &&[u8])| match &argument.kind {
+            ExprKind::Text(own) => **own == **text,
+            _ => argument.ty == Scalar::Pointer,
+        };
+        self.prints
+            .iter()
+            .any(|arguments| arguments.len() >= texts.len() && arguments.iter().zip(texts).all(may_be))
+    }
+
+    /// Gives our globals such as `stderr`, which are only handed on, the types that they have there.
+    pub fn lend_handles(&self, program: &mut Program) {
+        let is_handle =
+            |ty: &Type| matches!(ty, Type::Pointer(to) if matches!(**to, Type::Void | Type::Opaque { .. }));
+        for ours in program.variables.iter_mut().filter(|ours| ours.is_static() && is_handle(&ours.ty)) {
+            if let Some(theirs) = self
+                .globals
+                .get(ours.name.as_str())
+                .filter(|theirs| self.program.is_c && is_handle(&theirs.ty))
+            {
+                ours.ty = theirs.ty.clone();
+            }
+        }
     }
 
     pub fn never_returns(&self, function: &str) -> bool {

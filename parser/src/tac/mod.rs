@@ -31,7 +31,9 @@ pub fn pair(original: Program, transformed: Program) -> Result<(Program, Program
             Some(unit) => Counterpart::new(&unit.program, unit.is_headerless, is_original),
             None => Counterpart::new(other, false, is_original),
         };
-        reread(program, Omissions::From(&counterpart)).map(|unit| unit.program)
+        let mut program = reread(program, Omissions::From(&counterpart))?.program;
+        counterpart.lend_handles(&mut program);
+        Ok(program)
     };
     let new_transformed =
         (!transformed.is_c).then(|| against(&transformed, &original, &original_facts, true));

@@ -143,6 +143,15 @@ fn a_local_that_hides_a_global_in_use_has_no_model() {
 }
 
 #[test]
+fn a_call_that_may_stand_for_another_has_no_model() {
+    for (body, level) in [(r#"printf("a\n"); printf("%s\n", "a");"#, "-O0"), ("putchar(c);", "-O2")] {
+        let source = format!("#include <stdio.h>\nvoid f(int c) {{ {body} }}");
+        let (_, dumped) = paired(("a.c", &source), ("b.tac", &dump(&source, &[level], "optimized")));
+        assert!(unsupported(&dumped, "f").is_some(), "{body}");
+    }
+}
+
+#[test]
 fn the_same_text_with_a_hidden_table_is_not_the_same_code() {
     let text = function("int f (int x)", "<bb 2> :\n_1 = CSWTCH.3[x_2(D)];\nreturn _1;");
     let (original, transformed) = paired(("a.tac", &text), ("b.tac", &text));
@@ -154,6 +163,13 @@ fn a_conversion_to_bool_keeps_the_lowest_bit() {
     let program =
         read("a.dump", &function("int f (int x)", "<bb 2> :\n_1 = (_Bool) x;\n_2 = (int) _1;\nreturn _2;"));
     assert_eq!([2, 3].map(|x| result(&program, "f", &[x])), [0, 1]);
+}
+
+#[test]
+fn integers_of_odd_widths_wrap() {
+    let body = "<unnamed-unsigned:3> _1;\n<unnamed-unsigned:3> _2;\n<bb 2> :\n\
+        _1 = (<unnamed-unsigned:3>) x_4(D);\n_2 = _1 + 5;\n_3 = (int) _2;\nreturn _3;";
+    assert_eq!(result(&read("a.dump", &function("int f (int x)", body)), "f", &[12]), 1);
 }
 
 #[test]

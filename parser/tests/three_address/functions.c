@@ -81,6 +81,12 @@ int talks(int x) {
   if (x == 4) fprintf(stderr, "%d %d\n", x, x);
   return 0;
 }
+void prints_simply(int x) {
+  printf("%s\n", "100%");
+  printf("%s", "two\n");
+  printf("%s", "!");
+  printf("\n");
+}
 int reads(void) { int x; scanf("%d", &x); return x + 1; }
 static int twice(int x) { return x + x; }
 int uses_helper(int x) { return twice(x % 100) + twice(3); }

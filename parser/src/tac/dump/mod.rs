@@ -89,6 +89,7 @@ fn analyse(function: &Function, counterpart: Option<&Counterpart>) -> Result<Ana
     function.unread.clone().map_or(Ok(()), Err)?;
     let mut statements = normalise::statements(function, counterpart)?;
     let locals = names::resolve(function, &mut statements, counterpart)?;
+    normalise::wrap_odd_widths(&mut statements, &locals)?;
     let theirs = counterpart.and_then(|other| Some((other.program, other.function(&function.head.name)?)));
     let is_pointer = |position: usize, ours: &Declaration| {
         let lent = theirs.and_then(|(program, theirs)| Some(&program[*theirs.parameters.get(position)?].ty));

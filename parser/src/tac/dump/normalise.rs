@@ -1,8 +1,11 @@
 //! Settles what a dump leaves implicit in its statements: which labels mean the same block, where a
 //! call never returns, and what GCC's built-in functions stand for.
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::names::Locals;
+use crate::Span;
 use crate::c::math_function;
 use crate::tac::Fault;
 use crate::tac::counterpart::Counterpart;
@@ -51,7 +54,7 @@ pub(super) fn statements(
         let mut statement = statement.clone();
         let mut outcome = Ok(());
         for expr in statement.kind.exprs_mut() {
-            expr.walk_mut(&mut |part| outcome = outcome.clone().and_then(|()| plain(part)));
+            expr.walk_mut(&mut |part| outcome = outcome.clone().and_then(|()| plain(part, counterpart)));
         }
         outcome?;
         let halts = matches!(&statement.kind, Kind::Evaluate(Expr { op: Op::Call(name), .. })
@@ -75,17 +78,30 @@ pub(super) fn statements(
     Ok(result)
 }
 
+/// An integer of an odd width lives in a wider one, so each value that it gets is cut to its width.
+pub(super) fn wrap_odd_widths(statements: &mut [Statement], locals: &Locals) -> Result<(), Fault> {
+    for Statement { kind, span } in statements {
+        let Kind::Assign(target, value) = kind else { continue };
+        let declared = target.as_name().and_then(|name| locals.get(name)?.declaration.as_ref());
+        match (declared.and_then(|declared| declared.ty.mask()), &value.op) {
+            (Some(_), Op::Infix("r<<" | "r>>")) => {
+                return Err(Fault::no_model(*span, "rotating an odd number of bits"));
+            }
+            (Some(mask), _) => *value = value.clone().infix("&", Expr::number(mask, *span)),
+            (None, Op::Cast(ty)) if ty.mask().is_some() => return Err(Fault::no_model(*span, "a bit-field")),
+            (None, _) => {}
+        }
+    }
+    Ok(())
+}
+
 fn label(statement: &Statement) -> Option<&str> {
     if let Kind::Label(name) = &statement.kind { Some(name) } else { None }
 }
 
 /// Spells an expression the way its C source did.
-fn plain(expr: &mut Expr) -> Result<(), Fault> {
+fn plain(expr: &mut Expr, counterpart: Option<&Counterpart>) -> Result<(), Fault> {
     let span = expr.span;
-    let printf = |format: Vec<u8>, rest: &[Expr]| {
-        let format = Expr::new(Op::Text(format), Vec::new(), span);
-        Expr::new(Op::Call("printf".to_owned()), [&[format], rest].concat(), span)
-    };
     *expr = match (&expr.op, &expr.operands[..]) {
         (Op::Prefix("&"), [Expr { op: Op::Index, operands, .. }])
             if matches!(operands[0].op, Op::Text(_)) && operands[1].as_integer() == Some(0) =>
@@ -97,17 +113,27 @@ fn plain(expr: &mut Expr) -> Result<(), Fault> {
             (None, [text, _, ..]) if name == "__assert_fail" => {
                 Expr::new(expr.op.clone(), vec![text.clone()], span)
             }
+            (None, _)
+                if is_substitute(name) && counterpart.is_some_and(|other| other.function(name).is_none()) =>
+            {
+                return Err(Fault::no_model(
+                    span,
+                    format!("`{name}`, which a header may have put in another function's place,"),
+                ));
+            }
             (None, _) => return Ok(()),
             _ if BLOCK_OPERATIONS.contains(&name.as_str()) => return Ok(()),
             (Some("expect"), [value, _]) => value.clone(),
-            // Even without optimisation, GCC turns simple calls of `printf` into these two.
-            (Some("puts"), [Expr { op: Op::Text(line), .. }]) if !line.contains(&b'%') => {
-                printf([&line[..], b"\n"].concat(), &[])
+            (Some("puts"), [Expr { op: Op::Text(text), .. }]) => {
+                let line = [&text[..], b"\n"].concat();
+                printf(&[&[&line], &[b"%s\n", text], &[b"%s", &line]], None, counterpart, span)?
             }
             (Some("putchar"), [letter]) => match letter.as_integer().and_then(|code| u8::try_from(code).ok())
             {
-                Some(code) if code != b'%' && code != 0 => printf(vec![code], &[]),
-                _ => printf(b"%c".to_vec(), arguments),
+                Some(code @ 1..) => {
+                    printf(&[&[&[code]], &[b"%c"], &[b"%s", &[code]]], Some(letter), counterpart, span)?
+                }
+                _ => printf(&[&[b"%c"]], Some(letter), counterpart, span)?,
             },
             (Some(function), _) if math_function(function).is_some() => {
                 Expr::new(Op::Call(function.to_owned()), arguments.to_vec(), span)
@@ -117,4 +143,30 @@ fn plain(expr: &mut Expr) -> Result<(), Fault> {
         _ => return Ok(()),
     };
     Ok(())
+}
+
+/// Even without optimisation, GCC turns simple calls of `printf` into `puts` and `putchar`. Of the
+/// calls that it may have started from, given by their strings, this is the one that the other side has.
+fn printf(
+    forms: &[&[&[u8]]],
+    letter: Option<&Expr>,
+    counterpart: Option<&Counterpart>,
+    span: Span,
+) -> Result<Expr, Fault> {
+    let is_valid = |form: &&&[&[u8]]| {
+        !form[0].contains(&b'%') || form.len() > 1 || (letter.is_some() && form[0] == b"%c")
+    };
+    let valid = || forms.iter().filter(is_valid);
+    let chosen = valid().filter(|form| counterpart.is_some_and(|other| other.prints(form))).at_most_one();
+    let form = chosen.ok().and_then(|chosen| chosen.or(valid().next()));
+    let form =
+        form.ok_or_else(|| Fault::no_model(span, "output that several calls of `printf` may have become"))?;
+    let texts = form.iter().map(|text| Expr::new(Op::Text(text.to_vec()), Vec::new(), span));
+    let arguments = texts.chain(letter.filter(|_| form[0] == b"%c").cloned()).collect();
+    Ok(Expr::new(Op::Call("printf".to_owned()), arguments, span))
+}
+
+/// Do the C library's headers call it from the inline or hardened form of another function?
+fn is_substitute(name: &str) -> bool {
+    name.starts_with("__") || ["putc", "getc", "vfprintf", "strtol", "strtoll", "strtod"].contains(&name)
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use logos::Logos;
 
 use super::span;
-use super::types::is_type_word;
+use super::types::{ODD_WIDTH, is_type_word};
 use crate::tac::Fault;
 
 pub(super) type Spanned<'t> = (u32, Token<'t>, u32);
@@ -180,6 +180,10 @@ fn next<'t>(rest: &'t str, previous: Option<&Token>) -> Option<(Token<'t>, usize
     }
     if let Some(length) = label_length(rest).filter(|_| !matches!(previous, Some(Token::Named(_)))) {
         return Some((Token::Label(&rest[..length]), length));
+    }
+    if rest.starts_with(ODD_WIDTH) {
+        let length = rest.find('>')? + 1;
+        return Some((Token::Name(&rest[..length]), length));
     }
     if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| rest.starts_with(symbol)) {
         return Some((operator(symbol), symbol.len()));

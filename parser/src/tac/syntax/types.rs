@@ -8,6 +8,9 @@ use crate::ir::Scalar;
 const QUALIFIERS: [&str; 8] =
     ["const", "static", "extern", "register", "restrict", "__restrict", "inline", "symbolic"];
 
+/// Starts the name of an unsigned type of any width, such as `<unnamed-unsigned:3>`.
+pub(super) const ODD_WIDTH: &str = "<unnamed-unsigned:";
+
 #[derive(Clone, Debug)]
 pub(in crate::tac) enum Piece {
     Word(String, Span),
@@ -41,6 +44,11 @@ impl TypeName {
     /// The innermost type, when it is an arithmetic one that every program agrees on.
     pub fn scalar(&self) -> Option<Scalar> {
         scalar(&self.base())
+    }
+
+    /// The greatest value of a type that is narrower than its [`TypeName::scalar`].
+    pub fn mask(&self) -> Option<u64> {
+        odd_width(&self.base()).map(|bits| (1 << bits) - 1)
     }
 
     pub fn is_pointer(&self) -> bool {
@@ -104,10 +112,15 @@ fn scalar(words: &str) -> Option<Scalar> {
         // `bitsizetype` is wider, but holds only sizes in bits that nothing reads.
         ["size_t" | "sizetype" | "bitsizetype" | "uintptr_t" | "uintmax_t"] => int(64, false),
         ["ssize_t" | "ssizetype" | "ptrdiff_t" | "intptr_t" | "intmax_t"] => int(64, true),
+        [word] if word.starts_with(ODD_WIDTH) => int(odd_width(word)?.next_power_of_two().max(8), false),
         [word] => {
             let bits = word.strip_prefix('u').unwrap_or(word).strip_prefix("int")?.strip_suffix("_t")?;
             int(bits.parse().ok().filter(|bits| [8, 16, 32, 64].contains(bits))?, !word.starts_with('u'))
         }
         _ => None,
     }
+}
+
+fn odd_width(word: &str) -> Option<u8> {
+    word.strip_prefix(ODD_WIDTH)?.strip_suffix('>')?.parse().ok().filter(|bits| (1..64).contains(bits))
 }
