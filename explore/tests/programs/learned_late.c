@@ -1,6 +1,4 @@
-// violation -DORDER=flicker,halt,watch,rival
-// violation -DORDER=watch,rival,flicker,halt
-// violation -DORDER=halt,flicker,rival,watch
+// violation
 // The search goes round `flicker`'s loop before it has seen that `watch` reads x, and later
 // only on ways on which the loop is over. It must go back to the states of the loop.
 #include <assert.h>
@@ -30,7 +28,7 @@ void *rival(void *arg) {
 }
 
 int main(void) {
-  void *(*starts[])(void *) = {ORDER};
+  void *(*starts[])(void *) = {flicker, halt, halt, watch, rival, rival};
   pthread_t t;
-  for (int i = 0; i < 4; i++) pthread_create(&t, 0, starts[i], 0);
+  for (int i = 0; i < 6; i++) pthread_create(&t, 0, starts[i], 0);
 }
