@@ -75,8 +75,12 @@ impl Lowerer<'_> {
                     (_, text) => qualifiers = qualifiers.and(self.qualifier(text)),
                 },
                 Specifier::Record(record) => {
-                    let stands_alone =
-                        record.tokens.start == tokens.start && record.tokens.end + 1 == tokens.end;
+                    let stands_alone = specifiers.len() == 1
+                        && self
+                            .unit
+                            .tokens
+                            .get(record.tokens.end as usize)
+                            .is_some_and(|next| next.kind == Kind::Semicolon);
                     named.push(self.deeper(record.keyword.span, |this| this.record(record, stands_alone))?);
                 }
                 Specifier::Enum(definition) => named.push(self.enumeration(definition)?),

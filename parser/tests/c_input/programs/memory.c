@@ -6,6 +6,8 @@ struct shape { struct point corners[2]; union { int id; float weight; }; struct 
 typedef struct { double re, im; } pair;
 
 pair times(pair a, pair b) { a.re = a.re * b.re - a.im * b.im; b.im++; return (pair){a.re, b.im}; }
+int tag_of(struct point p) { return p.tag; }
+double x_of(void *p) { return ((struct point *)p)->x; }
 int twice(int x) { return 2 * x; }
 int apply(int f(int), int x) { return f(x) + (*f)(x); }
 
@@ -38,6 +40,8 @@ int main(void) {
   first.next = &second; second.id = 7; second.many[39] = 8; second.corners[1].x = 1.5;
   SHOW(at->next->id); *at = *at->next; SHOW(first.many[39]); SHOW(first.next == 0); REAL(at->corners[1].x);
   struct point corner = n ? first.corners[1] : first.corners[0]; REAL(corner.x);
+  corner.tag = 3; SHOW(tag_of(corner)); REAL(x_of(&corner));
+  { struct point; struct link { struct point *to; }; struct point { int only; }; SHOW(sizeof *(struct link){0}.to); }
   first.weight = 1; SHOW(first.id);
 
   pair z = {1, 2}, w = times(z, times(z, z)); REAL(z.re); REAL(w.re); REAL(w.im); z = times(z, z); REAL(z.re); REAL(times(w, z).im);
