@@ -49,7 +49,7 @@ pub(super) fn total(point: &Point) -> u128 {
     sizes(point).map(|(_, value)| value.unsigned_abs()).sum()
 }
 
-fn sizes(point: &Point) -> impl Iterator<Item = &(Atom, i128)> {
+pub(super) fn sizes(point: &Point) -> impl Iterator<Item = &(Atom, i128)> {
     point.0.iter().filter(|(atom, _)| matches!(atom, Atom::Param(_)))
 }
 

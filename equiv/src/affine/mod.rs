@@ -9,11 +9,13 @@ mod explain;
 mod guess;
 mod hints;
 mod sets;
+#[cfg(test)]
+mod tests;
 
 pub use self::check::Proof;
-use self::check::{Checker, Judge, Spot, Stop, Which};
+use self::check::{Agreement, Checked, Checker, Judge, Spot, Stop, Which};
 use self::explain::Narrator;
-use self::guess::Guess;
+use self::guess::{Care, Guess};
 use self::sets::{Limit, Solver};
 use crate::problem::{Cause, Problem, Stuck};
 
@@ -23,37 +25,45 @@ pub fn prove(problem: &Problem) -> Result<Proof, Stuck> {
     let plain = Narrator { problem, solver: &solver, guess: None };
     let checker = Checker::new(problem, &solver).map_err(|stop| plain.stuck(stop))?;
     let judge = checker.judge();
-    let guess = guess::origins(&judge).map_err(|limit| plain.stuck(limit.into()))?;
+    let (guess, reordering) = reordering(&judge).map_err(|limit| plain.stuck(limit.into()))?;
     let narrator = Narrator { guess: Some((&judge, &guess.origins)), ..plain };
-    match agreement(&judge, &guess) {
+    match reordering.or_else(|failure| other_storage(&judge, &guess, failure)) {
         Ok(agreement) => judge.conclude(agreement).map_err(|stop| narrator.stuck(stop)),
         Err(stop) => Err(with_more_hints(narrator.stuck(stop), &narrator, &judge, &guess)),
     }
 }
 
-/// Tries a reordering, and then other storage. The failure is that of the method that fits better.
-fn agreement(judge: &Judge<'_>, guess: &Guess) -> Result<check::Agreement, Stop> {
+/// Guesses a reordering and checks it, a second time if more care gives another guess.
+fn reordering(judge: &Judge<'_>) -> Result<(Guess, Checked<Agreement>), Limit> {
+    let quick = guess::origins(judge, Care::Quick)?;
+    if let Some(&stranger) = quick.strangers.first() {
+        let span = Spot::statements(&judge.sides.nests.transformed, Which::Transformed)[stranger].1.span;
+        let reason = "the original has no statement like this one".into();
+        return Ok((quick, Err(Stop::Scope(Which::Transformed, span, reason))));
+    }
+    let outcome = judge.reordering(quick.origins.clone());
+    // Where the traces show the sides to differ, the guess is not to blame.
+    if outcome.is_err() && quick.is_borrowed && quick.suspects.is_empty() {
+        let thorough = guess::origins(judge, Care::Thorough).ok();
+        if let Some(thorough) = thorough.filter(|thorough| !thorough.has_same_maps(&quick)) {
+            let outcome = judge.reordering(thorough.origins.clone());
+            return Ok((thorough, outcome));
+        }
+    }
+    Ok((quick, outcome))
+}
+
+/// Follows the values, now that no reordering is proved. The failure is that of the method that fits better.
+fn other_storage(judge: &Judge<'_>, guess: &Guess, failure: Stop) -> Checked<Agreement> {
     /// Exact dataflow is for code written by hand. On many copies it takes too long.
     const MAX_STATEMENTS: usize = 150;
-    /// In isl's operations: when the statements differ, and when only their order was refused.
-    const QUOTAS: [u64; 2] = [30_000_000, 1_500_000];
-    let copies = Spot::statements(&judge.sides.nests.transformed, Which::Transformed);
-    let failure = match guess.strangers.first() {
-        Some(&stranger) => Stop::Scope(
-            Which::Transformed,
-            copies[stranger].1.span,
-            "the original has no statement like this one".into(),
-        ),
-        None => match judge.reordering(guess.origins.clone()) {
-            Err(stop) if !matches!(stop, Stop::Limit(Limit::Deadline)) => stop,
-            outcome => return outcome,
-        },
-    };
-    if copies.len() > MAX_STATEMENTS {
+    /// In isl's operations: when the storage differs, and when it is the same.
+    const QUOTAS: [u64; 2] = [30_000_000, 150_000];
+    if guess.origins.len() > MAX_STATEMENTS || matches!(failure, Stop::Limit(Limit::Deadline)) {
         return Err(failure);
     }
-    let sides = judge.sides;
-    let is_observed = |store| sides.outputs().iter().any(|output| output.original == store);
+    let (sides, outputs) = (judge.sides, judge.sides.outputs());
+    let is_observed = |store| outputs.iter().any(|output| output.original == store);
     let has_temporaries = sides.written.original.iter().any(|&store| !is_observed(store));
     let is_reordering = guess.strangers.is_empty();
     judge.same_values(QUOTAS[usize::from(is_reordering && !has_temporaries)]).map_err(|stop| match stop {

@@ -89,6 +89,12 @@ impl<'a> Flow<'a> {
             || (successors.is_empty() && self.observed.contains(&var))
     }
 
+    /// Is it a thread's copy, of whose declarations at most one leaves a value that may be read?
+    pub fn is_undefined_once(&self, var: VarId) -> bool {
+        self.body.constructs.iter().any(|construct| construct.private.contains(&var))
+            && self.liveness.read_before_written().iter().filter(|(other, _)| *other == var).count() <= 1
+    }
+
     /// May the variable's value reach a subscript, an extent or the condition of a loop?
     pub fn steers(&self, var: VarId) -> bool {
         self.steering.get_or_init(|| self.steering_variables()).contains(&var)

@@ -163,7 +163,7 @@ impl Formula {
         let term = match (operator, operands) {
             (Operator::Cast, [Formula::Index(term, from)]) if ty.holds(*from) => term.clone(),
             (Operator::Binary(op), [Formula::Index(left, _), Formula::Index(right, _)])
-                if ty.is_signed() && *op != BinaryOp::Shl =>
+                if ty.is_signed() && !matches!(op, BinaryOp::Shl | BinaryOp::Shr) =>
             {
                 arithmetic(*op, left, right, &|_| false)?
             }

@@ -7,6 +7,7 @@
 //! tree gives [`NotAffine`], never an approximation.
 
 mod affine;
+mod branches;
 mod cond;
 mod evaluate;
 mod flow;

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::evaluate::{Evaluator, Values};
+use super::evaluate::Evaluator;
 use super::flow::{Flow, Point};
 use super::term::MAX_SIZE;
 use super::{
@@ -11,8 +11,7 @@ use super::{
 };
 use crate::cfg::NaturalLoop;
 use crate::ir::{
-    BinaryOp, BlockId, Callee, Expr, Function, Instr, InstrKind, Marker, Place, Scalar, Terminator, UnaryOp,
-    VarId,
+    BinaryOp, BlockId, Callee, Expr, Function, Instr, InstrKind, Marker, Place, Scalar, Terminator, VarId,
 };
 
 /// The tree of the code from `start` to `end`, or to the returns.
@@ -47,7 +46,7 @@ pub(super) struct Walker<'a> {
     /// The loops around, outermost first.
     pub loops: Vec<&'a NaturalLoop>,
     /// The condition on data under which the code at hand runs.
-    guard: Option<Formula>,
+    pub guard: Option<Formula>,
     declared_in_loops: FxHashMap<VarId, u32>,
     /// How many more blocks may be visited. Jumps can make the tree hold a block several times.
     budget: usize,
@@ -275,7 +274,8 @@ impl<'a> Walker<'a> {
         let is_repeated = self.flow.declarations.get(&var).is_some_and(|&count| count > 1);
         if self.eval.is_tracked(var) {
             // A parameter stands for one undefined value, not for a new one each time.
-            if !(is_repeated || !self.loops.is_empty()) || !self.flow.is_live(after, var) {
+            let is_only_one = self.loops.is_empty() && (!is_repeated || self.flow.is_undefined_once(var));
+            if is_only_one || !self.flow.is_live(after, var) {
                 self.eval.values.remove(&var);
                 return Ok(());
             }
@@ -315,116 +315,6 @@ impl<'a> Walker<'a> {
         Ok(())
     }
 
-    fn branch(
-        &mut self,
-        condition: Cond,
-        targets: [BlockId; 2],
-        join: Option<BlockId>,
-        out: &mut Vec<Node>,
-    ) -> Result<(), NotAffine> {
-        let (span, facts, before) = (self.eval.span, self.eval.facts.len(), self.eval.values.clone());
-        self.eval.learn(&condition);
-        let then = self.side(targets[0], join)?;
-        let after_then = std::mem::replace(&mut self.eval.values, before);
-        self.eval.facts.truncate(facts);
-        if Some(targets[1]) != join {
-            self.eval.learn(&condition.negated());
-        }
-        let otherwise = self.side(targets[1], join)?;
-        self.eval.facts.truncate(facts);
-        self.merge(after_then, join, |then, otherwise| {
-            Some(Term::select(condition.clone(), then, otherwise))
-        });
-        out.push(Node::If(Branch { condition, then, otherwise, span }));
-        Ok(())
-    }
-
-    /// Stores the condition in a flag, which then guards each statement of the two sides.
-    fn branch_on_data(
-        &mut self,
-        condition: &Expr,
-        targets: [BlockId; 2],
-        join: Option<BlockId>,
-        out: &mut Vec<Node>,
-    ) -> Result<(), NotAffine> {
-        if join.is_none() {
-            return Err(self.eval.refuse("a return that depends on data"));
-        }
-        let (outer, before) = (self.guard.clone(), self.eval.values.clone());
-        let within = |condition| match outer.clone() {
-            Some(outer) => {
-                Formula::Apply(Operator::Binary(BinaryOp::And), Scalar::Bool, vec![outer, condition])
-            }
-            None => condition,
-        };
-        let id = self.fresh_id();
-        let mut flag = self.scalar(Store::Flag(id), Scalar::Bool);
-        flag.subscripts =
-            (0..self.loops.len() as u32).map(|depth| Term::atom(Atom::Counter(depth))).collect();
-        flag.extents = vec![None; self.loops.len()].into();
-        let value = within(self.eval.formula(condition)?);
-        self.emit(flag.clone(), value, None, out);
-        let flag = Formula::Load(flag);
-
-        self.guard = Some(flag.clone());
-        let mut then = self.side(targets[0], join)?;
-        let after_then = std::mem::replace(&mut self.eval.values, before);
-        self.guard =
-            Some(within(Formula::Apply(Operator::Unary(UnaryOp::Not), Scalar::Bool, vec![flag.clone()])));
-        let mut otherwise = self.side(targets[1], join)?;
-        self.merge(after_then, join, |_, _| None);
-
-        let is_check = |node: &Node| matches!(node, Node::Check(_));
-        let statements = (
-            then.iter().filter(|node| !is_check(node)).count(),
-            otherwise.iter().filter(|node| !is_check(node)).count(),
-        );
-        if statements == (1, 1)
-            && let (Some(Node::Statement(first)), Some(Node::Statement(second))) =
-                (then.last(), otherwise.last_mut())
-            && first.target == second.target
-            && first.guard.as_ref() == Some(&flag)
-            && second.guard == self.guard
-        {
-            second.value = Formula::apply(
-                Operator::Select,
-                first.target.ty,
-                vec![flag, first.value.clone(), second.value.clone()],
-            );
-            (second.guard, second.span) = (outer.clone(), first.span.to(second.span));
-            then.pop();
-        }
-        self.guard = outer;
-        out.extend(then.into_iter().chain(otherwise));
-        Ok(())
-    }
-
-    fn side(&mut self, start: BlockId, join: Option<BlockId>) -> Result<Vec<Node>, NotAffine> {
-        let mut nodes = Vec::new();
-        match (self.run(Point::start(start), join, true, &mut nodes)?, join) {
-            (Ending::Arrived, Some(_)) | (Ending::Returned, None) => Ok(nodes),
-            _ => Err(self.eval.refuse("this way out of a loop")),
-        }
-    }
-
-    /// Joins the values at hand with those of the other way to `join`.
-    pub fn merge(
-        &mut self,
-        first: Values,
-        join: Option<BlockId>,
-        combine: impl Fn(Term, Term) -> Option<Term>,
-    ) {
-        let Some(join) = join else { return };
-        let second = std::mem::take(&mut self.eval.values);
-        for &var in first.keys().chain(second.keys().filter(|var| !first.contains_key(var))) {
-            if self.flow.is_live(Point::start(join), var) {
-                let [one, other] = [&first, &second]
-                    .map(|values| values.get(&var).cloned().unwrap_or_else(|| Term::atom(Atom::Param(var))));
-                self.settle(var, if one == other { Some(one) } else { combine(one, other) });
-            }
-        }
-    }
-
     /// Gives a tracked variable a value, or finds it to be data.
     pub fn settle(&mut self, var: VarId, value: Option<Term>) {
         match value.filter(|term| term.size() <= MAX_SIZE && !term.has(&mut |atom| *atom == Atom::TooLarge)) {
@@ -446,11 +336,11 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn scalar(&self, store: Store, ty: Scalar) -> Access {
+    pub fn scalar(&self, store: Store, ty: Scalar) -> Access {
         Access { store, subscripts: Vec::new(), extents: [].into(), ty, span: self.eval.span }
     }
 
-    fn emit(&mut self, target: Access, value: Formula, guard: Option<Formula>, out: &mut Vec<Node>) {
+    pub fn emit(&mut self, target: Access, value: Formula, guard: Option<Formula>, out: &mut Vec<Node>) {
         const MAX_SPLITS: usize = 4;
         self.flush(out);
         out.push(split(Statement { id: 0, target, value, guard, span: self.eval.span }, MAX_SPLITS));

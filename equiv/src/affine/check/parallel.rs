@@ -334,6 +334,16 @@ impl<'a> Races<'a> {
 
     fn reductions(&self, spot: &Spot<'a>, id: ConstructId) -> Checked<bool> {
         let rules = self.judge.sides.problem.rules;
+        // Without an update it may be tracked, and then the tree does not show its reads.
+        let is_updated = |var| {
+            self.inside(spot)
+                .iter()
+                .filter_map(Spot::statement)
+                .any(|statement| statement.target.store == Store::Var(var))
+        };
+        if !self.body[id].reductions.iter().all(|reduction| is_updated(reduction.var)) {
+            return Ok(false);
+        }
         for (reduction, inner) in iproduct!(&self.body[id].reductions, self.inside(spot)) {
             let Some(statement) = inner.statement() else { continue };
             let store = Store::Var(reduction.var);

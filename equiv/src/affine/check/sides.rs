@@ -195,19 +195,20 @@ impl<'a> Sides<'a> {
         };
         let mut candidates = vec![Pair { original: Store::Result, transformed: Store::Result }];
         candidates.extend(self.problem.outputs.iter().chain(&self.inputs).map(|pair| pair.map(Store::Var)));
-        let mut by_name = BTreeMap::<_, Vec<Store>>::new();
-        self.stores
-            .original
-            .values()
-            .for_each(|access| by_name.entry(key(Which::Original, access)).or_default().push(access.store));
-        for (&transformed, access) in &self.stores.transformed {
-            let namesakes = by_name.get(&key(Which::Transformed, access)).into_iter().flatten();
-            candidates.extend(namesakes.map(|&original| Pair { original, transformed }));
-        }
         let (mut partners, mut taken) = (BTreeMap::new(), BTreeSet::new());
         for Pair { original, transformed } in candidates {
             if !partners.contains_key(&transformed) && taken.insert(original) {
                 partners.insert(transformed, original);
+            }
+        }
+        let mut by_name = BTreeMap::<_, Vec<Store>>::new();
+        for access in self.stores.original.values().rev().filter(|access| !taken.contains(&access.store)) {
+            by_name.entry(key(Which::Original, access)).or_default().push(access.store);
+        }
+        for (&store, access) in &self.stores.transformed {
+            if !partners.contains_key(&store) {
+                let namesake = by_name.get_mut(&key(Which::Transformed, access)).and_then(Vec::pop);
+                partners.extend(namesake.map(|original| (store, original)));
             }
         }
         self.partners = partners;

@@ -3,12 +3,15 @@
 //! For each copy it keeps the affine equations that all its pairs so far meet. It asks for an
 //! iteration that breaks one of those on the copy's own counters, until there is none.
 
+use itertools::Itertools;
+use presv_parser::ir::VarId;
 use presv_parser::nest::{Affine, Atom, Cond};
 
 use super::echelon::{Echelon, cancel, lowest_terms};
 use super::trace::{Tracer, Write};
-use super::{Candidate, Guess, Statements};
+use super::{Candidate, Care, Guess, Statements};
 use crate::affine::check::{Judge, Origin, Spot};
+use crate::affine::hints::sizes;
 use crate::affine::sets::{Constraint, Family, Limit, Point, Polyhedron};
 
 /// What the traces say about one copy and one statement of the original.
@@ -16,6 +19,20 @@ struct Fit {
     candidate: Candidate,
     /// A basis of the equations that every pair meets. `None` before the first pair.
     equations: Option<Vec<Affine>>,
+    /// Pairs with the same affine hull as all of them.
+    pairs: Vec<Point>,
+    /// Equations taken over from other copies, in place of more pairs.
+    borrowed: Vec<Affine>,
+}
+
+/// A counter of a statement of the original was, in one copy, a variable times a sign plus a constant.
+#[derive(PartialEq)]
+struct Lesson {
+    statement: usize,
+    position: usize,
+    variable: VarId,
+    sign: i128,
+    offset: i128,
 }
 
 pub(super) fn by_tracing(
@@ -23,18 +40,32 @@ pub(super) fn by_tracing(
     originals: &Statements<'_>,
     copies: &Statements<'_>,
     open: Vec<(usize, Vec<Candidate>)>,
+    care: Care,
     guess: &mut Guess,
 ) -> Result<(), Limit> {
     const MAX_FAILURES: usize = 2;
     let mut fits: Vec<Vec<Fit>> = copies.iter().map(|_| Vec::new()).collect();
     for (copy, candidates) in open {
-        fits[copy] = candidates.into_iter().map(|candidate| Fit { candidate, equations: None }).collect();
+        fits[copy] = candidates
+            .into_iter()
+            .map(|candidate| Fit { candidate, equations: None, pairs: Vec::new(), borrowed: Vec::new() })
+            .collect();
     }
     let tracer = Tracer::new(judge, originals, copies);
-    for (id, (spot, copy)) in copies.iter().enumerate() {
+    let mut lessons = Vec::new();
+    // The deepest copies have the simplest maps, so the others can borrow from them.
+    let mut order: Vec<_> = copies.iter().enumerate().collect();
+    order.sort_by_key(|(_, (spot, _))| std::cmp::Reverse(spot.loops.len()));
+    for (id, (spot, copy)) in order {
         let mut avoided = Polyhedron::default();
         for _ in 0..MAX_FAILURES {
             let point = loop {
+                if let ([only], Care::Quick) = (&mut fits[id][..], care)
+                    && only.borrow(&lessons, &originals[only.candidate.statement].0, spot)
+                {
+                    guess.is_borrowed = true;
+                    break None;
+                }
                 let Some(point) = unexplained(judge, spot, &fits[id], &avoided)? else { break None };
                 let before = rank(&fits[id]);
                 let Some((theirs, ours)) = tracer.writes(&copy.target, &point)? else { break Some(point) };
@@ -47,11 +78,27 @@ pub(super) fn by_tracing(
             };
             // The sides differ there, but perhaps not at larger sizes.
             let Some(point) = point else { break };
-            let sizes = point.0.iter().filter(|(atom, _)| matches!(atom, Atom::Param(_)));
             avoided =
-                Polyhedron::new(sizes.map(|(atom, value)| {
+                Polyhedron::new(sizes(&point).map(|(atom, value)| {
                     Constraint::at_least_zero(Affine::from(atom.clone()) + (-value - 2))
                 }));
+        }
+        if let [only] = &fits[id][..]
+            && let Some(origin) = only.origin(&originals[only.candidate.statement].0, spot)
+        {
+            for (position, (form, denominator)) in origin.instance.iter().enumerate() {
+                let (&[(Atom::Counter(depth), sign @ (1 | -1))], 1) = (form.terms(), denominator) else {
+                    continue;
+                };
+                let (variable, offset) = (spot.loops[depth as usize].counter, form.offset());
+                let lesson =
+                    Lesson { statement: origin.statement, position, variable, sign: sign.into(), offset };
+                // A counter that took one value says nothing.
+                let value = |pair: &Point| pair.get(&Atom::Counter(depth));
+                if !only.pairs.iter().map(value).all_equal() && !lessons.contains(&lesson) {
+                    lessons.push(lesson);
+                }
+            }
         }
     }
     for (id, fits) in fits.iter().enumerate().filter(|(_, fits)| !fits.is_empty()) {
@@ -76,14 +123,28 @@ fn unexplained(
     fits: &[Fit],
     within: &Polyhedron,
 ) -> Result<Option<Point>, Limit> {
-    const BUDGET: u64 = 3000;
+    const BUDGET: u64 = 10_000;
+    const CAPS: [i128; 4] = [72, 140, 300, 1200];
     if fits.is_empty() {
         return Ok(None);
     }
     let elsewhere = fits.iter().filter(|fit| fit.equations.is_some()).map(|fit| fit.hull().negated());
     let (wanted, context) =
         (Cond::all([spot.domain().clone()].into_iter().chain(elsewhere)), [&judge.known, within]);
-    let mut sample = |case: &Polyhedron| judge.solver.sample(&[&[case], &context[..]].concat());
+    let mut sample = |case: &Polyhedron| {
+        let parts = [&[case], &context[..]].concat();
+        let Some(point) = judge.solver.sample(&parts)? else { return Ok(None) };
+        // A trace takes longer at larger sizes.
+        for cap in CAPS.into_iter().take_while(|&cap| sizes(&point).any(|(_, value)| value.abs() > cap)) {
+            let below =
+                |(size, _): &(Atom, i128)| Constraint::at_least_zero(-&Affine::from(size.clone()) + cap);
+            let small = Polyhedron::new(sizes(&point).map(below));
+            if let Some(found @ Some(_)) = judge.solver.attempt(&[&parts[..], &[&small]].concat(), 60)? {
+                return Ok(found);
+            }
+        }
+        Ok(Some(point))
+    };
     match judge.solver.within_budget(BUDGET, || judge.solver.find_case(&wanted, &context, &mut sample)) {
         Err(Limit::Size) => Ok(None),
         outcome => outcome,
@@ -120,6 +181,7 @@ fn learn(judge: &Judge<'_>, fits: &mut [Vec<Fit>], sizes: &Point, theirs: &[Writ
 impl Fit {
     fn add(&mut self, pair: &Point) {
         let Some(equations) = &mut self.equations else {
+            self.pairs.push(pair.clone());
             self.equations =
                 Some(pair.0.iter().map(|(atom, value)| Affine::from(atom.clone()) + -value).collect());
             return;
@@ -127,12 +189,40 @@ impl Fit {
         let error = |equation: &Affine| equation.evaluate(&pair.values()).unwrap_or(1);
         let broken = (0..equations.len()).filter(|&at| error(&equations[at]) != 0);
         let Some(least) = broken.min_by_key(|&at| error(&equations[at]).unsigned_abs()) else { return };
+        self.pairs.push(pair.clone());
         let dropped = equations.remove(least);
         for equation in equations.iter_mut().filter(|equation| error(equation) != 0) {
             *equation =
                 lowest_terms(equation.scaled(error(&dropped)).plus_scaled(&dropped, -error(equation)));
         }
         equations.retain(|equation| !equation.is_too_large());
+    }
+
+    /// Completes the map from lessons that its pairs agree with, if it has any pair.
+    fn borrow(&mut self, lessons: &[Lesson], original: &Spot<'_>, copy: &Spot<'_>) -> bool {
+        let Some(mut echelon) = Echelon::of(&self.candidate.equations).filter(|_| !self.pairs.is_empty())
+        else {
+            return false;
+        };
+        let mut borrowed = Vec::new();
+        for lesson in lessons.iter().filter(|lesson| lesson.statement == self.candidate.statement) {
+            let Some(looped) = copy.loops.iter().find(|looped| looped.counter == lesson.variable) else {
+                continue;
+            };
+            let equation = Family::First
+                .form(lesson.position)
+                .plus_scaled(&Atom::Counter(looped.depth).into(), -lesson.sign)
+                + -lesson.offset;
+            if echelon.value(lesson.position).is_none()
+                && self.pairs.iter().all(|pair| equation.evaluate(&pair.values()) == Some(0))
+            {
+                echelon.add(&equation);
+                borrowed.push(equation);
+            }
+        }
+        let is_complete = echelon.solution(original.loops.len()).is_some();
+        self.borrowed = if is_complete { borrowed } else { Vec::new() };
+        is_complete
     }
 
     fn solved(&self) -> Echelon {
@@ -146,6 +236,7 @@ impl Fit {
 
     fn origin(&self, original: &Spot<'_>, copy: &Spot<'_>) -> Option<Origin> {
         let (traced, mut echelon) = (self.solved(), Echelon::of(&self.candidate.equations)?);
+        self.borrowed.iter().try_for_each(|equation| echelon.add(equation))?;
         for position in 0..original.loops.len() {
             if echelon.value(position).is_none() {
                 let unknown = Family::First.form(position);

@@ -8,11 +8,11 @@ mod echelon;
 mod fit;
 mod trace;
 
-use presv_parser::nest::{Affine, Atom, Cond, Statement};
+use presv_parser::nest::{Affine, Atom, Cond, Statement, Term};
 
 use self::echelon::Echelon;
 use super::check::{Judge, Origin, Origins, Spot, Which, align};
-use super::sets::{Family, Limit, Point};
+use super::sets::{Constraint, Family, Limit, Point};
 
 pub(super) struct Guess {
     pub origins: Origins,
@@ -20,6 +20,26 @@ pub(super) struct Guess {
     pub strangers: Vec<usize>,
     /// Sizes at which the two sides were seen to write a cell differently.
     pub suspects: Vec<Point>,
+    /// Could more [`Care`] give other origins?
+    pub is_borrowed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Care {
+    /// A copy takes over the map of another once one traced pair agrees with it.
+    Quick,
+    /// The pairs of each copy span all its iterations.
+    Thorough,
+}
+
+impl Guess {
+    pub fn has_same_maps(&self, other: &Guess) -> bool {
+        let map = |origin: &Origin| (origin.statement, origin.instance.clone());
+        self.origins
+            .iter()
+            .zip(&other.origins)
+            .all(|(own, other)| own.iter().map(map).eq(other.iter().map(map)))
+    }
 }
 
 /// A statement of the original that a copy is like.
@@ -31,15 +51,24 @@ struct Candidate {
 
 type Statements<'a> = [(Spot<'a>, &'a Statement)];
 
-pub(super) fn origins(judge: &Judge<'_>) -> Result<Guess, Limit> {
+pub(super) fn origins(judge: &Judge<'_>, care: Care) -> Result<Guess, Limit> {
+    /// Dependences are sought between each two statements of the original.
+    const MAX_ORIGINALS: usize = 1000;
     let originals = Spot::statements(&judge.sides.nests.original, Which::Original);
     let copies = Spot::statements(&judge.sides.nests.transformed, Which::Transformed);
-    let mut guess =
-        Guess { origins: vec![Vec::new(); copies.len()], strangers: Vec::new(), suspects: Vec::new() };
+    if originals.len() > MAX_ORIGINALS {
+        return Err(Limit::Size);
+    }
+    let mut guess = Guess {
+        origins: vec![Vec::new(); copies.len()],
+        strangers: Vec::new(),
+        suspects: Vec::new(),
+        is_borrowed: false,
+    };
     let mut open = Vec::new();
-    for (id, (_, copy)) in copies.iter().enumerate() {
+    for (id, (spot, copy)) in copies.iter().enumerate() {
         judge.solver.spend(1 + originals.len() as u64 / 16)?;
-        let candidates = candidates(judge, &originals, copy);
+        let candidates = candidates(judge, &originals, spot, copy);
         let fixed = |only: &Candidate| {
             let instance = Echelon::of(&only.equations)?.solution(originals[only.statement].0.loops.len())?;
             Some(Origin { statement: only.statement, instance, guard: Cond::TRUE })
@@ -51,22 +80,35 @@ pub(super) fn origins(judge: &Judge<'_>) -> Result<Guess, Limit> {
         }
     }
     if guess.strangers.is_empty() && !open.is_empty() {
-        fit::by_tracing(judge, &originals, &copies, open, &mut guess)?;
+        fit::by_tracing(judge, &originals, &copies, open, care, &mut guess)?;
     }
     Ok(guess)
 }
 
-fn candidates(judge: &Judge<'_>, originals: &Statements<'_>, copy: &Statement) -> Vec<Candidate> {
+fn candidates(
+    judge: &Judge<'_>,
+    originals: &Statements<'_>,
+    spot: &Spot<'_>,
+    copy: &Statement,
+) -> Vec<Candidate> {
     let is_plain = |atom: &Atom| !matches!(atom, Atom::Floor(_) | Atom::Product(_) | Atom::TooLarge);
     let candidate = |(statement, (_, original)): (usize, &(Spot<'_>, &Statement))| {
-        let equations = align(judge.sides, original, copy, true)?.into_iter().filter_map(|(own, other)| {
-            let own = own.as_affine()?.substitute(&Family::First.for_counters());
-            let has_floor = own
-                .terms()
-                .iter()
-                .any(|(atom, _)| !is_plain(atom) && atom.has(&mut |inner| matches!(inner, Atom::Free(_))));
-            (!has_floor).then_some(&own - other.as_affine()?)
-        });
+        let equations =
+            align(judge.sides, original, copy, true)?.into_iter().filter_map(|(own, other)| {
+                let own = own.as_affine()?.substitute(&Family::First.for_counters());
+                let has_floor = own.terms().iter().any(|(atom, _)| {
+                    !is_plain(atom) && atom.has(&mut |inner| matches!(inner, Atom::Free(_)))
+                });
+                let (numerator, denominator) = match &other {
+                    _ if has_floor => return None,
+                    Term::Affine(form) if form.terms().iter().all(|(atom, _)| is_plain(atom)) => {
+                        (form.clone(), 1)
+                    }
+                    _ => exact_quotient(judge, spot, &other)
+                        .or(other.as_affine().map(|form| (form.clone(), 1)))?,
+                };
+                Some(&own.scaled(denominator.into()) - &numerator)
+            });
         Some(Candidate { statement, equations: equations.collect() })
     };
     let mut candidates: Vec<_> = originals.iter().enumerate().filter_map(candidate).collect();
@@ -78,4 +120,33 @@ fn candidates(judge: &Judge<'_>, originals: &Statements<'_>, copy: &Statement) -
         candidates.retain(is_possible);
     }
     candidates
+}
+
+/// A subscript such as `t / 2` as a numerator and a denominator, where its remainder is always the same.
+fn exact_quotient(judge: &Judge<'_>, spot: &Spot<'_>, subscript: &Term) -> Option<(Affine, i64)> {
+    let within = [spot.hull(), &judge.known];
+    let point = judge.solver.sample(&within).ok()??;
+    let is_truncation = matches!(subscript, Term::Affine(_) | Term::Select(_));
+    let (_, form) = subscript
+        .cases()
+        .into_iter()
+        .find(|(condition, _)| is_truncation && condition.evaluate(&point.values()) == Some(true))?;
+    let (atom @ Atom::Floor(floor), factor) =
+        form.terms().iter().find(|(atom, _)| matches!(atom, Atom::Floor(_)))?
+    else {
+        return None;
+    };
+    let remainder = floor.0.modulo(floor.1);
+    let seen = remainder.evaluate(&point.values())?;
+    let is_fixed = Constraint::zero(remainder + -seen)
+        .halves()
+        .all(|half| judge.solver.implies(&within, &half) == Ok(true));
+    is_fixed.then(|| {
+        (
+            form.without(atom)
+                .scaled(floor.1.into())
+                .plus_scaled(&(floor.0.clone() + -seen), (*factor).into()),
+            floor.1,
+        )
+    })
 }

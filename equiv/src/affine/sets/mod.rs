@@ -6,8 +6,11 @@
 mod bridge;
 mod polyhedron;
 mod project;
+mod shadow;
 mod simplex;
 mod solver;
+#[cfg(test)]
+mod tests;
 mod text;
 mod unions;
 

@@ -4,6 +4,8 @@
 //! then finds a rational point, and cuts and branches that lose no integer point move it to an
 //! integer one. Overflow, or too many steps, gives [`Answer::Open`].
 
+use super::shadow;
+
 pub(super) enum Answer {
     Empty,
     Point(Vec<i64>),
@@ -61,6 +63,17 @@ impl Tableau {
                 }
             }
             self.tighten();
+            let start = self.clone();
+            if let Some(answer) = self.search(&mut 2) {
+                return Some(answer);
+            }
+            let rows =
+                start.cells.chunks_exact(self.width()).skip(self.variables).map(|row| &row[CONSTANT..]);
+            if shadow::is_empty(rows) {
+                return Some(Answer::Empty);
+            }
+            // An overflow may have left the tableau halfway through a pivot.
+            *self = start;
             self.search(&mut effort)
         };
         solve().unwrap_or(Answer::Open)
@@ -133,7 +146,7 @@ impl Tableau {
     }
 
     fn search(&mut self, effort: &mut u32) -> Option<Answer> {
-        const CUTS_PER_BRANCH: u32 = 6;
+        const CUTS_PER_BRANCH: u32 = 2;
         let mut cuts = 0;
         loop {
             if !self.restore()? {
@@ -142,7 +155,8 @@ impl Tableau {
             let is_fraction = |&row: &usize| {
                 self.row(row)[DENOMINATOR] > 1 && self.row(row)[CONSTANT] % self.row(row)[DENOMINATOR] != 0
             };
-            let Some(fraction) = (0..self.variables).find(is_fraction) else {
+            let denominator = |&row: &usize| self.row(row)[DENOMINATOR] / common_factor(self.row(row));
+            let Some(fraction) = (0..self.variables).filter(is_fraction).min_by_key(denominator) else {
                 let value = |row| self.row(row)[CONSTANT] / self.row(row)[DENOMINATOR];
                 return Some(Answer::Point((0..self.variables).map(value).collect()));
             };
@@ -261,7 +275,7 @@ fn reduce(row: &mut [i64]) {
 }
 
 /// The greatest common divisor, or 1 if that does not fit.
-fn common_factor(cells: &[i64]) -> i64 {
+pub(super) fn common_factor(cells: &[i64]) -> i64 {
     let mut factor = 0;
     for cell in cells.iter().filter(|&&cell| cell != 0) {
         factor = num_integer::gcd(factor, cell.unsigned_abs());

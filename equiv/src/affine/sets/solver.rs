@@ -97,7 +97,7 @@ impl Solver {
     }
 
     /// The simplex's answer, unless it has none within so many cuts and branches.
-    pub(super) fn attempt(&self, parts: &[&Polyhedron], effort: u32) -> Result<Option<Option<Point>>, Limit> {
+    pub fn attempt(&self, parts: &[&Polyhedron], effort: u32) -> Result<Option<Option<Point>>, Limit> {
         self.spend(1)?;
         let (tableau, atoms) = &mut *self.scratch.borrow_mut();
         let constraints = || parts.iter().flat_map(|part| &part.constraints);

@@ -1,0 +1,102 @@
+//! The affine prover on pairs of C functions. Each rule has a pair that passes and its nearest miss.
+
+mod obligations;
+mod orders;
+mod parallelism;
+mod spellings;
+mod storage;
+mod traps;
+
+use std::time::Duration;
+
+use presv_equiv::affine;
+use presv_equiv::problem::{Account, Cause, Pair, Problem, Rules, Stuck};
+use presv_parser::ir::Type;
+use presv_parser::kernel::Kernel;
+
+/// What the prover should answer.
+#[derive(Clone, Copy, Debug)]
+enum Expect {
+    /// A proof that covers every directive.
+    Proved,
+    /// A proof of the order on one thread that leaves a directive to the general race check.
+    Unjudged,
+    /// No proof, for this cause, with a message that holds this text.
+    Stuck(Cause, &'static str),
+    /// No proof.
+    Refused,
+}
+
+const fn mismatch(text: &'static str) -> Expect {
+    Expect::Stuck(Cause::Mismatch, text)
+}
+
+const fn race(text: &'static str) -> Expect {
+    Expect::Stuck(Cause::Race, text)
+}
+
+fn rules() -> Rules {
+    Rules::within(Duration::from_secs(600))
+}
+
+/// Compares the body `original` with each variant, all under one `head` such as `void f(int n)`.
+#[track_caller]
+fn check(head: &str, original: &str, variants: &[(&str, Expect)]) {
+    check_under(rules(), head, original, variants);
+}
+
+#[track_caller]
+fn check_under(rules: Rules, head: &str, original: &str, variants: &[(&str, Expect)]) {
+    for &(variant, expect) in variants {
+        let problem = problem(rules, [head, head], [original, variant]);
+        let directives = &problem.kernels.transformed.body().constructs;
+        let is_covered = |account: &Account| {
+            let located = |span| problem.kernels.transformed.program().locate(span);
+            directives.iter().all(|construct| account.race_free.contains(&located(construct.span)))
+        };
+        let answer = prove(&problem);
+        let is_right = match (&answer, expect) {
+            (Ok(account), Expect::Proved) => is_covered(account),
+            (Ok(account), Expect::Unjudged) => !is_covered(account),
+            (Err(stuck), Expect::Stuck(cause, text)) => {
+                stuck.cause == cause && stuck.why.message.contains(text)
+            }
+            (Err(stuck), Expect::Refused) => stuck.cause != Cause::Timeout,
+            _ => false,
+        };
+        assert!(is_right, "{variant}\nexpected {expect:?}, got {:?}", answer.map(|account| account.lines));
+    }
+}
+
+fn prove(problem: &Problem) -> Result<Account, Stuck> {
+    affine::prove(problem).map(affine::Proof::into_account)
+}
+
+/// Parameters start equal, and arrays and the result must end so. `@` starts a pragma and `$` ends it.
+fn problem(rules: Rules, heads: [&str; 2], bodies: [&str; 2]) -> Problem {
+    const MACROS: &str = "#include <math.h>
+        #define floord(n,d) (((n)<0) ? -((-(n)+(d)-1)/(d)) : (n)/(d))
+        #define ceild(n,d) (((n)<0) ? -((-(n))/(d)) : ((n)+(d)-1)/(d))
+        #define min(x,y) ((x) < (y) ? (x) : (y))
+        #define max(x,y) ((x) > (y) ? (x) : (y))\n";
+    let kernel = |name, side: usize| {
+        let text = format!(
+            "{MACROS}{} {{\n{}\n}}\n",
+            heads[side],
+            bodies[side].replace('@', "\n#pragma ").replace('$', "\n")
+        );
+        let program = presv_parser::parse(name, &text, &Default::default()).unwrap();
+        Kernel::new(&program, program.function_named("f").unwrap()).unwrap()
+    };
+    let kernels = Pair { original: kernel("original.c", 0), transformed: kernel("transformed.c", 1) };
+    let parameters =
+        kernels.original.function().parameters.iter().zip(&kernels.transformed.function().parameters);
+    let inputs: Vec<_> = parameters.map(|(&original, &transformed)| Pair { original, transformed }).collect();
+    let outputs = inputs
+        .iter()
+        .copied()
+        .filter(|pair| kernels.original.program()[pair.original].ty.is_array())
+        .collect();
+    let result_observed = kernels.original.function().result != Type::Void;
+    Problem { kernels, inputs, outputs, result_observed, assumptions: Vec::new(), rules }
+}
