@@ -153,7 +153,8 @@ pub struct RegionStep {
     pub reads: Vec<VarId>,
     /// The variables that it may write and that are read or observed later, in order of id.
     pub writes: Vec<VarId>,
-    /// The other variables that it may write. They hold anything afterwards.
+    /// The other variables that it may write. They hold anything afterwards. An array that lives only
+    /// in the region may still pass through the transition as a token.
     pub scratch: Vec<VarId>,
     pub span: Span,
 }

@@ -33,6 +33,8 @@ pub struct Models {
 /// A picture, and the text to show when it cannot be drawn.
 type Model = Result<(Picture, String), NotModelled>;
 
+type Kind<'a> = &'a dyn Fn(&Net) -> (Picture, String);
+
 impl Models {
     pub fn new(programs: Pair<&Program>, functions: &[&FunctionResult]) -> Models {
         let (elements, views, html) = Default::default();
@@ -44,11 +46,11 @@ impl Models {
             let nets = sides.map(|(program, id)| net(program, id, true));
             let as_net = |net: &Net| model(&NetListing::new(&net.contracted()));
             let as_fsmd = |net: &Net| model(&FsmdListing::new(&Fsmd::new(net)));
-            let mut kinds: [(_, &dyn Fn(&Net) -> _); 2] = [("PRES+ net", &as_net), ("FSMD", &as_fsmd)];
+            let mut kinds: [(_, Kind); 2] = [("PRES+ net", &as_net), ("FSMD", &as_fsmd)];
             if function.method() == "fsmd" {
                 kinds.reverse();
             }
-            let pair = |nets: &[Result<Net, NotModelled>; 2], kind: &dyn Fn(&Net) -> _| {
+            let pair = |nets: &[Result<Net, NotModelled>; 2], kind: Kind| {
                 nets.each_ref().map(|net| net.as_ref().map(kind).map_err(Clone::clone))
             };
             for (title, kind) in kinds {

@@ -58,6 +58,41 @@ fn regions_give_back_their_counters_and_sums() {
 }
 
 #[test]
+fn a_region_in_a_loop_keeps_its_own_array_to_itself() {
+    let text = "int f(int n, int x, int a[n]) {
+        while (x != 9 && x * x < 30) {
+            for (int i = 0; i < n; i++) { int m = n + 1, c[m]; c[i] = a[i]; a[i] = c[i] + 1; }
+            x += 3;
+        }
+        return x;
+    }";
+    let net = Net::new(&kernel(text), &Options::for_display(&kernel(text))).unwrap();
+    for transition in &net.transitions {
+        if let Some(Action::Region(step)) = &transition.action {
+            assert!(
+                step.reads.iter().chain(&step.writes).all(|var| !step.kernel.body().locals.contains(var))
+            );
+        }
+    }
+    assert!(check(text, 0).iter().all(|outcome| matches!(outcome, Outcome::Returned(..))));
+}
+
+#[test]
+fn an_array_that_is_declared_at_the_end_of_a_region_outlives_it() {
+    let text = "int f(int n, int x, int a[n]) {
+        for (int i = 0; i < n; i++) a[i] ^= x;
+        a[0] = 1;
+        int m = 1 + (x & 3), c[m];
+        a[1] = 2;
+        while (x * x < 9) x += 2;
+        c[m - 1] = x;
+        return c[m - 1];
+    }";
+    assert!(check(text, 0).iter().all(|outcome| matches!(outcome, Outcome::Returned(..))));
+    check(&generate::program(234), 234);
+}
+
+#[test]
 fn a_fork_in_three_address_code() {
     let text = "int n, up, down, gap;\n<bb2>: up = 0; down = n; goto <bb4>; goto <bb6>;\n\
         <bb3>: up = up + 2;\n<bb4>: if (up < n) goto <bb3>; else goto <bb7>;\n\

@@ -68,6 +68,14 @@ impl<'a> Accesses<'a> {
         arrays.chain(&self.statics).copied().collect()
     }
 
+    /// Such a region has no kernel of its own: a parameter's extent would change during the call.
+    pub fn sets_an_outside_extent(&self, region: &Region) -> bool {
+        let mut extents = self.of_region(region).writes;
+        extents.retain(|var| self.changing_extents.contains(var));
+        !extents.is_empty()
+            && self.kernel.extract(region).function().parameters.iter().any(|var| extents.contains(var))
+    }
+
     pub fn of(&self, work: &Work) -> Access {
         match work {
             Work::Instr(instr) => self.of_instr(instr),

@@ -101,9 +101,10 @@ impl TooLarge {
 }
 
 fn build(kernel: &Kernel, options: &Options) -> Result<Net, TooLarge> {
-    let (kernel, regions) =
+    let (kernel, mut regions) =
         if options.regions { affine_regions(kernel) } else { (kernel.clone(), Vec::new()) };
     let accesses = Accesses::new(&kernel, &options.observed);
+    regions.retain(|region| !accesses.sets_an_outside_extent(region));
     let mut flow = Flow::new(&kernel, &regions);
     let code = structure::structure(&mut flow, &accesses)?;
     let Flow { program, result, halted, selectors, .. } = flow;
@@ -136,7 +137,7 @@ fn build(kernel: &Kernel, options: &Options) -> Result<Net, TooLarge> {
         clusters,
     });
     symbols.inputs.iter().for_each(|(&holds, &definition)| wiring.define(definition, Source::Entry, holds));
-    let mut subnets = Subnets::new(&kernel, wiring, search.discovered);
+    let mut subnets = Subnets::new(&kernel, &options.observed, wiring, search.discovered);
     let (root, ends) = subnets.subnet(items, Source::Entry, &outputs);
     let Subnets { wiring: Wiring { mut petri, .. }, conditionals, loops, .. } = subnets;
     petri.out_ports = ends.into_iter().map(|place| Port { place, holds: petri[place].holds }).collect();

@@ -27,6 +27,7 @@ pub(super) struct Subnets<'a> {
     pub conditionals: Vec<Option<Conditional>>,
     pub loops: Vec<Option<Loop>>,
     kernel: &'a Kernel,
+    observed: &'a [VarId],
     /// The items and definitions that the net keeps.
     needed: FixedBitSet,
 }
@@ -40,8 +41,13 @@ struct Site {
 }
 
 impl<'a> Subnets<'a> {
-    pub fn new(kernel: &'a Kernel, wiring: Wiring, needed: FixedBitSet) -> Subnets<'a> {
-        Subnets { wiring, conditionals: Vec::new(), loops: Vec::new(), kernel, needed }
+    pub fn new(
+        kernel: &'a Kernel,
+        observed: &'a [VarId],
+        wiring: Wiring,
+        needed: FixedBitSet,
+    ) -> Subnets<'a> {
+        Subnets { wiring, conditionals: Vec::new(), loops: Vec::new(), kernel, observed, needed }
     }
 
     /// The subnet, and the places that its last transition takes: `results`, then control places.
@@ -122,7 +128,11 @@ impl<'a> Subnets<'a> {
     fn region(&self, region: &Region, reads: &Table<Node>, writes: &Table<Node>) -> RegionStep {
         let variables =
             |table: &Table<Node>| table.keys().filter_map(|holds| holds.var()).sorted().collect_vec();
-        let is_live = |&var: &VarId| self.is_needed(writes[&Holds::Var(var)]);
+        let kernel = self.kernel.extract(region);
+        // The token of an array that lives only in the region orders its runs, and carries nothing.
+        let is_shared = |var: &VarId| !kernel.body().locals.contains(var) || self.observed.contains(var);
+        let is_live = |var: &VarId| self.is_needed(writes[&Holds::Var(*var)]) && is_shared(var);
+        let reads = variables(reads).into_iter().filter(is_shared).collect();
         let (writes, scratch) = variables(writes).into_iter().partition(is_live);
         let body = self.kernel.body();
         let loops = body.loops.iter().filter(|it| region.blocks.contains(&it.header)).map(|it| it.span);
@@ -130,8 +140,7 @@ impl<'a> Subnets<'a> {
         let stores = instrs.filter(|instr| instr.target().is_some()).map(|instr| instr.span);
         let spans = loops.chain(stores).filter(|span| span.start < span.end);
         let span = spans.reduce(Span::to).unwrap_or(body[region.entry].terminator_span);
-        let (kernel, region) = (self.kernel.extract(region), region.clone());
-        RegionStep { kernel, region, reads: variables(reads), writes, scratch, span }
+        RegionStep { kernel, region: region.clone(), reads, writes, scratch, span }
     }
 
     fn guarded(&mut self, role: Role, inputs: Vec<PlaceId>, guard: &Guard, holds: bool) -> TransitionId {
