@@ -7,6 +7,9 @@ use std::time::Duration;
 /// Room for recursion over input at the nesting limit. Pages that are never touched cost nothing.
 const STACK_BYTES: usize = 1 << 29;
 
+/// How long past its own time limit work may run before it is given up.
+pub const GRACE: Duration = Duration::from_secs(2);
+
 /// Why work gave no result.
 #[derive(Debug, thiserror::Error)]
 pub enum Lost {
@@ -18,7 +21,7 @@ pub enum Lost {
     NoThread(std::io::Error),
 }
 
-/// Waits for `work`, at most for `limit`. Overdue work goes on until the process ends.
+/// Waits for `work`, which is to stop by itself within `limit`. Overdue work goes on until the process ends.
 pub fn run<T: Send + 'static>(
     limit: Option<Duration>,
     work: impl FnOnce() -> T + Send + 'static,
@@ -26,7 +29,7 @@ pub fn run<T: Send + 'static>(
     let (sender, receiver) = mpsc::channel();
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
     thread.spawn(move || drop(sender.send(work()))).map_err(Lost::NoThread)?;
-    receiver.recv_timeout(limit.unwrap_or(Duration::MAX)).map_err(|error| match error {
+    receiver.recv_timeout(limit.map_or(Duration::MAX, |limit| limit + GRACE)).map_err(|error| match error {
         RecvTimeoutError::Timeout => Lost::Overdue,
         RecvTimeoutError::Disconnected => Lost::Crashed,
     })

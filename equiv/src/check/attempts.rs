@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use presv_parser::ir::{Callee, FunctionId, InstrKind, Program, Variable};
+use presv_parser::ir::{Callee, FunctionId, InstrKind, Variable};
 use presv_parser::kernel::Kernel;
 
 use super::division::{Division, Margin};
@@ -20,6 +20,9 @@ pub(super) struct Attempt {
     /// The changed callees, already proved, that it does not look into.
     relies_on: BTreeSet<FunctionId>,
 }
+
+/// A failed proof, with the kernel that its hints speak of if that is not the original itself.
+pub(super) type Failure = (Stuck, Option<Kernel>);
 
 /// The attempts, most promising first. `fail` hears why one could not be posed.
 pub(super) fn all(task: &Task, fail: &mut impl FnMut(Stuck)) -> Vec<Attempt> {
@@ -77,13 +80,8 @@ impl Attempt {
         proving::methods(self.has_arrays(), task.options.engine)
     }
 
-    /// Proves every problem. On failure, also gives the program that the hints speak of.
-    pub(super) fn prove(
-        &self,
-        task: &Task,
-        method: Method,
-        rules: Rules,
-    ) -> Result<Established, (Stuck, Option<Program>)> {
+    /// Proves every problem.
+    pub(super) fn prove(&self, task: &Task, method: Method, rules: Rules) -> Result<Established, Failure> {
         let mut account = Account { assumptions: about_callees(task, &self.relies_on), ..Account::default() };
         for posed in &self.problems {
             // Regions differ in kind, so each may need another method.
@@ -92,8 +90,7 @@ impl Attempt {
             let proof = others.fold(proving::prove(posed, method, rules), |proof, other| {
                 proof.or_else(|stuck| proving::prove(posed, other, rules).map_err(|_| stuck))
             });
-            let proof =
-                proof.map_err(|stuck| (stuck, Some(posed.problem.kernels.original.program().clone())))?;
+            let proof = proof.map_err(|stuck| (stuck, Some(posed.problem.kernels.original.clone())))?;
             proving::merge(&mut account, proof.account);
         }
         if !self.is_whole {

@@ -8,13 +8,14 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use itertools::Itertools;
-use presv_parser::ir::{FunctionId, Program};
+use presv_parser::ir::FunctionId;
+use presv_parser::kernel::Kernel;
 
-use super::attempts::{self, Attempt};
+use super::attempts::{self, Attempt, Failure};
 use super::proving::{self, Established};
 use super::{FunctionResult, Method, Outcome, Refusal, Task, aliasing, vacuity};
 use crate::Explanation;
-use crate::problem::{Account, Cause, Deadline, Rules, Stuck};
+use crate::problem::{Account, Cause, Deadline, Rules};
 use crate::refute::{self, Effort, Findings, Subject};
 
 /// The share of the remaining time that one proof may take.
@@ -51,8 +52,7 @@ pub(super) fn decide(task: &Task) -> Result<FunctionResult, Refusal> {
 
 struct Decision<'a> {
     task: &'a Task<'a>,
-    /// Each failed proof, with the program that its hints speak of.
-    failures: Vec<(Stuck, Option<Program>)>,
+    failures: Vec<Failure>,
     tried: Vec<&'static str>,
     advice: Vec<String>,
 }
@@ -145,8 +145,9 @@ impl Decision<'_> {
     /// Runs both sides: quickly on the latest failure's hints, or thoroughly on the most telling one's.
     fn search(&self, effort: Effort, rules: Rules) -> Findings {
         let failure = if effort == Effort::Quick { self.failures.last() } else { self.most_telling() };
-        let kernel =
-            failure.and_then(|(_, kernel)| kernel.as_ref()).unwrap_or(self.task.pairing.programs.original);
+        let kernel = failure
+            .and_then(|(_, kernel)| kernel.as_ref().map(Kernel::program))
+            .unwrap_or(self.task.pairing.programs.original);
         refute::search(&self.subject(rules), kernel, failure.map_or(&[], |(stuck, _)| &stuck.hints), effort)
     }
 
@@ -214,7 +215,7 @@ impl Decision<'_> {
             .filter(|(_, name)| **name == "the affine prover");
         let cause = from_affine.map(|((stuck, _), _)| stuck).find(|stuck| stuck.cause == Cause::Mismatch);
         let cause = cause.filter(|_| findings.difference.is_some()).map(|stuck| stuck.why.clone());
-        Outcome::Refuted { findings, cause }
+        Outcome::Refuted { findings: Box::new(findings), cause }
     }
 
     fn advise_reassociation(&mut self, attempts: &[Attempt]) {
@@ -240,7 +241,7 @@ impl Decision<'_> {
     }
 
     /// The failure that says most: one inside a proof, rather than a method that does not apply.
-    fn most_telling(&self) -> Option<&(Stuck, Option<Program>)> {
+    fn most_telling(&self) -> Option<&Failure> {
         self.failures.iter().min_by_key(|(stuck, kernel)| match stuck.cause {
             Cause::NeedsReassociation => 0,
             Cause::Race => 1,

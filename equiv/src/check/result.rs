@@ -49,7 +49,7 @@ pub enum Outcome {
     },
     /// `findings` holds a difference, a race, or both. `cause` is where the proof failed.
     Refuted {
-        findings: Findings,
+        findings: Box<Findings>,
         cause: Option<Explanation>,
     },
     Unknown {

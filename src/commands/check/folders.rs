@@ -16,8 +16,9 @@ use presv_equiv::problem::Pair;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Args, GRACE, Summary, junit, pairs};
+use super::{Args, Summary, junit, pairs};
 use crate::exit::{Exit, Failure};
+use crate::worker::GRACE;
 use crate::{interrupt, output, render};
 
 /// The result for one pair, or for a file without a partner.

@@ -81,7 +81,7 @@ impl<'a> Function<'a> {
             .map(|(kind, explanation)| Message { kind, explanation })
             .collect();
         let replays =
-            if let Outcome::Refuted { findings, .. } = &result.outcome { Some(findings) } else { None };
+            if let Outcome::Refuted { findings, .. } = &result.outcome { Some(&**findings) } else { None };
         Function {
             name: &result.names.original,
             transformed_name: &result.names.transformed,

@@ -9,7 +9,6 @@ mod text;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use presv_equiv::check::{self, Options, Outcome, Report};
 use presv_equiv::problem::Pair;
@@ -23,9 +22,6 @@ use crate::arguments::{Claim, Input};
 use crate::exit::{Exit, Failure};
 use crate::worker::{self, Lost};
 use crate::{output, render, report};
-
-/// How long past its time limit a check may run before it is given up.
-const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -87,7 +83,7 @@ pub fn load(paths: Pair<&Path>, options: &presv_parser::Options) -> Result<Pair<
 /// Checks two programs, and gives up on work that crashes or overruns its time.
 pub fn decide(programs: &Arc<Pair<Program>>, options: Options) -> Result<Result<Report, Lost>, Failure> {
     let programs = programs.clone();
-    match worker::run(Some(options.timeout + GRACE), move || check::check((*programs).as_ref(), &options)) {
+    match worker::run(Some(options.timeout), move || check::check((*programs).as_ref(), &options)) {
         Ok(answer) => Ok(Ok(answer?)),
         Err(lost) => Ok(Err(lost)),
     }

@@ -4,7 +4,6 @@ mod text;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use itertools::Itertools;
 use presv_equiv::Explanation;
@@ -16,9 +15,6 @@ use serde::Serialize;
 use crate::arguments::{Input, Timeout, chosen_functions};
 use crate::exit::{Exit, Failure};
 use crate::{output, render, worker};
-
-/// How long past its time limit the work may run before it is given up.
-const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -101,7 +97,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         };
         chosen.iter().enumerate().map(figures).collect::<Result<Vec<_>, _>>()
     };
-    let all = match worker::run(Some(args.limit.timeout + GRACE), work) {
+    let all = match worker::run(Some(args.limit.timeout), work) {
         Ok(all) => all?,
         Err(lost) => {
             let mut why = Explanation::default();

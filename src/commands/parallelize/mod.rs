@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use presv_equiv::parallelize::{self, Insertion, Options, Parallelized};
 use serde::Serialize;
@@ -10,9 +9,6 @@ use serde::Serialize;
 use crate::arguments::{Input, Timeout, chosen_functions};
 use crate::exit::{Exit, Failure};
 use crate::{output, render, worker};
-
-/// How long past its time limit the work may run before it is given up.
-const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,8 +69,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     (options.assume, options.reassociate, options.timeout) =
         (args.assume.clone(), args.reassociate, args.limit.timeout);
     let shared = program.clone();
-    let outcome =
-        worker::run(Some(options.timeout + GRACE), move || parallelize::parallelize(&shared, &options));
+    let outcome = worker::run(Some(options.timeout), move || parallelize::parallelize(&shared, &options));
 
     let unchanged = Parallelized::default();
     let result = outcome.as_ref().unwrap_or(&unchanged);

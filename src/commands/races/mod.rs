@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use itertools::Itertools;
 use presv_equiv::Explanation;
@@ -14,9 +14,6 @@ use serde::Serialize;
 use crate::arguments::{Input, Timeout, chosen_functions};
 use crate::exit::{Exit, Failure};
 use crate::{output, render, worker};
-
-/// How long past its time limit the work may run before it is given up.
-const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -74,7 +71,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let entries = if args.function.is_some() { chosen } else { race::entry_points(&program) };
     let conditions = conditions(&program, &entries, &args.assume)?;
     let (shared, time) = (program.clone(), args.limit.timeout);
-    let decided = worker::run(Some(time + GRACE), move || {
+    let decided = worker::run(Some(time), move || {
         let (started, count) = (Instant::now(), entries.len());
         let decide = |(done, (function, conditions)): (usize, (FunctionId, Conditions))| {
             // Most functions take no time, so each may have half of what is left.
