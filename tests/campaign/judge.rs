@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -19,7 +19,6 @@ use crate::native::{self, Batch, Native};
 use crate::{dumps, interpret};
 
 const VERDICTS: [&str; 5] = ["equivalent", "not-equivalent", "race", "unknown", "refused"];
-const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Tally {
@@ -37,7 +36,8 @@ enum Claim {
     Races(usize, bool),
 }
 
-pub fn batch(numbers: Range<u64>) -> Tally {
+/// Each pair is given `timeout`.
+pub fn batch(numbers: Range<u64>, timeout: Duration) -> Tally {
     let scratch = tempfile::tempdir().unwrap();
     let cases: Vec<_> = numbers.map(Case::new).collect();
     let dumped: Vec<_> =
@@ -50,6 +50,7 @@ pub fn batch(numbers: Range<u64>) -> Tally {
 
     let mut judge = Judge {
         folder: scratch.path(),
+        timeout,
         batch: Batch::default(),
         claims: Vec::new(),
         tally: Tally::default(),
@@ -87,10 +88,7 @@ pub fn batch(numbers: Range<u64>) -> Tally {
     }
     for (number, fault) in faults.into_iter().unique_by(|&(number, _)| number) {
         let position = (number - cases[0].number) as usize;
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("campaign/{number}"));
-        std::fs::create_dir_all(&folder).unwrap();
-        std::fs::write(folder.join("a.c"), &cases[position].original).unwrap();
-        std::fs::write(folder.join(file_name(&cases[position])), &given[position]).unwrap();
+        let folder = keep(&cases[position], &given[position]);
         tally.faults.push(format!(
             "pair {number} ({}), in {}: {fault}",
             cases[position].family,
@@ -102,6 +100,7 @@ pub fn batch(numbers: Range<u64>) -> Tally {
 
 struct Judge<'a> {
     folder: &'a Path,
+    timeout: Duration,
     batch: Batch,
     claims: Vec<(u64, Input, Claim)>,
     tally: Tally,
@@ -115,10 +114,17 @@ impl Judge<'_> {
         let programs =
             Pair { original: parse("a.c", &case.original)?, transformed: parse(file_name(case), given)? };
         let mut options = Options::default();
-        options.timeout = TIMEOUT;
+        options.timeout = self.timeout;
         let report = check(programs.as_ref(), &options).ok();
         let verdict = report.as_ref().map(|report| report.verdict());
         *self.tally.verdicts.entry((case.family, verdict.map_or("refused", Verdict::word))).or_default() += 1;
+
+        if let Some(Outcome::Unknown { why }) =
+            report.as_ref().and_then(|report| Some(&report.worst()?.outcome))
+        {
+            eprintln!("pair {} ({}) is unknown: {}", case.number, case.family, why.message);
+            keep(case, given);
+        }
 
         let watched = case.watched.as_ref().map(|text| self.batch.add(text, case.shape));
         self.runs(case, programs.as_ref(), verdict == Some(Verdict::Equivalent), watched)?;
@@ -222,6 +228,15 @@ impl Judge<'_> {
         }
         Ok(())
     }
+}
+
+/// Leaves the two files where they can be looked at.
+fn keep(case: &Case, given: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("campaign/{}", case.number));
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(folder.join("a.c"), &case.original).unwrap();
+    std::fs::write(folder.join(file_name(case)), given).unwrap();
+    folder
 }
 
 fn file_name(case: &Case) -> &'static str {

@@ -13,6 +13,7 @@ mod scalar;
 
 use std::ops::Range;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use judge::Tally;
 
@@ -23,7 +24,7 @@ const STACK: usize = 256 << 20;
 
 #[test]
 fn a_short_campaign_finds_no_fault() {
-    let tally = campaign(0..200);
+    let tally = campaign(0..200, Duration::from_secs(5));
     // A campaign that decides nothing finds nothing.
     assert!(
         tally.count("equivalent") >= 60 && tally.count("not-equivalent") >= 30 && tally.count("race") >= 1
@@ -36,17 +37,20 @@ fn a_short_campaign_finds_no_fault() {
 fn a_long_campaign_finds_no_fault() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect(name));
     let first = setting("PRESV_CAMPAIGN_FIRST", 0);
-    campaign(first..first + setting("PRESV_CAMPAIGN_PAIRS", 20_000));
+    campaign(
+        first..first + setting("PRESV_CAMPAIGN_PAIRS", 20_000),
+        Duration::from_millis(setting("PRESV_CAMPAIGN_MILLISECONDS", 1_000)),
+    );
 }
 
-fn campaign(numbers: Range<u64>) -> Tally {
+fn campaign(numbers: Range<u64>, timeout: Duration) -> Tally {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let jobs =
         std::env::var("PRESV_CAMPAIGN_JOBS").map_or(cores, |text| text.parse().expect("a number of jobs"));
     let (starts, total) = (Mutex::new(numbers.clone().step_by(BATCH as usize)), Mutex::new(Tally::default()));
     let work = || {
         while let Some(start) = { starts.lock().unwrap().next() } {
-            let tally = judge::batch(start..numbers.end.min(start + BATCH));
+            let tally = judge::batch(start..numbers.end.min(start + BATCH), timeout);
             let mut total = total.lock().unwrap();
             total.add(tally);
             eprintln!("{} pairs, {} faults", total.pairs(), total.faults.len());

@@ -175,11 +175,15 @@ impl World<'_> {
             Argument::Text(text) => Passed::Text(text),
             Argument::Pointer(pointer, origin) => {
                 self.block_at(pointer.object).inspect(|&block| self.blocks[block].escaped = true);
-                let shown = match (self.target(pointer), origin) {
+                // No function can tell one local from another, be it an input or not.
+                let is_local =
+                    matches!(origin, Origin::Variable(var) if !self.code.program()[var].is_static());
+                let target = if is_local { Target::Own } else { self.target(pointer) };
+                let shown = match (target, origin) {
                     (Target::Own, Origin::Variable(var)) => format!("&{}", self.code.program()[var].name),
                     _ => self.show(Value::Pointer(pointer), Scalar::Pointer),
                 };
-                Passed::Pointer(self.target(pointer), shown)
+                Passed::Pointer(target, shown)
             }
         }
     }
@@ -192,7 +196,13 @@ impl World<'_> {
         memory: &mut Memory,
     ) -> Result<Option<Departure>, Stop> {
         let Some(expected) = expected else { return Ok(Some(Departure::Call)) };
-        let same = |(expected, found): (&Passed, &Passed)| match (expected, found) {
+        let same = |(position, (expected, found)): (usize, (&Passed, &Passed))| match (expected, found) {
+            // Where a value is read into shows in memory, if it matters.
+            (Passed::Pointer(..), _)
+                if made.gave.iter().any(|gave| matches!(gave.at, Slot::Behind(to, _) if to == position)) =>
+            {
+                true
+            }
             (Passed::Number(a, first), Passed::Number(b, second)) => same_number((*a, *first), (*b, *second)),
             (Passed::Text(a), Passed::Text(b)) => a == b,
             (Passed::Pointer(a, _), Passed::Pointer(b, _)) => a == b,
@@ -205,7 +215,7 @@ impl World<'_> {
             return Err(Trap::NotModelled.into());
         } else if made.name != expected.name
             || made.arguments.len() != expected.arguments.len()
-            || !expected.arguments.iter().zip(&made.arguments).all(same)
+            || !expected.arguments.iter().zip(&made.arguments).enumerate().all(same)
         {
             return Ok(Some(Departure::Call));
         }

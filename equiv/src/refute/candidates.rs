@@ -84,8 +84,9 @@ impl<'a> Candidates<'a> {
         Some(match (position, effort) {
             (0, _) => stage(self.tiny(), 20_000, 60_000),
             (1, _) => stage(self.hinted(hints, kernel, 0..3), 3_000_000, 30_000_000),
-            (2, _) => stage(self.hinted(hints, kernel, 0..3), 3_000_000_000, 1_000_000_000),
-            (3, _) => stage(self.near(hints, kernel), 100_000_000, 100_000_000),
+            (2, Effort::Quick) => stage(self.affordable(hints, kernel), 400_000_000, 400_000_000),
+            (2, Effort::Thorough) => stage(self.affordable(hints, kernel), 3_000_000_000, 1_000_000_000),
+            (3, _) => stage(self.near(hints, kernel), 10_000_000, 50_000_000),
             (_, Effort::Quick) => return None,
             (4, _) => stage((0..400).map(|seed| self.small(seed)).collect(), 100_000, 6_000_000),
             (5, _) => stage(self.ladder(&LADDER[..8]), 40_000_000, 150_000_000),
@@ -138,6 +139,14 @@ impl<'a> Candidates<'a> {
                 inputs.push(rest.follow(hint, self.interface, kernel));
             }
         }
+        inputs
+    }
+
+    /// The hints that are worth a long run. A solver's huge numbers are seldom sizes that a fault needs.
+    fn affordable(&mut self, hints: &[Hint], kernel: &Program) -> Vec<Input> {
+        let is_huge = |value: &Value| matches!(value, Value::Int(whole) if whole.unsigned_abs() > 1 << 22);
+        let mut inputs = self.hinted(hints, kernel, 0..3);
+        inputs.retain(|input| !input.scalars.iter().any(is_huge));
         inputs
     }
 
@@ -302,7 +311,7 @@ impl<'a> Candidates<'a> {
         }
         if self.interface.calls_out() {
             input.meddles = input.data.seed % 2 == 1;
-            let count = if self.random.random_ratio(3, 4) { DELIVERED } else { 0 };
+            let count = if input.data.seed % 5 == 4 { 0 } else { DELIVERED };
             input.delivered = (0..count)
                 .map(|position| Value::Int(pick(&mut self.random, position, Scalar::INT, false)))
                 .collect();

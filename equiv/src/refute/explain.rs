@@ -170,11 +170,14 @@ impl Writer<'_> {
         for side in [Side::Transformed, Side::Original] {
             let (run, value) = (side.of(self.trial.runs.as_ref()), side.of(observations.as_ref()));
             match trace::last_write(self.bench, self.input, side, (block.key, offset)) {
-                Some(site) => {
+                Ok(Some(site)) => {
                     explanation = explanation
                         .label(locate(run, site), format!("the {} last writes {value} here", side.noun()))
                 }
-                None => explanation = explanation.note(format!("the {} never writes {cell}", side.noun())),
+                Err(_) => {}
+                Ok(None) => {
+                    explanation = explanation.note(format!("the {} never writes {cell}", side.noun()))
+                }
             }
         }
         Described { kind: "cell", cell: Some(cell), observations, explanation }

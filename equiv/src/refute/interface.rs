@@ -238,7 +238,9 @@ fn reach(program: &Program, entry: FunctionId) -> Vec<FunctionId> {
 }
 
 fn is_global(variable: &Variable) -> bool {
+    // A compound literal has no name that the two sides share.
     matches!(variable.storage, Storage::Global { .. } | Storage::Size)
+        && !variable.name.starts_with("_literal")
 }
 
 /// Do the two types put the same cells at the same offsets?

@@ -180,6 +180,9 @@ impl Path {
     }
 
     fn field(&mut self, name: &str, behind_pointer: bool) {
+        if name.is_empty() {
+            return;
+        }
         self.text = match self.text.strip_suffix("[0]") {
             Some(pointer) if behind_pointer => format!("{pointer}->{name}"),
             _ => format!("{}.{name}", self.text),

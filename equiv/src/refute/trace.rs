@@ -183,7 +183,12 @@ impl<'a> Trace<'a> {
 }
 
 /// The last write to a cell of the input. Unlike a trace, this is cheap enough for the longest run.
-pub(super) fn last_write(bench: &Bench, input: &Input, side: Side, cell: CellId) -> Option<Site> {
+pub(super) fn last_write(
+    bench: &Bench,
+    input: &Input,
+    side: Side,
+    cell: CellId,
+) -> Result<Option<Site>, Stop> {
     struct LastWrite<'a>(World<'a>, CellId, Option<Site>);
 
     impl Host for LastWrite<'_> {
@@ -209,11 +214,11 @@ pub(super) fn last_write(bench: &Bench, input: &Input, side: Side, cell: CellId)
         }
     }
 
-    let Run { mut world, mut memory, mut thread } = bench.world(input, side, Mode::Exact).start().ok()?;
+    let Run { mut world, mut memory, mut thread } = bench.world(input, side, Mode::Exact).start()?;
     world.allows_garbage = true;
     let (code, mut host) = (world.code, LastWrite(world, cell, None));
-    _ = thread.run(code, &mut memory, &mut host, &mut bench.limits(u64::MAX >> 2));
-    host.2
+    thread.run(code, &mut memory, &mut host, &mut bench.limits(u64::MAX >> 2))?;
+    Ok(host.2)
 }
 
 /// The place at a site, with the values that its subscripts have now.

@@ -193,6 +193,8 @@ fn calls_are_observed_in_order() {
     case(CONSOLE, "x + ", "x - ").differs("calls printf(");
     case(CONSOLE, "> 2", "> 3").differs("makes the extra call rand() when argc = 2");
     case(CONSOLE, "exit(1)", "return 1").agrees();
+    Case { inputs: &["x"], ..case(CONSOLE, "scanf(\"%d\", &x);", "int y; scanf(\"%d\", &y); x = y;") }
+        .agrees();
     const DEVICE: &str = "int level; int poll(int), send(double *);
         int f(int n) { double b[2] = {n, 1}; int before = level; poll(n); send(b); return before; }";
     case(DEVICE, "poll(n);", "").differs("calls send(&b) instead of poll(0)");

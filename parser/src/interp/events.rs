@@ -157,7 +157,7 @@ fn is_unmatched(name: &str) -> bool {
         lgamma asinh acosh atanh remainder nextafter creal cimag cabs conj";
     const PREFIXES: [&str; 9] =
         ["pthread_", "thrd_", "mtx_", "atomic_", "__", "popcount", "clz", "ctz", "bswap"];
-    NAMES.split(' ').any(|known| known == name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    library::is_listed(name, NAMES) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 fn arguments(

@@ -15,8 +15,7 @@ pub fn knows(name: &str) -> bool {
         memcpy memmove memcmp strlen strcmp strncmp strcpy atoi atol atoll abs labs llabs exit _Exit _exit abort \
         assert __assert_fail unreachable trap expect prefetch assume_aligned polybench_alloc_data";
     let name = plain(name);
-    NAMES.split(' ').any(|known| known == name)
-        || (name.starts_with("omp_") && !name.starts_with("omp_get_wt"))
+    is_listed(name, NAMES) || (name.starts_with("omp_") && !name.starts_with("omp_get_wt"))
 }
 
 /// Runs a call, or gives `None` when the function is not one of these. The host sees the accesses.
@@ -90,7 +89,11 @@ pub fn text(start: Pointer, memory: &mut Memory, host: &mut impl Host) -> Result
 /// The fuel that a call takes.
 pub(super) fn cost(call: &Call) -> i64 {
     let bytes = if plain(call.name).starts_with("mem") { call.integer(2).unwrap_or(0) } else { 0 };
-    50 + bytes.clamp(0, 1 << 30)
+    200 + bytes.clamp(0, 1 << 30)
+}
+
+pub(super) fn is_listed(name: &str, words: &str) -> bool {
+    words.contains(name) && words.split(' ').any(|word| word == name)
 }
 
 fn plain(name: &str) -> &str {
