@@ -117,3 +117,10 @@ fn a_race_on_a_pointer_does_not_vanish_with_it() {
     check(&with(code, ""), &with(code, "#pragma omp parallel for private(p)"), &[], "equivalent");
     check(&with(code, ""), &with(code, "#pragma omp parallel for"), &[], "race");
 }
+
+#[test]
+fn arrays_that_the_original_only_reads_may_overlap() {
+    let code = "void f(int n, int *a, int *b, int *c) { for (int i = 0; i < n; i++) { @ } }";
+    let borrowing = "int t = a[i]; a[i] = 0; c[i] = t + b[i]; a[i] = t;";
+    never_proved(&with(code, "c[i] = a[i] + b[i];"), &with(code, borrowing), &[]);
+}

@@ -20,6 +20,8 @@ use crate::problem::{Cause, Pair, Problem, Stuck};
 pub(super) struct Posed {
     pub problem: Problem,
     pub assumptions: Vec<String>,
+    /// Why a proof of the problem would not settle the question. It may still fail in a telling way.
+    pub gap: Option<Stuck>,
 }
 
 /// Two variables of the source programs that stand for the same thing.
@@ -121,7 +123,7 @@ pub(super) fn pose(
     let (inputs, outputs) = (inputs.into_iter().unique().collect(), outputs.into_iter().unique().collect());
     let problem =
         Problem { kernels, inputs, outputs, result_observed, assumptions: conditions, rules: task.rules };
-    Ok(Posed { problem, assumptions })
+    Ok(Posed { gap: new_write_to_shared_memory(task, &problem), problem, assumptions })
 }
 
 fn is_ignored(task: &Task, variables: Pair<VarId>) -> bool {
@@ -172,8 +174,7 @@ fn static_links(
     }
 
     let one_sided = |program: &Program, kernel: &Kernel, is_paired: &dyn Fn(VarId) -> bool| -> Vec<VarId> {
-        let mut written = address_taken(kernel.body());
-        written.extend(kernel.body().instrs().filter_map(|instr| instr.target()));
+        let written = written(kernel);
         let is_seen = |&var: &VarId| {
             (program[var].storage == Storage::Global { exported: true }
                 || program[var].is_static() && program[var].cell_type() == Some(Scalar::Pointer))
@@ -283,6 +284,47 @@ fn about_memory(task: &Task, kernel: &Kernel, inputs: &[Pair<VarId>]) -> Vec<Str
         format!("the pointers that lead to `{}` are valid, and its rows do not overlap", closed[var].name)
     }));
     words
+}
+
+/// Arrays that the original only reads may overlap, so a kernel cannot model a write to one.
+fn new_write_to_shared_memory(task: &Task, problem: &Problem) -> Option<Stuck> {
+    let (source, closed) = (task.pairing.programs.original, problem.kernels.original.program());
+    let written = problem.kernels.as_ref().map(written);
+    let is_pointer = |var: VarId| {
+        source.variables.get(var.index()).is_none_or(|variable| matches!(variable.ty, Type::Pointer(_)))
+    };
+    let is_memory =
+        |pair: &&Pair<VarId>| closed[pair.original].ty.is_array() || closed[pair.original].is_static();
+    let only_read: Vec<_> = problem
+        .inputs
+        .iter()
+        .filter(is_memory)
+        .filter(|pair| !written.original.contains(&pair.original))
+        .collect();
+    let is_new = |pair: &&&Pair<VarId>| {
+        written.transformed.contains(&pair.transformed) && problem.outputs.contains(pair)
+    };
+    let may_overlap = |(a, b): &(&&Pair<VarId>, &&Pair<VarId>)| {
+        a != b && (is_pointer(a.original) || is_pointer(b.original))
+    };
+    let (target, other) = only_read.iter().filter(is_new).cartesian_product(&only_read).find(may_overlap)?;
+    let (program, other) = (problem.kernels.transformed.program(), &closed[other.original].name);
+    let target = &program[target.transformed];
+    let why = Explanation::new(format!(
+        "only the transformed side writes `{}`, which may overlap `{other}`",
+        target.name
+    ));
+    Some(Stuck::new(
+        Cause::Mismatch,
+        why.label(program.locate(target.span), "the original never writes this"),
+    ))
+}
+
+/// The variables that a kernel may write.
+fn written(kernel: &Kernel) -> BTreeSet<VarId> {
+    let mut written = address_taken(kernel.body());
+    written.extend(kernel.body().instrs().filter_map(|instr| instr.target()));
+    written
 }
 
 fn is_recursive(kernel: &Kernel) -> bool {

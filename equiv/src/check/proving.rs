@@ -38,6 +38,9 @@ pub(super) fn prove(posed: &Posed, method: Method, rules: Rules) -> Result<Estab
         Method::Pres => paths::prove(&problem, Engine::Pres)?.into_account(),
         _ => affine::prove(&problem)?.into_account(),
     };
+    if let Some(gap) = &posed.gap {
+        return Err(gap.clone());
+    }
     if method != Method::Affine {
         // A directive that was inlined twice may have been proved in only one of its places.
         let repeated: Vec<_> =
