@@ -5,7 +5,7 @@
 //! at its start, and must restore it at its end.
 
 use itertools::Itertools;
-use presv_parser::ir::{BlockId, Body, Expr, Function, FunctionId, Program, Storage, Type, VarId};
+use presv_parser::ir::{BlockId, Body, Expr, Function, FunctionId, InstrKind, Program, Storage, Type, VarId};
 use presv_parser::kernel::{Liveness, Region, outline};
 
 use super::aliasing;
@@ -132,6 +132,7 @@ impl Division<'_> {
             });
         }
         self.refuse_unlinked(&links, outlined)?;
+        outlined.both().into_iter().try_for_each(|(program, id)| refuse_new_storage(program, id))?;
         Ok(links)
     }
 
@@ -195,6 +196,24 @@ impl Division<'_> {
         });
         conditions
     }
+}
+
+/// A kernel's array parameters exist, with their extents, from its start.
+fn refuse_new_storage(program: &Program, region: FunctionId) -> Result<(), Stuck> {
+    let function = &program[region];
+    for instr in function.body.iter().flat_map(Body::instrs) {
+        if let InstrKind::Declare(var) = instr.kind
+            && function.parameters.contains(&var)
+            && program[var].ty.is_array()
+        {
+            return Err(obstacle(
+                program,
+                var,
+                "an array that the changed code declares is used after it".into(),
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn obstacle(program: &Program, var: VarId, message: String) -> Stuck {
