@@ -78,7 +78,7 @@ impl Checker {
         if !self.establish(setting, Fact { guard, claim: Term::FALSE }, effort, || description) {
             return Err(Gap::Unfollowed(piece));
         }
-        let Cursor { at, results, ends, sound, .. } = self.cursors.remove(&id).ok_or(Gap::Misuse)?;
+        let Cursor { at, results, ends, sound, reached, .. } = self.cursors.remove(&id).ok_or(Gap::Misuse)?;
         let (terms, piece) = (&mut setting.terms, &setting.outline[piece]);
         // It was never reached, so any values will do.
         let unused = |result: &Param| {
@@ -90,7 +90,23 @@ impl Checker {
         bindings.extend(ends.map(|ends| (ends, terms.not(at.forever))));
         bindings.extend(sound.map(|sound| (sound, at.sound)));
         self.bind(terms, &bindings);
+        self.keep_equation(terms, reached, ends, &bindings);
         Ok(())
+    }
+
+    /// When two loops were swapped, whether one ends is known in terms of whether it ends. The
+    /// symbol then outlives its binding, which must stay as a fact.
+    fn keep_equation(
+        &mut self,
+        terms: &mut Terms,
+        reached: Term,
+        ends: Option<Term>,
+        bindings: &Substitution,
+    ) {
+        let Some((ends, &value)) = ends.and_then(|ends| Some((ends, bindings.get(&ends)?))) else { return };
+        if terms.is_pending(value) && terms.symbols(&[value]).contains(&ends) {
+            self.assume(reached, terms.same(ends, value));
+        }
     }
 
     /// Settles the results of the cursors from `first` on where they have stopped running, and gives
@@ -101,6 +117,7 @@ impl Checker {
             let (terms, mut bindings) = (&mut setting.terms, Substitution::default());
             let Some(cursor) = self.cursors.get_mut(&id) else { continue };
             let Some(exits) = cursor.at.exits.take() else { continue };
+            let (reached, ends) = (cursor.reached, cursor.ends);
             let ended = terms.not(std::mem::replace(&mut cursor.at.forever, Term::FALSE));
             for (symbol, known) in
                 cursor.results.iter_mut().zip(exits).chain(cursor.ends.as_mut().map(|ends| (ends, ended)))
@@ -116,6 +133,7 @@ impl Checker {
             }
             cursor.reached = terms.and(cursor.reached, std::mem::replace(&mut cursor.at.running, Term::TRUE));
             self.bind(terms, &bindings);
+            self.keep_equation(terms, reached, ends, &bindings);
         }
     }
 
@@ -259,6 +277,19 @@ impl Checker {
 }
 
 impl Cursor {
+    /// A cursor for the rest of this execution where the condition holds, and its results.
+    pub(super) fn twin(&self, terms: &mut Terms, condition: Term) -> (Cursor, Vec<Term>) {
+        let results: Vec<_> = self.results.iter().map(|&result| pending(terms, result)).collect();
+        let twin = Cursor {
+            reached: terms.all(&[self.reached, self.at.running, condition]),
+            at: Position { running: Term::TRUE, exits: None, ..self.at.clone() },
+            results: results.clone(),
+            sound: self.sound.map(|sound| pending(terms, sound)),
+            ..self.clone()
+        };
+        (twin, results)
+    }
+
     fn new(
         terms: &mut Terms,
         (id, piece): (PieceId, &Piece),
@@ -281,7 +312,8 @@ impl Cursor {
             owners: place.owners,
             sound_before: place.sound,
             results,
-            ends: (!piece.always_ends()).then(|| terms.pending("the loop ends", Sort::Bool)),
+            ends: (!piece.always_ends() || piece.may_hang)
+                .then(|| terms.pending("the loop ends", Sort::Bool)),
             sound: may_fail.then(|| terms.pending("met", Sort::Bool)),
         }
     }

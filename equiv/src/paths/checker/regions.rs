@@ -31,13 +31,14 @@ pub struct RegionClaim {
 }
 
 impl Checker {
-    /// Runs both regions to their ends, where both are reached.
+    /// Runs both regions to their ends, where both are reached. A region that has results outside
+    /// the claim gets a twin: a new cursor for the same execution, from which to work them out.
     pub fn pair_regions(
         &mut self,
         setting: &mut Setting,
         ids: Pair<RunId>,
         claim: &RegionClaim,
-    ) -> Result<(), Gap> {
+    ) -> Result<Vec<RunId>, Gap> {
         let fits = |side: Side| {
             let cursor = self.cursors.get(&side.of(ids)).filter(|_| self.may_move(side.of(ids)))?;
             (cursor.piece == side.of(claim.pieces) && setting.outline[cursor.piece].side == side)
@@ -61,7 +62,16 @@ impl Checker {
         }
         let results = shared_results(setting, claim).ok_or(Gap::Misuse)?;
         let account = ask(setting, claim).map_err(Gap::Regions)?;
+        let mut twins = Vec::new();
         for (id, results) in ids.zip(results).both() {
+            let (twin, outputs) = self.cursors[&id].twin(&mut setting.terms, together);
+            if results.contains(&None) {
+                twins.push(self.next_id());
+                self.cursors.insert(self.next_id(), twin);
+                self.serial += 1;
+            }
+            let results =
+                results.into_iter().zip(outputs).map(|(shared, own)| shared.unwrap_or(own)).collect();
             let took_part = setting.terms.given(self.cursors[&id].reached, together);
             let left_out = setting.terms.and_not(self.cursors[&id].at.running, took_part);
             let left_out = self.unless_impossible(setting, id, left_out, Effort::Linear);
@@ -70,7 +80,7 @@ impl Checker {
             at.running = left_out;
         }
         self.record.push(Record::Regions(account).into());
-        Ok(())
+        Ok(twins)
     }
 }
 
@@ -108,9 +118,9 @@ fn premises(setting: &mut Setting, claim: &RegionClaim, values: Pair<&[Term]>) -
     let piece = &setting.outline[claim.pieces.original];
     let bound: Vec<_> =
         piece.params.iter().map(|param| param.holds).zip(values.original.iter().copied()).collect();
-    let mut is_closed = true;
+    let (mut is_closed, step) = (true, steps(setting, claim)?.original);
     for condition in &claim.assumptions {
-        let is_input = |var| claim.inputs.iter().any(|pair| pair.original == var);
+        let is_input = |var| step.reads.contains(&var) && !declares(step, var);
         condition.for_each_load(&mut |place| is_closed &= place.as_var().is_some_and(is_input));
     }
     let meaning = Meaning::new(&mut setting.terms, &mut setting.inputs, Side::Original, &piece.program);
@@ -118,14 +128,14 @@ fn premises(setting: &mut Setting, claim: &RegionClaim, values: Pair<&[Term]>) -
     is_closed.then_some(premises)
 }
 
-/// New symbols for the results, one for each pair of outputs.
-fn shared_results(setting: &mut Setting, claim: &RegionClaim) -> Option<Pair<Vec<Term>>> {
+/// For each result that the claim pairs, a new symbol that it shares with its partner.
+fn shared_results(setting: &mut Setting, claim: &RegionClaim) -> Option<Pair<Vec<Option<Term>>>> {
     let (terms, params) = (&mut setting.terms, claim.pieces.map(|id| &setting.outline[id].results[..]));
-    let mut results =
-        params.map(|params| params.iter().map(|result| fresh(terms, result.symbol)).collect::<Vec<_>>());
+    let mut results = params.map(|params| vec![None; params.len()]);
     for &pair in &claim.outputs {
         let at = positions(terms, params, pair)?;
-        results.transformed[at.transformed] = results.original[at.original];
+        let symbol = Some(fresh(terms, params.original[at.original].symbol));
+        (results.original[at.original], results.transformed[at.transformed]) = (symbol, symbol);
     }
     Some(results)
 }

@@ -215,7 +215,7 @@ fn rejects_regions_that_do_not_start_as_claimed() {
             outputs: vec![named("a")],
             assumptions,
         };
-        it.checker.pair_regions(it.setting, ids, &claim)
+        it.checker.pair_regions(it.setting, ids, &claim).map(drop)
     };
     on(fill, fill, |it| pair_up(it, false).and_then(|()| it.finish()).unwrap());
     on(fill, fill, |it| assert!(matches!(pair_up(it, true), Err(Gap::Relation))));

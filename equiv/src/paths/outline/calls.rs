@@ -1,7 +1,8 @@
 //! Calls, as uninterpreted functions that the two sides share.
 //!
 //! A function without a body turns the world and all that it can see into a new world, from which
-//! its result and its writes follow. So equal worlds mean equal calls, in one order.
+//! its result and its writes follow. So equal worlds mean equal calls, in one order. It need not
+//! return, so what the original does after it excuses no trap before it.
 //!
 //! A recursive call stands for the original on those arguments. The transformed side may make it
 //! only where the original is known to be defined, which is where the original makes it or one that
@@ -101,6 +102,8 @@ impl Meaning<'_, '_> {
         if recurses {
             let defined = self.terms.function("is defined", &[after], Sort::Bool, Range::ALL);
             self.require(defined, Hazard::Recursion);
+        }
+        if !is_standard_io(name) {
             call.returns = self.terms.function("returns", &[after], Sort::Bool, Range::ALL);
         }
         self.event(EventKind::Call(call));

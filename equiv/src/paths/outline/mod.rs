@@ -64,12 +64,14 @@ pub struct Piece {
     pub path: Option<Arc<Path>>,
     /// May it trap, other than by an overflow that is outside the claim?
     pub may_trap: bool,
+    /// Does it make a call that may not return?
+    pub may_hang: bool,
 }
 
 #[derive(Clone)]
 pub enum Kind {
     Function,
-    /// If it `always_ends`, it leaves, traps or overflows after finitely many passes, and so do the loops in it.
+    /// If it `always_ends`, it takes finitely many passes unless it traps or overflows, and so do the loops in it.
     Loop {
         always_ends: bool,
     },
@@ -235,8 +237,14 @@ impl Outline {
             EventKind::Call(_) => false,
         };
         let may_trap = path.as_ref().is_none_or(|path| path.events.iter().any(traps));
+        let hangs = |event: &Event| match &event.kind {
+            EventKind::Defined { .. } => false,
+            EventKind::Run(run) => self[run.piece].may_hang,
+            EventKind::Call(call) => call.returns != Term::TRUE,
+        };
+        let may_hang = path.iter().flat_map(|path| &path.events).any(hangs);
         let (side, program, path) = (meaning.side, meaning.program.clone(), path.map(Arc::new));
-        self.pieces.push(Piece { kind, side, span, program, params, results, path, may_trap });
+        self.pieces.push(Piece { kind, side, span, program, params, results, path, may_trap, may_hang });
         PieceId(self.pieces.len() - 1)
     }
 }

@@ -50,7 +50,7 @@ fn small_multiple(factors: &[i128]) -> Option<Vec<i128>> {
 mod tests {
     #[test]
     fn finds_a_triangular_number() {
-        let columns = [|k: i128| k, |k| k * k, |k| k * (k + 1) / 2, |k| 1 << k]
+        let columns = [|k: i128| k, |k| k * k, |k| k * (k + 1) / 2, |k| 1i128 << k]
             .map(|column| (0..9).map(column).collect());
         assert_eq!(super::dependences(&columns), [[-1, -1, 2]]);
     }

@@ -185,6 +185,7 @@ impl Judge<'_> {
             let rank = (
                 !is_plausible,
                 fit.unexplained,
+                Reverse(fit.matched.min(2)),
                 fit.control == 0,
                 fit.matched_by_term,
                 Reverse(fit.control),

@@ -38,6 +38,10 @@ const MOST_NEW_TERMS: usize = 1_500_000;
 const WINDOW: usize = 5;
 /// The most passes that are taken one by one to see a loop out.
 const MOST_PASSES: usize = 260;
+/// Fewer, when each has a condition of its own.
+const MOST_GUARDED_PASSES: usize = 34;
+/// The most inner loops that such passes may leave behind.
+const MOST_LEFT_BEHIND: usize = 24;
 
 /// The ways to go about a proof, in the order in which they are tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +70,11 @@ pub fn prove(setting: &mut Setting) -> Result<Proof, Stuck> {
             Err((gap, checker)) => explain::Failure { gap, checker, unmatched },
         };
         first_failure.get_or_insert(failure);
-        if search.setting.problem.rules.deadline.has_passed() || !search.has_choices || search.is_hopeless {
+        if search.setting.problem.rules.deadline.has_passed()
+            || !search.has_choices
+            || (search.region_failure.is_some() && strategy != Strategy::Thrifty)
+            || search.is_hopeless
+        {
             break;
         }
     }
@@ -271,7 +279,8 @@ impl<'a, 'p> Search<'a, 'p> {
         let is_steady = counts.iter().all(|&count| count == most);
         let alone = align::Alignment::alone(id);
         // A bound that holds in all samples may be one that the code sets.
-        let is_bounded = most <= MOST_PASSES && !counts.is_empty();
+        let is_bounded =
+            most <= if is_steady { MOST_PASSES } else { MOST_GUARDED_PASSES } && !counts.is_empty();
         if is_bounded
             && (is_steady || most <= 9 || !self.has_closed_form(attempt, id))
             && self.exhaust(attempt, id, most + 1)
@@ -286,7 +295,9 @@ impl<'a, 'p> Search<'a, 'p> {
     fn exhaust(&mut self, attempt: &mut Attempt, id: RunId, passes: usize) -> bool {
         let mut trial = attempt.clone();
         for pass in 1..=passes {
-            if self.is_spent() || !self.unfold(&mut trial, id) {
+            let is_crowded = pass > 2
+                && trial.checker.cursors().count() > attempt.checker.cursors().count() + MOST_LEFT_BEHIND;
+            if self.is_spent() || is_crowded || !self.unfold(&mut trial, id) {
                 return false;
             }
             let effort = if pass <= 2 || pass + 1 >= passes { Effort::Linear } else { Effort::Evident };

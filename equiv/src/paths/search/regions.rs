@@ -3,9 +3,10 @@
 use presv_parser::ir::{BinaryOp, Expr, Place, Scalar, VarId};
 use presv_pres::RegionStep;
 
+use super::samples::Move;
 use super::{Attempt, Search};
 use crate::paths::checker::{Gap, RegionClaim, RunId, declares};
-use crate::paths::outline::{Kind, Param, PieceId};
+use crate::paths::outline::{Kind, Param, PieceId, Side};
 use crate::paths::solver::Effort;
 use crate::paths::term::{Op, Sort, Term};
 use crate::problem::{Cause, Pair};
@@ -126,13 +127,16 @@ impl Search<'_, '_> {
     fn ask_about(&mut self, attempt: &mut Attempt, ids: Pair<RunId>, thoroughly: bool) -> bool {
         let Some(claim) = self.region_claim(attempt, ids, thoroughly) else { return false };
         match attempt.checker.pair_regions(self.setting, ids, &claim) {
-            Ok(()) => {
+            Ok(twins) => {
+                attempt.moves.push(Move::Pair(ids.both()).into());
+                twins.into_iter().for_each(|twin| _ = self.expand(attempt, twin));
                 self.region_failure = self.region_failure.take().filter(|_| !thoroughly);
                 return true;
             }
             Err(Gap::Regions(stuck)) => {
-                // More facts will not help the prover past a limit of time.
-                self.is_hopeless |= stuck.cause == Cause::Timeout;
+                // Paths show neither that threads do not race nor that a sum may be reordered.
+                let is_final = matches!(stuck.cause, Cause::Race | Cause::NeedsReassociation) && thoroughly;
+                self.is_hopeless |= is_final || stuck.cause == Cause::Timeout;
                 let stuck = self.in_outer_terms(attempt, ids.original, stuck);
                 self.region_failure.get_or_insert(stuck);
             }
@@ -176,18 +180,23 @@ impl Search<'_, '_> {
             };
             pair.is_some_and(|pair| !is_array || !is_taken(pair))
         });
-        // A result without a partner would be lost, and only paths can tell what it is.
-        (outputs.len() == results.original.len() && outputs.len() == results.transformed.len())
+        // Paths can work out a scalar without a partner, such as a counter, but hardly an array.
+        let is_paired = |side: Side, result: &Param| {
+            outputs.iter().any(|&pair| result.holds.var() == Some(side.of(pair)))
+        };
+        let is_scalar =
+            |result: &Param| !matches!(self.setting.terms.sort(result.symbol), Sort::Array { .. });
+        let is_covered =
+            |side: Side| side.of(results.as_ref()).iter().all(|it| is_paired(side, it) || is_scalar(it));
+        (!outputs.is_empty() || results.original.is_empty() && results.transformed.is_empty())
             .then_some(())?;
-        let is_input =
-            |(param, _): &(Param, Term)| inputs.iter().any(|pair| param.holds.var() == Some(pair.original));
-        let scalars: Vec<_> = values.original.iter().copied().filter(is_input).collect();
-        let assumptions = self.known_of(attempt, together, &scalars, effort);
+        Side::BOTH.into_iter().all(is_covered).then_some(())?;
+        let assumptions = self.known_of(attempt, together, &values.original, effort);
         Some(RegionClaim { pieces, inputs, outputs, assumptions })
     }
 
     fn is_input(&self, value: Term) -> bool {
-        self.setting.inputs.starts(crate::paths::outline::Side::Original).iter().any(|start| start.1 == value)
+        self.setting.inputs.starts(Side::Original).iter().any(|start| start.1 == value)
     }
 
     /// Pairs variables of one type one to one: those that the problem pairs, then namesakes, then any.
@@ -240,7 +249,7 @@ impl Search<'_, '_> {
         effort: Effort,
     ) -> Vec<Expr> {
         let is_unchanged = |var: VarId| {
-            let start = self.setting.inputs.start(crate::paths::outline::Side::Original, var);
+            let start = self.setting.inputs.start(Side::Original, var);
             inputs.iter().any(|&(param, value)| param.holds.var() == Some(var) && Some(value) == start)
         };
         let applies = |condition: &Expr| {

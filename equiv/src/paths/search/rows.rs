@@ -71,8 +71,10 @@ impl Rows {
     /// Does an integer change by the same amount in each step of a run?
     pub fn is_counter(&self, column: Column) -> bool {
         let stride = |row: Row| Row { step: 1, ..row }.change(column);
-        self.iter()
-            .all(|row| row.step == 0 || row.change(column) == stride(row).wrapping_mul(row.step as i32))
+        self.runs.iter().any(|run| run.starts.len() > 2)
+            && self
+                .iter()
+                .all(|row| row.step == 0 || row.change(column) == stride(row).wrapping_mul(row.step as i32))
     }
 
     pub fn are_equal(&self, a: Column, b: Column) -> bool {

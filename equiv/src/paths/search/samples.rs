@@ -33,12 +33,16 @@ pub enum Move {
     Open(Vec<(RunId, usize)>),
     /// With the members that were rewound.
     Close(Vec<RunId>),
+    /// Two regions ran to their ends together.
+    Pair([RunId; 2]),
 }
 
 pub struct Sample {
     pub seed: u64,
     pub inputs: FxHashMap<Term, Val>,
     outermost: Vec<Rc<Trace>>,
+    /// Did both sides run to their ends? If not, it cannot tell what is left after an induction.
+    is_complete: bool,
 }
 
 /// One execution of a piece.
@@ -152,17 +156,21 @@ impl Sample {
                     let starts = all.map(|all| step_starts(&all));
                     let mut afterwards = Vec::new();
                     for (member, (id, spot, _)) in present.into_iter().enumerate() {
-                        let mut ends = [spot.clone(), spot.clone()];
+                        let mut ends = [0; 2].map(|_| spot.clone().filter(|_| self.is_complete));
                         if let Some((starts, (trace, _))) = starts.as_ref().zip(spot) {
                             let (at, last) =
                                 (|step: usize| (trace.clone(), starts[step][member]), starts.len() - 2);
                             spots.insert(id, at(mix((self.seed, time)) as usize % last.max(1)));
-                            ends = [last, last + 1].map(|step| Some(at(step)));
+                            ends = [last, last + 1].map(|step| self.is_complete.then(|| at(step)));
                         }
                         afterwards.push((id, ends));
                     }
                     open.push(afterwards);
                 }
+                Move::Pair(ids) if ids.iter().all(|id| spots.contains_key(id)) => {
+                    spots.retain(|id, _| !ids.contains(id))
+                }
+                Move::Pair(_) => {}
                 Move::Close(rewound) => {
                     for (id, [start, end]) in open.pop().unwrap_or_default() {
                         spots.remove(&id);
@@ -209,7 +217,7 @@ fn run_samples(setting: &Setting, facts: &[Fact]) -> Vec<Sample> {
             let value = pick(mix((seed, var)), seed, &constants);
             (symbol, Val::Int(if value < low { -value } else { value }.clamp(low, high)))
         });
-        let mut sample = Sample { seed, inputs: inputs.collect(), outermost: Vec::new() };
+        let mut sample = Sample { seed, inputs: inputs.collect(), outermost: Vec::new(), is_complete: true };
         if assumed.as_ref().is_some_and(|order| {
             !evaluate(terms, order, seed, |it| sample.inputs.get(&it).cloned()).is_true()
         }) {
@@ -218,6 +226,7 @@ fn run_samples(setting: &Setting, facts: &[Fact]) -> Vec<Sample> {
         for function in setting.functions.both() {
             runner.fuel = FUEL + 2 * runner.plan(function).order.len();
             let (trace, _) = runner.run(&sample, function, Vec::new());
+            sample.is_complete &= trace.has_ended;
             sample.outermost.extend(trace.passes.into_iter().flat_map(|pass| pass.inner));
         }
         samples.push(sample);

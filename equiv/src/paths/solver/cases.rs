@@ -6,10 +6,10 @@
 use itertools::Itertools;
 
 use super::{Effort, Fact, Solver, Step, Theory, evident};
-use crate::paths::term::{Op, Substitution, Term, Terms};
+use crate::paths::term::{Op, Sort, Substitution, Term, Terms};
 
 const DEEPEST_SPLIT: usize = 3;
-const MOST_FACTORS: usize = 4;
+const MOST_FACTORS: usize = 5;
 const MOST_VALUES: usize = 6;
 
 impl Solver {
@@ -58,16 +58,21 @@ impl Solver {
     }
 }
 
-/// The symbols that are multiplied, latest first.
+/// The wrapped values and the symbols that are multiplied, latest first.
 fn factors(terms: &Terms, claim: Term) -> Vec<Term> {
     let products = terms.subterms(&[claim]).into_iter().filter(|&term| terms.op(term) == &Op::Product);
     let factors: Vec<_> = products.flat_map(|product| terms.args(product)).copied().collect();
-    let is_integer = |&symbol: &Term| terms.sort(symbol) == crate::paths::term::Sort::Int;
-    terms.symbols(&factors).into_iter().rev().filter(is_integer).take(MOST_FACTORS).collect()
+    let is_factor = |&term: &Term| {
+        terms.sort(term) == Sort::Int && (terms.is_symbol(term) || matches!(terms.op(term), Op::Wrap { .. }))
+    };
+    terms.subterms(&factors).into_iter().rev().filter(is_factor).take(MOST_FACTORS).collect()
 }
 
-/// The values at which the symbol would turn a comparison with earlier terms.
+/// The values at which a symbol would turn a comparison with earlier terms. For a wrapped value, itself unwrapped.
 fn values_for(terms: &mut Terms, facts: &[Fact], guard: Term, symbol: Term) -> Vec<Term> {
+    if !terms.is_symbol(symbol) {
+        return terms.args(symbol).to_vec();
+    }
     let roots: Vec<_> = facts.iter().flat_map(|fact| [fact.guard, fact.claim]).chain([guard]).collect();
     let mut values = Vec::new();
     for comparison in terms.subterms(&roots).into_iter().rev() {

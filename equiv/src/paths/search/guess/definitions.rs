@@ -1,0 +1,187 @@
+//! Candidates that give a variable's value: its closed form, or what it follows on the other side.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::{Choices, Guesser, Variable};
+use crate::paths::search::affine;
+use crate::paths::search::rows::Column;
+use crate::paths::term::{Op, Sort, Substitution, Term};
+
+const MOST_DEFINITIONS: usize = 5;
+const MOST_AFFINE_VARIABLES: usize = 12;
+const MOST_AFFINE_FACTORS: usize = 4;
+
+impl Guesser<'_> {
+    pub(super) fn choices(&mut self, at: usize, is_base: bool) -> Choices {
+        let Variable { column, piece, symbol, first, form, .. } = self.variables[at];
+        let (mut definitions, mut last_resorts) = (Vec::new(), Vec::new());
+        match form.map(|form| form.0) {
+            _ if is_base => {}
+            Some(form) if self.variables[at].is_counter() => {
+                // The loop's own test may be what keeps a counter from wrapping.
+                let is_tested = self.terms.symbols(&self.tests()).contains(&symbol);
+                let is_wrapped = matches!(self.terms.op(form.value), Op::Wrap { .. });
+                let is_ordered = self.tests().iter().all(|&test| self.gap(test).is_none());
+                definitions
+                    .extend((is_tested && is_wrapped && is_ordered).then(|| self.terms.args(form.value)[0]));
+                definitions.push(form.value);
+            }
+            Some(form) if form.degree.is_some() => last_resorts.push(form.value),
+            Some(form) => {
+                let is_first = self.terms.same(self.steps, Term::ZERO);
+                definitions.push(form.value);
+                last_resorts.push(self.terms.ite(is_first, first, form.value));
+            }
+            None => {}
+        }
+        if !is_base {
+            let (partners, is_telling) = (self.partners(at), self.rows.are_telling());
+            definitions.extend(is_telling.then_some(first));
+            definitions.extend(partners);
+            definitions.extend((!is_telling).then_some(first));
+            definitions.extend(self.promoted(at));
+            definitions.extend(self.as_at_first(at));
+        }
+        let kept = definitions.into_iter().unique().filter(|&definition| self.defines(column, definition));
+        let definitions = kept.take(MOST_DEFINITIONS).collect();
+        Choices { piece, position: column.1, symbol, definitions, last_resorts, is_base }
+    }
+
+    /// Values that a variable seems to follow: other variables first, then terms of the passes.
+    fn partners(&mut self, at: usize) -> Vec<Term> {
+        let Variable { column, symbol, first, ty, side, .. } = self.variables[at];
+        let (sort, is_telling) = (self.terms.sort(symbol), self.rows.are_telling());
+        let all =
+            self.probes.iter().enumerate().flat_map(|(member, probes)| {
+                probes.iter().enumerate().map(move |(at, &it)| ((member, at), it))
+            });
+        let is_own_side = |other: Column| self.outline[self.pieces[other.0]].side == side;
+        let alike = all.filter(|&(other, probe)| other != column && self.terms.sort(probe) == sort);
+        let alike: Vec<_> = alike
+            .sorted_by_key(|&(other, probe)| (!self.terms.is_symbol(probe), is_own_side(other)))
+            .collect();
+        let (mut equal, mut shifted) = (Vec::new(), Vec::new());
+        for (other, probe) in alike {
+            if (!is_telling && !self.terms.is_symbol(probe)) || self.terms.symbols(&[probe]).contains(&symbol)
+            {
+                continue;
+            }
+            if self.rows.are_equal(column, other) {
+                equal.push(probe);
+            } else if let Some(ty) =
+                ty.filter(|_| sort == Sort::Int && is_telling && self.rows.move_alike(column, other))
+            {
+                let mut firsts =
+                    self.variables.iter().map(|variable| (variable.symbol, variable.first)).collect();
+                let at_first = self.terms.substitute(probe, &mut firsts);
+                let moved = self.terms.sum(&[(1, first), (1, probe), (-1, at_first)], 0);
+                shifted.extend(
+                    [moved, self.terms.wrap(moved, ty)].into_iter().skip(usize::from(!ty.is_signed())),
+                );
+            }
+        }
+        // Small samples never show the wrapping between two types.
+        let converted: Vec<_> = equal
+            .iter()
+            .filter_map(|&probe| Some(self.terms.wrap(probe, ty.filter(|_| sort == Sort::Int)?)))
+            .collect();
+        let equal =
+            equal.into_iter().enumerate().flat_map(|(at, probe)| [Some(probe), converted.get(at).copied()]);
+        equal.flatten().chain(shifted).collect()
+    }
+
+    /// The variable's first value, as a function of the first value of one on the other side.
+    fn as_at_first(&mut self, at: usize) -> Vec<Term> {
+        let Variable { value, side, .. } = self.variables[at];
+        let others = self.variables.iter().filter(|it| it.side != side && !it.is_fixed && it.value != value);
+        let others =
+            others.filter(|it| self.terms.as_int(it.value).is_none()).map(|it| (it.value, it.symbol));
+        let mut substitution: Substitution = others.collect();
+        Some(self.terms.substitute(value, &mut substitution))
+            .filter(|&general| general != value)
+            .into_iter()
+            .collect()
+    }
+
+    /// An array that equals the other side's, but for a cell that that side keeps in a scalar.
+    fn promoted(&mut self, at: usize) -> Vec<Term> {
+        let Variable { piece, column, symbol, side, .. } = self.variables[at];
+        let (mut found, mut cells) = (Vec::new(), Vec::new());
+        let mut array = self.outline[piece].path.as_ref().map_or(symbol, |path| path.next[column.1]);
+        while let Some((before, cell, value)) =
+            self.terms.as_store(array).filter(|_| cells.len() < MOST_DEFINITIONS)
+        {
+            cells.push((cell.to_vec(), self.terms.sort(value)));
+            array = before;
+        }
+        cells.retain(|(cell, _)| self.terms.symbols(cell).iter().all(|it| self.columns.contains_key(it)));
+        let others = || self.variables.iter().filter(|variable| variable.side != side);
+        let arrays =
+            others().map(|it| it.symbol).filter(|&other| self.terms.sort(other) == self.terms.sort(symbol));
+        let arrays: Vec<_> = arrays.chain([self.variables[at].first]).collect();
+        for (cell, sort) in cells {
+            let scalars: Vec<_> = others()
+                .filter(|it| !it.is_fixed && self.terms.sort(it.symbol) == sort)
+                .map(|it| it.symbol)
+                .collect();
+            for (&array, scalar) in arrays.iter().cartesian_product(scalars) {
+                found.push(self.terms.store(array, &cell, scalar));
+            }
+        }
+        found
+    }
+
+    /// Linear equations between how far the variables have moved and the number of steps, times
+    /// itself or what is fixed. Gives definitions by variable, and other equations.
+    pub(super) fn dependences(&mut self) -> (FxHashMap<Term, Term>, Vec<Term>) {
+        let integers = || self.variables.iter().filter(|variable| self.is_integer(variable));
+        let moving =
+            integers().filter(|it| !it.is_fixed && !it.is_counter() && !self.rows.is_constant(it.column));
+        let moving: Vec<_> = moving.map(|it| (it.symbol, it.first)).take(MOST_AFFINE_VARIABLES).collect();
+        let fixed: Vec<_> = integers()
+            .filter(|it| it.is_fixed)
+            .unique_by(|it| it.value)
+            .map(|it| it.symbol)
+            .take(MOST_AFFINE_FACTORS)
+            .collect();
+        let (mut definitions, mut equations) = (FxHashMap::default(), Vec::new());
+        if moving.is_empty() {
+            return (definitions, equations);
+        }
+        let mut factors = [&[Term::ONE, self.steps], &fixed[..]].concat();
+        for (at, &first) in fixed.iter().enumerate() {
+            let is_positive = self.terms.non_negative(first);
+            factors
+                .extend([self.terms.ite(is_positive, first, Term::ZERO), self.terms.mul(first, self.steps)]);
+            factors.extend(fixed[at..].iter().map(|&second| self.terms.mul(first, second)));
+        }
+        let mut features: Vec<_> =
+            factors.into_iter().map(|factor| self.terms.mul(self.steps, factor)).collect();
+        for (&(symbol, first), &factor) in moving.iter().take(3).cartesian_product(&fixed) {
+            let change = self.terms.sub(symbol, first);
+            features.push(self.terms.mul(change, factor));
+        }
+        let known = features.len();
+        features.extend(moving.iter().map(|&(symbol, first)| self.terms.sub(symbol, first)));
+        let column = |&feature: &Term| -> Vec<_> {
+            let order = self.terms.subterms(&[feature]);
+            self.rows.iter().filter(|row| row.step > 0).map(|row| self.value(&order, row).int()).collect()
+        };
+        let columns: Vec<_> = features.iter().map(column).collect();
+        for factors in affine::dependences(&columns)
+            .into_iter()
+            .filter(|it| it.len() > known && columns[0].len() > features.len())
+        {
+            let (symbol, scaled) =
+                (moving[factors.len() - 1 - known].0, factors.iter().copied().zip(features.iter().copied()));
+            let total = self.terms.sum(&scaled.collect::<Vec<_>>(), 0);
+            if factors.last() == Some(&1) {
+                definitions.insert(symbol, self.terms.sub(symbol, total));
+            } else {
+                equations.push(self.terms.same(total, Term::ZERO));
+            }
+        }
+        (definitions, equations)
+    }
+}
