@@ -13,7 +13,11 @@ fn main() -> ExitCode {
         println!("cargo::rustc-link-arg=-Wl,-rpath,$ORIGIN/../lib/presv");
     }
     match fetched {
-        Some(folder) => println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}"),
+        Some(folder) => {
+            // Ahead of the system's folders, which another library may name and an older Z3 may be in.
+            println!("cargo::rustc-link-search=native={folder}");
+            println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
+        }
         None if lacks_z3() => {
             eprintln!(
                 "presv needs Z3. Run `make setup`, or install the package libz3-dev (Debian, Ubuntu), \

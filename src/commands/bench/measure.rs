@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use clap::Parser;
 use presv_equiv::check::{Options, Verdict, problems};
 use presv_equiv::paths::{Engine, Models};
-use presv_equiv::problem::{Deadline, Pair, Problem};
+use presv_equiv::problem::{Deadline, Problem};
 use presv_fsmd::Fsmd;
 use presv_parser::FileId;
 use presv_parser::ir::Program;

@@ -19,7 +19,7 @@ pub fn markdown(results: &Results) -> String {
         let verdict =
             [row.fsmd_verdict, row.pres_verdict].iter().dedup().map(|verdict| verdict.word()).join(" / ");
         let ratio = row.ratio.map_or("-".to_owned(), |ratio| format!("{ratio:.2}"));
-        [&[row.name.clone()], &stages[..], &[ratio, verdict]].concat()
+        [row.name.clone()].into_iter().chain(stages).chain([ratio, verdict]).collect()
     });
     let summary = results.ratio.map(|Spread { median, min, max }| {
         format!("Over the proved pairs, the ratio is {median:.2} at the median, from {min:.2} to {max:.2}.\n")
