@@ -95,7 +95,7 @@ fn satisfy_finds_an_input_or_shows_that_there_is_none() {
         let hint = satisfy(&problem.kernels.original, &problem.assumptions, problem.rules.deadline).unwrap();
         hint.map(|hint| ["n", "m"].map(|name| value_of(&problem, &hint, name).unwrap()))
     };
-    assert!(matches!(input("n >= 0"), Some([0.., 5..])));
+    assert!(input("n >= 0").is_some_and(|[n, m]| n >= 0 && m >= 5));
     assert!(matches!(input("n * 7 == m + 700 && m < 14"), Some([101, 7])));
     assert_eq!(input("n > 3 && n < 2"), None);
     assert_eq!(input("m < 5 && n > 0"), None);

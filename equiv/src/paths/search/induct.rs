@@ -9,7 +9,7 @@ use super::samples::Move;
 use super::{Attempt, Search, Strategy};
 use crate::paths::checker::{Closing, Gap, Relation, RunId};
 use crate::paths::solver::Effort;
-use crate::paths::term::{Substitution, Term, Terms};
+use crate::paths::term::{Op, Sort, Substitution, Term, Terms};
 
 const MOST_ROUNDS: usize = 16;
 
@@ -75,7 +75,8 @@ impl Search<'_, '_> {
         }
         for choices in &mut candidates.variables {
             let actual = values[&choices.symbol];
-            let mut effort = Effort::Full;
+            let is_integer = self.setting.terms.sort(actual) == Sort::Int;
+            let mut effort = if is_integer { Effort::Full } else { Effort::Linear };
             choices.definitions.retain(|&definition| {
                 let defined = self.setting.terms.substitute(definition, &mut values);
                 let claim = self.setting.terms.same(actual, defined);
@@ -159,7 +160,7 @@ impl Search<'_, '_> {
             .filter(|(_, claim)| fails(**claim, Effort::Full))
             .collect();
         // A bound is not worth a hard question, but an equation is.
-        let is_equation = |fact: &Term| self.setting.terms.op(*fact) == &crate::paths::term::Op::Zero;
+        let is_equation = |fact: &Term| self.setting.terms.op(*fact) == &Op::Zero;
         let efforts: Vec<_> = relation
             .facts
             .iter()

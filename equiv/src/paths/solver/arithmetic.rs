@@ -137,6 +137,9 @@ impl Arithmetic {
 
     fn floating(&mut self, terms: &Terms, term: Term, kind: FloatOp) -> Dynamic {
         let args: Option<Vec<_>> = terms.args(term).iter().map(|&arg| self.formula(arg).as_float()).collect();
+        // Z3 settles nothing about a product of two unknowns, and takes long to say so.
+        let has_constant = terms.args(term).iter().any(|&arg| matches!(terms.op(arg), Op::Float(..)));
+        let args = args.filter(|_| has_constant || !matches!(kind, FloatOp::Mul | FloatOp::Div));
         if let Some(exact) = args.and_then(|args| exact_float(kind, &args, &self.sort(terms.sort(term)))) {
             return exact;
         }

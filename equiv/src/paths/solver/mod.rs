@@ -25,6 +25,8 @@ const MOST_FACTS: usize = 300;
 /// A goal with more terms than this is cut into pieces before Z3 sees it whole.
 const LARGE_GOAL: usize = 400;
 
+/// Z3 cannot work through the bits of more floating-point operators than this.
+const MOST_EXACT_FLOATS: usize = 16;
 /// What it costs to put any question, in Z3's units.
 const WORK_FOR_ASKING: u64 = 2000;
 
@@ -236,12 +238,14 @@ struct Needs {
 
 fn needs(terms: &Terms, facts: &[Fact], goal: Fact) -> Needs {
     let roots: Vec<_> = facts.iter().chain([&goal]).flat_map(|fact| [fact.guard, fact.claim]).collect();
-    let mut needs = Needs { exact: false, vectors: false };
+    let own = terms.subterms(&[goal.guard, goal.claim]);
+    let floating = own.into_iter().filter(|&term| matches!(terms.op(term), Op::Floating(_))).count();
+    let mut needs =
+        Needs { exact: (1..=MOST_EXACT_FLOATS).contains(&floating) && !terms.reassociates(), vectors: false };
     for term in terms.subterms(&roots) {
         match terms.op(term) {
             Op::Product => needs.exact = true,
             Op::Quotient => needs.exact |= terms.as_int(terms.args(term)[1]).is_none(),
-            Op::Floating(_) => needs.exact |= !terms.reassociates(),
             Op::Bits(..) => needs.vectors = true,
             _ => {}
         }

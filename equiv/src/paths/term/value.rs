@@ -1,8 +1,7 @@
 //! Concrete values of terms, for the search. No proof rests on them: integers wrap at 128 bits, and
 //! an uninterpreted function is a hash of its operands.
 
-use std::collections::BTreeMap;
-use std::hash::{BuildHasher, Hash};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::rc::Rc;
 
 use presv_parser::ir::{Scalar, Value};
@@ -19,11 +18,38 @@ pub enum Val {
     Array(Rc<Cells>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// A list of stores, so that each costs the same however many came before.
+#[derive(Debug)]
 pub struct Cells {
     seed: u64,
-    /// Only the cells that differ from what the seed gives.
-    written: BTreeMap<Vec<i128>, Val>,
+    /// Of the content, whichever stores led to it.
+    digest: u64,
+    /// The latest store: a hash of its cell, its value, and the array before it.
+    latest: Option<(u64, Val, Rc<Cells>)>,
+}
+
+impl PartialEq for Cells {
+    fn eq(&self, other: &Cells) -> bool {
+        self.digest == other.digest
+    }
+}
+
+impl Eq for Cells {}
+
+impl Hash for Cells {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.digest.hash(state);
+    }
+}
+
+impl Drop for Cells {
+    /// In a loop, since the list may be long.
+    fn drop(&mut self) {
+        let mut latest = self.latest.take();
+        while let Some(mut before) = latest.and_then(|(_, _, before)| Rc::into_inner(before)) {
+            latest = before.latest.take();
+        }
+    }
 }
 
 /// A hash that is the same from run to run.
@@ -43,7 +69,7 @@ impl Val {
             }
             Sort::Float(_) => Val::float((seed % 4096) as f64 / 512.0 - 3.0),
             Sort::World => Val::Int(seed.into()),
-            Sort::Array { .. } => Val::Array(Rc::new(Cells { seed, written: BTreeMap::new() })),
+            Sort::Array { .. } => Val::Array(Rc::new(Cells { seed, digest: seed, latest: None })),
         }
     }
 
@@ -121,19 +147,18 @@ impl Terms {
         let (Val::Array(cells), Sort::Array { rank, float }) = (args[0], self.sort(array)) else {
             return Val::Int(0);
         };
-        let cell: Vec<_> = args[1..=rank].iter().map(|arg| arg.int()).collect();
+        let cell = args[1..=rank].iter().fold(0, |hash, subscript| mix((hash, subscript.int())));
+        let mut stores = std::iter::successors(cells.latest.as_ref(), |store| store.2.latest.as_ref());
         // No cell is negative at first, whatever its type, so all terms for one array agree.
         let first =
-            Val::arbitrary(float.map_or(Sort::Int, Sort::Float), Range::NATURAL, mix((cells.seed, &cell)));
-        let Some(&value) = args.get(rank + 1) else {
-            return cells.written.get(&cell).cloned().unwrap_or(first);
-        };
-        let mut cells = Cells::clone(cells);
-        if *value == first {
-            cells.written.remove(&cell);
-        } else {
-            cells.written.insert(cell, value.clone());
-        }
-        Val::Array(Rc::new(cells))
+            || Val::arbitrary(float.map_or(Sort::Int, Sort::Float), Range::NATURAL, mix((cells.seed, cell)));
+        let old = stores.find(|store| store.0 == cell).map_or_else(first, |store| store.1.clone());
+        let Some(&new) = args.get(rank + 1) else { return old };
+        let digest = cells.digest ^ mix((cell, &old)) ^ mix((cell, new));
+        Val::Array(Rc::new(Cells {
+            seed: cells.seed,
+            digest,
+            latest: Some((cell, new.clone(), cells.clone())),
+        }))
     }
 }
