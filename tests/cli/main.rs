@@ -5,6 +5,7 @@ mod common;
 
 mod folders;
 mod functions;
+mod hidden_storage;
 mod output;
 mod pointers;
 mod refusals;

@@ -25,6 +25,9 @@ fn functions_that_do_not_pair() {
 #[test]
 fn options_that_name_nothing() {
     refused(SUM, SUM, &["--observe", "total"], "--observe total");
+    let shadowed = "int f(int k) { { int x = 1; } int x = 2, *p = &x; return k; }";
+    refused(shadowed, shadowed, &["--observe", "x"], "the only local of that name");
+    refused(shadowed, shadowed, &["--observe", "p"], "needs a number");
     refused(SUM, SUM, &["--assume", "size > 0"], "size");
 }
 

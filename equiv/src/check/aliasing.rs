@@ -11,7 +11,8 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use presv_parser::cfg::Cfg;
 use presv_parser::ir::{
-    Base, BlockId, Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, VarId,
+    Base, BlockId, Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Type,
+    VarId,
 };
 use presv_parser::kernel::named_variables;
 
@@ -41,16 +42,22 @@ pub(super) fn passes_overlapping(
 ) -> bool {
     let (nowhere, escaped) = (BTreeSet::new(), address_taken(body));
     let at_start = analyse(program, body, &nowhere);
+    let reaches = |arguments: &[Expr], overlaps: &Overlaps| {
+        let reach = |argument| {
+            let mut reached = BTreeSet::new();
+            addresses_in(argument, &nowhere, &mut reached);
+            with_overlapping(overlaps, reached)
+        };
+        arguments.iter().map(reach).collect_vec()
+    };
     let is_overlapping = |instr: &Instr, overlaps: &Overlaps| match &instr.kind {
         InstrKind::Call { callee: Callee::Function(callee), arguments, .. } if wanted(*callee) => {
-            let reach = |argument| {
-                let mut reached = BTreeSet::new();
-                addresses_in(argument, &nowhere, &mut reached);
-                with_overlapping(overlaps, reached)
-            };
-            let statics = statics_named(program, *callee);
-            let reaches: Vec<_> = arguments.iter().map(reach).chain([statics]).collect();
+            let mut reaches = reaches(arguments, overlaps);
+            reaches.push(statics_named(program, *callee));
             reaches.iter().tuple_combinations().any(|(a, b)| !a.is_disjoint(b))
+        }
+        InstrKind::Call { callee: Callee::Pointer(_), arguments, .. } => {
+            reaches(arguments, overlaps).iter().tuple_combinations().any(|(a, b)| !a.is_disjoint(b))
         }
         _ => false,
     };
@@ -73,6 +80,7 @@ pub(super) fn statics_named(program: &Program, function: FunctionId) -> BTreeSet
 fn analyse(program: &Program, body: &Body, anywhere: &BTreeSet<VarId>) -> Vec<Overlaps> {
     let (cfg, escaped) = (Cfg::new(body), address_taken(body));
     let mut at_start = vec![Overlaps::new(); body.blocks.len()];
+    at_start[Body::ENTRY.index()] = initial_overlaps(program);
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for &block in cfg.order() {
@@ -88,6 +96,32 @@ fn analyse(program: &Program, body: &Body, anywhere: &BTreeSet<VarId>) -> Vec<Ov
         }
     }
     at_start
+}
+
+/// Two of `variables` that their initialisers make overlap, if there are any.
+pub(super) fn initial_overlap(program: &Program, variables: &BTreeSet<VarId>) -> Option<(VarId, VarId)> {
+    initial_overlaps(program).into_iter().find(|(a, b)| variables.contains(a) && variables.contains(b))
+}
+
+fn initial_overlaps(program: &Program) -> Overlaps {
+    let mut overlaps = Overlaps::new();
+    for var in program.var_ids() {
+        let mut targets = BTreeSet::new();
+        program[var]
+            .initialiser
+            .iter()
+            .for_each(|(_, value)| addresses_in(value, &BTreeSet::new(), &mut targets));
+        let others = with_overlapping(&overlaps, targets).into_iter().filter(|&other| other != var);
+        overlaps.extend(others.flat_map(|other| [(var, other), (other, var)]));
+    }
+    overlaps
+}
+
+/// Is it a pointer other than the address of a pointer, which an allocator would only fill in?
+fn is_plain_array(program: &Program, argument: &Expr) -> bool {
+    let holds_pointer = |place| matches!(program.type_of(place), Some(Type::Pointer(_)));
+    argument.ty == Scalar::Pointer
+        && !matches!(&argument.kind, ExprKind::Address(place) if holds_pointer(place))
 }
 
 fn with_overlapping(overlaps: &Overlaps, mut variables: BTreeSet<VarId>) -> BTreeSet<VarId> {
@@ -110,9 +144,29 @@ fn step(
             addresses_in(value, anywhere, &mut sources);
             (holders_of(place, anywhere), place.as_var())
         }
-        InstrKind::Call { result: Some(result), arguments, .. } if may_hold_address(result) => {
+        InstrKind::Call { result, callee, arguments } => {
             arguments.iter().for_each(|argument| addresses_in(argument, anywhere, &mut sources));
-            (BTreeSet::from([*result]), Some(*result))
+            let result = result.filter(may_hold_address);
+            let mut holders = BTreeSet::from_iter(result);
+            if let Callee::Function(callee) = callee
+                && program[*callee].body.is_some()
+            {
+                sources.extend(statics_named(program, *callee).into_iter().filter(|_| result.is_some()));
+                // As in `set(&p, a)`, it may store one argument through another.
+                let is_output =
+                    |place: &Place| program.type_of(place).is_some_and(|ty| matches!(ty, Type::Pointer(_)));
+                holders.extend(arguments.iter().filter_map(|argument| match &argument.kind {
+                    ExprKind::Address(place)
+                        if is_output(place)
+                            && arguments.iter().any(|other| is_plain_array(program, other)) =>
+                    {
+                        place.root()
+                    }
+                    _ => None,
+                }));
+            }
+            let replaced = result.filter(|_| holders.len() == 1);
+            (holders, replaced)
         }
         InstrKind::Unsupported(code) => {
             sources.extend(&code.variables);

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use presv_parser::ir::{Callee, FunctionId, InstrKind, Variable};
-use presv_parser::kernel::Kernel;
+use presv_parser::ir::{Body, Callee, FunctionId, InstrKind, Program, Terminator, Type, VarId, Variable};
+use presv_parser::kernel::{Kernel, named_variables};
 
 use super::division::{Division, Margin};
 use super::posing::{self, Posed};
 use super::proving::{self, Established};
-use super::{Method, Task};
+use super::{Method, Task, aliasing};
 use crate::problem::{Account, Rules, Stuck};
 
 /// Problems that together say that the two functions agree on one thread.
@@ -53,10 +53,59 @@ pub(super) fn all(task: &Task, fail: &mut impl FnMut(Stuck)) -> Vec<Attempt> {
         .map(|result| result.ids)
         .filter(|&ids| !task.pairing.reaches(ids, task.claim.functions))
         .collect_vec();
+    let opaque = opaque
+        .into_iter()
+        .filter(|&ids| task.pairing.programs.zip(ids).both().into_iter().all(can_stay_closed))
+        .collect_vec();
     if !opaque.is_empty() && !is_same_code {
         attempts.push(whole(&opaque, task.pairing.changed_below(opaque.iter().map(|ids| ids.original))));
     }
+    // Where no attempt can do without the callee's proof, the result at least names the assumption.
+    let stands_alone =
+        |attempt: &Result<Attempt, Stuck>| attempt.as_ref().is_ok_and(|attempt| attempt.relies_on.is_empty());
+    if attempts.iter().any(stands_alone) && breaks_callee_assumptions(task) {
+        attempts.retain(stands_alone);
+    }
     attempts.into_iter().filter_map(|attempt| attempt.map_err(&mut *fail).ok()).collect()
+}
+
+/// Does the function visibly pass overlapping arrays to a changed callee, or use an ignored global
+/// that such a callee uses? The callee's proof does not cover that.
+pub(super) fn breaks_callee_assumptions(task: &Task) -> bool {
+    let (program, function) = (task.pairing.programs.original, task.claim.functions.original);
+    let Some(body) = &program[function].body else { return false };
+    let is_changed = |callee: FunctionId| {
+        callee != function
+            && program[callee].body.is_some()
+            && !task.pairing.changed_below([callee]).is_empty()
+    };
+    let changed =
+        program.reachable_from([function]).into_iter().filter(|&callee| is_changed(callee)).collect_vec();
+    let is_used_below =
+        |var: &VarId| changed.iter().any(|&callee| aliasing::statics_named(program, callee).contains(var));
+    let mut ignored = named_variables(program, body)
+        .into_iter()
+        .filter(|&var| task.options.ignore.contains(&program[var].name));
+    !changed.is_empty()
+        && (aliasing::passes_overlapping(program, body, is_changed) || ignored.any(|var| is_used_below(&var)))
+}
+
+/// Is all that a call of it can do known from the static variables that its code names?
+fn can_stay_closed((program, function): (&Program, FunctionId)) -> bool {
+    let mut bodies = program.reachable_from([function]).into_iter().flat_map(|id| &program[id].body);
+    let is_plain = |body: &Body| {
+        !body.blocks.iter().any(|block| block.terminator == Terminator::Halt)
+            && !body
+                .instrs()
+                .any(|instr| matches!(instr.kind, InstrKind::Call { callee: Callee::Pointer(_), .. }))
+    };
+    let is_arithmetic = |var: VarId| matches!(program[var].ty.innermost(), Type::Scalar(_));
+    let is_stream =
+        |var: VarId| matches!(&program[var].ty, Type::Pointer(to) if matches!(**to, Type::Opaque { .. }));
+    bodies.all(is_plain)
+        && aliasing::statics_named(program, function)
+            .into_iter()
+            .all(|var| is_arithmetic(var) || is_stream(var))
 }
 
 /// What it assumes to take callees' proofs for granted.

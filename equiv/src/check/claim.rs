@@ -1,7 +1,7 @@
 //! What the options mean for each pair of functions: its conditions, and its locals that matter.
 
 use presv_parser::cfg::Cfg;
-use presv_parser::ir::{Body, Expr, FunctionId, InstrKind, Program, Storage, VarId};
+use presv_parser::ir::{Body, Expr, FunctionId, InstrKind, Program, Storage, Type, VarId};
 use presv_parser::kernel::Liveness;
 
 use super::observations::address_taken;
@@ -113,6 +113,18 @@ fn add_observed(pairing: &Pairing, claims: &mut [Claim], name: &str) -> Result<(
                 format!("--observe {name}: `{}` has no variable of that name and type here", partner.name);
             return Err(Refusal::new(programs.transformed.locate(partner.span), cause));
         };
+        let is_ambiguous = |(program, function)| {
+            own_locals(program, function).filter(|&var| program[var].name == name).count() > 1
+        };
+        let is_comparable = matches!(programs.original[original].ty.innermost(), Type::Scalar(_));
+        if position.is_none()
+            && (!is_comparable || programs.zip(claim.functions).both().into_iter().any(is_ambiguous))
+        {
+            let cause = format!(
+                "--observe {name} needs a number or an array of numbers, and the only local of that name"
+            );
+            return Err(Refusal::new(programs.original.locate(programs.original[original].span), cause));
+        }
         claim.observed.push(Pair { original, transformed });
         found = true;
     }

@@ -13,7 +13,7 @@ use presv_parser::kernel::Kernel;
 
 use super::attempts::{self, Attempt, Failure};
 use super::proving::{self, Established};
-use super::{FunctionResult, Method, Outcome, Refusal, Task, aliasing, vacuity};
+use super::{FunctionResult, Method, Outcome, Refusal, Task, vacuity};
 use crate::Explanation;
 use crate::problem::{Account, Cause, Deadline, Rules};
 use crate::refute::{self, Effort, Findings, Subject};
@@ -64,7 +64,7 @@ impl Decision<'_> {
         let is_same_code =
             task.pairing.is_same_code(task.claim.functions) && attempts::observes_same_locals(task);
         let has_proved_callees = is_same_code && changed.iter().all(|&callee| task.is_proved(callee));
-        if has_proved_callees && !breaks_callee_assumptions(task) {
+        if has_proved_callees && !attempts::breaks_callee_assumptions(task) {
             return Ok(self.same_code(&changed));
         }
         let attempts = attempts::all(task, &mut |stuck| self.failures.push((stuck, None)));
@@ -84,7 +84,7 @@ impl Decision<'_> {
                 match self.prove(attempt, method, rules) {
                     Some(_) if !findings.races.is_empty() => return Ok(self.refuted(findings)),
                     Some(Established { method, account }) => {
-                        vacuity::refuse_undefined_original(task, attempt, &findings)?;
+                        vacuity::refuse_undefined_side(task, attempt, &findings)?;
                         return Ok(Outcome::Proved { method, account });
                     }
                     None => {}
@@ -263,15 +263,6 @@ impl Decision<'_> {
         let verdict = format!("its verdict is {}", callee.verdict().word());
         Some(Explanation::new(message).label(program.locate(program[callee.ids.transformed].span), verdict))
     }
-}
-
-/// Does the function visibly pass overlapping arrays to code that was proved for arrays apart?
-fn breaks_callee_assumptions(task: &Task) -> bool {
-    let (program, function) = (task.pairing.programs.original, task.claim.functions.original);
-    let is_changed = |callee: FunctionId| {
-        program[callee].body.is_some() && !task.pairing.changed_below([callee]).is_empty()
-    };
-    program[function].body.iter().any(|body| aliasing::passes_overlapping(program, body, is_changed))
 }
 
 /// The later findings, unless they show less.

@@ -31,6 +31,8 @@ pub(super) struct Division<'a> {
     pub regions: Vec<Pair<Region>>,
     /// How many blocks of the original need no model.
     pub skipped: usize,
+    /// Does a region lie inside a shared loop or conditional?
+    pub has_descended: bool,
 }
 
 impl<'a> Division<'a> {
@@ -40,7 +42,8 @@ impl<'a> Division<'a> {
         let bodies = task.pairing.bodies(functions)?.map(fragments::one_step_per_block);
         let mut matcher = Matcher::new(task.pairing, functions);
         matcher.same_parameters(functions).then_some(())?;
-        let mut division = Division { task, bodies, margin, matcher, regions: Vec::new(), skipped: 0 };
+        let mut division =
+            Division { task, bodies, margin, matcher, regions: Vec::new(), skipped: 0, has_descended: false };
         let starts = division
             .bodies
             .as_ref()
@@ -201,6 +204,7 @@ impl<'a> Division<'a> {
             }
         }
         self.skipped += 1;
+        self.has_descended = true;
         Some(())
     }
 

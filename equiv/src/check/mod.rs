@@ -22,10 +22,11 @@ mod vacuity;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use presv_parser::ir::{FunctionId, Program};
+use presv_parser::ir::{FunctionId, Program, Storage, VarId};
 
 pub use result::{FunctionResult, Method, Outcome, Refusal, Report, Verdict};
 
+use crate::Explanation;
 use crate::paths::Engine;
 use crate::problem::{Account, Deadline, Pair, Problem, Rules};
 use pairing::Pairing;
@@ -91,6 +92,9 @@ pub fn check(programs: Pair<&Program>, options: &Options) -> Result<Report, Refu
         let result = decide::decide(&Task { pairing: &pairing, claim, decided: &decided, options, rules })?;
         decided.insert(claim.functions.original, result);
     }
+    if options.functions.is_empty() {
+        doubt_other_globals(&pairing, options, &mut decided);
+    }
     excuse_inlined_helpers(&pairing, &mut decided);
     Ok(Report { functions: decided.into_values().collect() })
 }
@@ -127,6 +131,35 @@ struct Task<'a> {
 impl Task<'_> {
     fn is_proved(&self, function: FunctionId) -> bool {
         self.decided.get(&function).is_some_and(|result| result.verdict() == Verdict::Equivalent)
+    }
+}
+
+/// Other files see an exported global's type and initial value, even if no function here names it.
+fn doubt_other_globals(pairing: &Pairing, options: &Options, decided: &mut Decided) {
+    let programs = pairing.programs;
+    let Some(last) = pairing.checked.last().filter(|_| programs.original.is_c && programs.transformed.is_c)
+    else {
+        return;
+    };
+    let differs = |&(&a, &b): &(&VarId, &VarId)| {
+        let variable = &programs.original[a];
+        variable.storage == Storage::Global { exported: true }
+            && !options.ignore.contains(&variable.name)
+            && !sameness::Matcher::new(pairing, *last).variable(a, b)
+    };
+    let all_proved = decided
+        .values()
+        .all(|result| result.verdict() == Verdict::Equivalent || pairing.is_helper(result.ids));
+    if let Some((&a, &b)) = pairing.statics.iter().find(differs).filter(|_| all_proved)
+        && let Some(result) = decided.get_mut(&last.original)
+    {
+        let why = Explanation::new(format!(
+            "the global `{}` is defined differently on each side",
+            programs.original[a].name
+        ))
+        .label(programs.transformed.locate(programs.transformed[b].span), "here")
+        .label(programs.original.locate(programs.original[a].span), "and here");
+        result.outcome = Outcome::Unknown { why };
     }
 }
 

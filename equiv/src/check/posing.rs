@@ -9,10 +9,10 @@ use itertools::Itertools;
 use presv_parser::ir::{Callee, Expr, FunctionId, InstrKind, Program, Scalar, Storage, Type, VarId};
 use presv_parser::kernel::{Kernel, NotModelled, Recipe};
 
-use super::Task;
 use super::observations::address_taken;
 use super::pairing::is_same_shape;
 use super::sameness::Matcher;
+use super::{Task, aliasing};
 use crate::Explanation;
 use crate::problem::{Cause, Pair, Problem, Stuck};
 
@@ -42,7 +42,7 @@ pub(super) fn whole_functions(task: &Task, opaque: &[Pair<FunctionId>]) -> Resul
         links.push(Link {
             variables,
             starts_equal: true,
-            must_end_equal: reaches_observed_memory(task, variables),
+            must_end_equal: reaches_observed_memory(task, variables, &task.options.ignore),
         });
     }
     links.extend(claim.shared_locals.iter().map(|&variables| Link {
@@ -55,7 +55,7 @@ pub(super) fn whole_functions(task: &Task, opaque: &[Pair<FunctionId>]) -> Resul
         starts_equal: false,
         must_end_equal: true,
     }));
-    pose(task, kernels, links, claim.assumed())
+    pose(task, kernels, links, claim.assumed(), &task.options.ignore)
 }
 
 pub(super) fn kernels(
@@ -82,9 +82,9 @@ pub(super) fn kernels(
 }
 
 /// Is it a pointer or a struct, through which the caller may see writes, and not ignored?
-pub(super) fn reaches_observed_memory(task: &Task, variables: Pair<VarId>) -> bool {
+pub(super) fn reaches_observed_memory(task: &Task, variables: Pair<VarId>, ignored: &[String]) -> bool {
     matches!(task.pairing.programs.original[variables.original].ty, Type::Pointer(_) | Type::Struct(_))
-        && !is_ignored(task, variables)
+        && !is_ignored(task, variables, ignored)
 }
 
 /// Adds the static variables to `links`, and spells all links out in the kernels' variables.
@@ -93,10 +93,10 @@ pub(super) fn pose(
     kernels: Pair<Kernel>,
     mut links: Vec<Link>,
     mut conditions: Vec<Expr>,
+    ignored: &[String],
 ) -> Result<Posed, Stuck> {
     let named = kernels.as_ref().map(|kernel| BTreeSet::from_iter(kernel.variables()));
-    let mut assumptions = Vec::new();
-    links.extend(static_links(task, kernels.as_ref(), named.as_ref(), &conditions, &mut assumptions)?);
+    links.extend(static_links(task, kernels.as_ref(), named.as_ref(), &conditions, ignored)?);
 
     let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
     for link in links {
@@ -113,7 +113,7 @@ pub(super) fn pose(
             outputs.extend((link.must_end_equal && !is_copy && !is_handle).then_some(pair));
         }
     }
-    assumptions.extend(about_memory(task, &kernels.original, &inputs));
+    let assumptions = about_memory(task, &kernels.original, &inputs);
     // A recursive call need not meet the conditions, and the induction would take them for granted.
     if kernels.as_ref().both().into_iter().any(is_recursive) {
         conditions.clear();
@@ -123,16 +123,21 @@ pub(super) fn pose(
     let (inputs, outputs) = (inputs.into_iter().unique().collect(), outputs.into_iter().unique().collect());
     let problem =
         Problem { kernels, inputs, outputs, result_observed, assumptions: conditions, rules: task.rules };
-    Ok(Posed { gap: new_write_to_shared_memory(task, &problem), problem, assumptions })
+    Ok(Posed {
+        gap: new_write_to_shared_memory(task, &problem)
+            .or_else(|| hidden_storage(task, &problem, named.as_ref())),
+        problem,
+        assumptions,
+    })
 }
 
-fn is_ignored(task: &Task, variables: Pair<VarId>) -> bool {
+fn is_ignored(task: &Task, variables: Pair<VarId>, ignored: &[String]) -> bool {
     task.pairing
         .programs
         .zip(variables)
         .both()
         .into_iter()
-        .any(|(program, var)| task.options.ignore.contains(&program[var].name))
+        .any(|(program, var)| ignored.contains(&program[var].name))
 }
 
 fn static_links(
@@ -140,7 +145,7 @@ fn static_links(
     kernels: Pair<&Kernel>,
     named: Pair<&BTreeSet<VarId>>,
     conditions: &[Expr],
-    assumptions: &mut Vec<String>,
+    ignored: &[String],
 ) -> Result<Vec<Link>, Stuck> {
     let programs = task.pairing.programs;
     let mut in_conditions = BTreeSet::new();
@@ -168,7 +173,7 @@ fn static_links(
             links.push(Link {
                 variables,
                 starts_equal,
-                must_end_equal: !is_fixed && !is_ignored(task, variables),
+                must_end_equal: !is_fixed && !is_ignored(task, variables, ignored),
             });
         }
     }
@@ -178,7 +183,7 @@ fn static_links(
         let is_seen = |&var: &VarId| {
             (program[var].storage == Storage::Global { exported: true }
                 || program[var].is_static() && program[var].cell_type() == Some(Scalar::Pointer))
-                && !task.options.ignore.contains(&program[var].name)
+                && !ignored.contains(&program[var].name)
         };
         let is_written = |&var: &VarId| kernel.parts(var).iter().any(|part| written.contains(part));
         program.var_ids().filter(is_seen).filter(|&var| !is_paired(var)).filter(is_written).collect()
@@ -193,26 +198,16 @@ fn static_links(
                 .note(format!("if nothing uses its final content, pass --ignore {name}"));
         return Err(Stuck::new(Cause::Mismatch, why));
     }
-    for new in one_sided(programs.transformed, kernels.transformed, &|var| {
-        task.pairing.statics.values().contains(&var)
-    }) {
+    let is_paired = |var| task.pairing.statics.values().contains(&var);
+    if let Some(&new) = one_sided(programs.transformed, kernels.transformed, &is_paired).first() {
         let variable = &programs.transformed[new];
-        if variable.cell_type() == Some(Scalar::Pointer)
-            || !programs.transformed.is_c
-            || !programs.original.is_c
-        {
-            let why = Explanation::new(format!(
-                "only the transformed side writes to the global `{}`",
-                variable.name
-            ))
-            .label(programs.transformed.locate(variable.span), "here")
-            .note(format!("if nothing uses its final content, pass --ignore {}", variable.name));
-            return Err(Stuck::new(Cause::Mismatch, why));
-        }
-        assumptions.push(format!(
-            "no other file uses `{}`, a global that only the transformed side has",
+        let why = Explanation::new(format!(
+            "only the transformed side has the global `{}`, and writes it",
             variable.name
-        ));
+        ))
+        .label(programs.transformed.locate(variable.span), "declared here")
+        .note(format!("if nothing uses its final content, pass --ignore {}", variable.name));
+        return Err(Stuck::new(Cause::Mismatch, why));
     }
     Ok(links)
 }
@@ -318,6 +313,41 @@ fn new_write_to_shared_memory(task: &Task, problem: &Problem) -> Option<Stuck> {
         Cause::Mismatch,
         why.label(program.locate(target.span), "the original never writes this"),
     ))
+}
+
+/// What kernels do not show: initialisers that make variables overlap, and the size of an array that is handed to a callee.
+fn hidden_storage(task: &Task, problem: &Problem, named: Pair<&BTreeSet<VarId>>) -> Option<Stuck> {
+    let stuck = |program: &Program, var: VarId, message: String| {
+        Some(Stuck::new(
+            Cause::Mismatch,
+            Explanation::new(message).label(program.locate(program[var].span), "declared here"),
+        ))
+    };
+    for ((program, kernel), named) in task.pairing.programs.zip(problem.kernels.as_ref()).zip(named).both() {
+        let sources = program
+            .var_ids()
+            .filter(|&var| kernel.parts(var).iter().any(|part| named.contains(part)))
+            .collect();
+        if let Some((a, b)) = aliasing::initial_overlap(program, &sources) {
+            return stuck(
+                program,
+                b,
+                format!("`{}` and `{}` start out reaching the same memory", program[a].name, program[b].name),
+            );
+        }
+    }
+    let (closed, handed_on) =
+        (problem.kernels.as_ref().map(Kernel::program), address_taken(problem.kernels.transformed.body()));
+    let is_resized = |pair: &&Pair<VarId>| {
+        let sizes = closed.zip(**pair).map(|(program, var)| program[var].ty.size(program));
+        handed_on.contains(&pair.transformed) && sizes.original != sizes.transformed
+    };
+    let resized = problem.inputs.iter().chain(&problem.outputs).find(is_resized)?.transformed;
+    stuck(
+        closed.transformed,
+        resized,
+        format!("`{}` goes to a callee, and has another size on each side", closed.transformed[resized].name),
+    )
 }
 
 /// The variables that a kernel may write.

@@ -6,7 +6,7 @@
 
 use itertools::Itertools;
 use presv_parser::ir::{BlockId, Body, Expr, Function, FunctionId, InstrKind, Program, Storage, Type, VarId};
-use presv_parser::kernel::{Liveness, Region, outline};
+use presv_parser::kernel::{Liveness, Region, named_in_block, outline};
 
 use super::aliasing;
 use super::division::Division;
@@ -53,6 +53,11 @@ impl Division<'_> {
         {
             let mut named = aliasing::statics_named(part, *id);
             named.extend(&part[*id].parameters);
+            if part.reachable_from([*id]).into_iter().any(|callee| part[callee].body.is_none()) {
+                named.extend(
+                    part.var_ids().filter(|&var| part[var].storage == Storage::Global { exported: true }),
+                );
+            }
             if let Some((a, b)) = aliasing::overlap(program, body, region.entry, &named) {
                 let message =
                     format!("`{}` and `{}` may reach the same memory", program[a].name, program[b].name);
@@ -65,7 +70,7 @@ impl Division<'_> {
             outlined.as_ref().map(|side| side.1),
             &[],
         )?;
-        posing::pose(task, kernels, links, self.lasting_conditions())
+        posing::pose(task, kernels, links, self.lasting_conditions(), &self.ignored_after(regions.original))
     }
 
     /// The corresponding variables that a pair of regions uses.
@@ -76,7 +81,7 @@ impl Division<'_> {
         outlined: Pair<(&Program, FunctionId)>,
     ) -> Result<Vec<Link>, Stuck> {
         let (programs, bodies) = (self.task.pairing.programs, self.bodies.as_ref());
-        let escaped = bodies.map(address_taken);
+        let (escaped, ignored) = (bodies.map(address_taken), self.ignored_after(regions.original));
         let parts = outlined.map(|(program, id)| &program[id]);
         let mut links = Vec::new();
         for (&original, &transformed) in self.matcher.variables.iter().sorted() {
@@ -125,7 +130,7 @@ impl Division<'_> {
                     || is_live(regions.map(|region| region.entry))
                     || (is_input && self.is_never_set(variables)),
                 must_end_equal: if reaches_memory {
-                    posing::reaches_observed_memory(self.task, variables)
+                    posing::reaches_observed_memory(self.task, variables, &ignored)
                 } else {
                     is_live_after
                 },
@@ -172,6 +177,29 @@ impl Division<'_> {
             }
         }
         Ok(())
+    }
+
+    /// `--ignore` is about the end of the function, so it holds only for what no other code names.
+    fn ignored_after(&self, region: &Region) -> Vec<String> {
+        let mut ignored = self.task.options.ignore.clone();
+        if ignored.is_empty() || region.exit.is_none() {
+            return ignored;
+        }
+        let (program, body) = (self.task.pairing.programs.original, &self.bodies.original);
+        let mut keep_observing = |var: VarId| ignored.retain(|name| *name != program[var].name);
+        body.block_ids()
+            .filter(|block| !region.blocks.contains(block))
+            .for_each(|block| named_in_block(&body[block], &mut keep_observing));
+        self.matcher
+            .callees
+            .iter()
+            .flat_map(|&callee| aliasing::statics_named(program, callee))
+            .for_each(keep_observing);
+        // A region that runs again, or another one, would take the variable to start equal.
+        if self.regions.len() > 1 || self.has_descended {
+            ignored.clear();
+        }
+        ignored
     }
 
     fn is_never_set(&self, variables: Pair<VarId>) -> bool {

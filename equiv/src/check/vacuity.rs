@@ -1,7 +1,8 @@
 //! Refuses a claim that is about no input at all.
 
 use itertools::Itertools;
-use presv_parser::ir::{Value, VarId};
+use presv_parser::ir::{Expr, Value, VarId};
+use presv_parser::kernel::Kernel;
 
 use super::attempts::Attempt;
 use super::posing::Posed;
@@ -43,31 +44,43 @@ pub(super) fn refuse_empty_assumptions(task: &Task, attempts: &[Attempt]) -> Res
     ))
 }
 
-/// Refuses an original that is undefined on every input: it is "equivalent" to anything.
-pub(super) fn refuse_undefined_original(
+/// Refuses a side that is undefined on every input, which leaves nothing inside the claim.
+pub(super) fn refuse_undefined_side(
     task: &Task,
     attempt: &Attempt,
     findings: &Findings,
 ) -> Result<(), Refusal> {
     let Some(trap) = &findings.always_undefined else { return Ok(()) };
     let rules = Rules { deadline: task.rules.deadline.share(SHARE), record_obligations: false, ..task.rules };
-    // Every run trapped. That all inputs do is proved if the original passes for a function that always traps.
-    let is_never_defined = |posed: &Posed| {
-        let original = posed.problem.kernels.original.clone();
-        let same = |pair: &Pair<VarId>| Pair { original: pair.original, transformed: pair.original };
-        let problem = Problem {
-            kernels: Pair { transformed: original.always_trapping(), original },
-            inputs: posed.problem.inputs.iter().map(same).collect(),
-            outputs: Vec::new(),
-            result_observed: false,
-            assumptions: posed.problem.assumptions.clone(),
-            rules,
+    // Every run trapped. That all inputs do is proved if a side passes for a function that always traps.
+    let is_never_defined =
+        |posed: &Posed, side: fn(&Pair<VarId>) -> VarId, kernel: &Kernel, assumptions: &[Expr]| {
+            let problem = Problem {
+                kernels: Pair { original: kernel.clone(), transformed: kernel.always_trapping() },
+                inputs: posed
+                    .problem
+                    .inputs
+                    .iter()
+                    .map(side)
+                    .map(|var| Pair { original: var, transformed: var })
+                    .collect(),
+                outputs: Vec::new(),
+                result_observed: false,
+                assumptions: assumptions.to_vec(),
+                rules,
+            };
+            paths::prove(&problem, Engine::Fsmd).is_ok()
         };
-        paths::prove(&problem, Engine::Fsmd).is_ok()
-    };
-    if attempt.problems.iter().any(is_never_defined) {
-        let mut refusal =
-            refusal(task, &format!("the original is undefined on every input ({})", trap.message));
+    for posed in &attempt.problems {
+        let Problem { kernels, assumptions, .. } = &posed.problem;
+        let side = if is_never_defined(posed, |pair| pair.original, &kernels.original, assumptions) {
+            "the original"
+        } else if is_never_defined(posed, |pair| pair.transformed, &kernels.transformed, &[]) {
+            "the transformed side"
+        } else {
+            continue;
+        };
+        let mut refusal = refusal(task, &format!("{side} is undefined on every input ({})", trap.message));
         refusal.at = trap.labels.first().map(|label| label.at.clone()).or(refusal.at);
         return Err(refusal);
     }

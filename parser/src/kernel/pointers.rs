@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::Obstacle;
@@ -15,8 +16,8 @@ use super::storage::Layout;
 use crate::Span;
 use crate::cfg::Cfg;
 use crate::ir::{
-    Block, Body, Callee, ConstructKind, Expr, FunctionId, Instr, InstrKind, Place, Program, Scalar, Step,
-    Storage, Type, VarId, Variable,
+    Block, Body, Callee, ConstructKind, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar,
+    Step, Storage, Type, VarId, Variable,
 };
 
 /// Rewrites `body` and the variables of `program` into the form that a kernel promises.
@@ -193,6 +194,9 @@ impl Pass<'_> {
 
     /// Applies `instr` to the targets. If it sets a pointer, gives the assignments that replace it.
     fn step_pointers(&mut self, instr: &Instr, targets: &mut Targets) -> Rewritten<Option<Vec<Instr>>> {
+        if matches!(instr.kind, InstrKind::Call { .. }) {
+            self.forget_copies_of_globals(targets);
+        }
         match &instr.kind {
             InstrKind::Assign { place, value } => {
                 let Some(var) = place.as_var() else { return Ok(None) };
@@ -228,6 +232,27 @@ impl Pass<'_> {
                 Ok(None)
             }
             _ => Ok(None),
+        }
+    }
+
+    /// A call may set an exported pointer, and an earlier copy of it then leads somewhere else.
+    fn forget_copies_of_globals(&self, targets: &mut Targets) {
+        for (var, target) in targets {
+            let source = match target {
+                Target::Cell(cursor) => Some(cursor.root),
+                Target::Handle(handle) => handle.as_var(),
+                Target::Lost => None,
+            };
+            let may_be_set = |source: VarId| {
+                let holds_pointers = self.pointers.contains(&source)
+                    || self.layout.parts(source).iter().any(|&part| self.layout.has_row_pointers(part));
+                source != *var
+                    && self.program[source].storage == Storage::Global { exported: true }
+                    && holds_pointers
+            };
+            if source.is_some_and(may_be_set) {
+                *target = Target::Lost;
+            }
         }
     }
 
@@ -294,6 +319,20 @@ impl Pass<'_> {
             }
             arguments.iter_mut().try_for_each(|argument| self.rewriter(targets).argument(argument, span))?;
         }
+        if let InstrKind::Call { callee, arguments, .. } = &instr.kind
+            && *callee == Callee::Function(self.function)
+        {
+            // The proof of the callee takes its arrays to be apart, like the proof of this call.
+            let addresses = arguments.iter().filter_map(|argument| match &argument.kind {
+                ExprKind::Address(place) => place.root(),
+                _ => None,
+            });
+            if !addresses.clone().all_unique()
+                || addresses.into_iter().any(|var| self.program[var].is_static())
+            {
+                return Err("a recursive call whose arrays may overlap");
+            }
+        }
         if let Some(replacement) = self.step_pointers(&instr, targets)? {
             into.extend(replacement);
             return Ok(());
@@ -302,6 +341,10 @@ impl Pass<'_> {
             InstrKind::Assign { place, value } => {
                 *place = self.rewriter(targets).cell(place)?;
                 self.rewriter(targets).value(value)?;
+                if place.root().is_some_and(|var| self.program[var].constant && self.program[var].is_static())
+                {
+                    return Err("a write to a constant");
+                }
             }
             InstrKind::Declare(var) => {
                 into.extend(
