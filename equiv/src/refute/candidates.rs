@@ -156,7 +156,9 @@ impl<'a> Candidates<'a> {
         let mut inputs = self.hinted(hints, kernel, 3..39);
         for (number, input) in inputs.iter_mut().enumerate() {
             let round = number / hints.len();
-            if round % 6 == 5 {
+            if round % 6 == 4 {
+                input.data = Data::digits(round as u64, 1, 1.0);
+            } else if round % 6 == 5 {
                 input.data = Data::among(
                     round as u64,
                     (-1..=2).map(Value::Int).collect(),

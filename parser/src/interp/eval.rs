@@ -46,7 +46,7 @@ pub fn evaluate<S: Store>(expr: &Expr, store: &mut S) -> Result<Value, S::Error>
         ExprKind::Binary(op, left, right) => match (op, evaluate(left, store)?) {
             (BinaryOp::And, first) if !first.is_true() => false.into(),
             (BinaryOp::Or, first) if first.is_true() => true.into(),
-            (_, first) => ops::binary(*op, first, evaluate(right, store)?, left.ty)?,
+            (_, first) => math::binary(*op, first, evaluate(right, store)?, left.ty)?,
         },
         ExprKind::Cast(operand) => ops::cast(evaluate(operand, store)?, operand.ty, expr.ty)?,
         ExprKind::Select(condition, then, otherwise) => {

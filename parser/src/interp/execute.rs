@@ -179,7 +179,7 @@ fn divide(op: BinaryOp, dividend: i64, positive: i64) -> i64 {
 
 #[inline(never)]
 fn binary(op: BinaryOp, ty: Scalar, left: u64, right: u64) -> Result<u64, Trap> {
-    to_register(ops::binary(op, from_register(left, ty), from_register(right, ty), ty)?)
+    to_register(math::binary(op, from_register(left, ty), from_register(right, ty), ty)?)
 }
 
 #[inline(never)]

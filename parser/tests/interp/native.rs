@@ -39,6 +39,7 @@ const BODIES: &[&str] = &[
     "int a[3] = {5, 6, 7}, *p = a, s = 0; while (p < a + 3) s = s * 10 + *p++; return s;",
     "unsigned char c = 250; short h = 32767; unsigned u = 3; c += 10; h++; return c + h + (double)(u - 4) + (-1 < u);",
     "int a = -7; return a / 2 * 1000 + a % 3 * 100 + (a >> 1) + (1ul << 63) / 3.0;",
+    "long double x = 3, y = 0.25; return x < y ? 0 : (x * y - 7 + x) / 4;",
     "float s = 0; for (int i = 1; i < 50; i++) s += 1.0f / i * s + 0.1f; return s;",
     "double s = 0.1;\n#pragma omp parallel for reduction(+:s)\nfor (int i = 1; i < 30; i++) s += 1.0 / i;\nreturn s;",
     "int m = 7;\n#pragma omp parallel for reduction(max:m)\nfor (int i = 0; i < 5; i++) m = i;\nreturn m;",

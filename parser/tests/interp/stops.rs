@@ -38,6 +38,7 @@ fn a_value_that_nothing_wrote_is_not_made_up() {
 fn what_cannot_be_matched_is_refused() {
     check("int x; return (long)&x;", Trap::NotModelled);
     check("long double x = 1; return x / 3;", Trap::NotModelled);
+    check("long double x = 1e17; return x + 1 > x;", Trap::NotModelled);
     check("double x = 0.0; return fmax(x, -x);", Trap::NotModelled);
     check("double x = 2; return tgamma(x);", Trap::NotModelled);
     check("char s[9]; return sprintf(s, \"%d\", 1);", Trap::NotModelled);
