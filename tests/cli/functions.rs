@@ -164,3 +164,11 @@ fn a_caller_that_passes_one_array_twice_is_not_covered_by_the_callee() {
         "not-equivalent",
     );
 }
+
+#[test]
+fn a_global_that_a_dump_never_names_is_unchanged() {
+    let dump = ";; Function f (f)\nint f (int x)\n{\n  <bb 2> :\n  return x_1(D);\n}\n";
+    let code = "int g; int f(int x) { int old = g; g = x; g = @; return x; }";
+    check(&with(code, "old"), dump, &[], "equivalent");
+    check(&with(code, "x"), dump, &[], "not-equivalent");
+}

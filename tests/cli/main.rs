@@ -6,6 +6,7 @@ mod common;
 mod folders;
 mod functions;
 mod hidden_storage;
+mod implied_loops;
 mod output;
 mod pointers;
 mod refusals;

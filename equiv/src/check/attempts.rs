@@ -26,12 +26,9 @@ pub(super) type Failure = (Stuck, Option<Kernel>);
 
 /// The attempts, most promising first. `fail` hears why one could not be posed.
 pub(super) fn all(task: &Task, fail: &mut impl FnMut(Stuck)) -> Vec<Attempt> {
+    let attempt = |posed, relies_on| Attempt { problems: vec![posed], is_whole: true, relies_on };
     let whole = |opaque: &[_], relies_on| {
-        posing::whole_functions(task, opaque).map(|posed| Attempt {
-            problems: vec![posed],
-            is_whole: true,
-            relies_on,
-        })
+        posing::whole_functions(task, opaque).map(|posed| attempt(posed, relies_on))
     };
     let inlined = whole(&[], BTreeSet::new());
     let kernels = inlined.iter().flat_map(|attempt| &attempt.problems).map(|posed| &posed.problem.kernels);
@@ -42,6 +39,9 @@ pub(super) fn all(task: &Task, fail: &mut impl FnMut(Stuck)) -> Vec<Attempt> {
     let is_same_code = task.pairing.is_same_code(task.claim.functions);
     let mut attempts = if is_same_code { Vec::new() } else { by_regions(task, is_closed) };
     attempts.insert(if is_closed { 0 } else { attempts.len() }, inlined);
+    if let Some((Ok(posed), on_both_sides)) = posing::with_loops_spelled_out(task) {
+        attempts.insert(if on_both_sides { attempts.len() } else { 0 }, Ok(attempt(posed, BTreeSet::new())));
+    }
 
     let callees = task.pairing.programs.original.reachable_from([task.claim.functions.original]);
     let proved = task

@@ -89,10 +89,13 @@ impl Decision<'_> {
                     }
                     None => {}
                 }
-                let Some((stuck, _)) = self.failures.last() else { continue };
+                let Some(((stuck, _), earlier)) = self.failures.split_last() else { continue };
                 let cause = stuck.cause;
-                if !stuck.hints.is_empty() {
-                    findings = better(findings, self.search(Effort::Quick, task.rules));
+                // The path checkers pass on the affine prover's hints, which have been run by then.
+                let is_new = |hint| earlier.iter().all(|(other, _)| !other.hints.contains(hint));
+                if stuck.hints.iter().any(is_new) {
+                    let effort = if cause == Cause::Race { Effort::Races } else { Effort::Quick };
+                    findings = better(findings, self.search(effort, task.rules));
                 }
                 if findings.difference.is_some() {
                     return Ok(self.explain(findings, &attempts));
@@ -142,9 +145,9 @@ impl Decision<'_> {
         attempt.prove(self.task, method, rules).map_err(|failure| self.failures.push(failure)).ok()
     }
 
-    /// Runs both sides: quickly on the latest failure's hints, or thoroughly on the most telling one's.
+    /// Runs both sides on the latest failure's hints, or thoroughly on the most telling one's.
     fn search(&self, effort: Effort, rules: Rules) -> Findings {
-        let failure = if effort == Effort::Quick { self.failures.last() } else { self.most_telling() };
+        let failure = if effort == Effort::Thorough { self.most_telling() } else { self.failures.last() };
         let kernel = failure
             .and_then(|(_, kernel)| kernel.as_ref().map(Kernel::program))
             .unwrap_or(self.task.pairing.programs.original);

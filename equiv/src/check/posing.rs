@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use presv_parser::ir::{Callee, Expr, FunctionId, InstrKind, Program, Scalar, Storage, Type, VarId};
-use presv_parser::kernel::{Kernel, NotModelled, Recipe};
+use presv_parser::kernel::{Kernel, NotModelled, Recipe, spell_out_loops};
 
 use super::observations::address_taken;
 use super::pairing::is_same_shape;
@@ -33,8 +33,26 @@ pub(super) struct Link {
 
 /// The task's two functions, with `opaque` callees taken as proved rather than inlined.
 pub(super) fn whole_functions(task: &Task, opaque: &[Pair<FunctionId>]) -> Result<Posed, Stuck> {
+    whole_kernels(task, kernels(task, task.pairing.programs, task.claim.functions, opaque)?)
+}
+
+/// The task's two functions with their tail calls, `memset`s and `memcpy`s as loops, if they have any.
+/// Also tells whether both sides had some.
+pub(super) fn with_loops_spelled_out(task: &Task) -> Option<(Result<Posed, Stuck>, bool)> {
     let (programs, claim) = (task.pairing.programs, task.claim);
-    let kernels = kernels(task, programs, claim.functions, opaque)?;
+    // Spelling out loses overflows, and puts the locals in a loop.
+    if task.rules.strict_overflow || !claim.shared_locals.is_empty() || !claim.observed.is_empty() {
+        return None;
+    }
+    let spelled = programs.zip(claim.functions).map(|(program, function)| spell_out_loops(program, function));
+    let count = spelled.as_ref().both().into_iter().flatten().count();
+    let programs = spelled.as_ref().zip(programs).map(|(new, old)| new.as_ref().unwrap_or(old));
+    let pose = || whole_kernels(task, kernels(task, programs, claim.functions, &[])?);
+    (count > 0).then(|| (pose(), count == 2))
+}
+
+fn whole_kernels(task: &Task, kernels: Pair<Kernel>) -> Result<Posed, Stuck> {
+    let (programs, claim) = (task.pairing.programs, task.claim);
     let parameters = programs.zip(claim.functions).map(|(program, function)| &program[function].parameters);
     let mut links = Vec::new();
     for (&original, &transformed) in parameters.original.iter().zip(parameters.transformed) {

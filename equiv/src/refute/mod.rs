@@ -55,6 +55,8 @@ pub struct Subject<'a> {
 pub enum Effort {
     /// The hints and a few tiny inputs, shrunk as usual. Finding nothing costs about a millisecond plus the hints.
     Quick,
+    /// Long runs at the hints that only watch for races, for sides that are known to agree on one thread.
+    Races,
     /// Also ladders of sizes and the constants in the text, within a fixed amount of work.
     Thorough,
 }

@@ -20,6 +20,10 @@ use crate::problem::Hint;
 const SHRINKING: u64 = 30_000_000;
 /// What is spent on finding a louder difference than the one in hand.
 const SECOND_THOUGHTS: u64 = 3_000_000;
+/// A run past this takes about a second, and is not repeated for the sake of a better message.
+const LONG_RUN: u64 = 200_000_000;
+/// What tells whether the original is defined on an input that is otherwise only watched.
+const GLANCE: u64 = 1 << 20;
 
 pub(super) struct Search<'a> {
     bench: &'a Bench<'a>,
@@ -28,7 +32,7 @@ pub(super) struct Search<'a> {
     detectors: Vec<Detector<'a>>,
     spent: u64,
     difference: Option<(Found, Weight)>,
-    race: Option<(Found, usize)>,
+    race: Option<(Found, usize, Race)>,
     /// The original's first trap, and whether any of its runs was without one.
     undefined: Option<(Trap, Span)>,
     may_be_defined: bool,
@@ -61,7 +65,10 @@ impl<'a> Search<'a> {
             for input in stage.inputs {
                 if self.is_done() || self.spent > end {
                     break;
-                } else if !settled.contains(&input) && self.attempt(&input, stage.each) && position < 3 {
+                } else if !settled.contains(&input)
+                    && self.attempt(&input, stage.each, effort)
+                    && position < 3
+                {
                     settled.push(input);
                 }
             }
@@ -69,7 +76,7 @@ impl<'a> Search<'a> {
         }
         let difference =
             self.difference.take().and_then(|(found, weight)| self.finish_difference(found, weight));
-        let race = self.race.take().and_then(|(found, detector)| self.finish_race(found, detector));
+        let race = self.race.take().map(|(found, detector, race)| self.finish_race(found, detector, race));
         let always_undefined = self.undefined.filter(|_| !self.may_be_defined).map(|(trap, span)| {
             Explanation::new(trap.to_string())
                 .label(self.interface().program(Side::Original).locate(span), "here")
@@ -99,15 +106,20 @@ impl<'a> Search<'a> {
             || match &self.difference {
                 Some((_, Weight::Trap | Weight::Plain)) => true,
                 Some((found, Weight::Quiet)) => self.spent > found.when + SECOND_THOUGHTS + 4 * found.cost,
-                None => !self.compares && (self.race.is_some() || self.detectors.is_empty()),
+                None if !self.compares => self.race.is_some() || self.detectors.is_empty(),
+                None => self.race.as_ref().is_some_and(|(found, ..)| found.cost > LONG_RUN),
             }
     }
 
     /// Tries one input, and tells whether more fuel would show nothing more.
-    fn attempt(&mut self, input: &Input, fuel: u64) -> bool {
+    fn attempt(&mut self, input: &Input, fuel: u64, effort: Effort) -> bool {
         let (bench, before) = (self.bench, self.spent);
         let mut settled = true;
-        let outcome = self.compares.then(|| bench.compare(input, Mode::Exact, fuel, &mut self.spent));
+        let comparing = if effort == Effort::Races { fuel.min(GLANCE) } else { fuel };
+        let outcome = self.compares.then(|| bench.compare(input, Mode::Exact, comparing, &mut self.spent));
+        // Watching would cost twice as much again.
+        let is_too_long =
+            self.spent - before > LONG_RUN && !matches!(outcome, Some(Outcome::Same | Outcome::NoEvidence));
         self.may_be_defined |= !matches!(outcome, Some(Outcome::OutsideClaim | Outcome::Undefined(..)));
         match outcome {
             Some(Outcome::OutsideClaim) => return true,
@@ -127,12 +139,12 @@ impl<'a> Search<'a> {
             Some(Outcome::Same | Outcome::NoEvidence) | None => {}
         }
         for (index, detector) in self.detectors.iter().enumerate() {
-            if self.race.is_none() {
+            if self.race.is_none() && !is_too_long {
                 let before = self.spent;
                 let watched = detector.watch(input, fuel, &mut self.spent);
                 settled &= !watched.ran_out;
                 let found = || Found { input: input.clone(), cost: self.spent - before, when: self.spent };
-                self.race = watched.race.map(|_| (found(), index));
+                self.race = watched.race.map(|race| (found(), index, race));
             }
         }
         settled
@@ -157,28 +169,30 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn finish_race(&self, found: Found, detector: usize) -> Option<Race> {
+    fn finish_race(&self, found: Found, detector: usize, mut race: Race) -> Race {
         let (detector, fuel) = (&self.detectors[detector], 2 * found.cost + 100_000);
-        let mut race = None;
         let input = self.shrink(found, |input, spent| {
             let smaller = detector.watch(input, fuel, spent).race.filter(|_| {
                 !self.compares
                     || !matches!(
-                        self.bench.compare(input, Mode::Exact, fuel.min(1 << 20), spent),
+                        self.bench.compare(input, Mode::Exact, fuel.min(GLANCE), spent),
                         Outcome::Undefined(..)
                     )
             });
-            smaller.map(|smaller| race = Some(smaller)).is_some()
+            smaller.map(|smaller| race = smaller).is_some()
         });
         self.bench.grant_grace();
-        let mut race = race.or_else(|| detector.watch(&input, fuel, &mut 0).race)?;
         if self.compares {
             race.explanation.notes.extend(cause::order_in_original(self.bench, &input, &race));
         }
-        Some(race)
+        race
     }
 
     fn shrink(&self, found: Found, mut shows: impl FnMut(&Input, &mut u64) -> bool) -> Input {
+        // Only a hint gets this much fuel, and its sizes are the least already.
+        if found.cost > 2 * LONG_RUN {
+            return found.input;
+        }
         let deadline = self.interface().subject.rules.deadline.share(0.5);
         let (budget, mut spent) = (SHRINKING + (8 * found.cost).min(20 * SHRINKING), 0);
         shrink(self.interface(), found.input, |input| {

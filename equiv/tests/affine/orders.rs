@@ -87,7 +87,7 @@ fn a_time_loop_is_found_by_tracing() {
         ],
     );
     let fixed =
-        |body: &str| body.replace("steps", "3000").replace(" n ", " 100000 ").replace("(n ", "(100000 ");
+        |body: &str| body.replace("steps", "3000000").replace(" n ", " 100000 ").replace("(n ", "(100000 ");
     check("void f(double u[100000], double v[100000])", &fixed(SMOOTH), &[(&fixed(SMOOTH_TILED), Proved)]);
 }
 
@@ -188,5 +188,16 @@ fn sums_are_reordered_only_where_that_is_exact_or_allowed() {
         whole,
         &sum("int", up, "{ s += a[i]; s *= 3; }"),
         &[(&sum("int", down, "{ s += a[i]; s *= 3; }"), Refused)],
+    );
+}
+
+#[test]
+fn a_time_counter_may_be_a_floor() {
+    let flat =
+        |end: &str| format!("for (int x = 0; x < {end}; x++) {{ int t = floord(x, 3); a[x - 3 * t] *= 2; }}");
+    check(
+        "void f(int steps, double a[3])",
+        "for (int t = 0; t < steps; t++) for (int i = 0; i < 3; i++) a[i] *= 2;",
+        &[(&flat("3 * steps"), Proved), (&flat("3 * steps - 1"), mismatch(""))],
     );
 }

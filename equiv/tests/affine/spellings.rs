@@ -106,5 +106,6 @@ fn regions_end_where_control_depends_on_data() {
     assert_eq!(regions(&format!("a[0] = 1; {sweep} {sweep}")), [3]);
     assert_eq!(regions(&format!("while (a[0] > 1) {{ {sweep} a[1] = 0; }} {sweep}")), [2, 1]);
     assert_eq!(regions(&format!("{sweep} int k = p[0]; for (int i = k; i < n; i++) a[i] = 0;")), [1, 1]);
+    assert_eq!(regions(&format!("{sweep} int m = n + 1, c[m]; {sweep} c[p[0]] = 0;")), [1, 1]);
     assert_eq!(regions("for (int i = 0; i < n; i++) a[p[i]] = 0;"), [0; 0]);
 }

@@ -39,6 +39,7 @@ fn dead_code_may_still_trap() {
         &[
             (&with("a[i] / 2"), Proved),
             (&with("a[i + 1]"), mismatch("out of bounds when n = 1")),
+            (&with("i >> 40"), mismatch("may trap")),
             (&with("2 / a[i]"), mismatch("may trap")),
             (&format!("double t[n]; {CLEAR}"), Proved),
             (&format!("double t[n - 1]; {CLEAR}"), mismatch("negative extent when n = 0")),
@@ -83,6 +84,10 @@ fn new_overflow_counts_only_when_strict() {
         Rules { strict_overflow: true, ..rules() },
         "void f(int n, double a[n])",
         CLEAR,
-        &[(&tiled("int"), mismatch("when n = 2147483641")), (&tiled("long"), Proved)],
+        &[
+            (&tiled("int"), mismatch("when n = 2147483641")),
+            (&tiled("long"), Proved),
+            (&format!("int k = 2, unused = (k | 1) + n; {CLEAR}"), Refused),
+        ],
     );
 }

@@ -60,7 +60,7 @@ impl Thread {
                     search_ends = search_ends.saturating_sub(memory.weight());
                 }
                 None if spent >= next_search => {
-                    (search_ends, next_search) = (spent + spent / 16 + 64, spent * 3);
+                    (search_ends, next_search) = (spent + spent / 64 + 256, spent * 3);
                     saved = Some((self.clone(), memory.clone()));
                 }
                 _ => {}

@@ -15,6 +15,7 @@
 mod cursor;
 mod edit;
 mod formula;
+mod implied;
 mod inline;
 mod integers;
 mod liveness;
@@ -25,6 +26,7 @@ mod storage;
 use std::sync::Arc;
 
 pub use edit::{named_in_block, named_in_instr, named_variables};
+pub use implied::spell_out_loops;
 pub use liveness::Liveness;
 pub use region::{Region, outline};
 

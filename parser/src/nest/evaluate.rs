@@ -97,7 +97,16 @@ impl<'a> Evaluator<'a> {
                 _ => self.checks[before..].iter_mut().for_each(|check| check.certain = false),
             }
         }
-        Ok(Formula::apply(operator, expr.ty, formulas))
+        let is_arithmetic = matches!(operator, Operator::Binary(_)) && expr.ty.is_signed();
+        let formula = Formula::apply(operator, expr.ty, formulas);
+        // Folding has removed the operation, but not its overflow.
+        if let Formula::Index(term, ty) = &formula
+            && is_arithmetic
+            && self.records_overflow
+        {
+            self.require_range(CheckKind::Overflow, term, *ty).ok_or(self.refuse("this overflow"))?;
+        }
+        Ok(formula)
     }
 
     pub fn access(&mut self, place: &Place) -> Result<Access, NotAffine> {
@@ -116,13 +125,7 @@ impl<'a> Evaluator<'a> {
                 let before = self.checks.len();
                 let extents: Arc<[_]> = self.extents(var)?.into();
                 self.checks.truncate(before);
-                let mut is_fixed = true;
-                self.flow.program[var].ty.for_each_extent(&mut |extent| {
-                    extent.for_each_load(&mut |read| {
-                        is_fixed &= read.root().is_some_and(|var| !self.flow.written.contains(&var))
-                    });
-                });
-                if is_fixed {
+                if self.flow.has_fixed_extents(var) {
                     self.fixed_extents.insert(var, extents.clone());
                 }
                 extents
@@ -142,6 +145,10 @@ impl<'a> Evaluator<'a> {
             let term =
                 self.term(extent).ok_or(NotAffine { span: variable.span, what: "this array's extent" })?;
             self.require(CheckKind::Extent, Cond::at_most(&Term::constant(0), &term));
+            // As a distance between addresses, a larger extent is negative.
+            if extent.ty == Scalar::UNSIGNED_LONG && !term.has(&mut is_nonlinear) {
+                self.require(CheckKind::Extent, Cond::at_most(&term, &Term::constant(i64::MAX.into())));
+            }
             Ok(Some(term))
         };
         variable.ty.extents().into_iter().map(evaluate).collect()
@@ -154,7 +161,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn may_wrap_since(&self, before: usize) -> bool {
-        self.checks[before..].iter().any(|check| check.kind == CheckKind::Exact)
+        self.checks[before..].iter().any(|check| matches!(check.kind, CheckKind::Exact | CheckKind::Address))
     }
 
     /// Notes what a condition says about signs, which spares `/` and `%` a case.
@@ -295,6 +302,9 @@ impl<'a> Evaluator<'a> {
             Cond::at_most(&Term::constant(low), term),
             Cond::at_most(term, &Term::constant(high)),
         ]);
+        let is_address =
+            kind == CheckKind::Exact && ty.is_integer() && ty.size() == 8 && term.has(&mut is_nonlinear);
+        let kind = if is_address { CheckKind::Address } else { kind };
         // What always wraps or overflows is left to run as data.
         (fits != Cond::FALSE).then(|| self.require(kind, fits))
     }

@@ -89,6 +89,17 @@ impl<'a> Flow<'a> {
             || (successors.is_empty() && self.observed.contains(&var))
     }
 
+    /// Do a variable's extents read only variables that the body never assigns?
+    pub fn has_fixed_extents(&self, var: VarId) -> bool {
+        let mut is_fixed = true;
+        self.program[var].ty.for_each_extent(&mut |extent| {
+            extent.for_each_load(&mut |read| {
+                is_fixed &= read.root().is_some_and(|size| !self.written.contains(&size))
+            });
+        });
+        is_fixed
+    }
+
     /// Is it a thread's copy, of whose declarations at most one leaves a value that may be read?
     pub fn is_undefined_once(&self, var: VarId) -> bool {
         self.body.constructs.iter().any(|construct| construct.private.contains(&var))

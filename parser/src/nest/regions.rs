@@ -127,7 +127,9 @@ impl<'a> Search<'a> {
             let is_header = start.instr == 0 && flow.loops.contains_key(&start.block);
             named_in_instr(instr, &mut |var| is_weighty |= flow.program[var].ty.is_array());
             let is_assignment = matches!(instr.kind, InstrKind::Assign { .. });
-            let is_plain = is_assignment || matches!(instr.kind, InstrKind::Declare(_));
+            // An array may outlive the region, and its extent must then be known outside it.
+            let is_plain =
+                is_assignment || matches!(instr.kind, InstrKind::Declare(var) if flow.has_fixed_extents(var));
             let item = Item { start, end, is_nest: false, is_weighty: is_weighty && is_assignment };
             return (is_plain && !is_header && self.is_affine(start, end)).then_some(item);
         }

@@ -83,6 +83,9 @@ pub struct Check {
 pub enum CheckKind {
     /// Otherwise a value wraps or a counter misses its bound, and the tree is not what the kernel does.
     Exact,
+    /// Like `Exact`, for a product in 64 bits such as `i * n + j`. Only an array larger than memory
+    /// would make it wrap, so a proof may assume it and say so.
+    Address,
     /// Otherwise signed arithmetic overflows.
     Overflow,
     /// Otherwise an array has a negative extent.

@@ -118,6 +118,20 @@ impl<'a> Counterpart<'a> {
         }
     }
 
+    /// Adds the exported globals that a dump never names. It has them all the same, and leaves them unchanged.
+    pub fn lend_unused_globals(&self, dump: &mut Program) {
+        let is_plain = |theirs: &&Variable| {
+            theirs.storage == Storage::Global { exported: true }
+                && matches!(theirs.ty.innermost(), Type::Scalar(_))
+                && theirs.ty.size(self.program).is_some()
+        };
+        for theirs in self.program.variables.iter().filter(is_plain) {
+            if !dump.variables.iter().any(|ours| ours.is_static() && ours.name == theirs.name) {
+                dump.add_variable(Variable { span: crate::Span::default(), ..theirs.clone() });
+            }
+        }
+    }
+
     pub fn never_returns(&self, function: &str) -> bool {
         self.never_return.contains(function)
     }

@@ -33,6 +33,9 @@ pub fn pair(original: Program, transformed: Program) -> Result<(Program, Program
         };
         let mut program = reread(program, Omissions::From(&counterpart))?.program;
         counterpart.lend_handles(&mut program);
+        if is_gcc_dump(program.sources.file(FileId(0)).text()) {
+            counterpart.lend_unused_globals(&mut program);
+        }
         Ok(program)
     };
     let new_transformed =

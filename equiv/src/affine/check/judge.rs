@@ -8,7 +8,8 @@ use std::cell::{OnceCell, RefCell};
 
 use indexmap::IndexMap;
 use presv_parser::Span;
-use presv_parser::nest::{Affine, Atom, CheckKind, Cond, Nest, Node, Term};
+use presv_parser::ir::Scalar;
+use presv_parser::nest::{Access, Affine, Atom, Check, CheckKind, Cond, Nest, Node, Term};
 
 use super::spots::counters;
 use super::{Checked, Failure, Fault, Sides, Spot, Stop, Which};
@@ -45,7 +46,7 @@ impl<'a> Judge<'a> {
         let original = &sides.nests.original;
         let mut known = Polyhedron::new(sides.equal_parameters().map(Constraint::zero));
         let entry = original.body.iter().map_while(|node| match node {
-            Node::Check(check) if check.kind != CheckKind::Exact && check.certain => Some(check),
+            Node::Check(check) if is_trap(check) => Some(check),
             _ => None,
         });
         let extents = entry.filter(|check| check.kind == CheckKind::Extent).map(|check| &check.holds);
@@ -270,7 +271,9 @@ impl<'a> Judge<'a> {
         let mut conditions: Vec<_> =
             original.assumptions.iter().map(|assumption| (assumption.negated(), 0)).collect();
         if self.trusts_original {
-            conditions.extend(traps(original));
+            let is_wide = |&parameter| self.sides.type_of(parameter) == Some(Scalar::UNSIGNED_LONG);
+            let has_wide_sizes = self.sides.parameters.iter().any(is_wide);
+            conditions.extend(traps(original, has_wide_sizes));
         }
         let context = [&self.known, &self.ranges];
         for (condition, depth) in conditions {
@@ -318,16 +321,19 @@ impl Ledger {
 }
 
 /// The conditions under which a tree is sure to trap, each with the number of its counters.
-fn traps(nest: &Nest) -> Vec<(Cond, usize)> {
+fn traps(nest: &Nest, has_wide_sizes: bool) -> Vec<(Cond, usize)> {
     let mut traps = Vec::new();
     for spot in Spot::list(nest, Which::Original, |node| matches!(node, Node::Statement(_) | Node::Check(_)))
     {
         let needs = match spot.site.node {
-            Node::Check(check) if check.certain && check.kind != CheckKind::Exact => check.holds.clone(),
+            Node::Check(check) if is_trap(check) => check.holds.clone(),
             Node::Statement(statement) => {
                 let accesses =
                     statement.reads().into_iter().chain([(&statement.target, statement.guard.is_none())]);
-                Cond::all(accesses.filter(|&(_, certain)| certain).map(|(access, _)| in_bounds(access)))
+                let certain = accesses.filter(|&(_, certain)| certain);
+                Cond::all(certain.flat_map(|(access, _)| {
+                    [in_bounds(access), if has_wide_sizes { in_memory(access) } else { Cond::TRUE }]
+                }))
             }
             _ => continue,
         };
@@ -338,8 +344,23 @@ fn traps(nest: &Nest) -> Vec<(Cond, usize)> {
     traps
 }
 
+fn is_trap(check: &Check) -> bool {
+    check.certain && matches!(check.kind, CheckKind::Overflow | CheckKind::Extent)
+}
+
+/// No object has 2^63 bytes. Subscripts close to 2^64 are left alone, since they work as negative ones.
+fn in_memory(access: &Access) -> Cond {
+    let (most, wrapped) = (i128::from(i64::MAX) / i128::from(access.ty.size()), i128::from(i64::MAX) + 1);
+    Cond::all(access.subscripts.iter().map(|subscript| {
+        Cond::any([
+            Cond::less(subscript, &Term::constant(most)),
+            Cond::less(&Term::constant(wrapped), subscript),
+        ])
+    }))
+}
+
 /// Each subscript with a stated extent is inside it.
-pub(super) fn in_bounds(access: &presv_parser::nest::Access) -> Cond {
+pub(super) fn in_bounds(access: &Access) -> Cond {
     let stated = access
         .subscripts
         .iter()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use presv_parser::Span;
-use presv_parser::nest::{Atom, CheckKind, Store};
+use presv_parser::nest::{Atom, CheckKind, Node, Store};
 
 use super::judge::Ledger;
 use super::writers::require_written;
@@ -55,7 +55,11 @@ impl<'a> Checker<'a> {
             }
         }
         let checker = Checker { sides, solver, ledger };
-        let is_needed = |kind| kind != CheckKind::Overflow || problem.rules.strict_overflow;
+        let is_needed = |kind| match kind {
+            CheckKind::Exact | CheckKind::Extent => true,
+            CheckKind::Overflow => problem.rules.strict_overflow,
+            CheckKind::Address => false,
+        };
         conditions::checks(&checker.judge(), Which::Transformed, is_needed)?;
         Ok(checker)
     }
@@ -178,6 +182,10 @@ impl Judge<'_> {
         let (originals, copies) = (statements.original.len(), statements.transformed.len());
 
         let mut account = Account::default();
+        let is_assumed = |node: &Node| matches!(node, Node::Check(check) if check.kind == CheckKind::Address);
+        if sides.nests.as_ref().both().iter().any(|nest| !nest.sites(is_assumed).is_empty()) {
+            account.assumptions.push("no flattened subscript wraps around in 64-bit arithmetic".into());
+        }
         if let Some(origins) = &agreement.origins {
             account.lines.push(format!(
                 "each instance of the original's {} runs exactly once, in an order that keeps every dependence{sizes}",

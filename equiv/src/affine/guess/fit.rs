@@ -5,10 +5,10 @@
 
 use itertools::Itertools;
 use presv_parser::ir::VarId;
-use presv_parser::nest::{Affine, Atom, Cond};
+use presv_parser::nest::{Affine, Atom, Cond, Term};
 
 use super::echelon::{Echelon, cancel, lowest_terms};
-use super::trace::{Tracer, Write};
+use super::trace::{Trace, Tracer};
 use super::{Candidate, Care, Guess, Statements};
 use crate::affine::check::{Judge, Origin, Spot};
 use crate::affine::hints::sizes;
@@ -51,8 +51,8 @@ pub(super) fn by_tracing(
             .map(|candidate| Fit { candidate, equations: None, pairs: Vec::new(), borrowed: Vec::new() })
             .collect();
     }
-    let tracer = Tracer::new(judge, originals, copies);
-    let mut lessons = Vec::new();
+    let tracer = Tracer::new(judge, originals, copies, if care == Care::Quick { 60_000 } else { 2_000_000 });
+    let (mut lessons, mut unfinished) = (Vec::new(), Vec::new());
     // The deepest copies have the simplest maps, so the others can borrow from them.
     let mut order: Vec<_> = copies.iter().enumerate().collect();
     order.sort_by_key(|(_, (spot, _))| std::cmp::Reverse(spot.loops.len()));
@@ -61,6 +61,7 @@ pub(super) fn by_tracing(
         for _ in 0..MAX_FAILURES {
             let point = loop {
                 if let ([only], Care::Quick) = (&mut fits[id][..], care)
+                    && !only.pairs.is_empty()
                     && only.borrow(&lessons, &originals[only.candidate.statement].0, spot)
                 {
                     guess.is_borrowed = true;
@@ -68,8 +69,8 @@ pub(super) fn by_tracing(
                 }
                 let Some(point) = unexplained(judge, spot, &fits[id], &avoided)? else { break None };
                 let before = rank(&fits[id]);
-                let Some((theirs, ours)) = tracer.writes(&copy.target, &point)? else { break Some(point) };
-                if !learn(judge, &mut fits, &point, &theirs, &ours) {
+                let Some(trace) = tracer.writes(&copy.target, &point)? else { break Some(point) };
+                if !learn(judge, copies, &mut fits, &point, &trace) {
                     guess.suspects.push(point.clone());
                 }
                 if rank(&fits[id]) == before {
@@ -78,6 +79,7 @@ pub(super) fn by_tracing(
             };
             // The sides differ there, but perhaps not at larger sizes.
             let Some(point) = point else { break };
+            unfinished.push(id);
             avoided =
                 Polyhedron::new(sizes(&point).map(|(atom, value)| {
                     Constraint::at_least_zero(Affine::from(atom.clone()) + (-value - 2))
@@ -100,6 +102,12 @@ pub(super) fn by_tracing(
                 }
             }
         }
+    }
+    for id in unfinished {
+        if let [only] = &mut fits[id][..] {
+            only.borrow(&lessons, &originals[only.candidate.statement].0, &copies[id].0);
+        }
+        guess.is_borrowed = true;
     }
     for (id, fits) in fits.iter().enumerate().filter(|(_, fits)| !fits.is_empty()) {
         let is_seen = fits.iter().any(|fit| fit.equations.is_some());
@@ -152,11 +160,17 @@ fn unexplained(
 }
 
 /// Takes in the writes to one cell. False if they do not pair up.
-fn learn(judge: &Judge<'_>, fits: &mut [Vec<Fit>], sizes: &Point, theirs: &[Write], ours: &[Write]) -> bool {
+fn learn(
+    judge: &Judge<'_>,
+    copies: &Statements<'_>,
+    fits: &mut [Vec<Fit>],
+    sizes: &Point,
+    trace: &Trace,
+) -> bool {
     let parameters =
         judge.sides.parameters.iter().map(|&var| (Atom::Param(var), sizes.get(&Atom::Param(var))));
     let parameters: Vec<_> = parameters.collect();
-    let mut pairs = Vec::new();
+    let (theirs, ours, mut pairs) = (&trace.writes.original, &trace.writes.transformed, Vec::new());
     for (original, copy) in theirs.iter().zip(ours).filter(|(_, copy)| !fits[copy.statement].is_empty()) {
         let counters = copy.counters.iter().zip(0..).map(|(&value, depth)| (Atom::Counter(depth), value));
         let instance = original
@@ -164,7 +178,15 @@ fn learn(judge: &Judge<'_>, fits: &mut [Vec<Fit>], sizes: &Point, theirs: &[Writ
             .iter()
             .enumerate()
             .map(|(position, &value)| (Family::First.atom(position), value));
-        let point = Point(parameters.iter().cloned().chain(counters).chain(instance).collect());
+        let mut point = Point(parameters.iter().cloned().chain(counters).chain(instance).collect());
+        // A counter with a single value is written as a floor, which then shows in the subscripts.
+        let forms = copies[copy.statement].1.target.subscripts.iter().filter_map(Term::as_affine);
+        for (atom, _) in forms.flat_map(Affine::terms) {
+            if matches!(atom, Atom::Floor(_)) && point.0.iter().all(|(other, _)| other != atom) {
+                let value = Affine::from(atom.clone()).evaluate(&point.values());
+                point.0.extend(value.map(|value| (atom.clone(), value)));
+            }
+        }
         let agrees = |fit: &Fit| {
             let holds = |equation: &Affine| equation.evaluate(&point.values()) == Some(0);
             fit.candidate.statement == original.statement && fit.candidate.equations.iter().all(holds)
@@ -172,10 +194,11 @@ fn learn(judge: &Judge<'_>, fits: &mut [Vec<Fit>], sizes: &Point, theirs: &[Writ
         let Some(position) = fits[copy.statement].iter().position(agrees) else { return false };
         pairs.push((copy.statement, position, point));
     }
-    if theirs.len() == ours.len() {
+    let pairs_up = theirs.len() == ours.len() || !trace.is_complete;
+    if pairs_up {
         pairs.into_iter().for_each(|(copy, position, point)| fits[copy][position].add(&point));
     }
-    theirs.len() == ours.len()
+    pairs_up
 }
 
 impl Fit {
@@ -198,10 +221,9 @@ impl Fit {
         equations.retain(|equation| !equation.is_too_large());
     }
 
-    /// Completes the map from lessons that its pairs agree with, if it has any pair.
+    /// Completes the map from lessons that its pairs agree with.
     fn borrow(&mut self, lessons: &[Lesson], original: &Spot<'_>, copy: &Spot<'_>) -> bool {
-        let Some(mut echelon) = Echelon::of(&self.candidate.equations).filter(|_| !self.pairs.is_empty())
-        else {
+        let Some(mut echelon) = Echelon::of(&self.candidate.equations) else {
             return false;
         };
         let mut borrowed = Vec::new();

@@ -10,6 +10,7 @@ use presv_parser::nest::{Access, Affine, Atom, Cond, Node, Statement, Store, Ter
 use super::Statements;
 use crate::affine::check::{Judge, Spot};
 use crate::affine::sets::{Constraint, Family, Limit, Point, Polyhedron};
+use crate::problem::Pair;
 
 /// An instance of a statement.
 pub(super) struct Write {
@@ -17,7 +18,16 @@ pub(super) struct Write {
     pub counters: Vec<i128>,
 }
 
+/// The first writes to a cell on each side.
+pub(super) struct Trace {
+    pub writes: Pair<Vec<Write>>,
+    /// Are there no more?
+    pub is_complete: bool,
+}
+
 pub(super) struct Tracer<'a> {
+    /// A run ends after so many steps.
+    max_steps: u64,
     judge: &'a Judge<'a>,
     original: Side<'a>,
     transformed: Side<'a>,
@@ -44,16 +54,15 @@ struct Run<'a> {
     counters: Vec<i128>,
     writes: Vec<Write>,
     steps: u64,
+    max_steps: u64,
 }
-
-/// A trace that takes more steps is given up.
-const MAX_STEPS: u64 = 3_000_000;
 
 impl<'a> Tracer<'a> {
     pub fn new(
         judge: &'a Judge<'a>,
         originals: &'a Statements<'a>,
         copies: &'a Statements<'a>,
+        max_steps: u64,
     ) -> Tracer<'a> {
         let side = |statements: &'a Statements<'a>, body| Side {
             statements,
@@ -62,6 +71,7 @@ impl<'a> Tracer<'a> {
         };
         let nests = &judge.sides.nests;
         Tracer {
+            max_steps,
             judge,
             original: side(originals, &nests.original.body),
             transformed: side(copies, &nests.transformed.body),
@@ -69,14 +79,18 @@ impl<'a> Tracer<'a> {
     }
 
     /// The original's and the transformed side's writes to the cell that `target` is at a point.
-    pub fn writes(&self, target: &Access, point: &Point) -> Result<Option<(Vec<Write>, Vec<Write>)>, Limit> {
+    pub fn writes(&self, target: &Access, point: &Point) -> Result<Option<Trace>, Limit> {
         let cell: Option<Vec<_>> =
             target.subscripts.iter().map(|subscript| subscript.evaluate(&point.values())).collect();
         let (Some(cell), Some(partner)) = (cell, self.judge.sides.partner(target.store)) else {
             return Ok(None);
         };
-        let Some(theirs) = self.run(&self.original, partner, &cell, point)? else { return Ok(None) };
-        Ok(self.run(&self.transformed, target.store, &cell, point)?.map(|ours| (theirs, ours)))
+        let (original, has_all_theirs) = self.run(&self.original, partner, &cell, point)?;
+        let (transformed, has_all_ours) = self.run(&self.transformed, target.store, &cell, point)?;
+        Ok(Some(Trace {
+            writes: Pair { original, transformed },
+            is_complete: has_all_theirs && has_all_ours,
+        }))
     }
 
     fn run(
@@ -85,8 +99,16 @@ impl<'a> Tracer<'a> {
         store: Store,
         cell: &[i128],
         sizes: &Point,
-    ) -> Result<Option<Vec<Write>>, Limit> {
-        let mut run = Run { side, sizes, cell, counters: Vec::new(), writes: Vec::new(), steps: 0 };
+    ) -> Result<(Vec<Write>, bool), Limit> {
+        let mut run = Run {
+            side,
+            sizes,
+            cell,
+            counters: Vec::new(),
+            writes: Vec::new(),
+            steps: 0,
+            max_steps: self.max_steps,
+        };
         let mut active = Vec::new();
         for (id, (spot, statement)) in
             side.statements.iter().enumerate().filter(|(_, (_, statement))| statement.target.store == store)
@@ -101,7 +123,7 @@ impl<'a> Tracer<'a> {
         }
         let finished = run.sequence(&side.tree, &active);
         self.judge.solver.spend(1 + run.steps / 64)?;
-        Ok(finished.map(|()| run.writes))
+        Ok((run.writes, finished.is_some()))
     }
 }
 
@@ -129,7 +151,7 @@ impl Run<'_> {
     fn part(&mut self, part: &Part<'_>, active: &[usize]) -> Option<()> {
         self.steps += active.len() as u64;
         match part.node {
-            _ if self.steps > MAX_STEPS => None,
+            _ if self.steps > self.max_steps => None,
             Node::Statement(statement) => {
                 let subscripts =
                     statement.target.subscripts.iter().map(|subscript| subscript.evaluate(&self.values()));
@@ -166,7 +188,7 @@ impl Run<'_> {
                     let inside: smallvec::SmallVec<[_; 8]> = inside.map(|(id, _)| *id).collect();
                     self.steps += 1;
                     self.counters.push(value);
-                    self.sequence(&part.bodies[0], &inside).filter(|()| self.steps <= MAX_STEPS)?;
+                    self.sequence(&part.bodies[0], &inside).filter(|()| self.steps <= self.max_steps)?;
                     self.counters.pop();
                     value += step;
                 }

@@ -63,6 +63,9 @@ impl Meaning<'_, '_> {
             return self.reject("a call that was not inlined");
         }
         let name = if recurses { "the function itself" } else { plain(&program[id].name) };
+        if matches!(name, "strtok" | "setbuf" | "setvbuf") {
+            return self.reject("a library function that keeps a pointer for later calls");
+        }
         let mut seen = Seen { shape: name.to_owned(), ..Seen::default() };
         self.see_arguments(bindings, &mut seen, arguments, recurses);
         if !is_standard_io(name) {
