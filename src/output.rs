@@ -72,6 +72,12 @@ pub fn refuse_overwrite(path: &Path, inputs: &[PathBuf]) -> Result<(), Failure> 
     Ok(())
 }
 
+/// Fails when `path` is a header or a file of labels, which a run over a folder may read without listing it.
+pub fn refuse_supporting_file(path: &Path) -> Result<(), Failure> {
+    let is_input = path.extension().is_some_and(|it| it == "h") || path.ends_with("truth.json");
+    refuse_overwrite(path, &Vec::from_iter(is_input.then(|| path.to_owned())))
+}
+
 /// The files that programs were read from, headers included.
 pub fn inputs_of<'a>(programs: impl IntoIterator<Item = &'a Program>) -> Vec<PathBuf> {
     programs.into_iter().flat_map(|program| program.sources.files()).map(|file| file.name().into()).collect()

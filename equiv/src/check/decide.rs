@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use itertools::Itertools;
-use presv_parser::ir::FunctionId;
+use presv_parser::ir::{FunctionId, Program};
 use presv_parser::kernel::Kernel;
 
 use super::attempts::{self, Attempt, Failure};
@@ -28,6 +28,7 @@ pub(super) fn decide(task: &Task) -> Result<FunctionResult, Refusal> {
     let mut decision = Decision { task, failures: Vec::new(), tried: Vec::new(), advice: Vec::new() };
     let outcome = decision.reach()?;
     let mut assumptions = task.claim.in_words(programs.original, task.options);
+    assumptions.extend(programs.both().into_iter().flat_map(Program::assumptions));
     if let Outcome::Proved { method, account } = &outcome {
         assumptions.insert(
             0,

@@ -10,6 +10,7 @@ mod claim;
 mod decide;
 mod division;
 mod fragments;
+mod memory;
 mod observations;
 mod pairing;
 mod posing;

@@ -9,10 +9,12 @@ use itertools::Itertools;
 use presv_parser::ir::{Callee, Expr, FunctionId, InstrKind, Program, Scalar, Storage, Type, VarId};
 use presv_parser::kernel::{Kernel, NotModelled, Recipe, spell_out_loops};
 
-use super::observations::address_taken;
+use super::Task;
+use super::memory::{
+    about_memory, hidden_storage, new_write_to_shared_memory, take_sizes_as_scalars, written,
+};
 use super::pairing::is_same_shape;
 use super::sameness::Matcher;
-use super::{Task, aliasing};
 use crate::Explanation;
 use crate::problem::{Cause, Pair, Problem, Stuck};
 
@@ -116,9 +118,11 @@ pub(super) fn pose(
     let named = kernels.as_ref().map(|kernel| BTreeSet::from_iter(kernel.variables()));
     links.extend(static_links(task, kernels.as_ref(), named.as_ref(), &conditions, ignored)?);
 
-    let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+    let (mut inputs, mut outputs, mut objects) = (Vec::new(), Vec::new(), Vec::new());
     for link in links {
-        for pair in parts(task, kernels.as_ref(), named.as_ref(), &link)? {
+        let parts = parts(task, kernels.as_ref(), named.as_ref(), &link)?;
+        objects.extend(link.starts_equal.then(|| parts.clone()));
+        for pair in parts {
             let source = &task.pairing.programs.original[link.variables.original];
             // The caller keeps its own copy of a struct, but shares what that points to.
             let is_copy = source.by_value
@@ -139,14 +143,12 @@ pub(super) fn pose(
     conditions.retain(|condition| reads_only_scalars(kernels.original.program(), condition));
     let result_observed = kernels.original.function().result != Type::Void;
     let (inputs, outputs) = (inputs.into_iter().unique().collect(), outputs.into_iter().unique().collect());
-    let problem =
+    let mut problem =
         Problem { kernels, inputs, outputs, result_observed, assumptions: conditions, rules: task.rules };
-    Ok(Posed {
-        gap: new_write_to_shared_memory(task, &problem)
-            .or_else(|| hidden_storage(task, &problem, named.as_ref())),
-        problem,
-        assumptions,
-    })
+    let gap = new_write_to_shared_memory(task, &problem, &objects)
+        .or_else(|| hidden_storage(task, &problem, named.as_ref()));
+    take_sizes_as_scalars(&mut problem, &objects);
+    Ok(Posed { problem, assumptions, gap })
 }
 
 fn is_ignored(task: &Task, variables: Pair<VarId>, ignored: &[String]) -> bool {
@@ -271,108 +273,6 @@ fn parts(
     // A pointer that is only handed on, such as `stderr`, has no parts but is an input.
     let is_named = named.zip(link.variables).both().into_iter().any(|(named, var)| named.contains(&var));
     Ok(if pairs.is_empty() && is_named { vec![link.variables] } else { pairs })
-}
-
-/// What a kernel takes for granted about the memory behind its pointers.
-fn about_memory(task: &Task, kernel: &Kernel, inputs: &[Pair<VarId>]) -> Vec<String> {
-    let (source, closed) = (task.pairing.programs.original, kernel.program());
-    let is_behind_pointer = |var: VarId| {
-        kernel.has_row_pointers(var)
-            || source
-                .variables
-                .get(var.index())
-                .is_none_or(|variable| matches!(variable.ty, Type::Pointer(_)))
-    };
-    let inputs = || inputs.iter().map(|pair| pair.original).unique();
-    let may_overlap =
-        |&var: &VarId| closed[var].ty.is_array() || matches!(closed[var].storage, Storage::Global { .. });
-    let memory: Vec<_> = inputs().filter(may_overlap).collect();
-    let mut words = Vec::new();
-    if memory.len() > 1 && memory.iter().any(|&var| closed[var].ty.is_array() && is_behind_pointer(var)) {
-        let names = memory.iter().map(|&var| format!("`{}`", closed[var].name)).join(", ");
-        words.push(format!("of {names}, none that is written overlaps another"));
-    }
-    let with_rows = inputs().filter(|&var| kernel.has_row_pointers(var));
-    words.extend(with_rows.map(|var| {
-        format!("the pointers that lead to `{}` are valid, and its rows do not overlap", closed[var].name)
-    }));
-    words
-}
-
-/// Arrays that the original only reads may overlap, so a kernel cannot model a write to one.
-fn new_write_to_shared_memory(task: &Task, problem: &Problem) -> Option<Stuck> {
-    let (source, closed) = (task.pairing.programs.original, problem.kernels.original.program());
-    let written = problem.kernels.as_ref().map(written);
-    let is_pointer = |var: VarId| {
-        source.variables.get(var.index()).is_none_or(|variable| matches!(variable.ty, Type::Pointer(_)))
-    };
-    let is_memory =
-        |pair: &&Pair<VarId>| closed[pair.original].ty.is_array() || closed[pair.original].is_static();
-    let only_read: Vec<_> = problem
-        .inputs
-        .iter()
-        .filter(is_memory)
-        .filter(|pair| !written.original.contains(&pair.original))
-        .collect();
-    let is_new = |pair: &&&Pair<VarId>| {
-        written.transformed.contains(&pair.transformed) && problem.outputs.contains(pair)
-    };
-    let may_overlap = |(a, b): &(&&Pair<VarId>, &&Pair<VarId>)| {
-        a != b && (is_pointer(a.original) || is_pointer(b.original))
-    };
-    let (target, other) = only_read.iter().filter(is_new).cartesian_product(&only_read).find(may_overlap)?;
-    let (program, other) = (problem.kernels.transformed.program(), &closed[other.original].name);
-    let target = &program[target.transformed];
-    let why = Explanation::new(format!(
-        "only the transformed side writes `{}`, which may overlap `{other}`",
-        target.name
-    ));
-    Some(Stuck::new(
-        Cause::Mismatch,
-        why.label(program.locate(target.span), "the original never writes this"),
-    ))
-}
-
-/// What kernels do not show: initialisers that make variables overlap, and the size of an array that is handed to a callee.
-fn hidden_storage(task: &Task, problem: &Problem, named: Pair<&BTreeSet<VarId>>) -> Option<Stuck> {
-    let stuck = |program: &Program, var: VarId, message: String| {
-        Some(Stuck::new(
-            Cause::Mismatch,
-            Explanation::new(message).label(program.locate(program[var].span), "declared here"),
-        ))
-    };
-    for ((program, kernel), named) in task.pairing.programs.zip(problem.kernels.as_ref()).zip(named).both() {
-        let sources = program
-            .var_ids()
-            .filter(|&var| kernel.parts(var).iter().any(|part| named.contains(part)))
-            .collect();
-        if let Some((a, b)) = aliasing::initial_overlap(program, &sources) {
-            return stuck(
-                program,
-                b,
-                format!("`{}` and `{}` start out reaching the same memory", program[a].name, program[b].name),
-            );
-        }
-    }
-    let (closed, handed_on) =
-        (problem.kernels.as_ref().map(Kernel::program), address_taken(problem.kernels.transformed.body()));
-    let is_resized = |pair: &&Pair<VarId>| {
-        let sizes = closed.zip(**pair).map(|(program, var)| program[var].ty.size(program));
-        handed_on.contains(&pair.transformed) && sizes.original != sizes.transformed
-    };
-    let resized = problem.inputs.iter().chain(&problem.outputs).find(is_resized)?.transformed;
-    stuck(
-        closed.transformed,
-        resized,
-        format!("`{}` goes to a callee, and has another size on each side", closed.transformed[resized].name),
-    )
-}
-
-/// The variables that a kernel may write.
-fn written(kernel: &Kernel) -> BTreeSet<VarId> {
-    let mut written = address_taken(kernel.body());
-    written.extend(kernel.body().instrs().filter_map(|instr| instr.target()));
-    written
 }
 
 fn is_recursive(kernel: &Kernel) -> bool {

@@ -5,7 +5,10 @@
 //! at its start, and must restore it at its end.
 
 use itertools::Itertools;
-use presv_parser::ir::{BlockId, Body, Expr, Function, FunctionId, InstrKind, Program, Storage, Type, VarId};
+use presv_parser::cfg::Cfg;
+use presv_parser::ir::{
+    BinaryOp, BlockId, Body, Expr, Function, FunctionId, Instr, InstrKind, Program, Storage, Type, VarId,
+};
 use presv_parser::kernel::{Liveness, Region, named_in_block, outline};
 
 use super::aliasing;
@@ -70,7 +73,10 @@ impl Division<'_> {
             outlined.as_ref().map(|side| side.1),
             &[],
         )?;
-        posing::pose(task, kernels, links, self.lasting_conditions(), &self.ignored_after(regions.original))
+        let constants = links.iter().filter(|link| link.starts_equal);
+        let constants = constants.filter_map(|link| self.constant(link.variables.original, regions.original));
+        let conditions = self.lasting_conditions().into_iter().chain(constants).collect();
+        posing::pose(task, kernels, links, conditions, &self.ignored_after(regions.original))
     }
 
     /// The corresponding variables that a pair of regions uses.
@@ -206,6 +212,26 @@ impl Division<'_> {
         self.bodies.as_ref().zip(variables).both().into_iter().all(|(body, var)| {
             body.instrs().all(|instr| instr.target() != Some(var)) && !address_taken(body).contains(&var)
         })
+    }
+
+    /// That a local has its value when a region starts, if it is set once, to a constant, on the way there.
+    fn constant(&self, var: VarId, region: &Region) -> Option<Expr> {
+        let (variable, body) = (&self.task.pairing.programs.original[var], &self.bodies.original);
+        let instrs = body.block_ids().flat_map(|id| body[id].instrs.iter().map(move |instr| (id, instr)));
+        let names = |(_, instr): &(BlockId, &Instr)| match &instr.kind {
+            InstrKind::Unsupported(code) => code.variables.contains(&var),
+            _ => instr.target() == Some(var),
+        };
+        let (block, instr) = instrs.filter(names).exactly_one().ok()?;
+        let InstrKind::Assign { place, value } = &instr.kind else { return None };
+        let holds = variable.storage == Storage::Local
+            && place.as_var().is_some()
+            && value.as_integer().is_some()
+            && !region.blocks.contains(&block)
+            && block != region.entry
+            && !address_taken(body).contains(&var)
+            && Cfg::new(body).dominates(block, region.entry);
+        holds.then(|| Expr::binary(BinaryOp::Eq, Expr::load(place.clone(), value.ty), value.clone()))
     }
 
     /// The conditions that still hold when a region starts, because nothing changes what they read.

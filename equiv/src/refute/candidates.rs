@@ -118,6 +118,17 @@ impl<'a> Candidates<'a> {
         })
     }
 
+    /// Like [`Candidates::small`], but every other input has cells next to the constants in the text.
+    pub(super) fn small_or_telling(&mut self, seed: u64) -> Input {
+        let mut input = self.small(seed / 2);
+        if seed % 2 == 1 {
+            let near = self.constants().0.into_iter().flat_map(|value| [value, value.wrapping_add(1)]);
+            let reals = SPECIAL_REALS[2..8].iter().copied().map(Value::Float).collect();
+            input.data = Data::among(seed, near.chain([1]).map(Value::Int).collect(), reals);
+        }
+        input
+    }
+
     fn tiny(&mut self) -> Vec<Input> {
         let patterns: [[i64; 3]; 4] = [[3, 4, 5], [2, 1, 2], [1, 3, 0], [0, -2, 1]];
         let input = |(seed, pattern): (usize, [i64; 3])| {

@@ -136,9 +136,10 @@ impl Input {
                 .and_then(|root| Some((root, interface.roots[root].number()?)))
             {
                 Some((root, ty)) => self.scalars[root] = convert(value, ty),
-                None if subscripts.is_empty() && !is_added => {}
                 None => {
                     let name = variable.name.replace("->", ".").replace("[]", "");
+                    // A kernel may have made a scalar of the first cell behind a pointer.
+                    self.cells.extend(subscripts.is_empty().then(|| ((name.clone(), vec![0]), value)));
                     self.cells.insert((name, subscripts.to_vec()), value);
                 }
             }

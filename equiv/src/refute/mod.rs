@@ -111,7 +111,11 @@ fn small_inputs(subject: &Subject, count: usize) -> Vec<Vec<(String, Vec<i64>, V
         });
         Some(scalars.chain(cells).collect())
     };
-    (0..8 * count as u64).map(|seed| candidates.small(seed)).filter_map(describe).take(count).collect()
+    (0..8 * count as u64)
+        .map(|seed| candidates.small_or_telling(seed))
+        .filter_map(describe)
+        .take(count)
+        .collect()
 }
 
 fn find(subject: &Subject, hints: &[Hint], scope: Scope) -> Option<Race> {

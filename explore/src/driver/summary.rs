@@ -134,6 +134,7 @@ impl Coverage {
         ];
         let mut assumptions = assumptions_of_faults();
         assumptions.extend(conditional.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text));
+        assumptions.extend(code.program.assumptions());
         assumptions
     }
 }

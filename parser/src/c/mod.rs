@@ -48,10 +48,12 @@ pub(crate) fn parse(name: &str, text: &str, options: &Options) -> Result<Program
         let unit =
             preprocess::run(&mut sources, file, options, &[]).map_err(|fault| fault.locate(&sources))?;
         match syntax::parse_file(&unit).and_then(|ast| lower::program(&unit, &ast, options)) {
-            Ok(program) => Ok(Program { sources, ..program }),
+            Ok(program) => Ok(Program { sources, missing_headers: unit.unknown_headers, ..program }),
             Err(Fault { span, cause }) => {
-                let hint =
-                    unit.unknown_header.map(|name| format!(" (<{name}> was not found; -I adds a folder)"));
+                let hint = unit
+                    .unknown_headers
+                    .first()
+                    .map(|name| format!(" (<{name}> was not found; -I adds a folder)"));
                 Err(Fault::new(span, cause + &hint.unwrap_or_default()).locate(&sources))
             }
         }

@@ -18,6 +18,8 @@ pub struct Program {
     pub structs: Vec<Struct>,
     /// Was it read from C? Only then can a C program include it.
     pub is_c: bool,
+    /// Each `<header>` that was neither found nor known, and so was taken to be empty.
+    pub missing_headers: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -180,6 +182,13 @@ impl Program {
             }
         }
         reached
+    }
+
+    /// What a result about it takes for granted because of the way it was read.
+    pub fn assumptions(&self) -> impl Iterator<Item = String> {
+        let words =
+            |name| format!("<{name}>, which was not found (see -I), has no macro that changes the code");
+        self.missing_headers.iter().map(words)
     }
 
     /// The path of the main file.

@@ -15,7 +15,7 @@ use crate::ir::{
 };
 
 /// Limits on what inlining may build, since it can grow exponentially.
-const MOST_INLINED_ITEMS: usize = 500_000;
+const MOST_INLINED_ITEMS: usize = 1_000_000;
 const DEEPEST_CALL_CHAIN: usize = 200;
 
 /// The body of `root` with its callees inlined. New variables are added to `program`.
@@ -176,8 +176,12 @@ impl Inliner<'_> {
         block: BlockId,
     ) -> Result<BlockId, Obstacle> {
         self.items += callee.blocks.len() + callee.instrs().count() + callee.locals.len();
+        callee
+            .blocks
+            .iter()
+            .for_each(|block| block.for_each_operand(&mut |operand| operand.walk(&mut |_| self.items += 1)));
         if self.items > MOST_INLINED_ITEMS {
-            return Err(Obstacle::new(site.span, format!("inlining over {MOST_INLINED_ITEMS} instructions")));
+            return Err(Obstacle::new(site.span, format!("inlining over {MOST_INLINED_ITEMS} operations")));
         }
         let (mut copy, parameters) = self.instance(site.callee, callee);
         let (first_block, first_construct) = (body.blocks.len(), body.constructs.len());

@@ -14,6 +14,7 @@
 
 mod cursor;
 mod edit;
+mod first_cells;
 mod formula;
 mod implied;
 mod inline;

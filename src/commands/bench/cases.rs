@@ -65,5 +65,12 @@ fn label(variant: &Path) -> Result<Label, Failure> {
     let Ok(text) = fs::read(&path) else { return Ok(Label::default()) };
     let mut labels: BTreeMap<String, Label> = serde_json::from_slice(&text)
         .map_err(|error| Failure::new(format!("{}: {error}", path.display())))?;
+    let is_known =
+        |word: &&String| ["equivalent", "not-equivalent", "race", "unknown", "error"].contains(&&***word);
+    if let Some(word) =
+        labels.values().flat_map(|label| label.expect.iter().chain(&label.or)).find(|word| !is_known(word))
+    {
+        return Err(Failure::new(format!("{}: `{word}` is no verdict", path.display())));
+    }
     Ok(labels.remove(&*variant.file_name().unwrap_or_default().to_string_lossy()).unwrap_or_default())
 }

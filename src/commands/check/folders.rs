@@ -59,7 +59,10 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
     let unpaired = paired.unpaired.as_ref().both().into_iter().flatten();
     let inputs: Vec<_> =
         paired.pairs.iter().flat_map(|pair| pair.as_ref().both()).chain(unpaired).cloned().collect();
-    args.junit.iter().try_for_each(|path| output::refuse_overwrite(path, &inputs))?;
+    if let Some(path) = &args.junit {
+        output::refuse_overwrite(path, &inputs)?;
+        output::refuse_supporting_file(path)?;
+    }
 
     let mut rows = check_all(args, &paired.pairs);
     rows.extend(paired.unpaired.original.iter().map(|path| Row::unpaired(Some(path), None)));

@@ -10,6 +10,7 @@ mod text;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use presv_equiv::check::{self, Options, Outcome, Report};
 use presv_equiv::problem::Pair;
 use presv_parser::ir::Program;
@@ -94,8 +95,16 @@ fn files(args: &Args) -> Result<Exit, Failure> {
     let paths = Pair { original: args.original.as_path(), transformed: args.transformed.as_path() };
     let programs = Arc::new(load(paths, &args.claim.reading(&args.input))?);
     let inputs = output::inputs_of((*programs).as_ref().both());
-    for path in [&args.witness, &args.report, &args.junit].into_iter().flatten() {
-        output::refuse_overwrite(path, &inputs)?;
+    let outputs = || [&args.witness, &args.report, &args.junit].into_iter().flatten();
+    outputs().try_for_each(|path| output::refuse_overwrite(path, &inputs))?;
+    if let Some(path) = outputs().duplicates().next() {
+        return Err(Failure::new(format!("{} is given for two outputs", path.display())));
+    }
+    for name in &args.input.size_macros {
+        let uses = |program: &Program| program.variables.iter().any(|variable| variable.name == *name);
+        if !(*programs).as_ref().both().into_iter().any(uses) {
+            output::complain(&format!("warning: neither file uses the macro of `--param {name}`\n"));
+        }
     }
     let mut options = args.claim.options();
     options.record_obligations = args.obligations.is_some();

@@ -78,7 +78,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
             let share = time.saturating_sub(started.elapsed()) / if done + 1 == count { 1 } else { 2 };
             let (texts, conditions): (Vec<_>, Vec<_>) = conditions.into_iter().unzip();
             let mut finding = race::decide(&shared, function, &conditions, share);
-            finding.assumptions.extend(texts);
+            finding.assumptions.extend(texts.into_iter().chain(shared.assumptions()));
             finding
         };
         entries.into_iter().zip(conditions).enumerate().map(decide).collect::<Vec<_>>()

@@ -46,6 +46,8 @@ struct Seen {
     written: Vec<(VarId, String)>,
     /// The variables that `scanf` fills.
     filled: Vec<VarId>,
+    /// The cells that it fills, by their names in `written`.
+    cells: Vec<(String, Vec<Term>)>,
 }
 
 impl Meaning<'_, '_> {
@@ -84,10 +86,16 @@ impl Meaning<'_, '_> {
             bindings.set(Holds::Effects, after);
         }
         for (var, label) in &seen.written {
-            let value = self.outcome(after, label, &program[*var].ty);
+            let cell = seen.cells.iter().find(|(own, _)| own == label).map(|(_, cell)| cell);
+            let ty = if cell.is_some() { program[*var].ty.innermost() } else { &program[*var].ty };
+            let mut value = self.outcome(after, label, ty);
             call.delivered.extend(
                 program[*var].cell_type().filter(|_| seen.filled.contains(var)).map(|ty| (value, ty)),
             );
+            if let Some(cell) = cell {
+                let array = bindings.get(self, Holds::Var(*var));
+                value = self.terms.store(array, cell, value);
+            }
             bindings.set(Holds::Var(*var), value);
         }
         if let Some(var) = result {
@@ -163,14 +171,24 @@ impl Meaning<'_, '_> {
             if !is_external {
                 seen.values.extend(self.extents(bindings, self.side, var).into_iter().flatten());
             }
-            if fields
-                .get(position)
-                .is_some_and(|field| field.is_some_and(|ty| program[var].ty == Type::Scalar(ty)))
-            {
+            let is_field = |position: usize| {
+                fields
+                    .get(position)
+                    .is_some_and(|&field| field.is_some() && field == program[var].cell_type())
+            };
+            let is_filled =
+                (0..arguments.len()).all(|at| target(&arguments[at]) != Some(var) || is_field(at));
+            if is_filled {
                 self.inputs.assumptions.insert("scanf converts all its fields".to_owned());
                 seen.filled.push(var);
             } else {
                 seen.values.push(bindings.get(self, Holds::Var(var)));
+            }
+            if is_filled && program[var].ty.is_array() {
+                let label = format!("argument{position}");
+                seen.cells.push((label.clone(), self.cell(bindings, place)));
+                seen.written.push((var, label));
+                continue;
             }
             if first == position && !program[var].constant {
                 let parameter = self.inputs.kernel(self.side).function().parameters.get(position);

@@ -248,7 +248,7 @@ impl<'a, 'p> Meaning<'a, 'p> {
 
     /// The subscripts of a place, which must be in bounds. What the caller supplies has the
     /// original's extents, whatever the transformed side declares.
-    fn cell(&mut self, bindings: &mut dyn Bindings, place: &Place) -> Vec<Term> {
+    pub(super) fn cell(&mut self, bindings: &mut dyn Bindings, place: &Place) -> Vec<Term> {
         let cell = self.subscripts(bindings, place);
         let Some(var) = place.root() else { return Vec::new() };
         if cell.len() != place.path.len() || cell.len() != self.program[var].ty.extents().len() {

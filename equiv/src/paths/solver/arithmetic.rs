@@ -73,6 +73,8 @@ impl Arithmetic {
             Op::Float(bits, ty) => self.opaque(terms, term, &format!("{ty:?}.{bits:x}")),
             Op::Name(index) => self.opaque(terms, term, &symbol_name(terms, index)),
             Op::Not => self.boolean(args[0]).not().into(),
+            // SMT-LIB has no empty conjunction.
+            Op::And if args.is_empty() => Bool::from_bool(true).into(),
             Op::And => Bool::and(&args.iter().map(|&arg| self.boolean(arg)).collect::<Vec<_>>()).into(),
             Op::Ite => self.boolean(args[0]).ite(self.formula(args[1]), self.formula(args[2])),
             Op::Same => self.formula(args[0]).eq(self.formula(args[1])).into(),

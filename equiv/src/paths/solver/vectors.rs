@@ -49,6 +49,7 @@ impl Vectors {
         Some(match *terms.op(term) {
             Op::Bool(truth) => Bool::from_bool(truth),
             Op::Not => self.boolean(terms, args[0]).not(),
+            Op::And if terms.args(term).is_empty() => Bool::from_bool(true),
             Op::And => Bool::and(&args.iter().map(|&arg| self.boolean(terms, arg)).collect::<Vec<_>>()),
             Op::Ite => {
                 self.boolean(terms, args[0]).ite(&self.boolean(terms, args[1]), &self.boolean(terms, args[2]))

@@ -68,6 +68,20 @@ impl Includes {
         let own_macros: BTreeSet<&str> =
             repeated().flat_map(|names| &names.macros).map(String::as_str).collect();
 
+        // The second side does not read such a header again, so it uses what the first one defined there.
+        let defined_once = programs.zip(scans.as_ref()).map(|(program, scans)| {
+            let is_once = |span: Span| scans.get(span.file.0 as usize).is_some_and(|it| it.is_included_once);
+            let variables = program.variables.iter().map(|variable| (&variable.name, variable.span));
+            let functions = program.functions.iter().map(|function| (&function.name, function.span));
+            let found =
+                variables.chain(functions).filter(|(name, span)| is_once(*span) && names.contains(&***name));
+            found.map(|(name, _)| name).collect::<BTreeSet<_>>()
+        });
+        for name in defined_once.original.intersection(&defined_once.transformed) {
+            before +=
+                &format!("#define {} {}\n", renamed(Side::Transformed, name), renamed(Side::Original, name));
+        }
+
         let side = |side: Side| -> Result<[String; 2], String> {
             let (program, scans) = (side.of(programs), side.of(scans.as_ref()));
             let is_macro_only = |name: &str| {

@@ -117,7 +117,7 @@ impl<'a> Lowerer<'a> {
         if known.is_none() && !is_own {
             known = self.library_symbol(name, span)?;
         }
-        let id = match (known, &self.unit.unknown_header) {
+        let id = match (known, self.unit.unknown_headers.first()) {
             (Some(Binding::Function(id)), _) => id,
             _ if name != self.text(symbol)
                 || name.starts_with("__atomic_")

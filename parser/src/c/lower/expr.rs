@@ -204,7 +204,7 @@ impl Lowerer<'_> {
             Some(Binding::Constant(value, ty)) => Ok(Operand::constant(value, ty)),
             Some(Binding::Unmodelled(what, _)) => unmodelled(what),
             Some(Binding::Type(_)) => invalid(span, format!("`{text}` is a type, not a value")),
-            None => match (self.code.owner, &self.unit.unknown_header) {
+            None => match (self.code.owner, self.unit.unknown_headers.first()) {
                 (Some((owner, _)), _)
                     if matches!(text, "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") =>
                 {

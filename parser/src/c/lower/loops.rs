@@ -134,6 +134,7 @@ impl<'a> Lowerer<'a> {
                 .any(|at| tokens[at].kind == Kind::Name && tokens[at].text == counter.text && !is_member(at))
         };
         let fits = stepped == counter.text
+            && !self.has_parenthesised_test(head)
             && test.is_comparison()
             && test != BinaryOp::Eq
             && (test != BinaryOp::Ne || step.is_none())
@@ -141,6 +142,17 @@ impl<'a> Lowerer<'a> {
         let spans =
             [self.span(ast.stmt_tokens(head.start)), self.expr_span(condition), self.expr_span(step_expr)];
         fits.then_some(Canonical { counter, declaration, first, test, bound, step_op, step, spans })
+    }
+
+    /// GCC refuses `for (i = 0; (i < n); i++)` under a directive.
+    fn has_parenthesised_test(&self, head: For) -> bool {
+        let test = &self.unit.tokens[self.ast.stmt_tokens(head.start).end as usize..];
+        let mut depth = 0;
+        let closing = test.iter().position(|token| {
+            depth += i32::from(token.kind == Kind::LeftParen) - i32::from(token.kind == Kind::RightParen);
+            depth <= 0
+        });
+        closing.is_some_and(|at| at > 0 && test.get(at + 1).is_some_and(|next| next.kind == Kind::Semicolon))
     }
 
     /// The variable that an expression adds to or subtracts from, and how.

@@ -121,7 +121,7 @@ impl<'a> Lowerer<'a> {
     pub(super) fn require_complete(&self, ty: &CType, span: Span) -> Lowered<()> {
         match ty.innermost().shape {
             Shape::Record(id) if self.records[id.index()].members.is_some() => Ok(()),
-            Shape::Record(_) if self.unit.unknown_header.is_some() => {
+            Shape::Record(_) if !self.unit.unknown_headers.is_empty() => {
                 unmodelled(format!("the type `{}`", self.show(ty)))
             }
             Shape::Record(_) | Shape::Void | Shape::Function(_) => {

@@ -39,7 +39,8 @@ impl Preprocessor<'_> {
                     format!("the header \"{name}\" was not found; pass its folder with -I"),
                 ));
             }
-            None => _ = self.unit.unknown_header.get_or_insert(name),
+            None if self.unit.unknown_headers.contains(&name) => {}
+            None => self.unit.unknown_headers.push(name),
         }
         self.unit.has_system_header = true;
         Ok(())

@@ -31,8 +31,8 @@ pub struct Unit {
     pub tokens: Vec<Token>,
     pub names: Names,
     pub has_system_header: bool,
-    /// The first `<header>` that was neither found nor known. Any undeclared name may be from it.
-    pub unknown_header: Option<String>,
+    /// Each `<header>` that was neither found nor known. Any undeclared name may be from one.
+    pub unknown_headers: Vec<String>,
 }
 
 impl Unit {

@@ -143,7 +143,7 @@ impl<'a> Feed<'a> {
         }
         let is_type = self.type_names.borrow().is_type(name).unwrap_or_else(|| {
             kind == Kind::TypeName
-                || (self.unit.unknown_header.is_some()
+                || (!self.unit.unknown_headers.is_empty()
                     && !self.plain_names.contains(&name)
                     && self.looks_like_type(name))
         });
@@ -177,7 +177,7 @@ impl<'a> Feed<'a> {
         };
         self.starts_item = false;
         match token.kind {
-            Kind::Name if self.unit.unknown_header.is_some() && !self.has_type => {
+            Kind::Name if !self.unit.unknown_headers.is_empty() && !self.has_type => {
                 _ = self.plain_names.insert(token.text)
             }
             Kind::LeftParen | Kind::SharedParen | Kind::LeftBracket | Kind::LeftBrace => {

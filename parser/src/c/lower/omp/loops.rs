@@ -170,7 +170,7 @@ impl<'a> Lowerer<'a> {
     ) -> Lowered<Level<'a>> {
         let start = self.code.position();
         let step = form.step.map_or(Ok(Expr::integer(1, Scalar::INT)), |step| self.integer(step))?;
-        let parts = [self.value(form.first)?, self.value(form.bound)?, Rvalue::number(step)];
+        let mut parts = [self.value(form.first)?, self.value(form.bound)?, Rvalue::number(step)];
         if self.code.position() != start && omp.argument(Clause::Collapse).is_some() {
             return unmodelled("a collapsed loop whose bounds have effects");
         }
@@ -195,6 +195,14 @@ impl<'a> Lowerer<'a> {
                 form.counter.span,
                 "the counter of an OpenMP loop must be an integer or a pointer",
             );
+        }
+        if parts[1].expr.ty.is_floating() {
+            return unmodelled("an OpenMP loop whose bound is no integer");
+        }
+        // Unlike the plain loop, this one compares in the counter's type.
+        if object.ty.is_integer() && parts[1].ty.is_integer() {
+            let ty = object.ty.unqualified();
+            parts[1] = Rvalue::new(self.convert(parts[1].clone(), &ty, span)?, ty);
         }
         let [header, inside] = [(); 2].map(|()| self.code.new_block());
         Ok(Level { form, span, counter, parts, header, inside })
