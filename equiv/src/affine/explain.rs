@@ -93,7 +93,7 @@ impl Narrator<'_> {
         match fault {
             Fault::Check(side, kind, span) => {
                 let (message, label) = match kind {
-                    CheckKind::Exact | CheckKind::Address => (
+                    CheckKind::Exact | CheckKind::Assumed => (
                         "an index wraps around, or a counter misses its bound,",
                         "this is not the whole number that it looks like",
                     ),

@@ -33,6 +33,14 @@ pub fn prove(problem: &Problem) -> Result<Proof, Stuck> {
     }
 }
 
+/// Is the original affine, and sure to trap at all sizes that meet the assumptions?
+pub(crate) fn leaves_no_input(problem: &Problem) -> bool {
+    let solver = Solver::new(problem.rules.deadline);
+    let subject = ("some input is inside the claim", Which::Original, Default::default());
+    let inside = |checker: Checker<'_>| checker.judge().offenders(&[], subject).ok();
+    Checker::new(problem, &solver).ok().and_then(inside).is_some_and(|sizes| sizes.is_empty())
+}
+
 /// Guesses a reordering and checks it, a second time if more care gives another guess.
 fn reordering(judge: &Judge<'_>) -> Result<(Guess, Checked<Agreement>), Limit> {
     let quick = guess::origins(judge, Care::Quick)?;

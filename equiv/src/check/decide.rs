@@ -74,7 +74,7 @@ impl Decision<'_> {
             &self.subject(task.rules),
             task.pairing.programs.original,
             example.as_slice(),
-            Effort::Quick,
+            vacuity::effort_for(example.as_ref()),
         );
         if findings.difference.is_some() {
             return Ok(self.explain(findings, &attempts));

@@ -6,10 +6,12 @@ use presv_parser::kernel::Kernel;
 
 use super::attempts::Attempt;
 use super::posing::Posed;
+use super::proving::translated;
 use super::{Refusal, Task};
+use crate::affine;
 use crate::paths::{self, Engine};
 use crate::problem::{Hint, Pair, Problem, Rules};
-use crate::refute::Findings;
+use crate::refute::{Effort, Findings};
 
 /// The share of the remaining time that either test may take.
 const SHARE: f64 = 0.2;
@@ -17,20 +19,15 @@ const SHARE: f64 = 0.2;
 const SMALL: u64 = 16;
 
 /// Refuses conditions that no input meets, or that leave only negative array extents. Otherwise
-/// gives an input that meets them, if one that is cheap to run turned up.
+/// gives an input that meets them, if one turned up.
 pub(super) fn refuse_empty_assumptions(task: &Task, attempts: &[Attempt]) -> Result<Option<Hint>, Refusal> {
     let Some(Posed { problem, .. }) = attempts.first().and_then(|attempt| attempt.problems.first()) else {
         return Ok(None);
     };
-    let is_small = |hint: &Hint| {
-        hint.scalars
-            .iter()
-            .all(|(_, value)| !matches!(value, Value::Int(size) if size.unsigned_abs() > SMALL))
-    };
     match paths::satisfy(&problem.kernels.original, &problem.assumptions, task.rules.deadline.share(SHARE)) {
         Ok(None) => {}
         found => {
-            return Ok(found.ok().flatten().filter(|hint| !problem.assumptions.is_empty() && is_small(hint)));
+            return Ok(found.ok().flatten().filter(|_| !problem.assumptions.is_empty()));
         }
     }
     let conditions = task.claim.conditions.iter().map(|(text, _)| format!("--assume '{text}'")).join(" ");
@@ -42,6 +39,13 @@ pub(super) fn refuse_empty_assumptions(task: &Task, attempts: &[Attempt]) -> Res
             format!("{conditions} leaves no input")
         },
     ))
+}
+
+/// How much to spend on running such an input.
+pub(super) fn effort_for(example: Option<&Hint>) -> Effort {
+    let is_large =
+        |(_, value): &(VarId, Value)| matches!(value, Value::Int(size) if size.unsigned_abs() > SMALL);
+    if example.is_some_and(|hint| hint.scalars.iter().any(is_large)) { Effort::Glance } else { Effort::Quick }
 }
 
 /// Refuses a side that is undefined on every input, which leaves nothing inside the claim.
@@ -69,13 +73,21 @@ pub(super) fn refuse_undefined_side(
                 assumptions: assumptions.to_vec(),
                 rules,
             };
-            paths::prove(&problem, Engine::Fsmd).is_ok()
+            let alone = Pair { original: kernel.clone(), transformed: kernel.clone() };
+            affine::leaves_no_input(&Problem { kernels: alone, ..problem.clone() })
+                || paths::prove(&problem, Engine::Fsmd).is_ok()
         };
     for posed in &attempt.problems {
-        let Problem { kernels, assumptions, .. } = &posed.problem;
+        let Problem { kernels, assumptions, inputs, .. } = &posed.problem;
+        let partner = |var| inputs.iter().find(|pair| pair.original == var).map(|pair| pair.transformed);
         let side = if is_never_defined(posed, |pair| pair.original, &kernels.original, assumptions) {
             "the original"
-        } else if is_never_defined(posed, |pair| pair.transformed, &kernels.transformed, &[]) {
+        } else if is_never_defined(
+            posed,
+            |pair| pair.transformed,
+            &kernels.transformed,
+            &translated(assumptions, partner),
+        ) {
             "the transformed side"
         } else {
             continue;

@@ -83,6 +83,8 @@ impl<'a> Candidates<'a> {
         let stage = |inputs, each, total| Stage { inputs, each, total };
         Some(match (position, effort) {
             (0, _) => stage(self.tiny(), 20_000, 60_000),
+            (1, Effort::Glance) => stage(self.hinted(hints, kernel, 0..1), 20_000, 60_000),
+            (_, Effort::Glance) => return None,
             (1, _) => stage(self.hinted(hints, kernel, 0..3), 3_000_000, 30_000_000),
             (2, Effort::Quick) => stage(self.affordable(hints, kernel), 400_000_000, 400_000_000),
             (2, _) => stage(self.affordable(hints, kernel), 3_000_000_000, 1_000_000_000),

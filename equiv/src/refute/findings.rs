@@ -20,7 +20,7 @@ use crate::problem::{Pair, Rules};
 pub struct Findings {
     pub difference: Option<Difference>,
     pub races: Vec<Race>,
-    /// The first trap, when the original trapped on every input that was tried and met the assumptions.
+    /// The first trap, when a trap left out of the claim every input that was tried and met the assumptions.
     #[serde(skip)]
     pub always_undefined: Option<Explanation>,
 }

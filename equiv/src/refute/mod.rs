@@ -53,6 +53,8 @@ pub struct Subject<'a> {
 /// How hard to look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
+    /// A few tiny inputs, and the start of a run at each hint.
+    Glance,
     /// The hints and a few tiny inputs, shrunk as usual. Finding nothing costs about a millisecond plus the hints.
     Quick,
     /// Long runs at the hints that only watch for races, for sides that are known to agree on one thread.

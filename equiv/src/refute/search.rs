@@ -33,8 +33,8 @@ pub(super) struct Search<'a> {
     spent: u64,
     difference: Option<(Found, Weight)>,
     race: Option<(Found, usize, Race)>,
-    /// The original's first trap, and whether any of its runs was without one.
-    undefined: Option<(Trap, Span)>,
+    /// The first trap that left an input out of the claim, and whether any run was without one.
+    undefined: Option<(Trap, Side, Span)>,
     may_be_defined: bool,
 }
 
@@ -77,9 +77,8 @@ impl<'a> Search<'a> {
         let difference =
             self.difference.take().and_then(|(found, weight)| self.finish_difference(found, weight));
         let race = self.race.take().map(|(found, detector, race)| self.finish_race(found, detector, race));
-        let always_undefined = self.undefined.filter(|_| !self.may_be_defined).map(|(trap, span)| {
-            Explanation::new(trap.to_string())
-                .label(self.interface().program(Side::Original).locate(span), "here")
+        let always_undefined = self.undefined.filter(|_| !self.may_be_defined).map(|(trap, side, span)| {
+            Explanation::new(trap.to_string()).label(self.interface().program(side).locate(span), "here")
         });
         Findings { difference, races: race.into_iter().collect(), always_undefined }
     }
@@ -120,11 +119,16 @@ impl<'a> Search<'a> {
         // Watching would cost twice as much again.
         let is_too_long =
             self.spent - before > LONG_RUN && !matches!(outcome, Some(Outcome::Same | Outcome::NoEvidence));
-        self.may_be_defined |= !matches!(outcome, Some(Outcome::OutsideClaim | Outcome::Undefined(..)));
+        self.may_be_defined |=
+            !matches!(outcome, Some(Outcome::OutsideClaim | Outcome::Undefined(..) | Outcome::Overflows(_)));
         match outcome {
             Some(Outcome::OutsideClaim) => return true,
             Some(Outcome::Undefined(trap, span)) => {
-                self.undefined.get_or_insert((trap, span));
+                self.undefined.get_or_insert((trap, Side::Original, span));
+                return true;
+            }
+            Some(Outcome::Overflows(span)) => {
+                self.undefined.get_or_insert((Trap::Overflow, Side::Transformed, span));
                 return true;
             }
             Some(Outcome::OutOfFuel) => settled = false,

@@ -48,8 +48,10 @@ pub(super) enum Outcome<'a> {
     OutsideClaim,
     /// The original is undefined, at this place.
     Undefined(Trap, Span),
+    /// The transformed side overflows at this place, which leaves the input out of the claim.
+    Overflows(Span),
     OutOfFuel,
-    /// Something could not be run, or the transformed side overflowed.
+    /// Something could not be run.
     NoEvidence,
 }
 
@@ -174,7 +176,7 @@ impl<'a> Bench<'a> {
             }
             (Ending::Stopped(Stop::OutOfFuel), _) => return Outcome::OutOfFuel,
             (Ending::Stopped(Stop::Trap(Trap::Overflow)), _) if !rules.strict_overflow => {
-                return Outcome::NoEvidence;
+                return Outcome::Overflows(runs.transformed.span());
             }
             (Ending::Stopped(Stop::Trap(Trap::NotModelled)), _) => return Outcome::NoEvidence,
             (Ending::Stopped(Stop::Trap(_) | Stop::Abort), _) => Some(Mismatch::Ending),

@@ -15,7 +15,8 @@ impl Kernel {
         let variable = &self.program[var];
         let is_integer = |ty: &Type| matches!(ty, Type::Scalar(Scalar::Int { .. }));
         let mut is_plain = variable.storage == Storage::Parameter
-            && matches!(&variable.ty, Type::Array { element, extent: None } if is_integer(element))
+            && matches!(&variable.ty, Type::Array { element, extent } if is_integer(element)
+                && extent.as_ref().is_none_or(|extent| extent.as_integer() == Some(1)))
             && self.body().instrs().all(|instr| instr.target() != Some(var));
         let mut inspect = |part: &Expr| match &part.kind {
             ExprKind::Load(place) if place.root() == Some(var) => is_plain &= is_first(place),

@@ -161,7 +161,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn may_wrap_since(&self, before: usize) -> bool {
-        self.checks[before..].iter().any(|check| matches!(check.kind, CheckKind::Exact | CheckKind::Address))
+        self.checks[before..].iter().any(|check| matches!(check.kind, CheckKind::Exact | CheckKind::Assumed))
     }
 
     /// Notes what a condition says about signs, which spares `/` and `%` a case.
@@ -280,7 +280,14 @@ impl<'a> Evaluator<'a> {
                 match op {
                     Add | Sub | Mul => term,
                     Div if right.as_constant() == Some(-1) => term,
-                    Shl => return self.require_range(CheckKind::Exact, &term, ty).map(|()| term),
+                    Shl => {
+                        // In C this is an overflow, which a side that does not record them may assume away.
+                        let of_counter =
+                            term.has(&mut |atom| matches!(atom, Atom::Counter(_) | Atom::Free(_)));
+                        let is_assumed = ty.is_signed() && !self.records_overflow && of_counter;
+                        let kind = if is_assumed { CheckKind::Assumed } else { CheckKind::Exact };
+                        return self.require_range(kind, &term, ty).map(|()| term);
+                    }
                     _ => return Some(term),
                 }
             }
@@ -304,7 +311,7 @@ impl<'a> Evaluator<'a> {
         ]);
         let is_address =
             kind == CheckKind::Exact && ty.is_integer() && ty.size() == 8 && term.has(&mut is_nonlinear);
-        let kind = if is_address { CheckKind::Address } else { kind };
+        let kind = if is_address { CheckKind::Assumed } else { kind };
         // What always wraps or overflows is left to run as data.
         (fits != Cond::FALSE).then(|| self.require(kind, fits))
     }

@@ -83,9 +83,9 @@ pub struct Check {
 pub enum CheckKind {
     /// Otherwise a value wraps or a counter misses its bound, and the tree is not what the kernel does.
     Exact,
-    /// Like `Exact`, for a product in 64 bits such as `i * n + j`. Only an array larger than memory
-    /// would make it wrap, so a proof may assume it and say so.
-    Address,
+    /// Like `Exact`, but a proof may take it for granted if it says so: for a product in 64 bits such as
+    /// `i * n + j`, which only an array larger than memory makes wrap, and for a signed shift of a counter.
+    Assumed,
     /// Otherwise signed arithmetic overflows.
     Overflow,
     /// Otherwise an array has a negative extent.

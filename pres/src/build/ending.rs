@@ -2,7 +2,7 @@
 
 use presv_parser::cfg::{Cfg, NaturalLoop};
 use presv_parser::ir::{BinaryOp, BlockId, Expr, ExprKind, InstrKind, Terminator, VarId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::access::Accesses;
 use super::flow::{Flow, Work};
@@ -53,7 +53,29 @@ impl Progress<'_> {
             }
             _ => false,
         };
-        steps.keys().any(|&var| must_overflow(var, &steps)) || it.blocks.iter().any(stops_a_counter)
+        // A loop that spins while it counts does overflow in the end, but no user would call that an end.
+        let tested = self.tested(it);
+        steps.keys().any(|&var| tested.contains(&var) && must_overflow(var, &steps))
+            || it.blocks.iter().any(stops_a_counter)
+    }
+
+    /// The variables whose values flow into the conditions of a loop.
+    fn tested(&self, it: &NaturalLoop) -> FxHashSet<VarId> {
+        let (mut pending, mut sources) = (Vec::new(), FxHashMap::<_, Vec<VarId>>::default());
+        for &block in &it.blocks {
+            if let Terminator::Branch { condition, .. } = &self.flow.graph[block].terminator {
+                condition.for_each_load(&mut |place| pending.extend(place.root()));
+            }
+            for access in self.flow.work[block.index()].iter().map(|work| self.accesses.of(work)) {
+                access.writes.iter().for_each(|&var| sources.entry(var).or_default().extend(&access.reads));
+            }
+        }
+        let mut tested = FxHashSet::default();
+        while let Some(var) = pending.pop() {
+            tested.insert(var);
+            pending.extend(sources.remove(&var).into_iter().flatten());
+        }
+        tested
     }
 }
 

@@ -16,7 +16,7 @@ pub(super) fn checks(judge: &Judge<'_>, side: Which, wanted: impl Fn(CheckKind) 
     for spot in Spot::list(nest, side, |node| matches!(node, Node::Check(check) if wanted(check.kind))) {
         let Node::Check(check) = spot.site.node else { continue };
         let claim = match check.kind {
-            CheckKind::Exact | CheckKind::Address => "no index wraps, and each counter meets its bound",
+            CheckKind::Exact | CheckKind::Assumed => "no index wraps, and each counter meets its bound",
             CheckKind::Overflow => "no index overflows",
             CheckKind::Extent => "no extent is negative",
         };

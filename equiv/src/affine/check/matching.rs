@@ -22,10 +22,40 @@ pub(crate) fn align(
         (Some(original), Some(copy)) => matcher.formulas(original, copy),
         (original, copy) => original.is_none() && copy.is_none(),
     };
-    (matcher.accesses(&original.target, &copy.target)
-        && guards_match(&mut matcher)
-        && matcher.formulas(&original.value, &copy.value))
-    .then_some(matcher.equations)
+    matcher.accesses(&original.target, &copy.target).then_some(())?;
+    if guards_match(&mut matcher) && matcher.formulas(&original.value, &copy.value) {
+        return Some(matcher.equations);
+    }
+    let (original, copy) = (as_choice(original)?, as_choice(copy)?);
+    matcher.equations.clear();
+    matcher.formulas(&original, &copy).then_some(matcher.equations)
+}
+
+/// What a statement leaves in an integer scalar, with `if (c) s++`, `s += c` and `s += c ? 1 : 0` spelled alike.
+fn as_choice(statement: &Statement) -> Option<Formula> {
+    let (target, ty) = (&statement.target, statement.target.ty);
+    (target.subscripts.is_empty() && ty.is_integer()).then_some(())?;
+    let (old, number) = (Formula::Load(target.clone()), |value| Formula::Index(Term::constant(value), ty));
+    let choice = |condition: &Formula, then| {
+        Formula::apply(Operator::Select, ty, vec![condition.clone(), then, old.clone()])
+    };
+    let raised =
+        |by: &Formula| Formula::apply(Operator::Binary(BinaryOp::Add), ty, vec![old.clone(), by.clone()]);
+    Some(match (&statement.guard, &statement.value) {
+        (Some(guard), value) => choice(guard, value.clone()),
+        (None, Formula::Apply(Operator::Binary(BinaryOp::Add), _, operands)) if operands[0] == old => {
+            match &operands[1] {
+                Formula::Apply(Operator::Cast, _, truth) if truth[0].ty() == Scalar::Bool => {
+                    choice(&truth[0], raised(&number(1)))
+                }
+                Formula::Apply(Operator::Select, _, arms) if arms[2] == number(0) => {
+                    choice(&arms[0], raised(&arms[1]))
+                }
+                _ => statement.value.clone(),
+            }
+        }
+        (None, value) => value.clone(),
+    })
 }
 
 /// The integers that must be equal when at least one of two formulas is a number or an index.

@@ -58,7 +58,7 @@ impl<'a> Checker<'a> {
         let is_needed = |kind| match kind {
             CheckKind::Exact | CheckKind::Extent => true,
             CheckKind::Overflow => problem.rules.strict_overflow,
-            CheckKind::Address => false,
+            CheckKind::Assumed => false,
         };
         conditions::checks(&checker.judge(), Which::Transformed, is_needed)?;
         Ok(checker)
@@ -182,9 +182,9 @@ impl Judge<'_> {
         let (originals, copies) = (statements.original.len(), statements.transformed.len());
 
         let mut account = Account::default();
-        let is_assumed = |node: &Node| matches!(node, Node::Check(check) if check.kind == CheckKind::Address);
+        let is_assumed = |node: &Node| matches!(node, Node::Check(check) if check.kind == CheckKind::Assumed);
         if sides.nests.as_ref().both().iter().any(|nest| !nest.sites(is_assumed).is_empty()) {
-            account.assumptions.push("no flattened subscript wraps around in 64-bit arithmetic".into());
+            account.assumptions.push("no index wraps around in a 64-bit product or in a signed `<<`".into());
         }
         if let Some(origins) = &agreement.origins {
             account.lines.push(format!(

@@ -274,7 +274,12 @@ impl<'a, 'p> Search<'a, 'p> {
     }
 
     fn take_alone(&mut self, attempt: &mut Attempt, id: RunId) -> bool {
-        let counts = self.pass_counts(attempt, id);
+        let mut counts = self.pass_counts(attempt, id);
+        // A sample that overflows stops early. If all others take the same passes, it would have too.
+        let ended: Vec<_> = counts.iter().copied().filter(|&count| count < usize::MAX).collect();
+        if ended.len() > 2 && ended.iter().all(|&count| count == ended[0]) {
+            counts = ended;
+        }
         let most = counts.iter().copied().max().unwrap_or(0);
         let is_steady = counts.iter().all(|&count| count == most);
         let alone = align::Alignment::alone(id);

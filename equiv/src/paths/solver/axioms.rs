@@ -1,5 +1,7 @@
 //! What Z3 is told about the operators that it does not interpret.
 
+use itertools::Itertools;
+
 use crate::paths::term::{BitOp, FloatOp, Op, Term, Terms};
 
 /// Conditions that hold of a term for all values of its symbols.
@@ -7,6 +9,10 @@ pub fn about(terms: &mut Terms, term: Term) -> Vec<Term> {
     let args = terms.args(term).to_vec();
     match (terms.op(term).clone(), &args[..]) {
         (Op::Quotient, &[a, b]) if terms.as_int(b).is_none() => quotient(terms, term, a, b),
+        (Op::Quotient, &[a, b]) => {
+            terms.as_int(b).and_then(|b| exact_division(terms, term, a, b)).into_iter().collect()
+        }
+        (Op::Floor(divisor), &[a]) => exact_division(terms, term, a, divisor).into_iter().collect(),
         (Op::Product, _) => product_with_choice(terms, term, &args).into_iter().collect(),
         (Op::Bits(kind, width), _) => {
             let bounded = if kind == BitOp::Right { &args[..1] } else { &args[..] };
@@ -46,6 +52,31 @@ fn quotient(terms: &mut Terms, quotient: Term, a: Term, b: Term) -> Vec<Term> {
         terms.less_or_equal(own_size, size_of_a),
         terms.implies(same_signs, positive),
     ]
+}
+
+/// A polynomial such as `n * n + n` leaves no remainder, if it leaves none for any remainders of its factors.
+fn exact_division(terms: &mut Terms, quotient: Term, dividend: Term, divisor: i128) -> Option<Term> {
+    const MOST_CASES: i128 = 4096;
+    let parts = terms.parts(dividend);
+    let factors_of =
+        |part: Term| if terms.op(part) == &Op::Product { terms.args(part).to_vec() } else { vec![part] };
+    let monomials: Vec<_> = parts.scaled.iter().map(|&(scale, part)| (scale, factors_of(part))).collect();
+    let factors: Vec<_> = monomials.iter().flat_map(|monomial| &monomial.1).copied().unique().collect();
+    let cases = divisor.checked_pow(factors.len() as u32).filter(|cases| (2..=MOST_CASES).contains(cases))?;
+    let divides = |case: i128| {
+        let value = |factor: &Term| {
+            let position = factors.iter().position(|other| other == factor).unwrap_or(0);
+            case / divisor.pow(position as u32) % divisor
+        };
+        let product = |(scale, factors): &(i128, Vec<Term>)| {
+            factors.iter().fold(scale % divisor, |product, factor| product * value(factor) % divisor)
+        };
+        (monomials.iter().map(product).sum::<i128>() + parts.constant % divisor) % divisor == 0
+    };
+    (divisor > 1 && (0..cases).all(divides)).then(|| {
+        let whole = terms.sum(&[(divisor, quotient)], 0);
+        terms.same(whole, dividend)
+    })
 }
 
 /// Multiplies into a choice of constants, which leaves no product behind.

@@ -22,6 +22,8 @@ pub enum Val {
 #[derive(Debug)]
 pub struct Cells {
     seed: u64,
+    /// May a cell be negative at first?
+    is_signed: bool,
     /// Of the content, whichever stores led to it.
     digest: u64,
     /// The latest store: a hash of its cell, its value, and the array before it.
@@ -69,7 +71,11 @@ impl Val {
             }
             Sort::Float(_) => Val::float((seed % 4096) as f64 / 512.0 - 3.0),
             Sort::World => Val::Int(seed.into()),
-            Sort::Array { .. } => Val::Array(Rc::new(Cells { seed, digest: seed, latest: None })),
+            Sort::Array { .. } => {
+                // Most stay natural, since cells may be sizes and subscripts.
+                let is_signed = !range.at_least(0) && seed.is_multiple_of(3);
+                Val::Array(Rc::new(Cells { seed, is_signed, digest: seed, latest: None }))
+            }
         }
     }
 
@@ -149,14 +155,14 @@ impl Terms {
         };
         let cell = args[1..=rank].iter().fold(0, |hash, subscript| mix((hash, subscript.int())));
         let mut stores = std::iter::successors(cells.latest.as_ref(), |store| store.2.latest.as_ref());
-        // No cell is negative at first, whatever its type, so all terms for one array agree.
-        let first =
-            || Val::arbitrary(float.map_or(Sort::Int, Sort::Float), Range::NATURAL, mix((cells.seed, cell)));
+        let range = if cells.is_signed { Range::ALL } else { Range::NATURAL };
+        let first = || Val::arbitrary(float.map_or(Sort::Int, Sort::Float), range, mix((cells.seed, cell)));
         let old = stores.find(|store| store.0 == cell).map_or_else(first, |store| store.1.clone());
         let Some(&new) = args.get(rank + 1) else { return old };
         let digest = cells.digest ^ mix((cell, &old)) ^ mix((cell, new));
         Val::Array(Rc::new(Cells {
             seed: cells.seed,
+            is_signed: cells.is_signed,
             digest,
             latest: Some((cell, new.clone(), cells.clone())),
         }))

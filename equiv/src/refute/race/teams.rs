@@ -161,17 +161,16 @@ impl<'a> Teams<'a> {
 
     /// The level, if any, at which what ran at `time` may run together with the current work.
     pub(super) fn together(&self, time: Time) -> Option<Together<'_, 'a>> {
-        let level = self.levels.iter().rfind(|level| time >= level.since).filter(|level| level.is_active)?;
-        let current = level.current();
-        if time < level.acquired || current.is_some_and(|unit| time >= unit.since) {
-            return None;
-        }
-        let earlier = level.unit_at(time);
-        let is_possible = match earlier.zip(current) {
-            Some((earlier, current)) => may_be_apart(earlier, current),
-            None => level.is_team() && !level.has_diverged,
+        let innermost = self.levels.iter().rposition(|level| time >= level.since)?;
+        let level = &self.levels[innermost];
+        // In `for simd`, iterations that `safelen` keeps out of one vector may still go to two threads.
+        let team = || {
+            self.levels[..innermost]
+                .last()
+                .filter(|team| !level.is_team() && team.current().is_some())?
+                .together(time)
         };
-        is_possible.then_some(Together { level, earlier, current })
+        level.together(time).or_else(team)
     }
 
     /// A cheap test of the same, which may err either way.
@@ -209,6 +208,19 @@ impl<'a> Teams<'a> {
 impl<'a> Level<'a> {
     pub(super) fn is_team(&self) -> bool {
         matches!(self.construct.kind, ConstructKind::Parallel { .. })
+    }
+
+    fn together(&self, time: Time) -> Option<Together<'_, 'a>> {
+        let current = self.current();
+        if !self.is_active || time < self.acquired || current.is_some_and(|unit| time >= unit.since) {
+            return None;
+        }
+        let earlier = self.unit_at(time);
+        let is_possible = match earlier.zip(current) {
+            Some((earlier, current)) => may_be_apart(earlier, current),
+            None => self.is_team() && !self.has_diverged,
+        };
+        is_possible.then_some(Together { level: self, earlier, current })
     }
 
     pub(super) fn current(&self) -> Option<&Unit<'a>> {

@@ -1,7 +1,7 @@
 //! Structs that are passed to, or returned from, a function with a body.
 //!
 //! The blocks pass only scalars. So the caller makes a copy and passes its address, and the callee
-//! reads that into a local. A result is stored through a first parameter, `_result`.
+//! reads that into a local, or works on the copy itself if it holds a pointer. A result is stored through a first parameter, `_result`.
 
 use super::object::{Object, Operand, address};
 use super::types::{CType, Shape};
@@ -10,10 +10,24 @@ use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{ExprId, Tokens};
 use crate::c::token::{Kind, Symbol, Token};
-use crate::ir::{Expr, Scalar, Storage, VarId};
+use crate::ir::{Expr, Program, Scalar, Storage, Type, VarId};
 
 pub(super) fn is_record(ty: &CType) -> bool {
     matches!(ty.shape, Shape::Record(_))
+}
+
+fn holds_pointer(program: &Program, ty: &Type) -> bool {
+    let (mut pending, mut seen) = (vec![ty], rustc_hash::FxHashSet::default());
+    while let Some(ty) = pending.pop() {
+        match ty.innermost() {
+            Type::Pointer(_) => return true,
+            Type::Struct(id) if seen.insert(id) => {
+                pending.extend(program.structs[id.index()].fields.iter().map(|field| &field.ty))
+            }
+            _ => {}
+        }
+    }
+    false
 }
 
 impl Lowerer<'_> {
@@ -28,7 +42,12 @@ impl Lowerer<'_> {
         for &parameter in parameters.iter() {
             let (ty, span) = (self.variables[parameter.index()].ty.clone(), self.program[parameter].span);
             if is_record(&ty) {
+                let has_pointer = holds_pointer(&self.program, &self.program[parameter].ty);
                 self.point_to(parameter, &ty);
+                // A kernel follows the pointers in its inputs, but not those in a local.
+                if has_pointer {
+                    continue;
+                }
                 let name = self.unit.names.find(&self.program[parameter].name).unwrap_or(Symbol::EMPTY);
                 let local = self.declare_local(Token::new(Kind::Name, name, span), ty);
                 let read = self.tentatively(|this| {
@@ -75,7 +94,7 @@ impl Lowerer<'_> {
         variable.by_value = true;
     }
 
-    fn behind(&mut self, parameter: VarId, span: Span) -> Lowered<Object> {
+    pub(super) fn behind(&mut self, parameter: VarId, span: Span) -> Lowered<Object> {
         let pointer = self.load(Operand::Object(self.variable(parameter, span)), span)?;
         self.object_behind(pointer, span)
     }

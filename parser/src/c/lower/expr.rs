@@ -198,6 +198,7 @@ impl Lowerer<'_> {
                 None if self.program[var].storage == Storage::Size => {
                     self.load(Operand::Object(self.variable(var, span)), span).map(Operand::Value)
                 }
+                None if self.program[var].by_value => self.behind(var, span).map(Operand::Object),
                 None => Ok(Operand::Object(self.variable(var, span))),
             },
             Some(Binding::Function(id)) => self.function_value(id).map(Operand::Value),

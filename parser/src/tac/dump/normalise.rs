@@ -62,6 +62,7 @@ pub(super) fn statements(
         let halt = halts.then(|| Kind::Halt.at(statement.span));
         result.extend([statement].into_iter().chain(halt));
     }
+    let mut result = split_divisions(result);
     // GCC writes every `return`, so control cannot run off the end.
     if is_call(result.last()) {
         result.push(Kind::Halt.at(result[result.len() - 1].span));
@@ -76,6 +77,37 @@ pub(super) fn statements(
         }
     }
     Ok(result)
+}
+
+/// Where a quotient and its remainder are both needed, GCC makes them the two parts of one `.DIVMOD`.
+/// Its operands are SSA names, so each part can be worked out where it is taken.
+fn split_divisions(mut statements: Vec<Statement>) -> Vec<Statement> {
+    fn part_taken(statement: &Statement) -> Option<(&str, &'static str)> {
+        let Kind::Assign(_, Expr { op: Op::Named(part), operands, .. }) = &statement.kind else {
+            return None;
+        };
+        let symbol = [("REALPART_EXPR", "/"), ("IMAGPART_EXPR", "%")].into_iter().find(|it| it.0 == part)?.1;
+        Some((operands.first()?.as_name()?, symbol))
+    }
+    let mut divisions = FxHashMap::default();
+    for (statement, next) in statements.iter().tuple_windows() {
+        // A part comes next, so a division by zero stays in its place.
+        if let Kind::Assign(target, Expr { op: Op::Call(name), operands, .. }) = &statement.kind
+            && let (".DIVMOD", [dividend, divisor]) = (name.as_str(), &operands[..])
+            && let Some((both, _)) = part_taken(next).filter(|part| Some(part.0) == target.as_name())
+        {
+            divisions.insert(both.to_owned(), (dividend.clone(), divisor.clone()));
+        }
+    }
+    statements.retain(|it| it.kind.definition().is_none_or(|(name, _)| !divisions.contains_key(name)));
+    for statement in &mut statements {
+        let part =
+            part_taken(statement).and_then(|(both, symbol)| Some((divisions.get(both)?.clone(), symbol)));
+        if let (Some(((dividend, divisor), symbol)), Kind::Assign(_, value)) = (part, &mut statement.kind) {
+            *value = dividend.infix(symbol, divisor);
+        }
+    }
+    statements
 }
 
 /// An integer of an odd width lives in a wider one, so each value that it gets is cut to its width.

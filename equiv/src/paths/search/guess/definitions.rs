@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Choices, Guesser, Variable};
 use crate::paths::search::affine;
 use crate::paths::search::rows::Column;
-use crate::paths::term::{Op, Sort, Substitution, Term};
+use crate::paths::term::{FloatOp, Op, Sort, Substitution, Term};
 
 const MOST_DEFINITIONS: usize = 5;
 const MOST_AFFINE_VARIABLES: usize = 12;
@@ -42,6 +42,8 @@ impl Guesser<'_> {
             definitions.extend((!is_telling).then_some(first));
             definitions.extend(self.promoted(at));
             definitions.extend(self.as_at_first(at));
+            definitions.extend(self.alternating(at));
+            definitions.extend(self.total_of_parts(at));
         }
         let kept = definitions.into_iter().unique().filter(|&definition| self.defines(column, definition));
         let definitions = kept.take(MOST_DEFINITIONS).collect();
@@ -102,6 +104,26 @@ impl Guesser<'_> {
             .filter(|&general| general != value)
             .into_iter()
             .collect()
+    }
+
+    /// A variable that each pass sets from itself alone may go back and forth, as a toggle or a sign does.
+    fn alternating(&mut self, at: usize) -> Option<Term> {
+        let Variable { piece, column, symbol, first, .. } = self.variables[at];
+        let next = self.outline[piece].path.as_ref()?.next[column.1];
+        (self.terms.symbols(&[next]) == [symbol]).then_some(())?;
+        let second = self.terms.substitute(next, &mut [(symbol, first)].into_iter().collect());
+        let parity = self.terms.modulo(self.steps, 2);
+        let is_even = self.terms.same(parity, Term::ZERO);
+        Some(self.terms.ite(is_even, first, second))
+    }
+
+    /// Where sums may be regrouped, the other side may keep this one in several accumulators.
+    fn total_of_parts(&mut self, at: usize) -> Option<Term> {
+        let (sort, side) = (self.terms.sort(self.variables[at].symbol), self.variables[at].side);
+        let others = self.variables.iter().filter(|it| it.side != side && !it.is_fixed).map(|it| it.symbol);
+        let parts: Vec<_> = others.filter(|&other| self.terms.sort(other) == sort).collect();
+        (matches!(sort, Sort::Float(_)) && parts.len() > 1 && self.terms.reassociates()).then_some(())?;
+        parts.into_iter().reduce(|total, part| self.terms.floating(FloatOp::Add, &[total, part]))
     }
 
     /// An array that equals the other side's, but for a cell that that side keeps in a scalar.

@@ -1,8 +1,9 @@
 //! Candidates that bound the variables, most of them made from the loops' own tests.
 
 use itertools::Itertools;
+use presv_parser::ir::Scalar;
 
-use super::Guesser;
+use super::{Guesser, Variable};
 use crate::paths::outline::EventKind;
 use crate::paths::term::{Op, Substitution, Term};
 
@@ -97,6 +98,25 @@ impl Guesser<'_> {
             }
         }
         [facts, later].concat()
+    }
+
+    /// That a variable keeps its first value for as long as a flag does, as when a store waits for the loop's end.
+    pub(super) fn flag_facts(&mut self) -> Vec<Term> {
+        let changes = |it: &&Variable| !it.is_fixed && !it.is_counter() && !self.rows.is_constant(it.column);
+        let moving: Vec<_> = self.variables.iter().filter(changes).collect();
+        let is_flag = |it: &&&Variable| {
+            it.ty.is_some_and(Scalar::is_integer)
+                && self.rows.iter().all(|row| (0..=1).contains(&row.now(it.column).int()))
+        };
+        let pairs = moving.iter().filter(is_flag).cartesian_product(&moving);
+        let pairs = pairs.filter(|(flag, other)| flag.side == other.side && flag.symbol != other.symbol);
+        let pairs: Vec<_> =
+            pairs.map(|(flag, other)| [flag, other].map(|it| (it.symbol, it.first))).collect();
+        let fact = |pair: [(Term, Term); 2]| {
+            let [flag, other] = pair.map(|(symbol, first)| self.terms.same(symbol, first));
+            self.terms.implies(flag, other)
+        };
+        pairs.into_iter().map(fact).collect()
     }
 
     pub(super) fn rankings(&mut self) -> Vec<Term> {

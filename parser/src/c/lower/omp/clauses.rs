@@ -102,6 +102,9 @@ impl Lowerer<'_> {
 
     fn listed_variable(&mut self, name: Token) -> Lowered<VarId> {
         match self.resolve(name.text, name.span)? {
+            Some(Binding::Variable(var)) if self.program[var].by_value => {
+                unmodelled("a struct parameter that holds a pointer, in an OpenMP clause")
+            }
             Some(Binding::Variable(var)) if self.program[var].storage != Storage::Size => self.variables
                 [var.index()]
             .gap
