@@ -172,3 +172,11 @@ fn a_global_that_a_dump_never_names_is_unchanged() {
     check(&with(code, "old"), dump, &[], "equivalent");
     check(&with(code, "x"), dump, &[], "not-equivalent");
 }
+
+#[test]
+fn a_header_that_was_not_found() {
+    let program = |header: &str| format!("#include <{header}>\nint f(int x) {{ return x * SCALE; }}");
+    let result = check(&program("one.h"), &program("one.h"), &[], "equivalent");
+    assert!(result["assumptions"].to_string().contains("<one.h>, which was not found"));
+    check(&program("one.h"), &program("two.h"), &[], "unknown");
+}

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod directives;
 mod folders;
 mod functions;
 mod hidden_storage;

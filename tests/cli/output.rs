@@ -98,3 +98,30 @@ fn completions_and_the_manual_know_every_option() {
     assert!(scratch.presv(&["completions", "bash"]).stdout.contains("--reassociate"));
     assert!(scratch.presv(&["man"]).stdout.contains("\\-\\-reassociate"));
 }
+
+#[test]
+fn a_run_over_folders_overwrites_no_header() {
+    let function = "#include \"../k.h\"\nint f(int x) { return K * x; }";
+    let scratch = Scratch::with(&[("a/f.c", function), ("b/f.c", function), ("k.h", "#define K 2")]);
+    assert_eq!(scratch.presv(&["check", "a", "b", "--junit", "k.h"]).code, 2);
+    assert_eq!(scratch.read("k.h"), "#define K 2");
+}
+
+#[test]
+fn a_size_macro_that_nothing_uses_gets_a_warning() {
+    let scratch = pair("#include \"k.h\"\nint f(int x) { return x * K; }");
+    let warns = |name| scratch.presv(&["check", "a.c", "b.c", "--param", name]).stderr.contains("warning");
+    assert_eq!([warns("K"), warns("L")], [false, true]);
+}
+
+#[test]
+fn a_witness_shares_a_header_that_is_read_once() {
+    let scratch = Scratch::with(&[
+        ("k.h", "#pragma once\nstatic const int W[] = {1, 2};"),
+        ("a.c", "#include \"k.h\"\nint f(int x) { return W[x & 1]; }"),
+        ("b.c", "#include \"k.h\"\nint f(int x) { return W[0]; }"),
+    ]);
+    assert_eq!(scratch.presv(&["check", "a.c", "b.c", "--witness", "w.c"]).code, 1);
+    assert_eq!(Run::of(scratch.command("cc").args(["-w", "w.c", "-o", "w", "-lm"])).code, 0);
+    assert_eq!(Run::of(&mut scratch.command(scratch.path("w"))).code, 1);
+}

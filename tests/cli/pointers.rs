@@ -124,3 +124,32 @@ fn arrays_that_the_original_only_reads_may_overlap() {
     let borrowing = "int t = a[i]; a[i] = 0; c[i] = t + b[i]; a[i] = t;";
     never_proved(&with(code, "c[i] = a[i] + b[i];"), &with(code, borrowing), &[]);
 }
+
+#[test]
+fn a_bound_in_a_struct_field() {
+    check_with_near_miss(
+        "struct vector { int n; double *cells; }; void f(struct vector *v) { @ }",
+        [
+            "for (int i = 0; i < v->n; i++) v->cells[i] *= 2;",
+            "for (int i = v->n - 1; i >= 0; i--) v->cells[i] *= 2;",
+            "for (int i = v->n - 1; i > 0; i--) v->cells[i] *= 2;",
+        ],
+    );
+}
+
+#[test]
+fn a_size_that_the_original_need_not_read_may_not_exist() {
+    never_proved(
+        "int f(int k, int *n) { if (k != 123457) return *n; return 0; }",
+        "int f(int k, int *n) { int t = *n; return k != 123457 ? t : 0; }",
+        &[],
+    );
+}
+
+#[test]
+fn the_fields_of_a_struct_do_not_overlap() {
+    check_with_near_miss(
+        "typedef struct { double x, v, m; } P; void f(int n, P *p) { for (int i = 0; i < n; i++) { @ } }",
+        ["p[i].x += p[i].v;", "P t = p[i]; t.x += t.v; p[i] = t;", "P t = p[i]; t.x += t.m; p[i] = t;"],
+    );
+}

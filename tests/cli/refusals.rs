@@ -70,3 +70,16 @@ fn files_that_cannot_be_read() {
         assert!(run.stderr.contains(cause), "{}", run.stderr);
     }
 }
+
+#[test]
+fn a_side_that_is_never_defined() {
+    let (square, next) = ("int f(int a) { return a * a; }", "int f(int a) { return a + 1; }");
+    refused(square, next, &["--assume", "a > 50000"], "the original is undefined on every input");
+    refused(next, square, &["--assume", "a > 50000"], "the transformed side is undefined on every input");
+    refused(
+        "void f(int n, double a[n]) { for (int i = 0; i <= n; i++) a[i] = 1; }",
+        "void f(int n, double a[n]) { for (int i = 0; i < n; i++) a[i] = 2; }",
+        &[],
+        "the original is undefined on every input",
+    );
+}

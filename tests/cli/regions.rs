@@ -111,3 +111,20 @@ fn buffers_that_a_time_loop_swaps_stay_apart() {
     check(&stepped(UP, swap), &stepped(DOWN, swap), &[], "equivalent");
     check(&stepped(UP, "b = a + 1;"), &stepped(DOWN, "b = a + 1;"), &[], "not-equivalent");
 }
+
+#[test]
+fn a_region_knows_a_local_that_is_set_once() {
+    let program = |setup: &str, region: &str| {
+        format!(
+            "#include <stdio.h>\nint a[9]; void f(int k) {{ {setup} if (!fopen(\"x\", \"r\")) return; {region} puts(\"\"); }}"
+        )
+    };
+    let (by_one, by_two) = (
+        "for (int i = 0; i < n; i++) a[i] = i;",
+        "for (int i = 0; i < n; i += 2) a[i] = i, a[i + 1] = i + 1;",
+    );
+    check(&program("int n = 8;", by_one), &program("int n = 8;", by_two), &[], "equivalent");
+    for setup in ["int n = 8; if (k == 123457) n = 7;", "int n = 8; if (k == 123457) scanf(\"%d\", &n);"] {
+        never_proved(&program(setup, by_one), &program(setup, by_two), &[]);
+    }
+}

@@ -201,3 +201,31 @@ fn a_time_counter_may_be_a_floor() {
         &[(&flat("3 * steps"), Proved), (&flat("3 * steps - 1"), mismatch(""))],
     );
 }
+
+#[test]
+fn copies_at_the_edges_of_a_large_array_are_traced() {
+    check(
+        "void f(double a[2000000])",
+        "for (int t = 0; t < 1000; t++) for (int i = 1; i < 2000000; i++) a[i] += a[i - 1];",
+        &[(
+            "for (int u = 0; u < 125; u++) for (int v = 0; v < 250000; v++) for (int t = 0; t < 8; t++) {
+                if (v == 0) a[1] += a[0];
+                for (int i = max(2, 8 * v); i <= min(1999998, 8 * v + 7); i++) a[i] += a[i - 1];
+                if (v == 249999) a[1999999] += a[1999998];
+            }",
+            mismatch("reversed"),
+        )],
+    );
+    check(
+        "void f(double a[2000000])",
+        "for (int t = 0; t < 1000; t++) for (int i = 1; i < 2000000; i++) a[i] *= 3;",
+        &[(
+            "for (int u = 0; u < 125; u++) for (int v = 0; v < 250000; v++) for (int t = 0; t < 8; t++) {
+                if (v == 0) a[1] *= 3;
+                for (int i = max(2, 8 * v); i <= min(1999998, 8 * v + 7); i++) a[i] *= 3;
+                if (v == 249999) a[1999999] *= 3;
+            }",
+            Proved,
+        )],
+    );
+}

@@ -3,7 +3,7 @@
 use presv_parser::nest::affine_regions;
 
 use crate::Expect::{Proved, Refused};
-use crate::{check, problem, rules};
+use crate::{check, mismatch, problem, rules};
 
 #[test]
 fn any_spelling_of_a_loop() {
@@ -108,4 +108,76 @@ fn regions_end_where_control_depends_on_data() {
     assert_eq!(regions(&format!("{sweep} int k = p[0]; for (int i = k; i < n; i++) a[i] = 0;")), [1, 1]);
     assert_eq!(regions(&format!("{sweep} int m = n + 1, c[m]; {sweep} c[p[0]] = 0;")), [1, 1]);
     assert_eq!(regions("for (int i = 0; i < n; i++) a[p[i]] = 0;"), [0; 0]);
+}
+
+#[test]
+fn sizes_in_64_unsigned_bits() {
+    let tiled = |end: &str| {
+        format!(
+            "for (unsigned long t = 0; t < n; t += 32) for (unsigned long i = t; i < t + {end} && i < n; i++) a[i] = b[3 * i + 1];"
+        )
+    };
+    check(
+        "void f(unsigned long n, char *a, char *b)",
+        "for (unsigned long i = 0; i < n; i++) a[i] = b[3 * i + 1];",
+        &[(&tiled("32"), Proved), (&tiled("31"), mismatch("never runs"))],
+    );
+    let (rows, columns) = ("for (unsigned long i = 0; i < n; i++)", "for (unsigned long j = 0; j < m; j++)");
+    check(
+        "void f(unsigned long n, unsigned long m, double *a, double *b)",
+        &format!("{rows} {columns} a[i * m + j] = b[j * n + i];"),
+        &[
+            (&format!("{columns} {rows} a[i * m + j] = b[j * n + i];"), Proved),
+            (&format!("{columns} {rows} a[j * n + i] = b[j * n + i];"), Refused),
+        ],
+    );
+}
+
+#[test]
+fn a_tile_counter_in_32_unsigned_bits_may_wrap() {
+    check(
+        "void f(unsigned n, char *a)",
+        "for (unsigned i = 0; i < n; i++) a[i] = 1;",
+        &[(
+            "for (unsigned t = 0; t < n; t += 32) for (unsigned i = t; i < t + 32 && i < n; i++) a[i] = 1;",
+            Refused,
+        )],
+    );
+}
+
+#[test]
+fn tile_bounds_by_shifting() {
+    let tiled = |last: &str| {
+        format!(
+            "for (int t = 0; t < (n + 15) >> 4; t++) for (int i = t << 4; i < {last} && i < n; i++) a[i] = 1;"
+        )
+    };
+    check(
+        "void f(int n, double a[n])",
+        "for (int i = 0; i < n; i++) a[i] = 1;",
+        &[(&tiled("(t + 1) << 4"), Proved), (&tiled("(t + 1) << 3"), Refused)],
+    );
+}
+
+#[test]
+fn conditional_updates_of_an_integer() {
+    let body = |order: &str, update: &str| format!("int s = 0; for ({order}) {update}; return s;");
+    let (up, down) = ("int i = 0; i < n; i++", "int i = n - 1; i >= 0; i--");
+    check(
+        "int f(int n, int a[n])",
+        &body(up, "if (a[i] > s) s = a[i]"),
+        &[
+            (&body(down, "s = a[i] > s ? a[i] : s"), Proved),
+            (&body(down, "s = a[i] < s ? a[i] : s"), Refused),
+        ],
+    );
+    check(
+        "int f(int n, int a[n])",
+        &body(up, "if (a[i] > 0) s++"),
+        &[
+            (&body(down, "s += a[i] > 0"), Proved),
+            (&body(down, "s += a[i] > 0 ? 1 : 0"), Proved),
+            (&body(down, "s += a[i] > 0 ? 1 : 2"), Refused),
+        ],
+    );
 }

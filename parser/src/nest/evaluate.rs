@@ -26,13 +26,24 @@ pub(super) struct Evaluator<'a> {
     /// The instruction at hand.
     pub span: Span,
     pub records_overflow: bool,
+    in_subscript: bool,
     fixed_extents: FxHashMap<VarId, Arc<[Option<Term>]>>,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(flow: &'a Flow<'a>, data: FxHashSet<VarId>, records_overflow: bool) -> Evaluator<'a> {
         let (values, facts, checks, span, fixed_extents) = Default::default();
-        Evaluator { flow, data, values, facts, checks, span, records_overflow, fixed_extents }
+        Evaluator {
+            flow,
+            data,
+            values,
+            facts,
+            checks,
+            span,
+            records_overflow,
+            in_subscript: false,
+            fixed_extents,
+        }
     }
 
     pub fn is_tracked(&self, var: VarId) -> bool {
@@ -116,7 +127,9 @@ impl<'a> Evaluator<'a> {
             .cell_type()
             .filter(|&ty| ty != Scalar::Pointer)
             .ok_or(refuse("a pointer"))?;
+        let outside = std::mem::replace(&mut self.in_subscript, true);
         let subscripts: Option<Vec<_>> = place.subscripts().map(|subscript| self.term(subscript)).collect();
+        self.in_subscript = outside;
         let subscripts = subscripts.ok_or(refuse("this subscript"))?;
         let extents = match self.fixed_extents.get(&var) {
             Some(extents) => extents.clone(),
@@ -305,15 +318,23 @@ impl<'a> Evaluator<'a> {
         // Well below 2^53, so that a rounded quotient has the floor of the exact one.
         const WHOLE_DOUBLES: (i128, i128) = (-(1 << 50), 1 << 50);
         let (low, high) = ty.range().unwrap_or(WHOLE_DOUBLES);
-        let fits = Cond::all([
-            Cond::at_most(&Term::constant(low), term),
-            Cond::at_most(term, &Term::constant(high)),
-        ]);
-        let is_address =
-            kind == CheckKind::Exact && ty.is_integer() && ty.size() == 8 && term.has(&mut is_nonlinear);
-        let kind = if is_address { CheckKind::Assumed } else { kind };
+        let fits = [Cond::at_most(&Term::constant(low), term), Cond::at_most(term, &Term::constant(high))];
         // What always wraps or overflows is left to run as data.
-        (fits != Cond::FALSE).then(|| self.require(kind, fits))
+        (!fits.contains(&Cond::FALSE)).then_some(())?;
+        let is_wide = kind == CheckKind::Exact && ty.is_integer() && ty.size() == 8;
+        let scales_counter = |form: &Affine| {
+            form.terms()
+                .iter()
+                .any(|(atom, factor)| matches!(atom, Atom::Counter(_) | Atom::Free(_)) && *factor > 1)
+        };
+        if is_wide && term.has(&mut is_nonlinear) {
+            self.require(CheckKind::Assumed, Cond::all(fits));
+        } else if is_wide && self.in_subscript && term.as_affine().is_some_and(scales_counter) {
+            [kind, CheckKind::Assumed].into_iter().zip(fits).for_each(|(kind, end)| self.require(kind, end));
+        } else {
+            self.require(kind, Cond::all(fits));
+        }
+        Some(())
     }
 
     fn truth(&mut self, expr: &Expr) -> Option<Cond> {

@@ -169,28 +169,31 @@ impl Run<'_> {
                 let windows = active.iter().map(|&id| (id, self.window(id, looped.depth)));
                 let windows: smallvec::SmallVec<[_; 8]> =
                     windows.filter(|(_, (low, high))| low <= high).collect();
-                let (Some(low), Some(high)) = (
-                    windows.iter().map(|(_, (low, _))| *low).min(),
-                    windows.iter().map(|(_, (_, high))| *high).max(),
-                ) else {
-                    return Some(());
-                };
                 let (start, limit) = (
                     looped.range.start.evaluate(&self.values())?,
                     looped.range.limit.evaluate(&self.values())?,
                 );
                 let (step, sign) = (i128::from(looped.range.step), i128::from(looped.range.step.signum()));
-                let (first, last) = if step > 0 { (low, limit.min(high)) } else { (high, limit.max(low)) };
-                let skipped = num_integer::Integer::div_ceil(&((first - start) * sign).max(0), &step.abs());
-                let mut value = start + skipped * step;
-                while (last - value) * sign >= 0 {
+                // The first value from `from` on that lies in a window. At a large size, most lie in none.
+                let next = |from: i128| {
+                    let entry = |&(_, (low, high)): &(usize, (i128, i128))| {
+                        let (near, far) =
+                            if step > 0 { (low, high.min(limit)) } else { (high, low.max(limit)) };
+                        let skipped =
+                            num_integer::Integer::div_ceil(&((near - from) * sign).max(0), &step.abs());
+                        Some(from + skipped * step).filter(|value| (far - value) * sign >= 0)
+                    };
+                    windows.iter().filter_map(entry).min_by_key(|value| value * sign)
+                };
+                let mut from = start;
+                while let Some(value) = next(from) {
                     let inside = windows.iter().filter(|(_, (low, high))| (low..=high).contains(&&value));
                     let inside: smallvec::SmallVec<[_; 8]> = inside.map(|(id, _)| *id).collect();
                     self.steps += 1;
                     self.counters.push(value);
                     self.sequence(&part.bodies[0], &inside).filter(|()| self.steps <= self.max_steps)?;
                     self.counters.pop();
-                    value += step;
+                    from = value + step;
                 }
                 Some(())
             }
@@ -268,9 +271,10 @@ fn bounds(spot: &Spot<'_>, statement: &Statement) -> Vec<Vec<Affine>> {
             (forms(&own), |form: &Affine| form.has(&mut |atom| matches!(atom, Atom::Free(_))));
         own.sort_by_key(|form| (!knows_cell(form), form.terms().len()));
         let side = |sign| own.iter().filter(move |form| slope(form).signum() == sign).take(MAX_COMBINED);
-        for (low, high) in
-            itertools::iproduct!(side(1), side(-1)).filter(|(low, high)| knows_cell(low) || knows_cell(high))
-        {
+        // A copy at the edge of an array has its cell in no bound, and runs in few of the tiles around it.
+        let is_at_edge = !own.iter().any(knows_cell) && has_large_constant(&own);
+        let pairs = itertools::iproduct!(side(1), side(-1));
+        for (low, high) in pairs.filter(|(low, high)| is_at_edge || knows_cell(low) || knows_cell(high)) {
             rest.push(Constraint::at_least_zero(low.scaled(-slope(high)).plus_scaled(high, slope(low))));
         }
         levels.push(side(1).chain(side(-1)).cloned().collect());
@@ -278,4 +282,10 @@ fn bounds(spot: &Spot<'_>, statement: &Statement) -> Vec<Vec<Affine>> {
     levels.push(forms(&rest.constraints));
     levels.reverse();
     levels
+}
+
+/// Is a size written into these bounds? Symbolic sizes are traced at small values, where skipping gains little.
+fn has_large_constant(bounds: &[Affine]) -> bool {
+    const LARGEST_TILE: u128 = 600;
+    bounds.iter().any(|bound| bound.offset().unsigned_abs() > LARGEST_TILE)
 }

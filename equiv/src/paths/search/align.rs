@@ -1,7 +1,7 @@
 //! Which loops run together, and at what pace: whatever leaves the fewest variables unexplained in
 //! the samples.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 
 use itertools::{Itertools, iproduct};
 use rustc_hash::FxHashMap;
@@ -51,7 +51,7 @@ struct Fit {
     matched: usize,
     matched_by_term: usize,
     unexplained: usize,
-    /// 2 if the loops take the same number of steps, 1 if nearly so.
+    /// 2 if the loops take the same number of steps, 1 if nearly so or if one may leave early.
     control: u8,
 }
 
@@ -297,6 +297,8 @@ impl Judge<'_> {
                         fit.matched += 1;
                         fit.matched_by_term += usize::from(probe >= shapes[other].params);
                     }
+                    // A flag may be explained by a fact, and should not tempt a loop to be peeled until it is set.
+                    None if sort == Sort::Bool => {}
                     None => alone.push((column, sort)),
                 }
             }
@@ -329,7 +331,13 @@ impl Judge<'_> {
         match self.trips([a.id, b.id]).map(gap).max() {
             Some(gap) if gap < longest => 2,
             Some(gap) if gap <= longest + 1 => 1,
-            _ => 0,
+            _ => u8::from(longest == 1 && a.offset + b.offset == 0 && self.one_leaves_early([a.id, b.id])),
         }
+    }
+
+    /// Does one loop take as many passes as the other in some samples, and fewer in all the rest?
+    fn one_leaves_early(&self, ids: [RunId; 2]) -> bool {
+        let orders = || self.trips(ids).map(|[first, second]| first.cmp(&second));
+        orders().any(Ordering::is_eq) && orders().filter(|order| order.is_ne()).all_equal()
     }
 }

@@ -4,6 +4,8 @@ use itertools::Itertools;
 
 use crate::paths::term::{BitOp, FloatOp, Op, Term, Terms};
 
+const MOST_NESTED_CHOICES: usize = 6;
+
 /// Conditions that hold of a term for all values of its symbols.
 pub fn about(terms: &mut Terms, term: Term) -> Vec<Term> {
     let args = terms.args(term).to_vec();
@@ -24,6 +26,10 @@ pub fn about(terms: &mut Terms, term: Term) -> Vec<Term> {
                 BitOp::Or => operands.iter().map(|&arg| terms.less_or_equal(arg, term)).collect(),
                 BitOp::Xor | BitOp::Left => Vec::new(),
             }
+        }
+        (Op::Floating(FloatOp::Add | FloatOp::Mul), _) if terms.reassociates() => {
+            let regrouped = inside_choices(terms, term, MOST_NESTED_CHOICES);
+            Vec::from_iter((regrouped != term).then(|| terms.same(term, regrouped)))
         }
         (Op::Floating(FloatOp::Less), &[a, b]) => {
             let weaker = terms.floating(FloatOp::LessOrEqual, &[a, b]);
@@ -77,6 +83,24 @@ fn exact_division(terms: &mut Terms, quotient: Term, dividend: Term, divisor: i1
         let whole = terms.sum(&[(divisor, quotient)], 0);
         terms.same(whole, dividend)
     })
+}
+
+/// The same sum or product with its choices outermost, so that each arm is regrouped with the other operands.
+fn inside_choices(terms: &mut Terms, term: Term, depth: usize) -> Term {
+    let (op, args) = (terms.op(term).clone(), terms.args(term).to_vec());
+    let is_open = depth > 0 && matches!(op, Op::Floating(FloatOp::Add | FloatOp::Mul));
+    let Some(&choice) = args.iter().find(|&&arg| is_open && terms.op(arg) == &Op::Ite) else { return term };
+    let condition = terms.args(choice)[0];
+    let [then, otherwise] = [1, 2].map(|arm| {
+        let chosen = |&arg: &Term| match terms.args(arg) {
+            arms if terms.op(arg) == &Op::Ite && arms[0] == condition => arms[arm],
+            _ => arg,
+        };
+        let operands: Vec<_> = args.iter().map(chosen).collect();
+        let regrouped = terms.apply(op.clone(), &operands);
+        inside_choices(terms, regrouped, depth - 1)
+    });
+    terms.ite(condition, then, otherwise)
 }
 
 /// Multiplies into a choice of constants, which leaves no product behind.
