@@ -111,7 +111,7 @@ fn a_run_over_folders_overwrites_no_header() {
 fn a_size_macro_that_nothing_uses_gets_a_warning() {
     let scratch = pair("#include \"k.h\"\nint f(int x) { return x * K; }");
     let warns = |name| scratch.presv(&["check", "a.c", "b.c", "--param", name]).stderr.contains("warning");
-    assert_eq!([warns("K"), warns("L")], [false, true]);
+    assert_eq!([warns("K"), warns("ZZ")], [false, true]);
 }
 
 #[test]

@@ -149,7 +149,7 @@ fn a_size_that_the_original_need_not_read_may_not_exist() {
 #[test]
 fn the_fields_of_a_struct_do_not_overlap() {
     check_with_near_miss(
-        "typedef struct { double x, v, m; } P; void f(int n, P *p) { for (int i = 0; i < n; i++) { @ } }",
+        "typedef struct { double x, v, m; } P; void f(int n, P p[n]) { for (int i = 0; i < n; i++) { @ } }",
         ["p[i].x += p[i].v;", "P t = p[i]; t.x += t.v; p[i] = t;", "P t = p[i]; t.x += t.m; p[i] = t;"],
     );
 }

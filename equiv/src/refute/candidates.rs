@@ -122,13 +122,13 @@ impl<'a> Candidates<'a> {
 
     /// Like [`Candidates::small`], but every other input has cells next to the constants in the text.
     pub(super) fn small_or_telling(&mut self, seed: u64) -> Input {
-        let mut input = self.small(seed / 2);
-        if seed % 2 == 1 {
-            let near = self.constants().0.into_iter().flat_map(|value| [value, value.wrapping_add(1)]);
-            let reals = SPECIAL_REALS[2..8].iter().copied().map(Value::Float).collect();
-            input.data = Data::among(seed, near.chain([1]).map(Value::Int).collect(), reals);
+        if seed.is_multiple_of(2) {
+            return self.small(seed / 2);
         }
-        input
+        let near = self.constants().0.into_iter().flat_map(|value| [value, value.wrapping_add(1)]);
+        let reals = SPECIAL_REALS[2..8].iter().copied().map(Value::Float).collect();
+        let data = Data::among(seed, near.chain([1]).map(Value::Int).collect(), reals);
+        self.choose(data, |random, _, _, _| random.random_range(2..=3))
     }
 
     fn tiny(&mut self) -> Vec<Input> {

@@ -16,7 +16,7 @@ use super::interface::{Interface, Kind, Root, Side};
 use super::{Race, Subject, small_inputs};
 use crate::Explanation;
 
-const INPUTS: usize = 24;
+const INPUTS: usize = 40;
 const STATES_PER_INPUT: u64 = 20_000;
 /// The cells behind a pointer whose extent is not declared.
 const CELLS: i64 = 64;

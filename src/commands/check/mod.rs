@@ -101,7 +101,7 @@ fn files(args: &Args) -> Result<Exit, Failure> {
         return Err(Failure::new(format!("{} is given for two outputs", path.display())));
     }
     for name in &args.input.size_macros {
-        let uses = |program: &Program| program.variables.iter().any(|variable| variable.name == *name);
+        let uses = |program: &Program| program.sources.files().iter().any(|file| file.text().contains(name));
         if !(*programs).as_ref().both().into_iter().any(uses) {
             output::complain(&format!("warning: neither file uses the macro of `--param {name}`\n"));
         }

@@ -5,11 +5,12 @@
 
 use std::cell::OnceCell;
 
-use presv_parser::nest::{Access, Affine, Atom, Cond, Node, Statement, Store, Term};
+use presv_parser::nest::{Access, Affine, Atom, Cond, Loop, Node, Statement, Store, Term};
+use smallvec::SmallVec;
 
 use super::Statements;
 use crate::affine::check::{Judge, Spot};
-use crate::affine::sets::{Constraint, Family, Limit, Point, Polyhedron};
+use crate::affine::sets::{Constraint, Family, Limit, Point, Polyhedron, Solver};
 use crate::problem::Pair;
 
 /// An instance of a statement.
@@ -48,6 +49,7 @@ struct Part<'a> {
 }
 
 struct Run<'a> {
+    solver: &'a Solver,
     side: &'a Side<'a>,
     sizes: &'a Point,
     cell: &'a [i128],
@@ -101,6 +103,7 @@ impl<'a> Tracer<'a> {
         sizes: &Point,
     ) -> Result<(Vec<Write>, bool), Limit> {
         let mut run = Run {
+            solver: self.judge.solver,
             side,
             sizes,
             cell,
@@ -165,40 +168,83 @@ impl Run<'_> {
                 let holds = branch.condition.evaluate(&self.values())?;
                 self.sequence(&part.bodies[usize::from(!holds)], active)
             }
-            Node::Loop(looped) => {
-                let windows = active.iter().map(|&id| (id, self.window(id, looped.depth)));
-                let windows: smallvec::SmallVec<[_; 8]> =
-                    windows.filter(|(_, (low, high))| low <= high).collect();
-                let (start, limit) = (
-                    looped.range.start.evaluate(&self.values())?,
-                    looped.range.limit.evaluate(&self.values())?,
-                );
-                let (step, sign) = (i128::from(looped.range.step), i128::from(looped.range.step.signum()));
-                // The first value from `from` on that lies in a window. At a large size, most lie in none.
-                let next = |from: i128| {
-                    let entry = |&(_, (low, high)): &(usize, (i128, i128))| {
-                        let (near, far) =
-                            if step > 0 { (low, high.min(limit)) } else { (high, low.max(limit)) };
-                        let skipped =
-                            num_integer::Integer::div_ceil(&((near - from) * sign).max(0), &step.abs());
-                        Some(from + skipped * step).filter(|value| (far - value) * sign >= 0)
-                    };
-                    windows.iter().filter_map(entry).min_by_key(|value| value * sign)
-                };
-                let mut from = start;
-                while let Some(value) = next(from) {
-                    let inside = windows.iter().filter(|(_, (low, high))| (low..=high).contains(&&value));
-                    let inside: smallvec::SmallVec<[_; 8]> = inside.map(|(id, _)| *id).collect();
-                    self.steps += 1;
-                    self.counters.push(value);
-                    self.sequence(&part.bodies[0], &inside).filter(|()| self.steps <= self.max_steps)?;
-                    self.counters.pop();
-                    from = value + step;
-                }
-                Some(())
-            }
+            Node::Loop(looped) => self.repeat(looped, &part.bodies[0], active),
             _ => self.sequence(&part.bodies[0], active),
         }
+    }
+
+    fn repeat(&mut self, looped: &Loop, body: &[Part<'_>], active: &[usize]) -> Option<()> {
+        /// After so many iterations without a write, the solver says where the next one may be.
+        const PATIENCE: u32 = 48;
+        let windows = active.iter().map(|&id| (id, self.window(id, looped.depth)));
+        let mut windows: SmallVec<[_; 8]> = windows.filter(|(_, (low, high))| low <= high).collect();
+        if windows.is_empty() {
+            return Some(());
+        }
+        let (step, sign) = (i128::from(looped.range.step), i128::from(looped.range.step.signum()));
+        let (mut from, limit) =
+            (looped.range.start.evaluate(&self.values())?, looped.range.limit.evaluate(&self.values())?);
+        let mut idle = 0;
+        loop {
+            let entry = |&(_, (low, high)): &(usize, (i128, i128))| {
+                let (near, far) = if step > 0 { (low, high.min(limit)) } else { (high, low.max(limit)) };
+                let skipped = num_integer::Integer::div_ceil(&((near - from) * sign).max(0), &step.abs());
+                Some(from + skipped * step).filter(|value| (far - value) * sign >= 0)
+            };
+            let Some(value) = windows.iter().filter_map(entry).min_by_key(|value| value * sign) else {
+                return Some(());
+            };
+            let inside = windows.iter().filter(|(_, (low, high))| (low..=high).contains(&&value));
+            let (inside, written): (SmallVec<[_; 8]>, _) =
+                (inside.map(|(id, _)| *id).collect(), self.writes.len());
+            self.steps += 1;
+            self.counters.push(value);
+            self.sequence(body, &inside).filter(|()| self.steps <= self.max_steps)?;
+            self.counters.pop();
+            from = value + step;
+            idle = if self.writes.len() == written { idle + 1 } else { 0 };
+            if idle == PATIENCE && (limit - from) / step > PATIENCE.into() {
+                idle = 0;
+                for (id, (low, high)) in windows.iter_mut().filter(|(id, _)| inside.contains(id)) {
+                    *if step > 0 { low } else { high } =
+                        self.next_write(*id, looped.depth, from, limit, sign)?;
+                }
+            }
+        }
+    }
+
+    /// The first value from `from` to `limit` of the next counter at which a statement may write the cell,
+    /// or else the one past the limit.
+    fn next_write(
+        &mut self,
+        statement: usize,
+        depth: u32,
+        from: i128,
+        limit: i128,
+        sign: i128,
+    ) -> Option<i128> {
+        let (spot, statement) = &self.side.statements[statement];
+        let is_open = |atom: &Atom| {
+            matches!(atom, Atom::Floor(_)) || matches!(atom, Atom::Counter(own) if *own >= depth)
+        };
+        let value = |atom: &Atom| self.values()(atom).filter(|_| !is_open(atom)).map(Affine::from);
+        let passes = (Affine::from(Atom::Counter(depth)) + -from).scaled(sign);
+        let ahead =
+            writing(spot, statement).substitute(&value).with(Constraint::at_least_zero(passes.clone()));
+        // No write comes before `low` further values, and none need come at `high` or later.
+        let (mut low, mut high) = (0, (limit - from) * sign + 1);
+        while low < high {
+            let middle =
+                if low == 0 && high > (limit - from) * sign { high - 1 } else { low + (high - low) / 2 };
+            let within = Constraint::at_least_zero(-&passes + middle).into();
+            self.steps += 8;
+            if self.solver.is_plainly_empty(&[&ahead, &within]).ok()? {
+                low = middle + 1
+            } else {
+                high = middle
+            }
+        }
+        Some(from + low * sign)
     }
 
     /// The values of the next counter outside which a statement cannot write the cell.
@@ -235,15 +281,20 @@ fn parts(nodes: &[Node]) -> Vec<Part<'_>> {
     nodes.iter().filter_map(part).collect()
 }
 
-/// Inequalities that hold where a statement writes the cell, by their innermost counter.
-fn bounds(spot: &Spot<'_>, statement: &Statement) -> Vec<Vec<Affine>> {
-    const MAX_COMBINED: usize = 6;
+/// Holds the iterations in which a statement writes the cell.
+fn writing(spot: &Spot<'_>, statement: &Statement) -> Polyhedron {
     let subscripts = statement.target.subscripts.iter().enumerate();
     let at_cell = Cond::all(
         subscripts
             .map(|(position, subscript)| Cond::equal(subscript, &Term::atom(Family::Cell.atom(position)))),
     );
-    let mut rest = Polyhedron::meet(&[spot.hull(), &Polyhedron::around(&at_cell)]);
+    Polyhedron::meet(&[spot.hull(), &Polyhedron::around(&at_cell)])
+}
+
+/// Inequalities that hold where a statement writes the cell, by their innermost counter.
+fn bounds(spot: &Spot<'_>, statement: &Statement) -> Vec<Vec<Affine>> {
+    const MAX_COMBINED: usize = 6;
+    let mut rest = writing(spot, statement);
     rest.constraints.retain(|constraint| !constraint.has_floor());
     let forms = |constraints: &[Constraint]| {
         constraints.iter().flat_map(Constraint::halves).map(|half| half.form).collect::<Vec<_>>()
@@ -271,10 +322,9 @@ fn bounds(spot: &Spot<'_>, statement: &Statement) -> Vec<Vec<Affine>> {
             (forms(&own), |form: &Affine| form.has(&mut |atom| matches!(atom, Atom::Free(_))));
         own.sort_by_key(|form| (!knows_cell(form), form.terms().len()));
         let side = |sign| own.iter().filter(move |form| slope(form).signum() == sign).take(MAX_COMBINED);
-        // A copy at the edge of an array has its cell in no bound, and runs in few of the tiles around it.
-        let is_at_edge = !own.iter().any(knows_cell) && has_large_constant(&own);
-        let pairs = itertools::iproduct!(side(1), side(-1));
-        for (low, high) in pairs.filter(|(low, high)| is_at_edge || knows_cell(low) || knows_cell(high)) {
+        for (low, high) in
+            itertools::iproduct!(side(1), side(-1)).filter(|(low, high)| knows_cell(low) || knows_cell(high))
+        {
             rest.push(Constraint::at_least_zero(low.scaled(-slope(high)).plus_scaled(high, slope(low))));
         }
         levels.push(side(1).chain(side(-1)).cloned().collect());
@@ -282,10 +332,4 @@ fn bounds(spot: &Spot<'_>, statement: &Statement) -> Vec<Vec<Affine>> {
     levels.push(forms(&rest.constraints));
     levels.reverse();
     levels
-}
-
-/// Is a size written into these bounds? Symbolic sizes are traced at small values, where skipping gains little.
-fn has_large_constant(bounds: &[Affine]) -> bool {
-    const LARGEST_TILE: u128 = 600;
-    bounds.iter().any(|bound| bound.offset().unsigned_abs() > LARGEST_TILE)
 }

@@ -207,7 +207,6 @@ fn add_rewrites(setting: &mut Setting, account: &mut Account) {
     let rewrites: Vec<Term> = setting.terms.take_rewrites();
     let description =
         describe_loops(setting, &setting.functions.both(), "each rewrite to a normal form keeps the value");
-    let steps: Vec<_> =
-        rewrites.chunks(REWRITES_IN_A_FILE).map(|claims| Step::valid(claims, &mut setting.terms)).collect();
+    let steps = Step::for_rewrites(rewrites, REWRITES_IN_A_FILE, &mut setting.terms);
     add_obligations(setting, account, &description, &steps);
 }

@@ -244,6 +244,7 @@ impl<'a, 'p> Search<'a, 'p> {
                 .is_some_and(|piece| matches!(self.setting.outline[piece].kind, Kind::Loop { .. }))
         };
         let loops = waiting.as_ref().map(|ids| ids.iter().copied().filter(is_loop).collect::<Vec<_>>());
+        self.sample_lone_regions(attempt, &loops);
         let all: Vec<_> = loops.original.iter().chain(&loops.transformed).copied().collect();
         let least = all.iter().map(|&id| self.delay(attempt, id)).min().unwrap_or(0);
         let ready: Vec<_> = all.iter().copied().filter(|&id| self.delay(attempt, id) == least).collect();

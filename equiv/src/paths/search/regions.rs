@@ -63,6 +63,24 @@ impl Search<'_, '_> {
         regions.into_iter().filter(|&id| self.expand(attempt, id)).count() > 0
     }
 
+    /// Samples guess what a region does, which serves only against another region. So where just one
+    /// side's loops hold regions, these get their paths for the samples to run.
+    pub(super) fn sample_lone_regions(&mut self, attempt: &Attempt, loops: &Pair<Vec<RunId>>) {
+        let outline = &self.setting.outline;
+        let inside = loops.as_ref().map(|ids| {
+            let paths = ids.iter().filter_map(|&id| outline[attempt.piece(id)?].path.as_ref());
+            let pieces = paths.flat_map(|path| path.runs()).map(|(_, run)| run.piece);
+            pieces.filter(|&piece| matches!(outline[piece].kind, Kind::Region(_))).collect::<Vec<_>>()
+        });
+        if inside.original.is_empty() != inside.transformed.is_empty() {
+            for piece in inside.both().concat() {
+                if self.setting.outline[piece].path.is_none() && self.setting.expand(piece).is_ok() {
+                    self.samples = None;
+                }
+            }
+        }
+    }
+
     fn expand(&mut self, attempt: &mut Attempt, id: RunId) -> bool {
         let Some(piece) = attempt.piece(id) else { return false };
         if self.setting.outline[piece].path.is_none() {

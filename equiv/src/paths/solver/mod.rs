@@ -217,11 +217,19 @@ pub enum Example {
 }
 
 impl Step {
-    /// That each of the terms is true, whatever its symbols are.
-    pub fn valid(claims: &[Term], terms: &mut Terms) -> Step {
-        let goal = Fact { guard: Term::TRUE, claim: terms.all(claims) };
-        let theory = if needs(terms, &[], goal).vectors { Theory::Vectors } else { Theory::Exact };
-        Step { facts: Vec::new(), goal, theory }
+    /// That each of the claims of [`Terms::take_rewrites`] is true, with so many to a step.
+    pub fn for_rewrites(claims: Vec<Term>, most: usize, terms: &mut Terms) -> Vec<Step> {
+        // Bit-vectors know nothing of calls and arrays, so they get only the rewrites of bit operators.
+        let (bits, others): (Vec<_>, Vec<_>) =
+            claims.into_iter().partition(|&claim| matches!(terms.op(terms.args(claim)[0]), Op::Bits(..)));
+        let chunks = others.chunks(most).map(|chunk| (chunk, Theory::Exact));
+        let chunks = chunks.chain(bits.chunks(most).map(|chunk| (chunk, Theory::Vectors)));
+        let step = |(chunk, theory)| Step {
+            facts: Vec::new(),
+            goal: Fact { guard: Term::TRUE, claim: terms.all(chunk) },
+            theory,
+        };
+        chunks.map(step).collect()
     }
 
     /// A script that stands alone and whose `(check-sat)` must answer `unsat`.

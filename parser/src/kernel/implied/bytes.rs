@@ -87,7 +87,7 @@ fn operation(program: &Program, body: &Body, instr: &Instr) -> Option<Operation>
 }
 
 fn start(program: &Program, body: &Body, pointer: &Expr, span: Span) -> Option<Start> {
-    let place = match (&pointer.kind, pointer.as_var().map(|var| &program[var].ty)) {
+    let mut place = match (&pointer.kind, pointer.as_var().map(|var| &program[var].ty)) {
         (ExprKind::Address(place), _) => place.clone(),
         (_, Some(Type::Pointer(element))) => Place {
             base: Base::Pointee { pointer: Box::new(pointer.clone()), element: element.clone() },
@@ -106,6 +106,9 @@ fn start(program: &Program, body: &Body, pointer: &Expr, span: Span) -> Option<S
             (var, [vec![program[var].declared_extent.clone()], stated(element)].concat())
         }
     };
+    // A pointer to a row also points to the row's first cell.
+    let missing = program.type_of(&place)?.extents().len();
+    place.path.extend(std::iter::repeat_n(Step::Index(Expr::integer(0, Scalar::LONG)), missing));
     let &Type::Scalar(ty) = program.type_of(&place)? else { return None };
     let is_cell = !extents.is_empty() && place.path.len() == extents.len();
     (is_cell && place.subscripts().all(is_harmless)).then_some(Start { root, place, ty, extents })
