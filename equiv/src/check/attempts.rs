@@ -22,7 +22,7 @@ pub(super) struct Attempt {
 }
 
 /// A failed proof, with the kernel that its hints speak of if that is not the original itself.
-pub(super) type Failure = (Stuck, Option<Kernel>);
+pub(super) type Failure = (Stuck, Option<Box<Kernel>>);
 
 /// The attempts, most promising first. `fail` hears why one could not be posed.
 pub(super) fn all(task: &Task, fail: &mut impl FnMut(Stuck)) -> Vec<Attempt> {
@@ -139,7 +139,8 @@ impl Attempt {
             let proof = others.fold(proving::prove(posed, method, rules), |proof, other| {
                 proof.or_else(|stuck| proving::prove(posed, other, rules).map_err(|_| stuck))
             });
-            let proof = proof.map_err(|stuck| (stuck, Some(posed.problem.kernels.original.clone())))?;
+            let proof =
+                proof.map_err(|stuck| (stuck, Some(Box::new(posed.problem.kernels.original.clone()))))?;
             proving::merge(&mut account, proof.account);
         }
         if !self.is_whole {

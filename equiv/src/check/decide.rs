@@ -20,6 +20,8 @@ use crate::refute::{self, Effort, Findings, Subject};
 
 /// The share of the remaining time that one proof may take.
 const PROOF_SHARE: f64 = 0.7;
+/// The share that the runs after one failed proof may take.
+const RUN_SHARE: f64 = 0.85;
 /// The most that is spent on a better message once the verdict is known.
 const EXPLAINING: Duration = Duration::from_secs(4);
 
@@ -79,8 +81,16 @@ impl Decision<'_> {
         if findings.difference.is_some() {
             return Ok(self.explain(findings, &attempts));
         }
+        let mut has_sampled = false;
         for attempt in &attempts {
             for method in attempt.methods(task) {
+                // A path checker may take seconds to fail.
+                if method != Method::Affine && !std::mem::replace(&mut has_sampled, true) {
+                    findings = better(findings, self.search(Effort::Sample, task.rules));
+                    if findings.difference.is_some() {
+                        return Ok(self.explain(findings, &attempts));
+                    }
+                }
                 let rules = Rules { deadline: task.rules.deadline.share(PROOF_SHARE), ..task.rules };
                 match self.prove(attempt, method, rules) {
                     Some(_) if !findings.races.is_empty() => return Ok(self.refuted(findings)),
@@ -95,8 +105,13 @@ impl Decision<'_> {
                 // The path checkers pass on the affine prover's hints, which have been run by then.
                 let is_new = |hint| earlier.iter().all(|(other, _)| !other.hints.contains(hint));
                 if stuck.hints.iter().any(is_new) {
-                    let effort = if cause == Cause::Race { Effort::Races } else { Effort::Quick };
-                    findings = better(findings, self.search(effort, task.rules));
+                    let effort = match (cause, method) {
+                        (Cause::Race, _) => Effort::Races,
+                        (Cause::Mismatch, Method::Affine) => Effort::Patient,
+                        _ => Effort::Quick,
+                    };
+                    let rules = Rules { deadline: task.rules.deadline.share(RUN_SHARE), ..task.rules };
+                    findings = better(findings, self.search(effort, rules));
                 }
                 if findings.difference.is_some() {
                     return Ok(self.explain(findings, &attempts));
@@ -150,7 +165,7 @@ impl Decision<'_> {
     fn search(&self, effort: Effort, rules: Rules) -> Findings {
         let failure = if effort == Effort::Thorough { self.most_telling() } else { self.failures.last() };
         let kernel = failure
-            .and_then(|(_, kernel)| kernel.as_ref().map(Kernel::program))
+            .and_then(|(_, kernel)| kernel.as_deref().map(Kernel::program))
             .unwrap_or(self.task.pairing.programs.original);
         refute::search(&self.subject(rules), kernel, failure.map_or(&[], |(stuck, _)| &stuck.hints), effort)
     }
@@ -274,5 +289,6 @@ fn better(earlier: Findings, mut later: Findings) -> Findings {
     if later.races.is_empty() {
         later.races = earlier.races;
     }
+    later.always_undefined = later.always_undefined.or(earlier.always_undefined);
     later
 }

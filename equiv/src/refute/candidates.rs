@@ -82,6 +82,8 @@ impl<'a> Candidates<'a> {
         let hints = &hints[..hints.len().min(MOST_HINTS)];
         let stage = |inputs, each, total| Stage { inputs, each, total };
         Some(match (position, effort) {
+            (0, Effort::Sample) => stage((0..100).map(|seed| self.small(seed)).collect(), 10_000, 400_000),
+            (_, Effort::Sample) => return None,
             (0, _) => stage(self.tiny(), 20_000, 60_000),
             (1, Effort::Glance) => stage(self.hinted(hints, kernel, 0..1), 20_000, 60_000),
             (_, Effort::Glance) => return None,
@@ -89,7 +91,7 @@ impl<'a> Candidates<'a> {
             (2, Effort::Quick) => stage(self.affordable(hints, kernel), 400_000_000, 400_000_000),
             (2, _) => stage(self.affordable(hints, kernel), 3_000_000_000, 1_000_000_000),
             (3, _) => stage(self.near(hints, kernel), 10_000_000, 50_000_000),
-            (_, Effort::Quick | Effort::Races) => return None,
+            (_, Effort::Quick | Effort::Patient | Effort::Races) => return None,
             (4, _) => stage((0..400).map(|seed| self.small(seed)).collect(), 100_000, 6_000_000),
             (5, _) => stage(self.ladder(&LADDER[..8]), 40_000_000, 150_000_000),
             (6, _) => stage(self.around_constants(), 500_000, 40_000_000),

@@ -55,8 +55,12 @@ pub struct Subject<'a> {
 pub enum Effort {
     /// A few tiny inputs, and the start of a run at each hint.
     Glance,
+    /// A hundred short runs on small inputs.
+    Sample,
     /// The hints and a few tiny inputs, shrunk as usual. Finding nothing costs about a millisecond plus the hints.
     Quick,
+    /// Like `Quick`, with far longer runs, for hints that are the very sizes at which a rule fails.
+    Patient,
     /// Long runs at the hints that only watch for races, for sides that are known to agree on one thread.
     Races,
     /// Also ladders of sizes and the constants in the text, within a fixed amount of work.

@@ -32,6 +32,7 @@ pub(super) struct Search<'a> {
     detectors: Vec<Detector<'a>>,
     spent: u64,
     difference: Option<(Found, Weight)>,
+    explained: Option<Difference>,
     race: Option<(Found, usize, Race)>,
     /// The first trap that left an input out of the claim, and whether any run was without one.
     undefined: Option<(Trap, Side, Span)>,
@@ -74,8 +75,9 @@ impl<'a> Search<'a> {
             }
             position += 1;
         }
-        let difference =
-            self.difference.take().and_then(|(found, weight)| self.finish_difference(found, weight));
+        let difference = self.explained.take().or_else(|| {
+            self.difference.take().and_then(|(found, weight)| self.finish_difference(found, weight))
+        });
         let race = self.race.take().map(|(found, detector, race)| self.finish_race(found, detector, race));
         let always_undefined = self.undefined.filter(|_| !self.may_be_defined).map(|(trap, side, span)| {
             Explanation::new(trap.to_string()).label(self.interface().program(side).locate(span), "here")
@@ -90,6 +92,7 @@ impl<'a> Search<'a> {
             detectors,
             spent: 0,
             difference: None,
+            explained: None,
             race: None,
             undefined: None,
             may_be_defined: false,
@@ -102,6 +105,7 @@ impl<'a> Search<'a> {
 
     fn is_done(&self) -> bool {
         self.interface().subject.rules.deadline.has_passed()
+            || self.explained.is_some()
             || match &self.difference {
                 Some((_, Weight::Trap | Weight::Plain)) => true,
                 Some((found, Weight::Quiet)) => self.spent > found.when + SECOND_THOUGHTS + 4 * found.cost,
@@ -135,7 +139,11 @@ impl<'a> Search<'a> {
             Some(Outcome::Different(trial)) => {
                 let cost = self.spent - before;
                 let weight = bench.weigh(&trial, input, fuel, &mut self.spent);
-                if weight > self.difference.as_ref().map(|&(_, weight)| weight) {
+                // Only a hint gets this much fuel. Its sizes are the least already, and the run is not made again.
+                if let Some(weight) = weight.filter(|_| cost > LONG_RUN) {
+                    bench.grant_grace();
+                    self.explained = Some(explain::difference(bench, input, &trial, weight));
+                } else if weight > self.difference.as_ref().map(|&(_, weight)| weight) {
                     self.difference =
                         weight.map(|weight| (Found { input: input.clone(), cost, when: self.spent }, weight));
                 }
@@ -145,10 +153,17 @@ impl<'a> Search<'a> {
         for (index, detector) in self.detectors.iter().enumerate() {
             if self.race.is_none() && !is_too_long {
                 let before = self.spent;
-                let watched = detector.watch(input, fuel, &mut self.spent);
-                settled &= !watched.ran_out;
+                // The proof of the order on one thread has ruled out a trap.
+                let is_long = effort == Effort::Races && fuel > LONG_RUN;
+                let on_scalar =
+                    is_long.then(|| detector.watch_scalars(input, fuel, &mut self.spent)).flatten();
+                let race = on_scalar.or_else(|| {
+                    let watched = detector.watch(input, fuel, &mut self.spent);
+                    settled &= !watched.ran_out;
+                    watched.race
+                });
                 let found = || Found { input: input.clone(), cost: self.spent - before, when: self.spent };
-                self.race = watched.race.map(|race| (found(), index, race));
+                self.race = race.map(|race| (found(), index, race));
             }
         }
         settled
@@ -193,8 +208,7 @@ impl<'a> Search<'a> {
     }
 
     fn shrink(&self, found: Found, mut shows: impl FnMut(&Input, &mut u64) -> bool) -> Input {
-        // Only a hint gets this much fuel, and its sizes are the least already.
-        if found.cost > 2 * LONG_RUN {
+        if found.cost > LONG_RUN {
             return found.input;
         }
         let deadline = self.interface().subject.rules.deadline.share(0.5);

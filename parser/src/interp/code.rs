@@ -37,6 +37,9 @@ pub struct Settings {
     pub skip_reductions: bool,
     /// Let a subscript leave its own extent, as long as the access stays within its object.
     pub flat_arrays: bool,
+    /// Skip the assignments to cells, and the markers of `ivdep`. Where nothing else reads a cell, the
+    /// scalars still take their true values.
+    pub scalars_only: bool,
 }
 
 /// An instruction, or the terminator when `index` is the number of the block's instructions.
@@ -115,7 +118,8 @@ pub(super) enum Op {
     IfTrue(Register, u32, u32),
     IfLess(Register, Register, u32, u32),
     IfEqual(Register, Register, u32, u32),
-    Marker(Marker),
+    /// The flag tells whether its construct has reductions.
+    Marker(Marker, bool),
     /// Declares a variable whose storage or extents need attention.
     Declare(VarId),
     /// Makes an entry of [`Routine::calls`].

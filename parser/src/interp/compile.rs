@@ -9,8 +9,8 @@ use super::code::{CallSite, Formula, Home, Op, Register, Routine, Source};
 use super::operands::{FUNCTIONS, to_register};
 use super::{Code, Stop, read_before_written};
 use crate::ir::{
-    Base, BinaryOp, BlockId, Body, Callee, Expr, ExprKind, FunctionId, InstrKind, Place, Pointer, Scalar,
-    Step, Terminator, Trap, Type, UnaryOp, Value, VarId,
+    Base, BinaryOp, BlockId, Body, Callee, ConstructId, ConstructKind, Expr, ExprKind, FunctionId, InstrKind,
+    Place, Pointer, Scalar, Step, Terminator, Trap, Type, UnaryOp, Value, VarId,
 };
 
 pub(super) fn routine(code: &Code, function: FunctionId) -> Routine {
@@ -100,7 +100,15 @@ impl<'p> Compiler<'_, 'p> {
     /// Every instruction gets at least one operation, so that a thread can stand at it.
     fn instr(&mut self, instr: &'p InstrKind, body: &Body) {
         let program = self.code.program();
+        let (scalars_only, is_ivdep) =
+            (self.code.settings.scalars_only, |id: ConstructId| body[id].kind == ConstructKind::Ivdep);
         match instr {
+            InstrKind::Assign { place, .. } if scalars_only && place.as_var().is_none() => {
+                self.emit(Op::Nothing)
+            }
+            InstrKind::Marker(marker) if scalars_only && marker.construct().is_some_and(is_ivdep) => {
+                self.emit(Op::Nothing)
+            }
             InstrKind::Assign { place, value } => match place.as_var().map(|var| self.home(var)) {
                 Some(Home::Value(register)) => self.value_into(value, register),
                 _ => {
@@ -135,10 +143,9 @@ impl<'p> Compiler<'_, 'p> {
                 self.emit(if plain || program[*var].is_static() { Op::Nothing } else { Op::Declare(*var) });
             }
             InstrKind::Marker(marker) => {
-                for reduction in marker.construct().iter().flat_map(|&id| &body[id].reductions) {
-                    self.home(reduction.var);
-                }
-                self.emit(Op::Marker(*marker));
+                let reductions = marker.construct().map_or(&[][..], |id| &body[id].reductions);
+                reductions.iter().for_each(|reduction| _ = self.home(reduction.var));
+                self.emit(Op::Marker(*marker, !reductions.is_empty()));
             }
             InstrKind::Unsupported(_) => self.emit(Op::Stop(Stop::Unsupported)),
         }
@@ -232,6 +239,9 @@ impl<'p> Compiler<'_, 'p> {
             ExprKind::Address(place) => {
                 let cell = self.cell(place, false);
                 Op::Move(result, self.address(cell))
+            }
+            ExprKind::Unary(UnaryOp::Neg, operand) if expr.ty == Scalar::INT => {
+                Op::SubInt(result, self.constant(0), self.value(operand))
             }
             ExprKind::Unary(op, operand) => Op::Unary(*op, operand.ty, result, self.value(operand)),
             ExprKind::Cast(operand) if expr.ty.holds(operand.ty) => return self.value_into(operand, result),

@@ -138,9 +138,9 @@ pub(super) fn execute<H: Host, const ONE: bool>(
             Op::IfLess(a, b, yes, no) => jump!(if int!(a) < int!(b) { yes } else { no }),
             Op::IfEqual(a, b, yes, no) => jump!(if raw!(a) == raw!(b) { yes } else { no }),
             Op::Nothing => {}
-            Op::Marker(Marker::Begin(..) | Marker::End(..) | Marker::Barrier) if !H::WATCHES => {}
+            Op::Marker(_, false) | Op::Marker(Marker::Begin(..) | Marker::End(..), _) if !H::WATCHES => {}
             Op::Stop(stop) => break Err(stop),
-            op @ (Op::Marker(_) | Op::Declare(_) | Op::Call(_) | Op::Return(_)) => break Ok(Some(op)),
+            op @ (Op::Marker(..) | Op::Declare(_) | Op::Call(_) | Op::Return(_)) => break Ok(Some(op)),
         }
         at += 1;
         if ONE && starts_instruction(routine, at) {

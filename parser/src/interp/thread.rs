@@ -186,7 +186,7 @@ impl Thread {
         fuel: &mut i64,
     ) -> Result<Progress, Stop> {
         match op {
-            Op::Marker(marker) => {
+            Op::Marker(marker, _) => {
                 if H::WATCHES {
                     host.marker(marker, self, code, memory)?;
                 }

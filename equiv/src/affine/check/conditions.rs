@@ -1,6 +1,7 @@
 //! What must hold for the trees to be exact, and for the transformed side to have no new trap.
 
-use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use presv_parser::ir::VarId;
 use presv_parser::nest::{Access, CheckKind, Cond, Node, Store, Term};
@@ -81,7 +82,7 @@ pub(super) fn bounds(judge: &Judge<'_>, wanted: impl Fn(Store) -> bool) -> Check
     {
         return Ok(());
     }
-    let mut used = std::collections::BTreeMap::new();
+    let mut used = BTreeMap::new();
     for (spot, _) in Spot::statements(&sides.nests.transformed, Which::Transformed) {
         for (access, writes) in spot.accesses().into_iter().filter(|(access, _)| wanted(access.store)) {
             let Store::Var(var) = access.store else { continue };
@@ -99,16 +100,16 @@ pub(super) fn bounds(judge: &Judge<'_>, wanted: impl Fn(Store) -> bool) -> Check
             // Of an array whose extent is not known, the cells that the original uses exist.
             let partner =
                 sides.partner(access.store).filter(|&partner| sides.start_equal(partner, access.store));
-            if !used.contains_key(&access.store) {
-                used.insert(
-                    access.store,
-                    partner.map_or(Ok(Vec::new()), |partner| used_cells(judge, partner, access))?,
-                );
-            }
+            let cells = match used.entry(access.store) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    new.insert(partner.map_or(Ok(Vec::new()), |partner| used_cells(judge, partner, access))?)
+                }
+            };
             for case in
                 judge.solver.cases(&Cond::all([spot.domain().clone(), at_cell(access)]), &[&judge.known])?
             {
-                judge.require_cover(&case, &used[&access.store], &[&judge.known], subject, fault)?;
+                judge.require_cover(&case, cells, &[&judge.known], subject, fault)?;
             }
         }
     }

@@ -19,8 +19,10 @@ pub(super) struct Dependences<'a> {
     pub statements: Vec<(Spot<'a>, &'a Statement)>,
     /// For each statement, a polyhedron that holds its `First` instances.
     pub hulls: Vec<Polyhedron>,
-    known: RefCell<FxHashMap<(usize, usize), Rc<[Dependence<'a>]>>>,
+    known: RefCell<BySourceAndSink<'a>>,
 }
+
+type BySourceAndSink<'a> = FxHashMap<(usize, usize), Rc<[Dependence<'a>]>>;
 
 /// Instance `First` of one statement runs before instance `Second` of another, or is it.
 pub(super) struct Dependence<'a> {

@@ -22,8 +22,11 @@ pub(super) struct Steps<'a> {
     parameters: &'a [Atom],
     /// The length of the vectors that order the instances.
     clock: usize,
-    sources: RefCell<FxHashMap<(usize, Store, Vec<Term>), Rc<Sources>>>,
+    sources: RefCell<FxHashMap<Read, Rc<Sources>>>,
 }
+
+/// A statement, and a cell that it reads.
+type Read = (usize, Store, Vec<Term>);
 
 pub(super) struct Step<'a> {
     /// A guarded statement stores the old content where the guard fails.

@@ -192,9 +192,10 @@ impl<'a, 'p> Meaning<'a, 'p> {
     }
 
     fn region(&mut self, outline: &mut Outline, bindings: &mut dyn Bindings, step: &Arc<RegionStep>) {
+        // Getting a value may make its symbol, and samples evaluate terms in the order in which they were made.
+        let args = step.reads.iter().map(|&var| bindings.get(self, Holds::Var(var))).collect();
         let [params, results]: [Vec<_>; 2] = [&step.reads, &step.writes]
             .map(|vars| vars.iter().map(|&var| self.param(Holds::Var(var))).collect());
-        let args = params.iter().map(|param| bindings.get(self, param.holds)).collect();
         let piece = outline.add(self, Kind::Region(step.clone()), step.span, params, results, None);
         for &var in &step.scratch {
             bindings.set(Holds::Var(var), self.undefined(Holds::Var(var)));

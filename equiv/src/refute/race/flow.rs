@@ -1,7 +1,9 @@
 //! What the text of a function tells about its scalars.
 
 use presv_parser::interp::read_before_written;
-use presv_parser::ir::{Body, Callee, Construct, ConstructKind, Expr, InstrKind, Marker, Program, VarId};
+use presv_parser::ir::{
+    Body, Callee, Construct, ConstructKind, Expr, ExprKind, InstrKind, Marker, Program, Scalar, VarId,
+};
 use rustc_hash::FxHashSet;
 
 use crate::refute::interface::mentions;
@@ -15,6 +17,34 @@ pub(super) struct Uses {
     pub(super) is_stored: bool,
     /// Among the arguments of `printf` or `fprintf`.
     pub(super) is_printed: bool,
+}
+
+/// Do cells flow only into cells, so that control and the scalars are the same without them?
+pub(super) fn scalars_ignore_cells(program: &Program, body: &Body) -> bool {
+    let mut is_apart = true;
+    let mut inspect = |operand: &Expr| {
+        operand.walk(&mut |part| is_apart &= part.ty != Scalar::Pointer);
+        operand.for_each_load(&mut |place| is_apart &= place.as_var().is_some());
+    };
+    let mut calls_out = false;
+    for block in &body.blocks {
+        for instr in &block.instrs {
+            match &instr.kind {
+                InstrKind::Assign { place, .. } if place.as_var().is_none() => continue,
+                InstrKind::Call { callee: Callee::Function(id), .. }
+                    if program[*id].name.starts_with("omp_") => {}
+                InstrKind::Call { .. } => calls_out = true,
+                _ => {}
+            }
+            instr.for_each_operand(&mut inspect);
+        }
+        block.terminator.operand().into_iter().for_each(&mut inspect);
+    }
+    // Through its address, an assignment to a cell could reach a scalar.
+    let mut note =
+        |part: &Expr| is_apart &= !matches!(&part.kind, ExprKind::Address(place) if place.as_var().is_some());
+    body.blocks.iter().for_each(|block| block.for_each_operand(&mut |operand| operand.walk(&mut note)));
+    is_apart && !calls_out
 }
 
 /// The scalars that may take part in a race: the shared ones that a construct assigns, and the

@@ -38,6 +38,8 @@ pub(super) struct Detector<'a> {
     side: Side,
     scope: Scope,
     code: Code<'a>,
+    /// The same without the arrays, which is many times faster, if a race on a scalar would still show.
+    scalars_only: Option<Code<'a>>,
 }
 
 #[derive(Default)]
@@ -55,19 +57,33 @@ impl<'a> Detector<'a> {
         let mut settings =
             Settings { flat_arrays: scope == Scope::DataOnly, ..bench.interface.settings(side) };
         settings.in_memory.extend(parallel.flat_map(flow::contested));
-        Some(Detector { bench, side, scope, code: Code::with(program, settings) })
+        let is_worthwhile = settings.in_memory.len() > bench.interface.settings(side).in_memory.len()
+            && bench.interface.bodies(side).all(|body| flow::scalars_ignore_cells(program, body));
+        let scalars_only =
+            is_worthwhile.then(|| Code::with(program, Settings { scalars_only: true, ..settings.clone() }));
+        Some(Detector { bench, side, scope, code: Code::with(program, settings), scalars_only })
     }
 
     pub(super) fn watch(&self, input: &Input, fuel: u64, spent: &mut u64) -> Watched {
+        self.watch_code(&self.code, input, fuel, spent)
+    }
+
+    /// Looks only for a race on a scalar. It would not notice a trap in an assignment to a cell, so the
+    /// caller must know that there is none.
+    pub(super) fn watch_scalars(&self, input: &Input, fuel: u64, spent: &mut u64) -> Option<Race> {
+        self.watch_code(self.scalars_only.as_ref()?, input, fuel, spent).race
+    }
+
+    fn watch_code(&self, code: &Code<'a>, input: &Input, fuel: u64, spent: &mut u64) -> Watched {
         *spent += START;
         let Ok(Run { mut world, mut memory, mut thread }) =
-            World::new(self.bench.interface, input, &self.code, self.side).start()
+            World::new(self.bench.interface, input, code, self.side).start()
         else {
             return Watched::default();
         };
         world.allows_garbage = true;
         let (mut watcher, mut limits) = (Watcher::new(world, self.scope), self.bench.limits(fuel));
-        let ending = thread.run(&self.code, &mut memory, &mut watcher, &mut limits);
+        let ending = thread.run(code, &mut memory, &mut watcher, &mut limits);
         // Watching about doubles the cost of an operation.
         *spent += 2 * (fuel - limits.fuel) + 30 * watcher.world.read.len() as u64;
         let race =

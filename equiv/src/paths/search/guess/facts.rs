@@ -101,12 +101,13 @@ impl Guesser<'_> {
     }
 
     /// That a variable keeps its first value for as long as a flag does, as when a store waits for the loop's end.
-    pub(super) fn flag_facts(&mut self) -> Vec<Term> {
+    /// With `any_integer`, a count may serve as the flag.
+    pub(super) fn flag_facts(&mut self, any_integer: bool) -> Vec<Term> {
         let changes = |it: &&Variable| !it.is_fixed && !it.is_counter() && !self.rows.is_constant(it.column);
         let moving: Vec<_> = self.variables.iter().filter(changes).collect();
         let is_flag = |it: &&&Variable| {
             it.ty.is_some_and(Scalar::is_integer)
-                && self.rows.iter().all(|row| (0..=1).contains(&row.now(it.column).int()))
+                && (any_integer || self.rows.iter().all(|row| (0..=1).contains(&row.now(it.column).int())))
         };
         let pairs = moving.iter().filter(is_flag).cartesian_product(&moving);
         let pairs = pairs.filter(|(flag, other)| flag.side == other.side && flag.symbol != other.symbol);
