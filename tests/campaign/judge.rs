@@ -111,8 +111,10 @@ impl Judge<'_> {
         let parse = |name, text| {
             presv_parser::parse(name, text, &Default::default()).map_err(|error| format!("not read: {error}"))
         };
-        let programs =
-            Pair { original: parse("a.c", &case.original)?, transformed: parse(file_name(case), given)? };
+        let (original, transformed) =
+            presv_parser::tac::pair(parse("a.c", &case.original)?, parse(file_name(case), given)?)
+                .map_err(|error| format!("not paired: {error}"))?;
+        let programs = Pair { original, transformed };
         let mut options = Options::default();
         options.timeout = self.timeout;
         let report = check(programs.as_ref(), &options).ok();

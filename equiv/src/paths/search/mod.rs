@@ -60,25 +60,37 @@ pub fn prove(setting: &mut Setting) -> Result<Proof, Stuck> {
     let start = Attempt::new(Checker::start(setting)?);
     let mut search = Search::new(setting);
     let mut first_failure = None;
-    for strategy in [Strategy::Thrifty, Strategy::Thorough, Strategy::Eager, Strategy::Apart] {
-        search.begin(strategy);
-        let mut attempt = start.clone();
-        search.settle(&mut attempt, start.first);
-        let Attempt { checker, unmatched, .. } = attempt;
-        let failure = match search.finish(checker) {
-            Ok(proof) => return Ok(proof),
-            Err((gap, checker)) => explain::Failure { gap, checker, unmatched },
-        };
-        first_failure.get_or_insert(failure);
-        if search.setting.problem.rules.deadline.has_passed()
-            || !search.has_choices
-            || (search.region_failure.is_some() && strategy != Strategy::Thrifty)
-            || search.is_hopeless
-        {
-            break;
+    let mut run = |search: &mut Search, strategies: &[Strategy]| {
+        for &strategy in strategies {
+            search.begin(strategy);
+            let mut attempt = start.clone();
+            search.settle(&mut attempt, start.first);
+            let Attempt { checker, unmatched, .. } = attempt;
+            match search.finish(checker) {
+                Ok(proof) => return Some(proof),
+                Err((gap, checker)) => {
+                    first_failure.get_or_insert(explain::Failure { gap, checker, unmatched })
+                }
+            };
+            if search.setting.problem.rules.deadline.has_passed()
+                || !search.has_choices
+                || (search.region_failure.is_some() && strategy != Strategy::Thrifty)
+                || search.is_hopeless
+            {
+                break;
+            }
         }
-    }
-    Err(first_failure.map_or_else(Stuck::timeout, |failure| search.explain(&start.checker, failure)))
+        None
+    };
+    let all = [Strategy::Thrifty, Strategy::Thorough, Strategy::Eager, Strategy::Apart];
+    // Of two paired regions it is known only that they agree. What they compute may matter afterwards.
+    let proof = run(&mut search, &all).or_else(|| {
+        search.avoids_regions = search.largest_paired.is_some_and(|size| size <= regions::LARGEST_FALLBACK);
+        search.avoids_regions.then(|| run(&mut search, &all[..2]))?
+    });
+    proof.ok_or_else(|| {
+        first_failure.map_or_else(Stuck::timeout, |failure| search.explain(&start.checker, failure))
+    })
 }
 
 /// A proof in progress, with what the search remembers of it.
@@ -121,6 +133,10 @@ struct Search<'a, 'p> {
     has_choices: bool,
     /// Has the affine prover failed on regions that are too large for paths?
     is_hopeless: bool,
+    /// The blocks of the largest region that the affine prover has paired.
+    largest_paired: Option<usize>,
+    /// Are all regions taken by their paths?
+    avoids_regions: bool,
     /// The first failure of the affine prover, and of an induction.
     region_failure: Option<Stuck>,
     induction_failure: Option<(Gap, Box<Checker>)>,
@@ -137,6 +153,8 @@ impl<'a, 'p> Search<'a, 'p> {
             partitions: FxHashMap::default(),
             has_choices: false,
             is_hopeless: false,
+            largest_paired: None,
+            avoids_regions: false,
             region_failure: None,
             induction_failure: None,
         }

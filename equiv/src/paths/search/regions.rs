@@ -12,7 +12,7 @@ use crate::paths::term::{Op, Sort, Term};
 use crate::problem::{Cause, Pair};
 
 /// Paths will not succeed where the affine prover has failed on a region with more blocks than this.
-const LARGEST_FALLBACK: usize = 48;
+pub(super) const LARGEST_FALLBACK: usize = 48;
 /// The most integer inputs whose order is worked out.
 const MOST_ORDERED: usize = 6;
 
@@ -143,9 +143,14 @@ impl Search<'_, '_> {
 
     /// With `thoroughly`, the solver looks for equal inputs and for what is known of them.
     fn ask_about(&mut self, attempt: &mut Attempt, ids: Pair<RunId>, thoroughly: bool) -> bool {
+        if self.avoids_regions {
+            return false;
+        }
         let Some(claim) = self.region_claim(attempt, ids, thoroughly) else { return false };
+        let size = ids.both().map(|id| self.step(attempt, id).map(|step| step.region.blocks.len()));
         match attempt.checker.pair_regions(self.setting, ids, &claim) {
             Ok(twins) => {
+                self.largest_paired = size.into_iter().fold(self.largest_paired, Option::max);
                 attempt.moves.push(Move::Pair(ids.both()).into());
                 twins.into_iter().for_each(|twin| _ = self.expand(attempt, twin));
                 self.region_failure = self.region_failure.take().filter(|_| !thoroughly);

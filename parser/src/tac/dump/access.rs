@@ -196,7 +196,7 @@ impl Rewriter<'_, '_> {
                     names.find(|name| math_function(name).is_some_and(|math| Some(math.result) == ty));
                 Op::Call(found.ok_or_else(|| Fault::no_model(span, format!("`{name}`")))?)
             }
-            (Op::Call(name), _) if name.starts_with("__builtin_") => {
+            (Op::Call(name), _) if name.starts_with("__builtin_") && name != "__builtin_trap" => {
                 return Err(Fault::no_model(span, format!("the result of `{name}`")));
             }
             (Op::Call(_), arguments) => {

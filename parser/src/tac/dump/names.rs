@@ -122,6 +122,10 @@ pub(super) fn resolve(
         let agree = candidates.iter().map(|one| (one.ty.base(), one.ty.layers.len())).all_equal();
         let declaration = candidates.first().copied().filter(|_| agree);
         match (name.ends_with("(D)"), assignments.get(name)) {
+            // The first value of a temporary, which is undefined.
+            (true, None) if base.is_empty() => {
+                drop(locals.insert(name.clone(), local(name, Role::Variable, declaration, span)))
+            }
             (true, _) if base.is_empty() || !entry_values.insert(base) => return Err(ambiguous(base)),
             (true, None) => drop(
                 locals
@@ -136,7 +140,8 @@ pub(super) fn resolve(
     }
     for expr in statements.iter_mut().flat_map(|statement| statement.kind.exprs_mut()) {
         expr.walk_mut(&mut |part| {
-            if let Some(base) = part.as_name().filter(|name| name.ends_with("(D)")).and_then(unversioned) {
+            let base = part.as_name().filter(|name| name.ends_with("(D)")).and_then(unversioned);
+            if let Some(base) = base.filter(|base| !base.is_empty()) {
                 part.op = Op::Name(base.to_owned());
             }
         });

@@ -58,7 +58,7 @@ pub(super) fn statements(
         }
         outcome?;
         let halts = matches!(&statement.kind, Kind::Evaluate(Expr { op: Op::Call(name), .. })
-            if counterpart.is_some_and(|other| other.never_returns(name)));
+            if name == "__builtin_trap" || counterpart.is_some_and(|other| other.never_returns(name)));
         let halt = halts.then(|| Kind::Halt.at(statement.span));
         result.extend([statement].into_iter().chain(halt));
     }
@@ -155,6 +155,7 @@ fn plain(expr: &mut Expr, counterpart: Option<&Counterpart>) -> Result<(), Fault
             }
             (None, _) => return Ok(()),
             _ if BLOCK_OPERATIONS.contains(&name.as_str()) => return Ok(()),
+            (Some("trap"), []) => return Ok(()),
             (Some("expect"), [value, _]) => value.clone(),
             (Some("puts"), [Expr { op: Op::Text(text), .. }]) => {
                 let line = [&text[..], b"\n"].concat();
