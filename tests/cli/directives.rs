@@ -41,7 +41,7 @@ fn an_update_under_a_lock_that_depends_on_the_order() {
 #[test]
 fn a_shared_counter_that_races_only_at_a_large_size() {
     let function = "void f(int n, double a[n][n]) { int t, i, j; @
-        for (t = 0; t < n; t += 1500) for (i = t; i < n && i < t + 1500; i++) for (j = 0; j < n; j++) a[i][j] *= 2; }";
+        for (t = 0; t < n; t += 700) for (i = t; i < n && i < t + 700; i++) for (j = 0; j < n; j++) a[i][j] *= 2; }";
     with_and_without(function, "parallel for private(i, j)", &[], "equivalent");
     with_and_without(function, "parallel for private(i)", &["--timeout", "120"], "race");
 }

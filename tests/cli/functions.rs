@@ -180,3 +180,17 @@ fn a_header_that_was_not_found() {
     assert!(result["assumptions"].to_string().contains("<one.h>, which was not found"));
     check(&program("one.h"), &program("two.h"), &[], "unknown");
 }
+
+#[test]
+fn a_dump_that_stores_a_global_after_its_loop() {
+    let program = "int g; void f(int n, int c) { for (int i = 0; i < (n & 15); i++) if (i > @) g = c; }";
+    for (start, verdict) in [("0", "equivalent"), ("1", "not-equivalent")] {
+        let scratch = crate::common::Scratch::with(&[
+            ("a.c", &crate::with(program, "0")),
+            ("b.c", &crate::with(program, start)),
+        ]);
+        let gcc = ["-O2", "-S", "-fdump-tree-optimized=b.tac", "b.c"];
+        assert_eq!(crate::common::Run::of(scratch.command("gcc").args(gcc)).code, 0);
+        assert_eq!(scratch.presv(&["check", "a.c", "b.tac", "--json"]).json()["verdict"], verdict);
+    }
+}

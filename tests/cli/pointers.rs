@@ -153,3 +153,14 @@ fn the_fields_of_a_struct_do_not_overlap() {
         ["p[i].x += p[i].v;", "P t = p[i]; t.x += t.v; p[i] = t;", "P t = p[i]; t.x += t.m; p[i] = t;"],
     );
 }
+
+#[test]
+fn row_pointers_read_back_from_three_address_code() {
+    let source =
+        "void f(int n, double **a) { for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[i][j] *= 2; }
+        int main(int argc, char **argv) { return argc + 1; }";
+    let scratch = crate::common::Scratch::with(&[("a.c", source)]);
+    assert_eq!(scratch.presv(&["model", "a.c", "--kind", "tac", "-o", "a.tac"]).code, 0);
+    let run = scratch.presv(&["check", "a.c", "a.tac"]);
+    assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
+}

@@ -157,3 +157,22 @@ fn every_other_byte_is_kept() {
     let answer = scratch.presv(&["parallelize", "p.c", "--json"]).json();
     assert_eq!(answer["functions"][0]["directives"][1]["loops"][0]["line"], 4);
 }
+
+#[test]
+fn rows_behind_pointers_are_assumed_apart() {
+    let said = check(
+        &[],
+        "void f(int n, double **a, double **b) {
++  #pragma omp parallel for
+  for (int i = 0; i < n; i++)
+    for (int j = 1; j < n; j++) a[i][j] = a[i][j - 1] + b[j][i];
+}
+void g(int n, double **a) {
+  for (int i = 1; i < n; i++)
++    #pragma omp parallel for
+    for (int j = 0; j < n; j++) a[i][j] += a[i - 1][j];
+}
+",
+    );
+    assert!(said.contains("its rows do not overlap"), "{said}");
+}

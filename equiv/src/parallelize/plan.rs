@@ -139,6 +139,7 @@ impl<'a> Planner<'a> {
             assumptions,
             promise: Promise::SameResult,
             everything: true,
+            guesses_rows_apart: true,
             deadline: self.deadline,
         };
         let survey = survey(&self.catalogue, task)?;

@@ -51,6 +51,7 @@ pub fn check(
         assumptions,
         promise: Promise::SameResult,
         everything: false,
+        guesses_rows_apart: false,
         deadline: rules.deadline,
     };
     prove(&catalogue, task, settled, rules).map(RaceFree).map_err(|failure| failure.0)
@@ -64,6 +65,7 @@ pub fn leave_no_input(program: &Program, function: FunctionId, conditions: &[Exp
         assumptions: conditions,
         promise: Promise::NoRace,
         everything: false,
+        guesses_rows_apart: false,
         deadline: rules.deadline,
     };
     !conditions.is_empty()

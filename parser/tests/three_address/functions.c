@@ -125,5 +125,4 @@ int scratch(int n) {
 void through(int *result, int x) { *result = x; result[2] = result[1] / 2; }
 void shrinks(int n, int a[n]) { while (n-- > 0) a[n] = n; }
 int digits(int n, int b) { int s = 0; if (b > 1) for (n &= 1023; n > 0; n /= b) s += n % b; return s; }
-void last_seen(int n, int c) { for (int i = 0; i < (n & 15); i++) if (i > 0) total = c; }
 int guarded(int a, int b) { int d = 0; if (b > 3) d = b; return b > 0 ? a / d : 0; }

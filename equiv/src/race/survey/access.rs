@@ -340,7 +340,10 @@ impl Walker<'_> {
 
     /// The pointer in a fixed cell of the inputs, when the function stores no pointer anywhere.
     fn pointer_in_inputs(&mut self, address: &Address, ty: Scalar) -> Option<Value> {
-        if ty != Scalar::Pointer || self.starts_program() || address.offset.as_constant().is_none() {
+        /// The bytes from one row to the next, for each byte between their pointers. No `int` reaches so far.
+        const ROW_SPACING: i128 = 1 << 36;
+        let is_row = address.offset.as_constant().is_none();
+        if ty != Scalar::Pointer || self.starts_program() || (is_row && !self.task.guesses_rows_apart) {
             return None;
         }
         let (objects, object) = (&self.survey.objects, address.object);
@@ -354,14 +357,14 @@ impl Walker<'_> {
             return None;
         }
         let operator = Operator::Load { since: 0, object: object.0, ty };
-        let atom = self
-            .survey
-            .symbols
-            .applied(operator, vec![address.offset.clone()], None, |_| Vec::new())
-            .as_atom()?;
+        let (cell, start) = match is_row {
+            true => (Poly::default(), address.offset.scaled(ROW_SPACING)?),
+            false => (address.offset.clone(), Poly::default()),
+        };
+        let atom = self.survey.symbols.applied(operator, vec![cell], None, |_| Vec::new()).as_atom()?;
         let objects = &mut self.survey.objects;
         let pointee = *self.pointees.entry(atom).or_insert_with(|| objects.add(ObjectKind::Input, 0, true));
-        Some(Value::Pointer(pointee, Poly::default()))
+        Some(Value::Pointer(pointee, start))
     }
 
     fn extent(&mut self, state: &mut State, extent: &Expr) -> Poly {

@@ -44,6 +44,8 @@ pub(crate) struct Task<'a> {
     pub promise: Promise,
     /// List all accesses, and not only those in constructs.
     pub everything: bool,
+    /// Take the rows behind `double **a` to lie apart. That is no proof, so only a plan may ask for it.
+    pub guesses_rows_apart: bool,
     pub deadline: Deadline,
 }
 

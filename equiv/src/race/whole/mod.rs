@@ -138,6 +138,7 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
             assumptions,
             promise: Promise::NoRace,
             everything: false,
+            guesses_rows_apart: false,
             deadline: proving.deadline,
         };
         let (stuck, is_about_copies) = match prove(&catalogue, task, &[], proving) {

@@ -272,9 +272,12 @@ impl Lowerer<'_> {
     }
 
     fn complete(&mut self, var: VarId, declaration: &Declaration) -> Result<(), Fault> {
-        let ty = self.resolve(declaration)?;
+        let mut ty = self.resolve(declaration)?;
         let variable = &mut self.unit.program[var];
         let is_parameter = variable.storage == Storage::Parameter;
+        if let (Type::Array { element, .. }, true) = (&mut ty, is_parameter) {
+            **element = with_row_pointers(std::mem::replace(element, Type::Void));
+        }
         let element = if let Type::Pointer(pointee) = &ty { pointee } else { &ty };
         let may_omit = usize::from(ty.is_array() && (is_parameter || variable.is_static()));
         if *ty.innermost() == Type::Void || element.extents().iter().skip(may_omit).any(Option::is_none) {
@@ -301,4 +304,15 @@ impl Lowerer<'_> {
 
 pub(super) fn storage_type(ty: Scalar) -> Type {
     if ty == Scalar::Pointer { Type::Pointer(Box::new(Type::Void)) } else { Type::Scalar(ty) }
+}
+
+/// In `double a[][]`, a row of no stated length is reached through a pointer.
+fn with_row_pointers(row: Type) -> Type {
+    match row {
+        Type::Array { element, extent: None } => Type::Pointer(Box::new(with_row_pointers(*element))),
+        Type::Array { element, extent } => {
+            Type::Array { element: Box::new(with_row_pointers(*element)), extent }
+        }
+        cell => cell,
+    }
 }
