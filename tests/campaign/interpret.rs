@@ -1,6 +1,6 @@
 //! Runs `f` in presv's interpreter as `driver.c` runs it natively.
 
-use presv_parser::interp::{Code, Limits, Origin, Stop, Thread};
+use presv_parser::interp::{Code, Host, Limits, Memory, Origin, Stop, Thread};
 use presv_parser::ir::{Pointer, Scalar, Storage, Trap, Value};
 
 use crate::case::{Input, Shape, mix};
@@ -39,10 +39,24 @@ pub fn run(code: &Code, shape: Shape, global: Option<Scalar>, input: &Input) -> 
     }
 
     let mut thread = Thread::new(code, &mut memory, function, &arguments)?;
-    let result = thread.run(code, &mut memory, &mut (), &mut Limits::fuel(5_000_000))?;
+    let mut host = Junk { seed: (!program.is_c).then_some(input.seed) };
+    let result = thread.run(code, &mut memory, &mut host, &mut Limits::fuel(5_000_000))?;
     let last_g = g.map_or(first_g, |g| thread.value(code, &memory, g));
     let hash = bits(result).wrapping_mul(31).wrapping_add(bits(last_g));
     Ok(places.iter().fold(hash, |hash, &at| mix(hash, bits(memory.peek(at, ty)))))
+}
+
+/// GCC's dumps copy variables that were never set, and never use the copy. There such a variable holds
+/// junk, so that a result that does depend on it differs from the native one.
+struct Junk {
+    seed: Option<u64>,
+}
+
+impl Host for Junk {
+    fn fill(&mut self, at: Pointer, ty: Scalar, memory: &mut Memory) -> Result<(), Stop> {
+        let Some(seed) = self.seed else { return Ok(()) };
+        memory.provide(at, ty, Value::wrapped(mix(seed, at.object.into()).into(), ty))
+    }
 }
 
 fn bits(value: Option<Value>) -> u64 {
