@@ -95,11 +95,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", type=Path, default=Path("target/release/presv"))
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--runs", type=int, default=5, help="the shortest of this many counts")
+    parser.add_argument("--runs", type=int, default=15, help="the shortest of this many counts")
     options = parser.parse_args()
     if not options.bin.is_file():
         parser.error(f"{options.bin} is missing: build it, or give --bin")
-    print(f"| Kernel | n | Original | On {options.threads} threads | Speed-up |\n|---|--:|--:|--:|--:|")
+    print(f"| Kernel | n | Original | On 1 thread | On {options.threads} threads | Speed-up |")
+    print("|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         original, parallel = Path(folder, "original.c"), Path(folder, "parallel.c")
         Path(folder, "driver.c").write_text(DRIVER)
@@ -111,13 +112,14 @@ def main() -> int:
                 print(f"{kernel.name} got no directive:\n{run.stderr}", file=sys.stderr)
                 return 1
             before, expected = best_run(original, kernel.size, 1, options.runs)
+            # A directive also changes the code that the compiler makes, which one thread shows.
+            alone, _ = best_run(parallel, kernel.size, 1, options.runs)
             after, found = best_run(parallel, kernel.size, options.threads, options.runs)
             if found != expected:
                 print(f"{kernel.name} gives other bits in parallel", file=sys.stderr)
                 return 1
-            print(
-                f"| {kernel.name} | {kernel.size} | {before:.3f} s | {after:.3f} s | {before / after:.2f} |"
-            )
+            times = " | ".join(f"{seconds:.3f} s" for seconds in (before, alone, after))
+            print(f"| {kernel.name} | {kernel.size} | {times} | {before / after:.2f} |")
     return 0
 
 
