@@ -3,7 +3,7 @@
 //! Each byte knows whether it has a value, and whether the program wrote it. Clones share their
 //! pages until one of them writes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::rc::Rc;
@@ -14,6 +14,8 @@ use crate::ir::{Pointer, Scalar, Trap, Value, VarId};
 
 const PAGE_WORDS: usize = 128;
 const PAGE_BYTES: i64 = PAGE_WORDS as i64 * 8;
+/// Later pages are kept in a map, so that a few cells of a huge array cost little.
+const NEAR_PAGES: usize = 1 << 15;
 /// The most that a memory takes of ours, in bytes.
 const MOST_HELD: usize = 192 << 20;
 /// No object is larger, so that every offset fits in a register.
@@ -47,7 +49,8 @@ struct Object {
     origin: Origin,
     zeroed: bool,
     bounds: Range<i64>,
-    pages: Vec<Option<Rc<[Word]>>>,
+    near_pages: Vec<Option<Rc<[Word]>>>,
+    far_pages: BTreeMap<usize, Rc<[Word]>>,
 }
 
 /// Eight bytes; the masks have a bit for each.
@@ -87,8 +90,8 @@ impl Memory {
     /// Ends an object's life. Its id is never used again, so every later access traps.
     pub fn free(&mut self, object: u32) {
         if let Some(entry) = self.objects.get_mut(object as usize) {
-            let words: usize = entry.pages.iter().flatten().map(|page| page.len()).sum();
-            self.held -= (words + entry.pages.len()) * size_of::<Word>();
+            let words: usize = entry.pages().map(|(_, page)| page.len()).sum();
+            self.held -= (words + entry.near_pages.len()) * size_of::<Word>();
             *entry = Object::DEAD;
         }
     }
@@ -209,7 +212,7 @@ impl Memory {
             return Err(Stop::OutOfMemory);
         }
         self.free(object);
-        self.objects[object as usize] = Object { origin, zeroed, bounds: 0..size as i64, pages: Vec::new() };
+        self.objects[object as usize] = Object { origin, zeroed, bounds: 0..size as i64, ..Object::DEAD };
         // With its page in place, a small object compares equal before and after a write of zero.
         if zeroed && (1..=PAGE_BYTES as u64).contains(&size) {
             self.word_mut(Pointer { object, offset: 0 })?;
@@ -228,7 +231,7 @@ impl Memory {
             return None;
         }
         let index = at.offset as usize / 8;
-        let word = object.pages.get(index / PAGE_WORDS)?.as_ref()?.get(index % PAGE_WORDS)?;
+        let word = object.page(index / PAGE_WORDS)?.get(index % PAGE_WORDS)?;
         let wanted = mask(at, size);
         (word.known & wanted == wanted && word.pointer == (ty == Scalar::Pointer))
             .then(|| from_bytes(word.bits >> ((at.offset & 7) * 8), ty))
@@ -245,7 +248,7 @@ impl Memory {
             return None;
         }
         let index = at.offset as usize / 8;
-        let page = Rc::get_mut(object.pages.get_mut(index / PAGE_WORDS)?.as_mut()?)?;
+        let page = Rc::get_mut(object.page_mut(index / PAGE_WORDS)?)?;
         page.get_mut(index % PAGE_WORDS)?.put(at, size, to_bytes(bits, ty), true);
         Some(())
     }
@@ -299,25 +302,27 @@ impl Memory {
     /// The word around a byte that is in bounds.
     fn word(&self, at: Pointer) -> Word {
         let (object, index) = (&self.objects[at.object as usize], at.offset as usize / 8);
-        match object.pages.get(index / PAGE_WORDS) {
-            Some(Some(page)) => page[index % PAGE_WORDS],
-            _ => object.blank(),
-        }
+        object.page(index / PAGE_WORDS).map_or(object.blank(), |page| page[index % PAGE_WORDS])
     }
 
     fn word_mut(&mut self, at: Pointer) -> Result<&mut Word, Stop> {
         let (object, index) = (&mut self.objects[at.object as usize], at.offset as usize / 8);
         let (page, blank) = (index / PAGE_WORDS, object.blank());
         let words = PAGE_WORDS.min((object.bounds.end as usize).div_ceil(8) - page * PAGE_WORDS);
-        if !matches!(object.pages.get(page), Some(Some(_))) {
-            let more = ((page + 1).saturating_sub(object.pages.len()) + words) * size_of::<Word>();
+        if object.page(page).is_none() {
+            let listed = object.near_pages.len().max(if page < NEAR_PAGES { page + 1 } else { 0 });
+            let more = (listed - object.near_pages.len() + words) * size_of::<Word>();
             if self.held + more > MOST_HELD {
                 return Err(Stop::OutOfMemory);
             }
             self.held += more;
-            object.pages.resize(object.pages.len().max(page + 1), None);
+            object.near_pages.resize(listed, None);
         }
-        let page = object.pages[page].get_or_insert_with(|| std::iter::repeat_n(blank, words).collect());
+        let fresh = || std::iter::repeat_n(blank, words).collect();
+        let page = match object.near_pages.get_mut(page) {
+            Some(entry) => entry.get_or_insert_with(fresh),
+            None => object.far_pages.entry(page).or_insert_with(fresh),
+        };
         Ok(&mut Rc::make_mut(page)[index % PAGE_WORDS])
     }
 
@@ -327,9 +332,8 @@ impl Memory {
             Some(last) if last.end == start => last.end += size,
             _ => runs.push(start..start + size),
         };
-        let pages = self.objects.get(object as usize).map_or(&[][..], |object| &object.pages);
-        for (number, page) in pages.iter().enumerate() {
-            for (index, word) in page.as_deref().unwrap_or_default().iter().enumerate() {
+        for (number, page) in self.objects.get(object as usize).into_iter().flat_map(Object::pages) {
+            for (index, word) in page.iter().enumerate() {
                 let start = (number * PAGE_WORDS + index) as i64 * 8;
                 match select(word) {
                     0 => {}
@@ -343,7 +347,36 @@ impl Memory {
 }
 
 impl Object {
-    const DEAD: Object = Object { origin: Origin::Dead, zeroed: false, bounds: 0..0, pages: Vec::new() };
+    const DEAD: Object = Object {
+        origin: Origin::Dead,
+        zeroed: false,
+        bounds: 0..0,
+        near_pages: Vec::new(),
+        far_pages: BTreeMap::new(),
+    };
+
+    #[inline]
+    fn page(&self, number: usize) -> Option<&Rc<[Word]>> {
+        match self.near_pages.get(number) {
+            Some(entry) => entry.as_ref(),
+            None => self.far_pages.get(&number),
+        }
+    }
+
+    #[inline]
+    fn page_mut(&mut self, number: usize) -> Option<&mut Rc<[Word]>> {
+        match self.near_pages.get_mut(number) {
+            Some(entry) => entry.as_mut(),
+            None => self.far_pages.get_mut(&number),
+        }
+    }
+
+    /// The pages that exist, in order, with their numbers.
+    fn pages(&self) -> impl Iterator<Item = (usize, &[Word])> {
+        let near =
+            self.near_pages.iter().enumerate().filter_map(|(number, page)| Some((number, page.as_deref()?)));
+        near.chain(self.far_pages.iter().map(|(&number, page)| (number, &**page)))
+    }
 
     fn blank(&self) -> Word {
         Word { known: if self.zeroed { 0xff } else { 0 }, ..Word::default() }

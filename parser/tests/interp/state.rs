@@ -29,6 +29,21 @@ fn a_clone_goes_its_own_way_and_steps_end_where_a_run_does() {
 }
 
 #[test]
+fn cells_far_apart_in_a_huge_array_cost_little() {
+    let program = parse(
+        "void f(int a[100000][100000]) { a[99999][1] = a[70000][0] + a[0][2]; a[0][0] = a[99999][1]; }",
+    );
+    let kernel = Kernel::new(&program, program.function_named("f").unwrap()).unwrap();
+    let a = kernel.function().parameters[0];
+    let given = [(2, Value::Int(2)), (7_000_000_000, Value::Int(40))];
+    let inputs = Cells::from([(a, given.into())]);
+    let finished =
+        run_on(&Code::new(kernel.program()), kernel.id(), &inputs, &mut (), &mut Limits::fuel(100)).unwrap();
+    let written = [(0, Value::Int(42)), (9_999_900_001, Value::Int(42))];
+    assert_eq!(finished.cells[&a], given.into_iter().chain(written).collect());
+}
+
+#[test]
 fn a_kernel_takes_its_arrays_by_reference() {
     let program = parse("void f(int n, int a[n][n]) { a[1][0] = a[0][1] + n; }");
     let kernel = Kernel::new(&program, program.function_named("f").unwrap()).unwrap();
