@@ -25,7 +25,7 @@ mod writers;
 
 pub(super) use fault::{Failure, Fault, Stop, Touch, Which};
 pub(super) use judge::Judge;
-pub(super) use matching::align;
+pub(super) use matching::{Equations, align};
 pub(super) use order::{Origin, Origins};
 pub use proof::Proof;
 pub(super) use proof::{Agreement, Checker};

@@ -11,7 +11,7 @@ mod trace;
 use presv_parser::nest::{Affine, Atom, Cond, Statement, Term};
 
 use self::echelon::Echelon;
-use super::check::{Judge, Origin, Origins, Spot, Which, align};
+use super::check::{Equations, Judge, Origin, Origins, Spot, Which, align};
 use super::sets::{Constraint, Family, Limit, Point};
 
 pub(super) struct Guess {
@@ -92,34 +92,39 @@ fn candidates(
     copy: &Statement,
 ) -> Vec<Candidate> {
     let is_plain = |atom: &Atom| !matches!(atom, Atom::Floor(_) | Atom::Product(_) | Atom::TooLarge);
-    let candidate = |(statement, (_, original)): (usize, &(Spot<'_>, &Statement))| {
+    let candidate = |(statement, pairs): &(usize, Equations)| {
         let equations =
-            align(judge.sides, original, copy, true)?.into_iter().filter_map(|(own, other)| {
+            pairs.iter().filter_map(|(own, other)| {
                 let own = own.as_affine()?.substitute(&Family::First.for_counters());
                 let has_floor = own.terms().iter().any(|(atom, _)| {
                     !is_plain(atom) && atom.has(&mut |inner| matches!(inner, Atom::Free(_)))
                 });
-                let (numerator, denominator) = match &other {
+                let (numerator, denominator) = match other {
                     _ if has_floor => return None,
                     Term::Affine(form) if form.terms().iter().all(|(atom, _)| is_plain(atom)) => {
                         (form.clone(), 1)
                     }
-                    _ => exact_quotient(judge, spot, &other)
+                    _ => exact_quotient(judge, spot, other)
                         .or(other.as_affine().map(|form| (form.clone(), 1)))?,
                 };
                 Some(&own.scaled(denominator.into()) - &numerator)
             });
-        Some(Candidate { statement, equations: equations.collect() })
+        Candidate { statement: *statement, equations: equations.collect() }
     };
-    let mut candidates: Vec<_> = originals.iter().enumerate().filter_map(candidate).collect();
-    // When all contradict themselves, the checker should still say which one the copy fails to be.
+    let aligned = |(statement, (_, original)): (usize, &(Spot<'_>, &Statement))| {
+        Some((statement, align(judge.sides, original, copy, true)?))
+    };
+    let alike: Vec<_> = originals.iter().enumerate().filter_map(aligned).collect();
+    // Among many statements of one shape, constant subscripts rule most out without any algebra.
+    let clashes =
+        |(own, other): &(Term, Term)| own.as_constant().zip(other.as_constant()).is_some_and(|(a, b)| a != b);
     let is_possible = |candidate: &Candidate| {
         Echelon::of(&candidate.equations).is_some_and(|solved| !solved.is_contradictory())
     };
-    if candidates.len() > 1 && candidates.iter().any(is_possible) {
-        candidates.retain(is_possible);
-    }
-    candidates
+    let plausible = alike.iter().filter(|(_, pairs)| !pairs.iter().any(clashes));
+    let possible: Vec<_> = plausible.filter(|_| alike.len() > 1).map(candidate).filter(is_possible).collect();
+    // When all contradict themselves, the checker should still say which one the copy fails to be.
+    if possible.is_empty() { alike.iter().map(candidate).collect() } else { possible }
 }
 
 /// A subscript such as `t / 2` as a numerator and a denominator, where its remainder is always the same.
