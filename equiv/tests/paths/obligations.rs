@@ -69,3 +69,12 @@ fn bits_and_calls() {
         &["the same calls"],
     );
 }
+
+#[test]
+fn a_merge_that_reorders_the_operands_of_a_bit_operator() {
+    check(
+        "int f(int x, int y, int z, int w) { if (y > z) x = x + y; else if (y == z) x = x + z; return x ^ y ^ z ^ w; }",
+        "int f(int x, int y, int z, int w) { int t = w ^ (z + 1); if (z <= y) x += y; return x ^ y ^ z ^ t ^ (z + 1); }",
+        &["return the same value"],
+    );
+}

@@ -107,6 +107,7 @@ impl Meaning<'_, '_> {
         if ty == Scalar::Bool {
             return exact;
         }
+        let exact = self.terms.first_form(exact);
         if !ty.is_signed() {
             return self.terms.wrap(exact, ty);
         }

@@ -106,7 +106,11 @@ impl Solver {
             Some(answer) if answer.steps.is_some() || answer.effort >= effort => return answer.steps.clone(),
             _ => {}
         }
-        let steps = self.search(terms, facts, goal, effort);
+        let (mut steps, rewrites) = terms.with_bit_rewrites(|terms| self.search(terms, facts, goal, effort));
+        // Steps that rest on normal forms know no laws of bit operators, so they cite those that were used.
+        for step in steps.iter_mut().flatten().filter(|step| step.theory == Theory::Exact) {
+            step.facts.extend(rewrites.iter().map(|&claim| Fact { guard: Term::TRUE, claim }));
+        }
         if facts.len() <= MOST_FACTS && effort > Effort::Evident {
             self.answers.insert(key, Answer { facts: facts.to_vec(), effort, steps: steps.clone() });
         }
@@ -159,9 +163,13 @@ impl Solver {
         let is_large = terms.subterms(&[claim]).len() > LARGE_GOAL;
         let mut steps = match effort {
             Effort::Full if is_large => self.sweep(terms, facts, simpler, true),
+            // Whole bit-vector questions are the slowest, and merging often leaves none.
+            Effort::Full if needs(terms, &[], simpler).vectors => self
+                .ask(terms, facts, simpler, Effort::Linear)
+                .or_else(|| self.sweep(terms, facts, simpler, false))
+                .or_else(|| self.ask(terms, facts, simpler, effort)),
             Effort::Full => self.ask(terms, facts, simpler, effort).or_else(|| {
-                let needs = needs(terms, &[], simpler);
-                (needs.exact || needs.vectors).then(|| self.sweep(terms, facts, simpler, false))?
+                needs(terms, &[], simpler).exact.then(|| self.sweep(terms, facts, simpler, false))?
             }),
             _ => self.ask(terms, facts, simpler, effort),
         }?;

@@ -12,13 +12,37 @@ use super::{Effort, Fact, Solver, Step, Theory};
 use crate::paths::term::{Op, Range, Sort, Substitution, Term, Terms, Val, mix};
 
 const SAMPLES: u64 = 16;
-/// Merging stops after this many pairs that Z3 could not prove.
-const MOST_FAILURES: usize = 24;
-/// How many shared terms stay visible under a pair, in each try.
-const MARGINS: [usize; 3] = [0, 12, 100];
+
+/// How far one pass over the goal goes to prove a pair.
+struct Reach {
+    /// How many terms with the same samples a term is tried against.
+    candidates: usize,
+    /// How many shared terms stay visible under a pair, in each try.
+    margins: &'static [usize],
+    /// How many terms the two may have apart from those that they share.
+    own_terms: usize,
+    /// Does it try a choice against its own arm, and a pair under the facts?
+    is_thorough: bool,
+    /// The pass ends after this many pairs that Z3 could not prove. In a quick one, each merge earns another.
+    failures: usize,
+}
+
+/// Where all below a pair is merged, the two differ in a few terms. Larger pairs mostly agree by
+/// chance and are slow to fail, so they wait for the second pass.
+const PASSES: [Reach; 2] = [
+    Reach { candidates: 16, margins: &[0, 12], own_terms: 60, is_thorough: false, failures: 200 },
+    Reach { candidates: 1, margins: &[0, 12, 100], own_terms: 600, is_thorough: true, failures: 24 },
+];
+
+/// The pairs that were proved equal, and their proofs.
+#[derive(Default)]
+struct Merges {
+    pairs: Vec<(Term, Term)>,
+    steps: Vec<Step>,
+}
 
 impl Solver {
-    /// Unless the goal `is_new`, it has already failed as it stands.
+    /// Only if the goal `is_new` is it put to Z3 when nothing was merged.
     pub(super) fn sweep(
         &mut self,
         terms: &mut Terms,
@@ -26,34 +50,60 @@ impl Solver {
         goal: Fact,
         is_new: bool,
     ) -> Option<Vec<Step>> {
-        let mut samples = Samples::default();
-        let mut first_with = FxHashMap::<u64, Term>::default();
-        let (mut steps, mut merges, mut failures) = (Vec::new(), Vec::new(), 0);
-        let merge = |terms: &mut Terms, term: Term| {
-            let Some(signature) = samples.signature(terms, term) else { return term };
-            let earlier = *first_with.entry(signature).or_insert(term);
-            if earlier == term || failures >= MOST_FAILURES || self.deadline.has_passed() {
-                return term;
-            }
-            let Some(proof) = self.prove_pair(terms, facts, goal.guard, [earlier, term]) else {
-                failures += 1;
-                return term;
-            };
-            steps.extend(proof);
-            merges.push((earlier, term));
-            earlier
-        };
-        let claim = terms.rewrite(goal.claim, &mut Substitution::default(), |_, _| false, merge);
+        let mut merges = Merges::default();
+        let claim = PASSES.iter().fold(goal.claim, |claim, reach| {
+            self.merged(terms, facts, Fact { claim, ..goal }, reach, &mut merges)
+        });
+        let Merges { pairs, mut steps } = merges;
         (is_new || claim != goal.claim).then_some(())?;
         if claim != Term::TRUE {
             steps.extend(self.ask(terms, facts, Fact { claim, ..goal }, Effort::Full)?);
         }
         if self.records {
             let equal = |&(a, b): &(Term, Term)| Fact { claim: terms.same(a, b), ..goal };
-            let lemmas: Vec<_> = merges.iter().map(equal).chain([Fact { claim, ..goal }]).collect();
+            let lemmas: Vec<_> = pairs.iter().map(equal).chain([Fact { claim, ..goal }]).collect();
             steps.push(self.step(&lemmas, goal, Theory::Exact));
         }
         Some(steps)
+    }
+
+    /// The goal's claim after one pass.
+    fn merged(
+        &mut self,
+        terms: &mut Terms,
+        facts: &[Fact],
+        goal: Fact,
+        reach: &Reach,
+        merges: &mut Merges,
+    ) -> Term {
+        let mut samples = Samples::default();
+        let mut classes = FxHashMap::<u64, Vec<Term>>::default();
+        let mut failures_left = reach.failures;
+        let merge = |terms: &mut Terms, term: Term| {
+            let Some(signature) = samples.signature(terms, term) else { return term };
+            let class = classes.entry(signature).or_default();
+            if class.contains(&term) {
+                return term;
+            }
+            for &earlier in class.iter() {
+                // A choice looks like one of its arms whenever the samples miss the other.
+                let is_arm = terms.op(term) == &Op::Ite && terms.args(term).contains(&earlier);
+                if failures_left == 0 || self.deadline.has_passed() || (is_arm && !reach.is_thorough) {
+                    continue;
+                }
+                let work_before = self.work;
+                if let Some(proof) = self.prove_pair(terms, facts, goal.guard, [earlier, term], reach) {
+                    merges.steps.extend(proof);
+                    merges.pairs.push((earlier, term));
+                    failures_left += usize::from(!reach.is_thorough);
+                    return earlier;
+                }
+                failures_left -= usize::from(self.work > work_before);
+            }
+            class.extend((class.len() < reach.candidates).then_some(term));
+            term
+        };
+        terms.rewrite(goal.claim, &mut Substitution::default(), |_, _| false, merge)
     }
 
     fn prove_pair(
@@ -62,17 +112,20 @@ impl Solver {
         facts: &[Fact],
         guard: Term,
         pair: [Term; 2],
+        reach: &Reach,
     ) -> Option<Vec<Step>> {
-        for margin in MARGINS {
-            let Some(claim) = cut_off(terms, pair, margin) else { continue };
+        for &margin in reach.margins {
+            let Some(claim) = cut_off(terms, pair, margin, reach.own_terms) else { continue };
             let goal = Fact { guard: Term::TRUE, claim };
             if claim == Term::TRUE {
                 return Some(vec![self.step(&[], goal, Theory::Exact)]);
             }
-            if let Some(steps) = self.ask(terms, &[], goal, Effort::Full) {
+            let effort = if reach.is_thorough { Effort::Full } else { Effort::Linear };
+            if let Some(steps) = self.ask(terms, &[], goal, effort) {
                 return Some(steps);
             }
         }
+        reach.is_thorough.then_some(())?;
         let claim = terms.same(pair[0], pair[1]);
         self.ask(terms, facts, Fact { guard, claim }, Effort::Linear)
     }
@@ -80,8 +133,8 @@ impl Solver {
 
 /// That the pair is equal, with symbols in place of the terms that both share, but for the
 /// `margin` latest of those. A symbol has its term's range, so this claim is the stronger one.
-fn cut_off(terms: &mut Terms, pair: [Term; 2], margin: usize) -> Option<Term> {
-    const MOST_OWN_TERMS: usize = 600;
+fn cut_off(terms: &mut Terms, pair: [Term; 2], margin: usize, most_own_terms: usize) -> Option<Term> {
+    const MOST_TERMS: usize = 600;
     const BOTH: u8 = 3;
     let mut frontier = std::collections::BTreeMap::from([(pair[0], 1u8), (pair[1], 2)]);
     let (mut cuts, mut own, mut shared) = (Substitution::default(), 0, 0);
@@ -97,7 +150,7 @@ fn cut_off(terms: &mut Terms, pair: [Term; 2], margin: usize) -> Option<Term> {
         } else {
             own += 1
         }
-        (own + shared <= MOST_OWN_TERMS + margin).then_some(())?;
+        (own <= most_own_terms && own + shared <= MOST_TERMS + margin).then_some(())?;
         terms.args(term).iter().for_each(|&arg| *frontier.entry(arg).or_insert(0) |= users);
     }
     let [a, b] = pair.map(|term| terms.substitute(term, &mut cuts));

@@ -8,6 +8,7 @@
 
 mod array;
 mod bits;
+mod fingerprint;
 mod float;
 mod integer;
 mod logic;
@@ -130,6 +131,8 @@ pub struct Terms {
     functions: FxHashMap<(String, Vec<Sort>, Sort), u32>,
     residues: FxHashMap<(Term, i128), Term>,
     decided_choices: FxHashMap<(Op, Term), Term>,
+    /// The first result of the programs' arithmetic with each [`Traits::fingerprint`].
+    first_forms: FxHashMap<u64, Term>,
     reassociate: bool,
     /// Each operator and operands that became something else, when obligations are recorded.
     rewrites: Option<IndexSet<(Op, Args, Term), FxBuildHasher>>,
@@ -142,6 +145,8 @@ struct Traits {
     pending: bool,
     /// For a tree of `Ite`s with integer constants as leaves, its height.
     choice_height: Option<u8>,
+    /// The same for all groupings of one sum.
+    fingerprint: u64,
 }
 
 impl Terms {
@@ -153,6 +158,7 @@ impl Terms {
             functions: FxHashMap::default(),
             residues: FxHashMap::default(),
             decided_choices: FxHashMap::default(),
+            first_forms: FxHashMap::default(),
             reassociate,
             rewrites: record_rewrites.then(IndexSet::default),
         };
@@ -257,8 +263,26 @@ impl Terms {
 
     /// The recorded rewrites, each as a term that is not in normal form and says that it was right.
     pub fn take_rewrites(&mut self) -> Vec<Term> {
+        let rewrites = self.rewrites.take().unwrap_or_default();
+        self.as_claims(rewrites)
+    }
+
+    /// What `work` gives, and the claims of the rewrites of bit operators that it recorded.
+    pub fn with_bit_rewrites<T>(&mut self, work: impl FnOnce(&mut Terms) -> T) -> (T, Vec<Term>) {
+        let Some(mut all) = self.rewrites.as_mut().map(std::mem::take) else {
+            return (work(self), Vec::new());
+        };
+        let result = work(self);
+        let new = self.rewrites.take().unwrap_or_default();
+        let claims = self.as_claims(new.iter().filter(|(op, ..)| matches!(op, Op::Bits(..))).cloned());
+        all.extend(new);
+        self.rewrites = Some(all);
+        (result, claims)
+    }
+
+    fn as_claims(&mut self, rewrites: impl IntoIterator<Item = (Op, Args, Term)>) -> Vec<Term> {
         let mut claims = Vec::new();
-        for (op, args, normal) in self.rewrites.take().unwrap_or_default() {
+        for (op, args, normal) in rewrites {
             // Under reassociation these are the user's premise, and no fact about IEEE 754.
             if !(self.reassociate && matches!(op, Op::Floating(_))) {
                 let plain = self.intern(op, &args);
@@ -295,6 +319,7 @@ impl Terms {
                     }
                     _ => None,
                 },
+                fingerprint: self.fingerprint_of(op, args, index),
             };
             self.traits.push(traits);
         }

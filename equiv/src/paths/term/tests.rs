@@ -161,3 +161,20 @@ fn a_long_chain_keeps_its_terms_narrow() {
         assert!(matches!(terms.op(total), Op::Sum(factors) if factors.len() < 2 * super::WIDEST));
     }
 }
+
+#[test]
+fn a_long_sum_has_one_first_form_in_any_order() {
+    let terms = &mut Terms::new(false, false);
+    let mut symbols: Vec<_> = (0..300).map(|_| terms.symbol("x", Sort::Int, Range::ALL)).collect();
+    let total = |terms: &mut Terms, symbols: &[Term], start: Term| {
+        let sum = symbols.iter().fold(start, |sum, &symbol| terms.add(sum, symbol));
+        terms.first_form(sum)
+    };
+    let forwards = total(terms, &symbols, Term::ZERO);
+    symbols.reverse();
+    assert_eq!(total(terms, &symbols, Term::ZERO), forwards);
+    assert_ne!(total(terms, &symbols[1..], Term::ZERO), forwards);
+
+    let unseen_by_the_fingerprint = terms.int(1 << 64);
+    assert_ne!(total(terms, &symbols, unseen_by_the_fingerprint), forwards);
+}
