@@ -79,3 +79,18 @@ fn calls() {
 fn regions() {
     check(include_str!("pairs/regions.txt"));
 }
+
+#[test]
+fn a_long_row_of_branches_that_each_need_the_solver() {
+    let function = |statement: &str| {
+        let filled = |index: usize| {
+            let name = |offset: usize| format!("v{}", (index * 3 + offset) % 5);
+            statement.replace('X', &name(0)).replace('Y', &name(1)).replace('Z', &name(2 + index % 3))
+        };
+        let body: String = (0..40).map(filled).collect();
+        format!("int f(int v0, int v1, int v2, int v3, int v4) {{ {body} return v0 ^ v1 ^ v2 ^ v3 ^ v4; }}")
+    };
+    let original = function("if (Y > Z) X = X / 2 + Y % 9; else if (Y == Z) X = X / 2 + Z % 9;");
+    let transformed = function("if (Z <= Y) X = Y % 9 + X / 2;");
+    check(&format!("=== a long row\n{original}\n--- proved\n{transformed}"));
+}

@@ -136,22 +136,28 @@ impl Solver {
 fn cut_off(terms: &mut Terms, pair: [Term; 2], margin: usize, most_own_terms: usize) -> Option<Term> {
     const MOST_TERMS: usize = 600;
     const BOTH: u8 = 3;
-    let mut frontier = std::collections::BTreeMap::from([(pair[0], 1u8), (pair[1], 2)]);
+    /// Nothing but sums lies between the term and one that only one side has.
+    const NEAR: u8 = 4;
+    let mut frontier = std::collections::BTreeMap::from([(pair[0], 1 | NEAR), (pair[1], 2 | NEAR)]);
     let (mut cuts, mut own, mut shared) = (Substitution::default(), 0, 0);
-    while let Some((term, users)) = frontier.pop_last() {
-        let is_inner = !terms.args(term).is_empty();
-        // A sum stays open: its operands may be what the other side uses.
-        if is_inner && users == BOTH && shared >= margin && !matches!(terms.op(term), Op::Sum(_) | Op::Not) {
+    while let Some((term, marks)) = frontier.pop_last() {
+        let is_shared = marks & BOTH == BOTH;
+        // The other side may use the operands of a sum, or divide an equal value.
+        let is_sum = matches!(terms.op(term), Op::Sum(_) | Op::Not);
+        let is_division = matches!(terms.op(term), Op::Quotient | Op::Floor(_) | Op::Wrap { .. });
+        let stays_open = is_sum || (is_division && marks & NEAR != 0) || terms.args(term).is_empty();
+        if is_shared && shared >= margin && !stays_open {
             cuts.insert(term, terms.symbol("cut", terms.sort(term), terms.range(term)));
             continue;
         }
-        if users == BOTH {
+        if is_shared {
             shared += 1
         } else {
             own += 1
         }
         (own <= most_own_terms && own + shared <= MOST_TERMS + margin).then_some(())?;
-        terms.args(term).iter().for_each(|&arg| *frontier.entry(arg).or_insert(0) |= users);
+        let passed_on = if is_shared && !is_sum { BOTH } else { marks };
+        terms.args(term).iter().for_each(|&arg| *frontier.entry(arg).or_insert(0) |= passed_on);
     }
     let [a, b] = pair.map(|term| terms.substitute(term, &mut cuts));
     Some(terms.same(a, b))
