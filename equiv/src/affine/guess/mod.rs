@@ -115,6 +115,9 @@ fn candidates(
         Some((statement, align(judge.sides, original, copy, true)?))
     };
     let alike: Vec<_> = originals.iter().enumerate().filter_map(aligned).collect();
+    if let [only] = &alike[..] {
+        return vec![candidate(only)];
+    }
     // Among many statements of one shape, constant subscripts rule most out without any algebra.
     let clashes =
         |(own, other): &(Term, Term)| own.as_constant().zip(other.as_constant()).is_some_and(|(a, b)| a != b);
@@ -122,7 +125,7 @@ fn candidates(
         Echelon::of(&candidate.equations).is_some_and(|solved| !solved.is_contradictory())
     };
     let plausible = alike.iter().filter(|(_, pairs)| !pairs.iter().any(clashes));
-    let possible: Vec<_> = plausible.filter(|_| alike.len() > 1).map(candidate).filter(is_possible).collect();
+    let possible: Vec<_> = plausible.map(candidate).filter(is_possible).collect();
     // When all contradict themselves, the checker should still say which one the copy fails to be.
     if possible.is_empty() { alike.iter().map(candidate).collect() } else { possible }
 }

@@ -163,14 +163,16 @@ impl Solver {
         let is_large = terms.subterms(&[claim]).len() > LARGE_GOAL;
         let mut steps = match effort {
             Effort::Full if is_large => self.sweep(terms, facts, simpler, true),
-            // Whole bit-vector questions are the slowest, and merging often leaves none.
-            Effort::Full if needs(terms, &[], simpler).vectors => self
-                .ask(terms, facts, simpler, Effort::Linear)
-                .or_else(|| self.sweep(terms, facts, simpler, false))
-                .or_else(|| self.ask(terms, facts, simpler, effort)),
-            Effort::Full => self.ask(terms, facts, simpler, effort).or_else(|| {
-                needs(terms, &[], simpler).exact.then(|| self.sweep(terms, facts, simpler, false))?
-            }),
+            Effort::Full => match needs(terms, &[], simpler) {
+                // Whole bit-vector questions are the slowest, and merging often leaves none.
+                Needs { vectors: true, .. } => self
+                    .ask(terms, facts, simpler, Effort::Linear)
+                    .or_else(|| self.sweep(terms, facts, simpler, false))
+                    .or_else(|| self.ask(terms, facts, simpler, effort)),
+                Needs { exact, .. } => self
+                    .ask(terms, facts, simpler, effort)
+                    .or_else(|| exact.then(|| self.sweep(terms, facts, simpler, false))?),
+            },
             _ => self.ask(terms, facts, simpler, effort),
         }?;
         if self.records && simpler != goal {
