@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use presv_equiv::check;
-use presv_equiv::paths::Engine;
-use presv_parser::ir::{FunctionId, Program};
+use presv_ir::{FunctionId, Program};
+use presv_proof::paths::Engine;
 
 use crate::exit::Failure;
 
@@ -66,7 +66,10 @@ pub struct Claim {
     /// Let floating-point + and * associate
     #[arg(long)]
     pub reassociate: bool,
-    /// Count new signed overflow as a difference
+    /// State that no two arrays from outside the file overlap
+    #[arg(long)]
+    pub no_alias: bool,
+    /// Count all new signed overflow as a difference, even if it cancels or needs a huge size
     #[arg(long)]
     pub strict_overflow: bool,
     /// The path checker
@@ -98,6 +101,7 @@ impl Claim {
         options.ignore.clone_from(&self.ignore);
         options.reassociate = self.reassociate;
         options.strict_overflow = self.strict_overflow;
+        options.no_alias = self.no_alias;
         options.timeout = self.limit.timeout;
         options.engine = match self.engine {
             EngineChoice::Auto => None,

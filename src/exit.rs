@@ -1,7 +1,7 @@
 //! How a command ends: an exit code, or a failure with its message.
 
 use presv_equiv::check::{Refusal, Verdict};
-use presv_parser::Location;
+use presv_ir::Location;
 
 use crate::render;
 

@@ -7,7 +7,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use presv_parser::ir::Program;
+use presv_ir::Program;
 use serde::Serialize;
 
 use crate::exit::Failure;

@@ -5,8 +5,7 @@
 use annotate_snippets::renderer::{AnsiColor, Effects, Style};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use itertools::Itertools;
-use presv_equiv::Explanation;
-use presv_parser::Location;
+use presv_ir::{Explanation, Location};
 
 use crate::exit::Exit;
 

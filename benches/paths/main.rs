@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use presv_equiv::check::{Options, problems};
-use presv_equiv::paths::{Engine, prove};
-use presv_equiv::problem::Pair;
+use presv_equiv::paths::prove;
+use presv_ir::Pair;
+use presv_proof::paths::Engine;
 
 const MOST_GROWTH: f64 = 15.0;
 const REPEATS: usize = 3;

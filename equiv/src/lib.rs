@@ -1,16 +1,9 @@
-//! Proves two programs equivalent, or finds an input or a race that tells them apart.
+//! Decides whether two programs are equivalent, and whether one has a race.
 //!
-//! Search is untrusted, and a small checker has the last word: only a checker can build a proof,
-//! and only a replay can build a counterexample.
+//! This is the search: it pairs functions, orders the attempts and guesses. Only `presv_proof` can
+//! build a proof from a guess, and only a replay in `presv_refute` a counterexample.
 
 pub mod affine;
 pub mod check;
-pub mod cost;
-mod evidence;
-pub mod parallelize;
 pub mod paths;
-pub mod problem;
-pub mod race;
-pub mod refute;
-
-pub use evidence::{Explanation, Label, Obligation, ObligationFormat};
+pub mod races;

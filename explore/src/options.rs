@@ -5,7 +5,6 @@ use std::time::Duration;
 use serde::Serialize;
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Options {
     /// The function that the first thread runs, from the program's initial state.
     pub function: String,
@@ -50,7 +49,6 @@ impl Default for Options {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Strategy {
     /// Every thread from every state.
     Dfs,

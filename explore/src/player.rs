@@ -1,6 +1,6 @@
 //! Runs one schedule, and numbers the threads in the order in which it makes them.
 
-use presv_parser::ir::FunctionId;
+use presv_ir::FunctionId;
 
 use crate::machine::thread::{MOST_THREADS, Op, Slot, slots_in};
 use crate::machine::{Choice, Machine, Move, State, Stop};

@@ -1,6 +1,6 @@
 //! What a search found.
 
-use presv_parser::Location;
+use presv_ir::Location;
 use serde::Serialize;
 
 use crate::Schedule;
@@ -33,7 +33,6 @@ impl Verdict {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Exploration {
     pub verdict: Verdict,
     /// One sentence without the verdict.
@@ -65,7 +64,6 @@ impl Exploration {
 }
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Label {
     pub at: Location,
     pub text: String,
@@ -73,7 +71,6 @@ pub struct Label {
 
 /// The work of a search, over all team sizes.
 #[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct Statistics {
     pub states: u64,
     pub transitions: u64,
@@ -88,7 +85,6 @@ pub struct Statistics {
 
 /// A run, line by line.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Trace {
     pub schedule: Schedule,
     /// The function of each thread, in the order in which the run made them. Thread 0 runs `main`.
@@ -102,7 +98,6 @@ pub struct Trace {
 
 /// A source line that a thread ran, or a fold of many.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Row {
     /// The step of the schedule, counted from 1.
     pub step: usize,
@@ -119,7 +114,6 @@ pub struct Row {
 }
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Change {
     pub name: String,
     /// `?` when it is not known.
@@ -130,7 +124,6 @@ pub struct Change {
 
 /// Why there is nothing to search, or to replay.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("the program defines no function `{0}`")]
     NoFunction(String),

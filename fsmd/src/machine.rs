@@ -10,8 +10,7 @@
 use std::ops::Index;
 use std::sync::Arc;
 
-use presv_parser::Span;
-use presv_parser::ir::{Expr, FunctionId, Program, VarId};
+use presv_ir::{Expr, FunctionId, Program, Span, VarId};
 use presv_pres::{Action, LoopId, TransitionId};
 
 presv_pres::ids! {
@@ -22,7 +21,6 @@ presv_pres::ids! {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Fsmd {
     /// The net's program, with temporaries added for values of one scalar that are alive together.
     /// Between reset and the last state, a scalar's value may sit in another variable; arrays never move.
@@ -43,7 +41,6 @@ pub struct Fsmd {
 }
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct State {
     /// None in the last state. Otherwise one without a guard, or two, the second guarded by `Not`
     /// of the first's guard.
@@ -55,7 +52,6 @@ pub struct State {
 /// A loop is its head and the states after it up to `last`. Edges enter it only at the head, and
 /// may leave it from any state. Loops nest, and no two share a head. Reset is no head.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct LoopHead {
     pub last: StateId,
     /// The variables whose values at the head matter to the loop and that it may change.
@@ -70,7 +66,6 @@ pub struct LoopHead {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Edge {
     pub from: StateId,
     pub to: StateId,
@@ -85,7 +80,6 @@ pub struct Edge {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Update {
     /// Whatever it touches without naming it (globals in a call, an array's extents, the variables
     /// of a region) is in its own variable at that moment.

@@ -1,6 +1,6 @@
 //! Runs a machine on concrete values.
 
-use presv_parser::interp::{Cells, Finished, Host, Limits, Stop};
+use presv_exec::{Cells, Finished, Host, Limits, Stop};
 use presv_pres::datapath::{Bindings, Content, Datapath};
 
 use crate::Fsmd;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use presv_parser::Location;
+use presv_ir::Location;
 use presv_pres::show::{Arrow, Code, Labels, Listing, Picture, Shape};
 use serde::Serialize;
 

@@ -3,21 +3,21 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::ir::Program;
-use crate::{Location, c, tac};
+use presv_ir::{Location, Program};
+
+use crate::{c, tac};
 
 /// The largest source file that is read, in bytes.
 const LARGEST_FILE: u64 = 64 << 20;
 
 /// How a file is read.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     /// Folders searched by `#include`, in order.
     pub include_dirs: Vec<PathBuf>,
     /// Macros defined beforehand, each `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
-    /// Macros that stand for any `int`. Each becomes a [`Storage::Size`](crate::ir::Storage::Size) variable.
+    /// Macros that stand for any `int`. Each becomes a [`Storage::Size`](presv_ir::Storage::Size) variable.
     pub size_macros: Vec<String>,
     /// Keep the arithmetic inside floor and ceiling macros as written, so that its overflow shows.
     pub exact_overflow: bool,
@@ -27,7 +27,6 @@ pub struct Options {
 
 /// Why a file is no program.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("{}: {source}", path.display())]
     Unreadable { path: PathBuf, source: std::io::Error },

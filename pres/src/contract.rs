@@ -4,7 +4,7 @@
 //! synchronises nothing that the next transition does not, its producers can feed its outputs
 //! directly, as in nets drawn by hand. The token game gives the same results.
 
-use presv_parser::ir::InstrKind;
+use presv_ir::InstrKind;
 
 use crate::{Action, Holds, Item, Net, Output, Petri, Place, PlaceId, Port, Role, Transition, TransitionId};
 

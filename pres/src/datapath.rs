@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use presv_parser::interp::{Cells, Code, Host, Limits, Settings, Stop, Store, evaluate, run_on, subscripts};
-use presv_parser::ir::{
+use presv_exec::{Cells, Code, Host, Limits, Settings, Stop, Store, evaluate, run_on, subscripts};
+use presv_ir::{
     Block, Body, Expr, ExprKind, Function, FunctionId, Instr, InstrKind, Place, Program, Scalar, Terminator,
-    Trap, Type, Value, VarId,
+    Trap, Value, VarId,
 };
 use rustc_hash::FxHashMap;
 
@@ -77,7 +77,7 @@ impl<'a> Datapath<'a> {
                 Ok(())
             }
             InstrKind::Call { .. } => self.call(instr, bindings, host, limits),
-            InstrKind::Marker(_) => Ok(()),
+            InstrKind::Retire(_) | InstrKind::Marker(_) => Ok(()),
             InstrKind::Unsupported(_) => Err(Stop::Unsupported),
         }
     }
@@ -174,12 +174,10 @@ impl<'a> Datapath<'a> {
         };
         let mut program = self.program.clone();
         program.functions.push(Function {
-            name: String::new(),
             parameters: named,
-            result: Type::Void,
             exported: false,
             body: Some(Body { blocks: vec![block], ..Body::default() }),
-            span: call.span,
+            ..Function::new("", call.span)
         });
         self.interpret(
             &program,

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use presv_parser::interp::{Cells, Finished, Host, Limits, Stop};
+use presv_exec::{Cells, Finished, Host, Limits, Stop};
 
 use crate::datapath::{Bindings, Content, Datapath};
 use crate::{Petri, PlaceId, TransitionId};
@@ -23,7 +23,6 @@ pub struct Game<'a> {
 
 /// Why a game has no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum GameError {
     /// As the program would have stopped.
     #[error(transparent)]

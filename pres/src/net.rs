@@ -12,9 +12,8 @@
 
 use std::ops::{Deref, Index};
 
-use presv_parser::Span;
-use presv_parser::ir::BlockId;
-use presv_parser::kernel::Kernel;
+use presv_flow::kernel::Kernel;
+use presv_ir::{BlockId, Span};
 
 use crate::{Holds, Petri, PlaceId, TransitionId};
 
@@ -27,7 +26,6 @@ crate::ids! {
 
 /// The PRES+ model of a kernel. It dereferences to its [`Petri`] net.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Net {
     /// The kernel that it was built from, with blocks split at the edges of affine regions.
     pub kernel: Kernel,
@@ -53,7 +51,6 @@ pub enum Item {
 /// Both `open`s have the same input places, and both `close`s the same output places: those of the
 /// variables that an arm may write and something later reads. Other values go around it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Conditional {
     pub then: Arm,
     pub otherwise: Arm,
@@ -62,7 +59,6 @@ pub struct Conditional {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Arm {
     /// Has the guard, and passes on the values that the arm needs.
     pub open: TransitionId,
@@ -76,7 +72,6 @@ pub struct Arm {
 /// `test` is empty in a plain `while` or `for`, and `body` in a `do`. A loop with several exits is
 /// all `test`: it ends by setting a selector, which the guard and the conditionals after the loop read.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Loop {
     /// Moves each [`Carried::entry`] to its [`Carried::heads`].
     pub enter: TransitionId,
@@ -101,7 +96,6 @@ pub struct Loop {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Carried {
     pub holds: Holds,
     /// The input of `enter` with its first value.

@@ -12,9 +12,8 @@
 use std::ops::Index;
 use std::sync::Arc;
 
-use presv_parser::Span;
-use presv_parser::ir::{BlockId, Expr, FunctionId, Instr, Program, VarId};
-use presv_parser::kernel::{Kernel, Region};
+use presv_flow::kernel::{Kernel, Region};
+use presv_ir::{BlockId, Expr, FunctionId, Instr, Program, Span, VarId};
 
 use crate::{ConditionalId, LoopId};
 
@@ -30,7 +29,6 @@ crate::ids! {
 /// A one-safe net whose tokens carry values. It has finished when every out-port has a token, and
 /// no other place has one then.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Petri {
     /// The kernel's program, with a few temporaries added: `result`, `halted`, and the selectors
     /// that stand for `break`, `return` and `goto`. Selectors are written before they are read.
@@ -77,7 +75,6 @@ pub struct Port {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Place {
     pub holds: Holds,
     /// In a [`Net`](crate::Net): none for an in-port; `[enter, repeat]` at the head of a loop; both
@@ -88,7 +85,6 @@ pub struct Place {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Transition {
     pub role: Role,
     /// Never empty. No two hold the same variable. They bind all that the guard and the action read,
@@ -142,7 +138,6 @@ pub enum Action {
 
 /// An affine region, run as one step. It always ends, and may trap.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct RegionStep {
     /// From [`Kernel::extract`], so over the same [`VarId`]s.
     pub kernel: Kernel,
@@ -160,7 +155,6 @@ pub struct RegionStep {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Cluster {
     pub kind: ClusterKind,
     pub parent: Option<ClusterId>,

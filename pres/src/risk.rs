@@ -1,6 +1,6 @@
 //! Which traps an evaluation may meet, judged by its operators alone.
 
-use presv_parser::ir::{BinaryOp, Expr, ExprKind, Instr, InstrKind, Program, UnaryOp};
+use presv_ir::{BinaryOp, Expr, ExprKind, Instr, InstrKind, Program, UnaryOp};
 
 use crate::{Action, Transition};
 
@@ -39,7 +39,7 @@ impl Risk {
                 let fixed = |extent: &&Expr| extent.as_integer().is_some_and(|cells| cells >= 0);
                 if program[*var].ty.extents().iter().flatten().all(fixed) { Risk::None } else { Risk::Any }
             }
-            InstrKind::Marker(_) => Risk::None,
+            InstrKind::Retire(_) | InstrKind::Marker(_) => Risk::None,
             _ => Risk::Any,
         }
     }
@@ -49,6 +49,7 @@ impl Risk {
         let unless = |safe: bool| if safe { Risk::None } else { Risk::Any };
         match &expr.kind {
             ExprKind::Load(place) | ExprKind::Address(place) => unless(place.path.is_empty()),
+            ExprKind::Unary(UnaryOp::Assume, _) => Risk::Any,
             ExprKind::Unary(UnaryOp::Neg | UnaryOp::Abs, _) => overflow,
             ExprKind::Binary(op, _, right) if expr.ty.is_integer() => match op {
                 BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul => overflow,

@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use presv_equiv::problem::Pair;
-use presv_parser::Location;
-use presv_parser::ir::Program;
+use presv_ir::{Location, Pair, Program};
 
 use super::SIDES;
 use super::models::Models;

@@ -13,10 +13,9 @@ pub mod source;
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use presv_equiv::Explanation;
 use presv_equiv::check::{FunctionResult, Outcome, Report};
-use presv_equiv::problem::{Pair, Pairing};
-use presv_parser::ir::Program;
+use presv_ir::{Explanation, Pair, Program};
+use presv_proof::problem::Pairing;
 
 use self::html::{Text, badge, prose};
 use self::lights::Lights;

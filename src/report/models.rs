@@ -4,11 +4,9 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use presv_equiv::check::FunctionResult;
-use presv_equiv::problem::Pair;
+use presv_flow::kernel::{Kernel, NotModelled};
 use presv_fsmd::{Fsmd, FsmdListing};
-use presv_parser::Location;
-use presv_parser::ir::{FunctionId, Program};
-use presv_parser::kernel::{Kernel, NotModelled};
+use presv_ir::{FunctionId, Location, Pair, Program};
 use presv_pres::show::{Listing, NetListing, Picture};
 use presv_pres::{Action, Net, Options};
 

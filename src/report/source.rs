@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use itertools::Itertools;
-use presv_parser::{Location, SourceFile};
+use presv_ir::{Location, SourceFile};
 
 use super::html::{Text, prose};
 

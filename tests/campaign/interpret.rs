@@ -1,7 +1,7 @@
 //! Runs `f` in presv's interpreter as `driver.c` runs it natively.
 
-use presv_parser::interp::{Code, Host, Limits, Memory, Origin, Stop, Thread};
-use presv_parser::ir::{Pointer, Scalar, Storage, Trap, Value};
+use presv_exec::{Code, Host, Limits, Memory, Origin, Stop, Thread};
+use presv_ir::{Pointer, Scalar, Storage, Trap, Value};
 
 use crate::case::{Input, Shape, mix};
 

@@ -9,10 +9,9 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use presv_equiv::check::{Options, Outcome, Verdict, check};
-use presv_equiv::problem::Pair;
-use presv_equiv::refute::Difference;
-use presv_parser::interp::{Code, Stop};
-use presv_parser::ir::{Program, Trap};
+use presv_exec::{Code, Stop};
+use presv_ir::{Pair, Program, Trap};
+use presv_refute::Difference;
 
 use crate::case::{Case, Input};
 use crate::native::{self, Batch, Native};

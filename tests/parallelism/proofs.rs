@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use presv_equiv::problem::{Cause, Rules, Stuck};
-use presv_equiv::race;
-use presv_parser::ir::Value;
+use presv_ir::Value;
+use presv_proof::problem::{Cause, Rules, Stuck};
+use presv_proof::race;
 
 use crate::with_pragmas;
 

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use presv_equiv::problem::{Pair, Rules};
-use presv_equiv::refute::{Effort, Subject};
-use presv_equiv::{race, refute};
+use presv_ir::Pair;
+use presv_proof::problem::Rules;
+use presv_proof::race;
+use presv_refute::{self, Effort, Subject};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -120,7 +121,7 @@ fn no_proved_program_shows_a_race() {
             assumptions,
             rules,
         };
-        let race = refute::search(&subject, &program, &hints, Effort::Quick).races.pop();
+        let race = presv_refute::search(&subject, &program, &hints, Effort::Quick).races.pop();
         assert!(
             proof.is_err() || race.is_none(),
             "seed {seed}: {:?}\n{text}",

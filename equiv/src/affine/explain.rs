@@ -1,15 +1,14 @@
 //! Says why there is no proof, at the source lines and at the smallest sizes.
 
 use itertools::Itertools;
-use presv_parser::ir::{ConstructId, Program};
-use presv_parser::nest::{Affine, Atom, CheckKind, Cond, Store};
-use presv_parser::{Location, Span};
+use presv_flow::nest::{CheckKind, Store};
+use presv_ir::{ConstructId, Explanation, Location, Program, Side, Span};
+use presv_logic::affine::{Affine, Atom, Cond};
+use presv_logic::sets::{Limit, Point, Polyhedron, Solver};
+use presv_proof::affine::{Failure, Fault, Judge, Origins, Spot, Stop, Touch};
+use presv_proof::problem::{Cause, Problem, Stuck};
 
-use super::check::{Failure, Fault, Judge, Origins, Spot, Stop, Touch, Which};
 use super::hints;
-use super::sets::{Limit, Point, Polyhedron, Solver};
-use crate::Explanation;
-use crate::problem::{Cause, Problem, Stuck};
 
 pub(super) struct Narrator<'a> {
     pub problem: &'a Problem,
@@ -20,7 +19,7 @@ pub(super) struct Narrator<'a> {
 
 impl Narrator<'_> {
     pub fn stuck(&self, stop: Stop) -> Stuck {
-        let function = self.at(Which::Transformed, self.problem.kernels.transformed.function().span);
+        let function = self.at(Side::Transformed, self.problem.kernels.transformed.function().span);
         match stop {
             Stop::Limit(Limit::Deadline) => Stuck::timeout(),
             Stop::Limit(Limit::Size) => Stuck::new(
@@ -32,7 +31,7 @@ impl Narrator<'_> {
                 Explanation::new(reason).label(self.at(side, span), "the affine prover stops here"),
             ),
             Stop::Reduction(construct, var) => {
-                let name = &self.program(Which::Transformed)[var].name;
+                let name = &self.program(Side::Transformed)[var].name;
                 let why = Explanation::new(format!(
                     "the rounding of the reduction on `{name}` depends on the threads"
                 ))
@@ -53,7 +52,7 @@ impl Narrator<'_> {
         }
         let cause = match fault {
             Fault::Conflict(..) | Fault::Carried(..) | Fault::ReductionRead(..) => Cause::Race,
-            Fault::Check(Which::Original, ..) | Fault::Unwritten(_) => Cause::OutOfScope,
+            Fault::Check(Side::Original, ..) | Fault::Unwritten(_) => Cause::OutOfScope,
             _ => Cause::Mismatch,
         };
         let point = points.first().cloned().unwrap_or_default();
@@ -61,7 +60,7 @@ impl Narrator<'_> {
         let sizes = hints::hint(self.problem, &point).scalars.into_iter();
         let sizes = sizes
             .map(|(var, _)| {
-                format!("{} = {}", self.program(Which::Original)[var].name, point.get(&Atom::Param(var)))
+                format!("{} = {}", self.program(Side::Original)[var].name, point.get(&Atom::Param(var)))
             })
             .join(", ");
         if !sizes.is_empty() {
@@ -89,7 +88,7 @@ impl Narrator<'_> {
         let touched = |why: Explanation, touch: &Touch| {
             why.label(place(touch), format!("{}{}", verb(touch), when(touch)))
         };
-        let copy = |span| self.at(Which::Transformed, span);
+        let copy = |span| self.at(Side::Transformed, span);
         match fault {
             Fault::Check(side, kind, span) => {
                 let (message, label) = match kind {
@@ -105,7 +104,7 @@ impl Narrator<'_> {
                 say(message.into()).label(self.at(*side, *span), label)
             }
             Fault::Extents(var) => {
-                let variable = &self.program(Which::Transformed)[*var];
+                let variable = &self.program(Side::Transformed)[*var];
                 say(format!("the rows of `{}` have another length than the original's", variable.name))
                     .label(copy(variable.span), "declared here")
             }
@@ -181,7 +180,7 @@ impl Narrator<'_> {
         let values: Vec<_> =
             instance.counters.iter().map(|(_, form)| form.evaluate(&point.values()).unwrap_or(0)).collect();
         let mut search = || {
-            for (spot, copy) in Spot::statements(&judge.sides.nests.transformed, Which::Transformed) {
+            for (spot, copy) in Spot::statements(&judge.sides.nests.transformed, Side::Transformed) {
                 for origin in
                     origins[copy.id].iter().filter(|origin| Some(origin.statement) == instance.statement)
                 {
@@ -204,7 +203,7 @@ impl Narrator<'_> {
                         } else {
                             format!(" at {}", self.iteration(&touch, &iteration))
                         };
-                        found.push((self.at(Which::Transformed, copy.span), counters));
+                        found.push((self.at(Side::Transformed, copy.span), counters));
                         let same = touch.counters.iter().map(|(_, form)| {
                             Cond::zero(form.clone() + -form.evaluate(&iteration.values()).unwrap_or(0))
                         });
@@ -227,10 +226,7 @@ impl Narrator<'_> {
         let values =
             touch.subscripts.iter().map(|subscript| subscript.evaluate(&point.values()).unwrap_or(0));
         let rank = variable.ty.extents().len();
-        match touch.subscripts.len() > rank
-            && rank > 0
-            && variable.storage != presv_parser::ir::Storage::Local
-        {
+        match touch.subscripts.len() > rank && rank > 0 && variable.storage != presv_ir::Storage::Local {
             true => format!("`{}` in row and column ({})", variable.name, values.format(", ")),
             false => format!(
                 "`{}{}`",
@@ -245,21 +241,21 @@ impl Narrator<'_> {
 
     fn iteration(&self, touch: &Touch, point: &Point) -> String {
         let counter = |(var, form): &(_, Affine)| {
-            let variable: &presv_parser::ir::Variable = &self.program(touch.side)[*var];
+            let variable: &presv_ir::Variable = &self.program(touch.side)[*var];
             format!("{} = {}", variable.name, form.evaluate(&point.values()).unwrap_or(0))
         };
         format!("({})", touch.counters.iter().map(counter).join(", "))
     }
 
     fn directive(&self, construct: ConstructId) -> Location {
-        self.at(Which::Transformed, self.problem.kernels.transformed.body()[construct].span)
+        self.at(Side::Transformed, self.problem.kernels.transformed.body()[construct].span)
     }
 
-    fn at(&self, side: Which, span: Span) -> Location {
+    fn at(&self, side: Side, span: Span) -> Location {
         self.program(side).locate(span)
     }
 
-    fn program(&self, side: Which) -> &Program {
+    fn program(&self, side: Side) -> &Program {
         self.problem.kernels.of(side).program()
     }
 }

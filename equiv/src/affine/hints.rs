@@ -1,10 +1,9 @@
 //! Finds the smallest sizes in a set of points.
 
-use presv_parser::ir::Value;
-use presv_parser::nest::{Affine, Atom};
-
-use super::sets::{Constraint, Family, Limit, Point, Polyhedron, Solver};
-use crate::problem::{Hint, Problem};
+use presv_ir::Value;
+use presv_logic::affine::{Affine, Atom};
+use presv_logic::sets::{Constraint, Family, Limit, Point, Polyhedron, Solver};
+use presv_proof::problem::{Hint, Problem};
 
 /// Points of the regions, best first: the one with the least sizes in total, and then others whose
 /// sizes are not as degenerate, since a fault may leave no mark on an array of one cell.

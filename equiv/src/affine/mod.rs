@@ -4,23 +4,22 @@
 //! last word on that, on changed storage and on races. When a rule fails, [`explain`] turns the
 //! points at which it fails into source lines and the smallest sizes.
 
-mod check;
 mod explain;
 mod guess;
 mod hints;
-mod sets;
 #[cfg(test)]
 mod tests;
 
-pub use self::check::Proof;
-use self::check::{Agreement, Checked, Checker, Judge, Spot, Stop, Which};
+use presv_ir::Side;
+use presv_logic::sets::{Limit, Solver};
+use presv_proof::affine::{Agreement, Checked, Checker, Judge, Proof, Spot, Stop};
+use presv_proof::problem::{Cause, Problem, Stuck};
+
 use self::explain::Narrator;
 use self::guess::{Care, Guess};
-use self::sets::{Limit, Solver};
-use crate::problem::{Cause, Problem, Stuck};
 
 /// Proves two wholly affine kernels equivalent for all sizes, and their directives free of races.
-pub fn prove(problem: &Problem) -> Result<Proof, Stuck> {
+pub fn prove(problem: &Problem) -> Result<Proof<'_>, Stuck> {
     let solver = Solver::new(problem.rules.deadline);
     let plain = Narrator { problem, solver: &solver, guess: None };
     let checker = Checker::new(problem, &solver).map_err(|stop| plain.stuck(stop))?;
@@ -28,7 +27,7 @@ pub fn prove(problem: &Problem) -> Result<Proof, Stuck> {
     let (guess, reordering) = reordering(&judge).map_err(|limit| plain.stuck(limit.into()))?;
     let narrator = Narrator { guess: Some((&judge, &guess.origins)), ..plain };
     match reordering.or_else(|failure| other_storage(&judge, &guess, failure)) {
-        Ok(agreement) => judge.conclude(agreement).map_err(|stop| narrator.stuck(stop)),
+        Ok(agreement) => judge.conclude(problem, agreement).map_err(|stop| narrator.stuck(stop)),
         Err(stop) => Err(with_more_hints(narrator.stuck(stop), &narrator, &judge, &guess)),
     }
 }
@@ -36,7 +35,7 @@ pub fn prove(problem: &Problem) -> Result<Proof, Stuck> {
 /// Is the original affine, and sure to trap at all sizes that meet the assumptions?
 pub(crate) fn leaves_no_input(problem: &Problem) -> bool {
     let solver = Solver::new(problem.rules.deadline);
-    let subject = ("some input is inside the claim", Which::Original, Default::default());
+    let subject = ("some input is inside the claim", Side::Original, Default::default());
     let inside = |checker: Checker<'_>| checker.judge().offenders(&[], subject).ok();
     Checker::new(problem, &solver).ok().and_then(inside).is_some_and(|sizes| sizes.is_empty())
 }
@@ -45,9 +44,9 @@ pub(crate) fn leaves_no_input(problem: &Problem) -> bool {
 fn reordering(judge: &Judge<'_>) -> Result<(Guess, Checked<Agreement>), Limit> {
     let quick = guess::origins(judge, Care::Quick)?;
     if let Some(&stranger) = quick.strangers.first() {
-        let span = Spot::statements(&judge.sides.nests.transformed, Which::Transformed)[stranger].1.span;
+        let span = Spot::statements(&judge.sides.nests.transformed, Side::Transformed)[stranger].1.span;
         let reason = "the original has no statement like this one".into();
-        return Ok((quick, Err(Stop::Scope(Which::Transformed, span, reason))));
+        return Ok((quick, Err(Stop::Scope(Side::Transformed, span, reason))));
     }
     let outcome = judge.reordering(quick.origins.clone());
     // Where the traces show the sides to differ, the guess is not to blame.

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use presv_parser::kernel::Kernel;
-use presv_parser::nest::{Affine, Atom, Cond};
-
-use super::check::{Checker, Origin};
-use super::sets::{Family, Solver};
-use crate::problem::{Pair, Problem, Rules};
+use presv_flow::kernel::Kernel;
+use presv_ir::Pair;
+use presv_logic::affine::{Affine, Atom, Cond};
+use presv_logic::sets::{Family, Solver};
+use presv_proof::affine::{Checker, Origin};
+use presv_proof::problem::{Problem, Rules};
 
 /// Does the checker accept that the one statement of `transformed` runs this instance of the original's?
 fn accepts(original: &str, transformed: &str, instance: &[(Affine, i64)]) -> bool {

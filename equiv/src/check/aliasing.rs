@@ -9,12 +9,11 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use presv_parser::cfg::Cfg;
-use presv_parser::ir::{
+use presv_ir::cfg::Cfg;
+use presv_ir::{
     Base, BlockId, Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Type,
-    VarId,
+    VarId, named_variables,
 };
-use presv_parser::kernel::named_variables;
 
 use super::observations::address_taken;
 

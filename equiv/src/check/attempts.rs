@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use presv_parser::ir::{Body, Callee, FunctionId, InstrKind, Program, Terminator, Type, VarId, Variable};
-use presv_parser::kernel::{Kernel, named_variables};
+use presv_flow::kernel::Kernel;
+use presv_ir::{
+    Body, Callee, FunctionId, InstrKind, Program, Terminator, Type, VarId, Variable, named_variables,
+};
+use presv_proof::problem::{Account, Rules, Stuck};
 
 use super::division::{Division, Margin};
 use super::posing::{self, Posed};
 use super::proving::{self, Established};
 use super::{Method, Task, aliasing};
-use crate::problem::{Account, Rules, Stuck};
 
 /// Problems that together say that the two functions agree on one thread.
 pub(super) struct Attempt {

@@ -1,13 +1,12 @@
 //! What the options mean for each pair of functions: its conditions, and its locals that matter.
 
-use presv_parser::cfg::Cfg;
-use presv_parser::ir::{Body, Expr, FunctionId, InstrKind, Program, Storage, Type, VarId};
-use presv_parser::kernel::Liveness;
+use presv_flow::kernel::Liveness;
+use presv_ir::cfg::Cfg;
+use presv_ir::{Body, Expr, FunctionId, InstrKind, Pair, Program, Storage, Type, VarId};
 
 use super::observations::address_taken;
 use super::pairing::{Pairing, is_same_shape};
 use super::{Options, Refusal};
-use crate::problem::Pair;
 
 pub(super) struct Claim {
     pub functions: Pair<FunctionId>,

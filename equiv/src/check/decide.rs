@@ -8,15 +8,14 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use itertools::Itertools;
-use presv_parser::ir::{FunctionId, Program};
-use presv_parser::kernel::Kernel;
+use presv_flow::kernel::Kernel;
+use presv_ir::{Deadline, Explanation, FunctionId, Program};
+use presv_proof::problem::{Account, Cause, Rules};
+use presv_refute::{self, Effort, Findings, Subject};
 
 use super::attempts::{self, Attempt, Failure};
 use super::proving::{self, Established};
 use super::{FunctionResult, Method, Outcome, Refusal, Task, vacuity};
-use crate::Explanation;
-use crate::problem::{Account, Cause, Deadline, Rules};
-use crate::refute::{self, Effort, Findings, Subject};
 
 /// The share of the remaining time that one proof may take.
 const PROOF_SHARE: f64 = 0.7;
@@ -72,7 +71,7 @@ impl Decision<'_> {
         }
         let attempts = attempts::all(task, &mut |stuck| self.failures.push((stuck, None)));
         let example = vacuity::refuse_empty_assumptions(task, &attempts)?;
-        let mut findings = refute::search(
+        let mut findings = presv_refute::search(
             &self.subject(task.rules),
             task.pairing.programs.original,
             example.as_slice(),
@@ -167,7 +166,12 @@ impl Decision<'_> {
         let kernel = failure
             .and_then(|(_, kernel)| kernel.as_deref().map(Kernel::program))
             .unwrap_or(self.task.pairing.programs.original);
-        refute::search(&self.subject(rules), kernel, failure.map_or(&[], |(stuck, _)| &stuck.hints), effort)
+        presv_refute::search(
+            &self.subject(rules),
+            kernel,
+            failure.map_or(&[], |(stuck, _)| &stuck.hints),
+            effort,
+        )
     }
 
     fn subject(&self, rules: Rules) -> Subject<'_> {
@@ -191,7 +195,7 @@ impl Decision<'_> {
         if !findings.races.is_empty() {
             return self.refuted(findings);
         }
-        if let Some(race) = refute::search_schedules(&self.subject(self.task.rules)) {
+        if let Some(race) = presv_refute::search_schedules(&self.subject(self.task.rules)) {
             return self.refuted(Findings { races: vec![race], ..findings });
         }
         let fallback = || Explanation::new("no proof was found");

@@ -5,13 +5,12 @@
 
 use std::collections::BTreeSet;
 
-use presv_parser::ir::{BlockId, Body, FunctionId, Storage, Terminator};
-use presv_parser::kernel::Region;
+use presv_flow::kernel::Region;
+use presv_ir::{BlockId, Body, FunctionId, Pair, Storage, Terminator};
 
 use super::Task;
 use super::fragments::{self, Fragment};
 use super::sameness::Matcher;
-use crate::problem::Pair;
 
 /// How much of the unchanged code next to a change goes into its region.
 #[derive(Clone, Copy, PartialEq, Eq)]

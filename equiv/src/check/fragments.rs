@@ -8,7 +8,7 @@ use std::hash::{Hash, Hasher};
 
 use petgraph::algo::dominators::simple_fast;
 use petgraph::graphmap::DiGraphMap;
-use presv_parser::ir::{
+use presv_ir::{
     Block, BlockId, Body, Callee, InstrKind, Marker, Program, Scalar, Storage, Terminator, VarId,
 };
 use rustc_hash::{FxHashMap, FxHasher};
@@ -134,7 +134,7 @@ impl Fragment {
                 (std::mem::discriminant(&instr.kind), instr.target().map(name)).hash(&mut hasher);
                 match &instr.kind {
                     InstrKind::Assign { value, .. } => sets_pointer |= value.ty == Scalar::Pointer,
-                    InstrKind::Declare(var) => name(*var).hash(&mut hasher),
+                    InstrKind::Declare(var) | InstrKind::Retire(var) => name(*var).hash(&mut hasher),
                     InstrKind::Call { callee: Callee::Function(callee), .. } => {
                         program[*callee].name.hash(&mut hasher);
                         let is_unsupported = |kind: &InstrKind| matches!(kind, InstrKind::Unsupported(_));

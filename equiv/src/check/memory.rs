@@ -6,13 +6,12 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use presv_parser::ir::{Program, Storage, Type, VarId};
-use presv_parser::kernel::Kernel;
+use presv_flow::kernel::Kernel;
+use presv_ir::{Explanation, Pair, Program, Storage, Type, VarId};
+use presv_proof::problem::{Cause, Problem, Stuck};
 
 use super::observations::address_taken;
 use super::{Task, aliasing};
-use crate::Explanation;
-use crate::problem::{Cause, Pair, Problem, Stuck};
 
 /// What a kernel takes for granted about the memory behind its pointers.
 pub(super) fn about_memory(task: &Task, kernel: &Kernel, inputs: &[Pair<VarId>]) -> Vec<String> {

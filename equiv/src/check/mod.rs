@@ -23,18 +23,15 @@ mod vacuity;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use presv_parser::ir::{FunctionId, Program, Storage, VarId};
+use presv_ir::{Deadline, Explanation, FunctionId, Pair, Program, Storage, VarId};
+use presv_proof::paths::Engine;
+use presv_proof::problem::{Account, Problem, Rules};
 
-pub use result::{FunctionResult, Method, Outcome, Refusal, Report, Verdict};
-
-use crate::Explanation;
-use crate::paths::Engine;
-use crate::problem::{Account, Deadline, Pair, Problem, Rules};
 use pairing::Pairing;
+pub use result::{FunctionResult, Method, Outcome, Refusal, Report, Verdict};
 
 /// What is claimed, and how it is checked.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Options {
     /// The functions to check, each as its two names. Empty means all.
     pub functions: Vec<(String, String)>,
@@ -46,6 +43,7 @@ pub struct Options {
     pub ignore: Vec<String>,
     pub reassociate: bool,
     pub strict_overflow: bool,
+    pub no_alias: bool,
     /// The path checker. `None` uses whichever decides.
     pub engine: Option<Engine>,
     /// For all functions together.
@@ -62,6 +60,7 @@ impl Default for Options {
             ignore: Vec::new(),
             reassociate: false,
             strict_overflow: false,
+            no_alias: false,
             engine: None,
             timeout: Duration::from_secs(30),
             record_obligations: false,
@@ -71,8 +70,8 @@ impl Default for Options {
 
 impl Options {
     fn rules(&self, deadline: Deadline) -> Rules {
-        let Options { reassociate, strict_overflow, record_obligations, .. } = *self;
-        Rules { reassociate, strict_overflow, record_obligations, deadline }
+        let Options { reassociate, strict_overflow, no_alias, record_obligations, .. } = *self;
+        Rules { reassociate, strict_overflow, no_alias, record_obligations, deadline }
     }
 }
 

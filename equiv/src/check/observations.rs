@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use presv_parser::ir::{
+use presv_ir::{
     Base, Body, Callee, Expr, ExprKind, FunctionId, InstrKind, Program, Storage, Terminator, Value, VarId,
 };
 
@@ -91,6 +91,6 @@ fn has_effects(program: &Program, function: FunctionId, ignored: &[String]) -> b
             program[*callee].body.is_none() || result.is_some_and(|var| program[var].is_static())
         }
         InstrKind::Call { .. } | InstrKind::Unsupported(_) => true,
-        InstrKind::Declare(_) | InstrKind::Marker(_) => false,
+        InstrKind::Declare(_) | InstrKind::Retire(_) | InstrKind::Marker(_) => false,
     })
 }

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use presv_parser::ir::{Body, Expr, ExprKind, FunctionId, InstrKind, Program, Storage, Type, VarId};
+use presv_ir::{Body, Expr, ExprKind, FunctionId, InstrKind, Pair, Program, Storage, Type, VarId};
 use rustc_hash::FxHashMap;
 
 use super::sameness::Matcher;
 use super::{Options, Refusal};
-use crate::problem::Pair;
 
 pub(super) struct Pairing<'a> {
     pub programs: Pair<&'a Program>,

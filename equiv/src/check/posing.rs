@@ -6,8 +6,11 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use presv_parser::ir::{Callee, Expr, FunctionId, InstrKind, Program, Scalar, Storage, Type, VarId};
-use presv_parser::kernel::{Kernel, NotModelled, Recipe, spell_out_loops};
+use presv_flow::kernel::{Kernel, NotModelled, Recipe, spell_out_loops};
+use presv_ir::{
+    Callee, Explanation, Expr, FunctionId, InstrKind, Pair, Program, Scalar, Storage, Type, VarId,
+};
+use presv_proof::problem::{Cause, Problem, Stuck};
 
 use super::Task;
 use super::memory::{
@@ -15,8 +18,6 @@ use super::memory::{
 };
 use super::pairing::is_same_shape;
 use super::sameness::Matcher;
-use crate::Explanation;
-use crate::problem::{Cause, Pair, Problem, Stuck};
 
 /// A problem, and what posing it takes for granted.
 pub(super) struct Posed {

@@ -4,15 +4,15 @@
 //! directive that they run.
 
 use itertools::Itertools;
-use presv_parser::Location;
-use presv_parser::ir::{Body, Expr, ExprKind, FunctionId, InstrKind, Place, Program, VarId};
-use presv_parser::kernel::Kernel;
+use presv_flow::kernel::Kernel;
+use presv_ir::{Body, Expr, ExprKind, FunctionId, InstrKind, Location, Place, Program, VarId};
+use presv_proof::paths::Engine;
+use presv_proof::problem::{Account, Problem, Rules, Stuck};
+use presv_proof::race;
 
 use super::posing::Posed;
 use super::{Method, Task};
-use crate::paths::{self, Engine};
-use crate::problem::{Account, Problem, Rules, Stuck};
-use crate::{affine, race};
+use crate::{affine, paths};
 
 pub(super) struct Established {
     pub method: Method,
@@ -107,6 +107,8 @@ pub(super) fn check_remaining_directives(task: &Task, account: &mut Account) -> 
 pub(super) fn merge(account: &mut Account, other: Account) {
     account.lines.extend(other.lines);
     account.assumptions.extend(other.assumptions);
+    account.size_limit = account.size_limit.into_iter().chain(other.size_limit).min();
+    account.overflow_cancels |= other.overflow_cancels;
     account.race_free.extend(other.race_free);
     account.pairings.extend(other.pairings);
     account.obligations.extend(other.obligations);

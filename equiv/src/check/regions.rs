@@ -5,18 +5,18 @@
 //! at its start, and must restore it at its end.
 
 use itertools::Itertools;
-use presv_parser::cfg::Cfg;
-use presv_parser::ir::{
-    BinaryOp, BlockId, Body, Expr, Function, FunctionId, Instr, InstrKind, Program, Storage, Type, VarId,
+use presv_flow::kernel::{Liveness, Region, outline};
+use presv_ir::cfg::Cfg;
+use presv_ir::{
+    BinaryOp, BlockId, Body, Explanation, Expr, Function, FunctionId, Instr, InstrKind, Pair, Program,
+    Storage, Type, VarId, named_in_block,
 };
-use presv_parser::kernel::{Liveness, Region, named_in_block, outline};
+use presv_proof::problem::{Cause, Stuck};
 
 use super::aliasing;
 use super::division::Division;
 use super::observations::address_taken;
 use super::posing::{self, Link, Posed};
-use crate::Explanation;
-use crate::problem::{Cause, Pair, Stuck};
 
 impl Division<'_> {
     pub(super) fn problems(&self) -> Result<Vec<Posed>, Stuck> {

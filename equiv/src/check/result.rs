@@ -4,13 +4,10 @@
 //! can put a [`Report`] together.
 
 use itertools::Itertools;
-use presv_parser::Location;
-use presv_parser::ir::FunctionId;
+use presv_ir::{Explanation, FunctionId, Location, Pair};
+use presv_proof::problem::Account;
+use presv_refute::Findings;
 use serde::Serialize;
-
-use crate::Explanation;
-use crate::problem::{Account, Pair};
-use crate::refute::Findings;
 
 /// From best to worst: over several functions the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -24,13 +21,11 @@ pub enum Verdict {
 
 /// The results for a pair of programs, in the order of the original's functions.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Report {
     pub functions: Vec<FunctionResult>,
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct FunctionResult {
     pub names: Pair<String>,
     pub ids: Pair<FunctionId>,
@@ -59,7 +54,6 @@ pub enum Outcome {
 
 /// What gave a proof.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Method {
     /// The two functions are the same code.
     Identical,
@@ -74,7 +68,6 @@ pub enum Method {
 /// Why the question cannot be asked.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{}{cause}", at.as_ref().map(|at| format!("{at}: ")).unwrap_or_default())]
-#[non_exhaustive]
 pub struct Refusal {
     pub at: Option<Location>,
     pub cause: String,

@@ -10,14 +10,13 @@
 use std::collections::BTreeSet;
 use std::mem::discriminant;
 
-use presv_parser::ir::{
-    Base, Block, BlockId, Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Step, Storage,
-    StructId, Terminator, Type, VarId,
+use presv_ir::{
+    Base, Block, BlockId, Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Pair, Place, Step,
+    Storage, StructId, Terminator, Type, VarId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pairing::Pairing;
-use crate::problem::Pair;
 
 #[derive(Clone)]
 pub(super) struct Matcher<'a> {
@@ -137,8 +136,7 @@ impl<'a> Matcher<'a> {
     pub(super) fn initialisers(&mut self, a: VarId, b: VarId) -> bool {
         let (x, y) = (&self.pairing.programs.original[a], &self.pairing.programs.transformed[b]);
         // `int x = 0;` and `int x;` start alike.
-        let stated =
-            |cell: &&(Vec<Step>, Expr)| cell.1.as_const() != Some(presv_parser::ir::Value::zero(cell.1.ty));
+        let stated = |cell: &&(Vec<Step>, Expr)| cell.1.as_const() != Some(presv_ir::Value::zero(cell.1.ty));
         let (first, second): (Vec<_>, Vec<_>) =
             (x.initialiser.iter().filter(stated).collect(), y.initialiser.iter().filter(stated).collect());
         (!x.is_static() || x.constant == y.constant)

@@ -1,17 +1,17 @@
 //! Refuses a claim that is about no input at all.
 
 use itertools::Itertools;
-use presv_parser::ir::{Expr, Value, VarId};
-use presv_parser::kernel::Kernel;
+use presv_flow::kernel::Kernel;
+use presv_ir::{Expr, Pair, Value, VarId};
+use presv_proof::paths::Engine;
+use presv_proof::problem::{Hint, Problem, Rules};
+use presv_refute::{Effort, Findings};
 
 use super::attempts::Attempt;
 use super::posing::Posed;
 use super::proving::translated;
 use super::{Refusal, Task};
-use crate::affine;
-use crate::paths::{self, Engine};
-use crate::problem::{Hint, Pair, Problem, Rules};
-use crate::refute::{Effort, Findings};
+use crate::{affine, paths};
 
 /// The share of the remaining time that either test may take.
 const SHARE: f64 = 0.2;

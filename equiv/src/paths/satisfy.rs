@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use presv_parser::ir::{Expr, Scalar, Value, VarId};
-use presv_parser::kernel::Kernel;
-
-use super::outline::{Inputs, Meaning, Side};
-use super::setting::refusal;
-use super::solver::{Example, Solver};
-use super::term::{Op, Sort, Substitution, Term, Terms, Val};
-use crate::Explanation;
-use crate::problem::{Cause, Deadline, Hint, Pair, Problem, Rules, Stuck};
+use presv_flow::kernel::Kernel;
+use presv_ir::{Deadline, Explanation, Expr, Pair, Scalar, Side, Value, VarId};
+use presv_logic::smt::{Example, Solver};
+use presv_logic::term::{Op, Sort, Substitution, Term, Terms, Val};
+use presv_proof::paths::outline::{Inputs, Meaning};
+use presv_proof::paths::setting::refusal;
+use presv_proof::problem::{Cause, Hint, Problem, Rules, Stuck};
 
 /// An input on which `conditions` hold and the extents of the kernel's inputs are defined and not
 /// negative, or `None` when there is none.

@@ -10,9 +10,9 @@ mod traps;
 use std::time::Duration;
 
 use presv_equiv::affine;
-use presv_equiv::problem::{Account, Cause, Pair, Problem, Rules, Stuck};
-use presv_parser::ir::Type;
-use presv_parser::kernel::Kernel;
+use presv_flow::kernel::Kernel;
+use presv_ir::{Pair, Type};
+use presv_proof::problem::{Account, Cause, Problem, Rules, Stuck};
 
 /// What the prover should answer.
 #[derive(Clone, Copy, Debug)]
@@ -69,7 +69,7 @@ fn check_under(rules: Rules, head: &str, original: &str, variants: &[(&str, Expe
 }
 
 fn prove(problem: &Problem) -> Result<Account, Stuck> {
-    affine::prove(problem).map(affine::Proof::into_account)
+    affine::prove(problem).map(|proof| proof.into_account())
 }
 
 /// Parameters start equal, and arrays and the result must end so. `@` starts a pragma and `$` ends it.

@@ -1,7 +1,7 @@
 //! A reader of the recorded obligations that shares nothing with the prover but isl's parser.
 
-use presv_equiv::problem::Rules;
 use presv_isl::{Ctx, Set};
+use presv_proof::problem::Rules;
 
 use crate::orders::{SMOOTH, SMOOTH_HEAD, SMOOTH_TILED};
 use crate::storage::{BLOCKED, PRODUCT, PRODUCT_HEAD};

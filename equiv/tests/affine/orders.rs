@@ -1,6 +1,6 @@
 //! Reorderings of statement instances.
 
-use presv_equiv::problem::Rules;
+use presv_proof::problem::Rules;
 
 use crate::Expect::{Proved, Refused};
 use crate::{check, check_under, mismatch, rules};

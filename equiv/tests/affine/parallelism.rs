@@ -1,9 +1,9 @@
 //! Claims of parallelism.
 
-use presv_equiv::problem::{Cause, Rules};
+use presv_proof::problem::{Cause, Rules};
 
-use crate::Expect::{Proved, Refused, Stuck, Unjudged};
-use crate::{Expect, check, check_under, race, rules};
+use crate::Expect::{self, Proved, Refused, Stuck, Unjudged};
+use crate::{check, check_under, race, rules};
 
 /// The original is `body` without its `%`, and each variant has a directive there.
 #[track_caller]

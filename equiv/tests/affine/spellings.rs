@@ -1,6 +1,6 @@
 //! The recovery of loops from other spellings, and of the regions that hold them.
 
-use presv_parser::nest::affine_regions;
+use presv_flow::nest::affine_regions;
 
 use crate::Expect::{Proved, Refused};
 use crate::{check, mismatch, problem, rules};
@@ -96,7 +96,7 @@ fn regions_end_where_control_depends_on_data() {
         let kernel =
             problem(rules(), ["void f(int n, int p[n], double a[n])"; 2], [body, ""]).kernels.original;
         let (kernel, regions) = affine_regions(&kernel);
-        let stores = |region: &presv_parser::kernel::Region| {
+        let stores = |region: &presv_flow::kernel::Region| {
             let instrs = region.blocks.iter().flat_map(|&block| &kernel.body()[block].instrs);
             instrs.filter(|instr| instr.target().is_some_and(|var| kernel.program()[var].name == "a")).count()
         };

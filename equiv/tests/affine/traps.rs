@@ -1,6 +1,6 @@
 //! What the original's being defined gives, and what the transformed side must not add.
 
-use presv_equiv::problem::Rules;
+use presv_proof::problem::Rules;
 
 use crate::Expect::{Proved, Refused};
 use crate::{check, check_under, mismatch, problem, prove, rules};

@@ -1,8 +1,8 @@
 //! What a failed proof gives: inputs worth running, and the source lines that did not match.
 
 use presv_equiv::paths::{prove, satisfy};
-use presv_equiv::problem::{Hint, Pair, Problem, Stuck};
-use presv_parser::ir::Value;
+use presv_ir::{Pair, Value};
+use presv_proof::problem::{Hint, Problem, Stuck};
 
 use super::{ENGINES, options, problem};
 

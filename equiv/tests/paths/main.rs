@@ -6,10 +6,13 @@
 
 mod failures;
 mod obligations;
+mod rejections;
 
 use presv_equiv::check::{Options, problems};
-use presv_equiv::paths::{Engine, prove};
-use presv_equiv::problem::{Cause, Pair, Problem};
+use presv_equiv::paths::prove;
+use presv_ir::Pair;
+use presv_proof::paths::Engine;
+use presv_proof::problem::{Cause, Problem};
 
 const ENGINES: [Engine; 2] = [Engine::Fsmd, Engine::Pres];
 

@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use presv_equiv::ObligationFormat;
 use presv_equiv::paths::prove;
-use presv_equiv::problem::Pair;
+use presv_ir::Pair;
+use presv_proof::ObligationFormat;
 
 use super::{ENGINES, options, problem};
 

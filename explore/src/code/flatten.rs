@@ -4,8 +4,8 @@
 //! although no path of the blocks leads to it.
 
 use fixedbitset::FixedBitSet;
-use presv_parser::cfg::Cfg;
-use presv_parser::ir::{
+use presv_ir::cfg::Cfg;
+use presv_ir::{
     Block, BlockId, Body, Callee, ConstructId, ConstructKind, Expr, FunctionId, InstrKind, Marker, Terminator,
 };
 

@@ -1,8 +1,7 @@
 //! One instruction or terminator, and what it names.
 
 use fixedbitset::FixedBitSet;
-use presv_parser::Span;
-use presv_parser::ir::{Callee, ConstructId, Expr, ExprKind, FunctionId, InstrKind, Marker, Program, VarId};
+use presv_ir::{Callee, ConstructId, Expr, ExprKind, FunctionId, InstrKind, Marker, Program, Span, VarId};
 
 use super::Pc;
 

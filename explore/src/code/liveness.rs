@@ -2,7 +2,7 @@
 //! them are one state.
 
 use fixedbitset::FixedBitSet;
-use presv_parser::ir::{FunctionId, VarId};
+use presv_ir::{FunctionId, VarId};
 use rustc_hash::FxHashMap;
 
 use super::{Code, Pc};

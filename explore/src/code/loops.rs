@@ -4,7 +4,7 @@
 //! result under every assignment, unless two of them conflict. One thread then runs all of it and
 //! looks for such a pair, which takes linear time. A loop in doubt is shared out in every way.
 
-use presv_parser::ir::{
+use presv_ir::{
     BinaryOp, Construct, ConstructId, ConstructKind, ExprKind, FunctionId, InstrKind, Marker, Reduction,
     VarId,
 };

@@ -14,7 +14,7 @@ mod reductions;
 use std::ops::Range;
 
 use fixedbitset::FixedBitSet;
-use presv_parser::ir::{
+use presv_ir::{
     Body, Construct, ConstructId, ConstructKind, ExprKind, FunctionId, InstrKind, Marker, Program, VarId,
 };
 
@@ -86,7 +86,7 @@ pub(crate) enum Home {
 
 impl<'p> Code<'p> {
     pub fn new(program: &'p Program, escaped: &[VarId]) -> Code<'p> {
-        let builtin = |function: &presv_parser::ir::Function| {
+        let builtin = |function: &presv_ir::Function| {
             function.body.is_none().then(|| Builtin::named(&function.name)).flatten()
         };
         let mut code = Code {

@@ -1,6 +1,6 @@
 //! Spells out `reduction` clauses: each thread works on a copy, and adds it to the original at the end.
 
-use presv_parser::ir::{
+use presv_ir::{
     Base, BinaryOp, BlockId, Body, Construct, ConstructId, ConstructKind, Expr, ExprKind, FunctionId, Instr,
     InstrKind, Marker, Place, Program, Reduction, Scalar, Storage, Unsupported, Value, VarId, Variable,
 };

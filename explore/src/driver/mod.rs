@@ -3,7 +3,7 @@
 mod session;
 mod summary;
 
-use presv_parser::ir::{Program, Storage, VarId};
+use presv_ir::{Program, Storage, VarId};
 
 use crate::{Error, Exploration, Options, Schedule, Verdict};
 use session::{Allowed, Session};

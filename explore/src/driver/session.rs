@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use presv_parser::ir::{FunctionId, Program, VarId};
+use presv_ir::{FunctionId, Program, VarId};
 
 use super::summary::{Coverage, Shortfall};
 use crate::code::{Builtin, Code, with_private_reductions};

@@ -1,8 +1,7 @@
 //! The words for each kind of fault.
 
 use itertools::Itertools;
-use presv_parser::ir::Pointer;
-use presv_parser::{Location, Span};
+use presv_ir::{Location, Pointer, Span};
 
 use super::Ending;
 use crate::machine::access::Access;

@@ -5,8 +5,7 @@
 mod faults;
 mod rows;
 
-use presv_parser::Span;
-use presv_parser::ir::FunctionId;
+use presv_ir::{FunctionId, Span};
 
 use crate::machine::access::Access;
 use crate::machine::log::Log;

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use presv_parser::Span;
-use presv_parser::ir::Program;
+use presv_ir::{Program, Span};
 
 use crate::machine::log::{Changes, Entry, KEPT_CHANGES, Log};
 use crate::machine::thread::Op;

@@ -1,7 +1,7 @@
 //! Sets of bytes that a thread reads and writes.
 
 use indexmap::IndexSet;
-use presv_parser::ir::Pointer;
+use presv_ir::Pointer;
 use rustc_hash::FxBuildHasher;
 
 use super::memory::{CHUNK, Cell, bits};

@@ -1,7 +1,7 @@
 //! Calls of library functions: those that only work on memory are run, and the others become the
 //! thread's next operation.
 
-use presv_parser::ir::{Expr, ExprKind, Pointer, Scalar, Trap, Value};
+use presv_ir::{Expr, ExprKind, Pointer, Scalar, Trap, Value};
 
 use super::memory::{Cell, Chunk};
 use super::objects::Object;

@@ -85,7 +85,7 @@ impl Machine<'_, '_> {
         moves
     }
 
-    pub(super) fn sleepers(&self, state: &State, word: presv_parser::ir::Pointer) -> Slots {
+    pub(super) fn sleepers(&self, state: &State, word: presv_ir::Pointer) -> Slots {
         self.select(state, |id| matches!(self.local(id).op, Op::Asleep { on, .. } if on == word))
     }
 

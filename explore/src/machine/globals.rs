@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use presv_parser::ir::{Pointer, Program, Scalar, Storage, Type, VarId};
+use presv_ir::{Pointer, Program, Scalar, Storage, Type, VarId};
 
 use super::log::{cell_name, show};
 use super::memory::{CHUNK, Cell, Chunk, bits};

@@ -3,8 +3,7 @@
 use std::collections::VecDeque;
 
 use indexmap::IndexMap;
-use presv_parser::Span;
-use presv_parser::ir::{Pointer, Program, Scalar, Storage, Type, Value};
+use presv_ir::{Pointer, Program, Scalar, Span, Storage, Type, Value};
 
 use super::access::Access;
 use super::objects::{Object, Objects};

@@ -4,7 +4,7 @@
 //! memories are therefore equal exactly when their roots are, and a step costs only what it changes.
 
 use indexmap::IndexSet;
-use presv_parser::ir::Pointer;
+use presv_ir::Pointer;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::access::Access;

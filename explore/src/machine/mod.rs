@@ -29,8 +29,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use indexmap::IndexSet;
-use presv_parser::Span;
-use presv_parser::ir::{Pointer, VarId};
+use presv_ir::{Pointer, Span, VarId};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 

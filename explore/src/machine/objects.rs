@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use presv_parser::ir::{FunctionId, Program, VarId};
+use presv_ir::{FunctionId, Program, VarId};
 use rustc_hash::FxBuildHasher;
 
 use super::thread::Slot;

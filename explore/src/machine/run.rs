@@ -1,8 +1,7 @@
 //! One step of one thread: its operation, then its plain code up to the next one.
 
-use presv_parser::Span;
-use presv_parser::interp::{evaluate, size_of};
-use presv_parser::ir::{Callee, Expr, FunctionId, InstrKind, Pointer, Scalar, Trap, Value, VarId};
+use presv_exec::{evaluate, size_of};
+use presv_ir::{Callee, Expr, FunctionId, InstrKind, Pointer, Scalar, Span, Trap, Value, VarId};
 use smallvec::SmallVec;
 
 use super::access::{Access, FootprintId};
@@ -165,6 +164,7 @@ impl<'a, 'p> Run<'a, 'p> {
             }
             LineKind::Instr(InstrKind::Call { callee, arguments, .. }) => self.call(callee, arguments),
             LineKind::Instr(InstrKind::Declare(var)) => self.declare(*var),
+            LineKind::Instr(InstrKind::Retire(_)) => Ok(()),
             LineKind::Instr(InstrKind::Marker(marker)) => self.marker(*marker),
             // Sequentially consistent memory needs no flush.
             LineKind::Instr(InstrKind::Unsupported(unsupported)) if unsupported.what == "`omp flush`" => {

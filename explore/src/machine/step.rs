@@ -1,7 +1,7 @@
 //! From one state to the next: a thread's own run, and what it does to the other threads.
 
-use presv_parser::interp::evaluate;
-use presv_parser::ir::{Base, FunctionId, Place, Pointer, Value};
+use presv_exec::evaluate;
+use presv_ir::{Base, FunctionId, Place, Pointer, Value};
 use smallvec::smallvec;
 
 use super::access::FootprintId;
@@ -186,8 +186,7 @@ impl Machine<'_, '_> {
     fn child_of(&self, parent: u32, function: FunctionId, argument: Value) -> Local {
         let mut local = self.new_thread(function, self.local(parent).team_size);
         let code = self.code;
-        let is_read =
-            |&var: &presv_parser::ir::VarId| !code.registers[var.index()] || code.is_live(local.at, var);
+        let is_read = |&var: &presv_ir::VarId| !code.registers[var.index()] || code.is_live(local.at, var);
         local.argument = code.program[function].parameters.first().is_some_and(is_read).then_some(argument);
         local
     }

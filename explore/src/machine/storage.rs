@@ -3,10 +3,8 @@
 //! Each byte carries whether it is unknown: uninitialised, or from outside the program. Such a byte
 //! has a sample value, so the run goes on, but nothing that depends on it can end in `pass`.
 
-use presv_parser::interp::{self, Store};
-use presv_parser::ir::{
-    BinaryOp, Expr, ExprKind, Place, Pointer, Scalar, Storage, Trap, UnaryOp, Value, VarId, ops,
-};
+use presv_exec::Store;
+use presv_ir::{BinaryOp, Expr, ExprKind, Place, Pointer, Scalar, Storage, Trap, UnaryOp, Value, VarId, ops};
 
 use super::access::Access;
 use super::memory::{CHUNK, Cell, Chunk, Draft, Open, bits};
@@ -83,7 +81,7 @@ impl Store for Run<'_, '_> {
         let at = match place.as_var() {
             Some(var) => self.variable_at(var)?,
             None => {
-                let at = interp::locate(self.code.program, place, subscripts, self)?;
+                let at = presv_exec::locate(self.code.program, place, subscripts, self)?;
                 self.doubt_if_unknown();
                 at
             }
@@ -101,7 +99,7 @@ impl Store for Run<'_, '_> {
     fn pointer(&mut self, expr: &Expr) -> Flow<Value> {
         let object = match &expr.kind {
             ExprKind::Address(place) => {
-                return interp::address(self.code.program, place, self).map(Value::Pointer);
+                return presv_exec::address(self.code.program, place, self).map(Value::Pointer);
             }
             ExprKind::Function(function) => Object::Function(*function),
             ExprKind::Text(bytes) => Object::Text(bytes.clone()),
@@ -115,7 +113,7 @@ impl Run<'_, '_> {
     /// The value of an expression that is only kept or passed on, and so may stay unknown.
     pub fn datum(&mut self, expr: &Expr) -> Flow<Datum> {
         self.unknown = false;
-        let value = interp::evaluate(expr, self)?;
+        let value = presv_exec::evaluate(expr, self)?;
         if self.unknown && !takes_any_value(expr) {
             self.doubt_if_unknown();
         }
@@ -126,8 +124,8 @@ impl Run<'_, '_> {
         if let Some(var) = place.as_var() {
             return self.variable_at(var);
         }
-        let subscripts = interp::subscripts(place, self)?;
-        let at = interp::locate(self.code.program, place, &subscripts, self)?;
+        let subscripts = presv_exec::subscripts(place, self)?;
+        let at = presv_exec::locate(self.code.program, place, &subscripts, self)?;
         self.doubt_if_unknown();
         Ok(at)
     }

@@ -1,6 +1,6 @@
 //! What each operation does to its own thread and to memory.
 
-use presv_parser::ir::{Expr, ExprKind, InstrKind, Marker, Place, Pointer, Scalar, Value, VarId};
+use presv_ir::{Expr, ExprKind, InstrKind, Marker, Place, Pointer, Scalar, Value, VarId};
 
 use super::memory::Cell;
 use super::run::{Flow, Run, cut, reach};

@@ -3,7 +3,7 @@
 //! A team's members are threads like any other. Each walks through the whole of a loop or of a
 //! `sections`, and passes over the units that are not its own.
 
-use presv_parser::ir::{ConstructId, ConstructKind, Marker, Pointer, Value};
+use presv_ir::{ConstructId, ConstructKind, Marker, Pointer, Value};
 
 use super::memory::{CHUNK, Cell, Chunk};
 use super::objects::Object;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use presv_parser::ir::{ConstructId, FunctionId, Pointer, Value};
+use presv_ir::{ConstructId, FunctionId, Pointer, Value};
 use smallvec::SmallVec;
 
 use super::access::FootprintId;

@@ -1,8 +1,7 @@
 //! Compares the accesses of the iterations of an independent loop, which one thread runs in order.
 
-use presv_parser::Span;
-use presv_parser::interp::evaluate;
-use presv_parser::ir::{ConstructId, ConstructKind, Expr, Place, Pointer, Value, VarId};
+use presv_exec::evaluate;
+use presv_ir::{ConstructId, ConstructKind, Expr, Place, Pointer, Span, Value, VarId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

@@ -11,7 +11,7 @@
 //! barriers to leave. A thread that stands still keeps some gates shut.
 
 use indexmap::IndexSet;
-use presv_parser::ir::Pointer;
+use presv_ir::Pointer;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use smallvec::SmallVec;
 

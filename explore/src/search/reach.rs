@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use fixedbitset::FixedBitSet;
-use presv_parser::ir::{
+use presv_ir::{
     Callee, ConstructKind, Expr, ExprKind, FunctionId, InstrKind, Place, Program, Scalar, Step, Type, VarId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -5,7 +5,7 @@
 //! can then be done afterwards as well, so no fault is lost. What a thread may still do, its
 //! *future*, comes from the text ([`Reach`]) or from the steps seen so far ([`Learned`]).
 
-use presv_parser::ir::FunctionId;
+use presv_ir::FunctionId;
 use smallvec::SmallVec;
 
 use super::learned::Learned;

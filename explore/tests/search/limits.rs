@@ -15,12 +15,7 @@ const COUNTING: &str = "#include <assert.h>\n#include <pthread.h>\n_Atomic int g
     pthread_create(t + 2, 0, set, 0); for (int i = 0; i < 3; i++) pthread_join(t[i], 0); }";
 
 #[track_caller]
-fn check(
-    program: &presv_parser::ir::Program,
-    choose: impl FnOnce(&mut Options),
-    verdict: Verdict,
-    words: &str,
-) {
+fn check(program: &presv_ir::Program, choose: impl FnOnce(&mut Options), verdict: Verdict, words: &str) {
     let result = explore(program, choose);
     assert!(
         result.verdict == verdict && result.message.contains(words),

@@ -7,7 +7,7 @@ mod reductions;
 mod schedules;
 
 use presv_explore::{Exploration, Options, Strategy};
-use presv_parser::ir::Program;
+use presv_ir::Program;
 
 /// Each exact strategy, without and with symmetry reduction. The first is plain search.
 const EXACT: [(Strategy, bool); 6] = [

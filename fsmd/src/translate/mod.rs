@@ -13,7 +13,7 @@ mod steps;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use presv_parser::ir::{Expr, Program, VarId};
+use presv_ir::{Expr, Program, VarId};
 use presv_pres::{Conditional, Item, LoopId, Net, PlaceId, Port, TransitionId};
 
 use self::order::Survey;

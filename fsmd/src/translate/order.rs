@@ -11,7 +11,7 @@ use std::collections::BinaryHeap;
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
-use presv_parser::ir::{InstrKind, Storage, VarId};
+use presv_ir::{InstrKind, Storage, VarId};
 use presv_pres::{Action, Holds, Item, Net, Role, Transition, TransitionId};
 use rustc_hash::FxHashMap;
 

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use presv_parser::ir::{Program, Storage, VarId, Variable};
+use presv_ir::{Program, Storage, VarId, Variable};
 use rustc_hash::FxHashMap;
 
 pub(super) struct Registers {

@@ -1,6 +1,6 @@
 //! Drops the writes of selectors whose tests were all decided while translating.
 
-use presv_parser::ir::{InstrKind, VarId};
+use presv_ir::{InstrKind, VarId};
 use presv_pres::Action;
 use rustc_hash::FxHashSet;
 

@@ -1,7 +1,6 @@
 //! Grows the graph of states, making a state only where paths part or meet.
 
-use presv_parser::Span;
-use presv_parser::ir::{BinaryOp, Expr, ExprKind, InstrKind, UnaryOp, VarId};
+use presv_ir::{BinaryOp, Expr, ExprKind, InstrKind, Span, UnaryOp, VarId};
 use presv_pres::{Action, TransitionId};
 
 use crate::{Edge, EdgeId, Fsmd, State, StateId, Update};

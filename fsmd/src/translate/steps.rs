@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use presv_parser::Span;
-use presv_parser::ir::{Base, Expr, ExprKind, Instr, InstrKind, Place, VarId};
+use presv_ir::{Base, Expr, ExprKind, Instr, InstrKind, Place, Span, VarId};
 use presv_pres::{Action, TransitionId};
 
 use super::Translator;

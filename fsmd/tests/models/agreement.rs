@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use presv_exec::{Argument, Cells, Code, Finished, Limits, Recorder, Stop, run_on};
+use presv_flow::kernel::Kernel;
 use presv_fsmd::Fsmd;
-use presv_parser::interp::{Argument, Cells, Code, Finished, Limits, Recorder, Stop, run_on};
-use presv_parser::ir::Value;
-use presv_parser::kernel::Kernel;
+use presv_ir::Value;
 use presv_pres::{Action, GameError, Net, Options, Petri};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -156,7 +156,7 @@ fn check(text: &str, seed: u64) -> Vec<Outcome> {
 fn inputs(kernel: &Kernel, random: &mut SmallRng) -> Cells {
     let n = random.random_range(4..=5);
     let content = |var| {
-        let variable: &presv_parser::ir::Variable = &kernel.program()[var];
+        let variable: &presv_ir::Variable = &kernel.program()[var];
         let extent = variable.ty.extents().first().map(|extent| extent.and_then(|it| it.as_integer()));
         let cells = extent.map_or(1, |constant| constant.map_or(n, |cells| cells as i64));
         let mut value = || Value::Int(if variable.name == "n" { n } else { random.random_range(-1..6) });

@@ -5,8 +5,8 @@ mod generate;
 mod listings;
 mod structure;
 
-use presv_parser::ir::VarId;
-use presv_parser::kernel::Kernel;
+use presv_flow::kernel::Kernel;
+use presv_ir::VarId;
 
 /// The kernel of the last function in a text, which is C unless it has a block label.
 fn kernel(text: &str) -> Kernel {

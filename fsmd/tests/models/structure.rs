@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
+use presv_exec::{Cells, Limits, Recorder};
 use presv_fsmd::{Fsmd, FsmdListing};
-use presv_parser::interp::{Cells, Limits, Recorder};
-use presv_parser::ir::Value;
+use presv_ir::Value;
 use presv_pres::show::Labels;
 use presv_pres::{Game, Holds, Net, Options, PlaceId, Role, TransitionId};
 

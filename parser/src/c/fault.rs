@@ -1,6 +1,8 @@
 //! Why a file is refused, and the limits past which it is.
 
-use crate::{Error, Sources, Span};
+use presv_ir::{Sources, Span};
+
+use crate::Error;
 
 /// Brackets within brackets, macro calls within macro calls, and types within types.
 pub(super) const NESTING: usize = 2_000;

@@ -4,10 +4,10 @@
 use std::borrow::Cow;
 
 use logos::{Lexer, Logos};
+use presv_ir::{FileId, Span};
 
 use super::fault::{self, Fault};
 use super::token::{Kind, Names, Token};
-use crate::{FileId, Span};
 
 pub(super) fn tokenize(source: &str, file: FileId, names: &mut Names) -> Result<Vec<Token>, Fault> {
     let (text, gaps) = splice(source);

@@ -1,6 +1,6 @@
 //! The values of number, character and string literals.
 
-use crate::ir::{Expr, ExprKind, Scalar, Value};
+use presv_ir::{Expr, ExprKind, Scalar, Value};
 
 /// Reading a file turns a byte that is not UTF-8 into the character this far above it.
 const RAW_BYTES: u32 = 0xF700;

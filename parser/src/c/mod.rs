@@ -5,7 +5,6 @@
 //! or input past a [limit](fault), fails.
 
 mod fault;
-mod idioms;
 mod lexer;
 mod library;
 mod literal;
@@ -14,12 +13,10 @@ mod preprocess;
 mod syntax;
 mod token;
 
-pub(crate) use self::idioms::simplify_idioms;
-pub(crate) use self::library::{is_unmodelled, math_function, never_returns};
+use presv_ir::{Expr, FunctionId, Program, Sources};
 
 use self::fault::Fault;
-use crate::ir::{Expr, FunctionId, Program};
-use crate::{Error, Options, Sources};
+use crate::{Error, Options};
 
 /// Room for the deepest tree that the limits allow. Only the part that is used takes memory, and
 /// code that is not optimised uses far more.

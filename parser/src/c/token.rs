@@ -3,9 +3,8 @@
 use std::rc::Rc;
 
 use logos::Logos;
+use presv_ir::Span;
 use rustc_hash::FxHashMap;
-
-use crate::Span;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token {

@@ -3,12 +3,11 @@
 //! Both sides come from the same declarations, so a global or an external function of one name has
 //! one type. Only facts that mean the same in any program are handed out: no ids of this one.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::ir::{
+use presv_ir::{
     Base, Callee, Expr, ExprKind, Function, InstrKind, Program, Scalar, Step, Storage, Terminator, Type,
     VarId, Variable,
 };
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Counterpart<'a> {
     pub program: &'a Program,
@@ -127,7 +126,7 @@ impl<'a> Counterpart<'a> {
         };
         for theirs in self.program.variables.iter().filter(is_plain) {
             if !dump.variables.iter().any(|ours| ours.is_static() && ours.name == theirs.name) {
-                dump.add_variable(Variable { span: crate::Span::default(), ..theirs.clone() });
+                dump.add_variable(Variable { span: presv_ir::Span::default(), ..theirs.clone() });
             }
         }
     }

@@ -5,13 +5,12 @@
 //! name and parameter list. Variables find their place in it by name, and otherwise in order.
 
 use itertools::Itertools;
+use presv_ir::{Body, Function, FunctionId, Span, Storage, Type, VarId, Variable};
 
 use super::counterpart::Counterpart;
 use super::lower::{Lowerer, Unit, read_before_written};
 use super::syntax::{self, File};
 use super::{Fault, written};
-use crate::Span;
-use crate::ir::{Body, Function, FunctionId, Storage, Type, VarId, Variable};
 
 /// The function's name, unless the other side gives it one.
 const NAME: &str = "kernel";
@@ -101,7 +100,7 @@ fn fill_gaps(lowerer: &mut Lowerer, id: FunctionId, inputs: &[VarId]) -> Vec<Var
     let mut in_extents = Vec::new();
     for parameter in parameters.iter().map(|&var| &program[var]) {
         let mut note =
-            |extent: &crate::ir::Expr| extent.for_each_load(&mut |place| in_extents.extend(place.root()));
+            |extent: &presv_ir::Expr| extent.for_each_load(&mut |place| in_extents.extend(place.root()));
         parameter.ty.for_each_extent(&mut note);
         parameter.declared_extent.iter().for_each(note);
     }

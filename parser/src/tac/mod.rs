@@ -2,7 +2,7 @@
 //!
 //! A dump leaves out things that its C source states, such as the types of globals. [`pair`] takes
 //! those from the program on the other side of a comparison. What neither side states is not
-//! guessed there: the function becomes one [`Unsupported`](crate::ir::Unsupported) instruction.
+//! guessed there: the function becomes one [`Unsupported`](presv_ir::Unsupported) instruction.
 
 mod counterpart;
 mod dump;
@@ -14,10 +14,11 @@ mod written;
 
 pub use print::print;
 
+use presv_ir::{FileId, Program, Span};
+
 use self::counterpart::Counterpart;
 use self::lower::Unit;
-use crate::ir::Program;
-use crate::{Error, FileId, Span};
+use crate::Error;
 
 /// Readies an original and a transformed program for comparison. Programs read from C stay as they are.
 ///

@@ -9,17 +9,18 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::syntax::{is_reserved, unversioned};
-use crate::ir::{
+use presv_ir::{
     Base, BinaryOp, BlockId, Callee, ConstructId, ConstructKind, Expr, ExprKind, InstrKind, Marker, Place,
     Program, Scalar, Step, Storage, Terminator, Type, UnaryOp, Value, VarId,
 };
-use crate::kernel::Kernel;
+use presv_ir::{Body, FunctionId, named_variables};
 
 /// The kernel as three-address code, with the globals and the prototypes that it needs.
-pub fn print(kernel: &Kernel) -> String {
-    let (program, function, body) = (kernel.program(), kernel.function(), kernel.body());
+pub fn print(program: &Program, kernel: FunctionId) -> String {
+    let (function, no_body) = (&program[kernel], Body::default());
+    let body = function.body.as_ref().unwrap_or(&no_body);
     let callees = body.instrs().filter_map(|instr| match instr.kind {
-        InstrKind::Call { callee: Callee::Function(id), .. } if id != kernel.id() => Some(&program[id]),
+        InstrKind::Call { callee: Callee::Function(id), .. } if id != kernel => Some(&program[id]),
         _ => None,
     });
     let callees: Vec<_> = callees.unique_by(|callee| &callee.name).collect();
@@ -29,13 +30,19 @@ pub fn print(kernel: &Kernel) -> String {
             .chain(construct.reductions.iter().map(|reduction| reduction.var))
             .chain(construct.counters.iter().copied())
     });
-    let mut variables: Vec<_> =
-        function.parameters.iter().copied().chain(kernel.variables()).chain(clauses).unique().collect();
+    let mut variables: Vec<_> = function
+        .parameters
+        .iter()
+        .copied()
+        .chain(named_variables(program, body))
+        .chain(clauses)
+        .unique()
+        .collect();
     // Globals are paired by name, so they choose theirs first.
     variables.sort_by_key(|&var| !matches!(program[var].storage, Storage::Global { .. } | Storage::Size));
 
     let mut printer =
-        Printer { kernel, program, names: FxHashMap::default(), temporaries: 0, lines: Vec::new() };
+        Printer { body, program, names: FxHashMap::default(), temporaries: 0, lines: Vec::new() };
     printer.choose_names(
         &variables,
         callees.iter().map(|callee| callee.name.clone()).chain([function.name.clone()]).collect(),
@@ -58,7 +65,7 @@ pub fn print(kernel: &Kernel) -> String {
 }
 
 struct Printer<'a> {
-    kernel: &'a Kernel,
+    body: &'a Body,
     program: &'a Program,
     names: FxHashMap<VarId, String>,
     temporaries: usize,
@@ -138,7 +145,7 @@ impl Printer<'_> {
     }
 
     fn block(&mut self, id: BlockId) {
-        let block = &self.kernel.body()[id];
+        let block = &self.body[id];
         let label = |block: BlockId| format!("<bb{}>", block.index() + 2);
         self.lines.push(format!("\n{}:", label(id)));
         for instr in &block.instrs {
@@ -178,6 +185,7 @@ impl Printer<'_> {
                 format!("{kept}{} ({arguments});", self.program[*id].name)
             }
             InstrKind::Declare(var) => format!("#pragma declare({})", self.name(*var)),
+            InstrKind::Retire(var) => format!("#pragma retire({})", self.name(*var)),
             InstrKind::Marker(Marker::Enter(id)) => {
                 format!("#pragma enter(c{}) {}", id.0, self.construct(*id))
             }
@@ -191,7 +199,7 @@ impl Printer<'_> {
     }
 
     fn construct(&self, id: ConstructId) -> String {
-        let construct = &self.kernel.body()[id];
+        let construct = &self.body[id];
         let with = |word: &str, argument: Option<String>| {
             argument.map_or(word.to_owned(), |argument| format!("{word}({argument})"))
         };
@@ -257,6 +265,9 @@ impl Printer<'_> {
                 return format!("{} {} {}", self.operand(a, how), op.symbol(), self.operand(b, how));
             }
             ExprKind::Unary(UnaryOp::Abs, operand) => format!("ABS_EXPR <{}>", self.operand(operand, how)),
+            ExprKind::Unary(UnaryOp::Assume, operand) => {
+                format!("ASSUME_EXPR <{}>", self.operand(operand, how))
+            }
             ExprKind::Unary(UnaryOp::BitNot, operand) => format!("~{}", self.operand(operand, how)),
             // A sign straight before digits would become part of the number.
             ExprKind::Unary(UnaryOp::Neg, operand) if operand.as_const().is_some() => {

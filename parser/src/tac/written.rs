@@ -1,12 +1,11 @@
 //! Functions with headers, written by hand or by [`print`](super::print). Everything is declared.
 
 use itertools::Itertools;
+use presv_ir::{self as ir, FileId, FunctionId, Storage, VarId};
 
 use super::Fault;
 use super::lower::{Lowerer, Unit};
 use super::syntax::{Declaration, Expr, File, Function, Kind, Statement};
-use crate::FileId;
-use crate::ir::{self, FunctionId, Storage, VarId};
 
 pub(super) fn lower(unit: &mut Unit, file: &File) -> Result<(), Fault> {
     declare_file_scope(unit, file)?;
@@ -75,7 +74,12 @@ fn declare_function(unit: &mut Unit, function: &Function) -> Result<FunctionId, 
     let result = lowerer.resolve(&function.head)?;
     let parameters: Vec<VarId> = lowerer.declare(&function.parameters, |_| Storage::Parameter)?;
     let (name, exported) = (name.clone(), !function.head.ty.has("static"));
-    unit.program[id] =
-        ir::Function { name, parameters, result, exported, body: Some(ir::Body::default()), span: *span };
+    unit.program[id] = ir::Function {
+        parameters,
+        result,
+        exported,
+        body: Some(ir::Body::default()),
+        ..ir::Function::new(name, *span)
+    };
     Ok(id)
 }

@@ -1,7 +1,7 @@
 //! Minimum, maximum, floor and ceiling are known by their bodies. Each rule has its nearest miss.
 
+use presv_ir::{BinaryOp, Expr, ExprKind, Scalar, UnaryOp, Value, ops};
 use presv_parser::Options;
-use presv_parser::ir::{BinaryOp, Expr, ExprKind, Scalar, UnaryOp, Value, ops};
 
 use crate::listing::{body_of, listing, lower, lower_with};
 

@@ -1,7 +1,7 @@
 //! Shows lowered programs as short texts that tests can compare.
 
 use itertools::Itertools;
-use presv_parser::ir::*;
+use presv_ir::*;
 use presv_parser::{Options, parse};
 
 pub fn lower(source: &str) -> Program {
@@ -56,7 +56,7 @@ pub fn listing(program: &Program) -> String {
                 let result = result.map(|var| name(var) + " = ").unwrap_or_default();
                 format!("{result}{callee}({})", arguments.iter().map(show).join(", "))
             }
-            InstrKind::Declare(_) => return None,
+            InstrKind::Declare(_) | InstrKind::Retire(_) => return None,
             InstrKind::Marker(Marker::Enter(id)) => format!("enter {}", id.0),
             InstrKind::Marker(Marker::Begin(id, _)) => format!("begin {}", id.0),
             InstrKind::Marker(Marker::End(id, _)) => format!("end {}", id.0),

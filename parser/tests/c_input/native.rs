@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::process::Command;
 
-use presv_parser::interp::{Call, Code, Host, Limits, Memory, Reply, Stop, Thread, library};
-use presv_parser::ir::{Program, Trap, Value};
+use presv_exec::{Call, Code, Host, Limits, Memory, Reply, Stop, Thread, library};
+use presv_ir::{Program, Trap, Value};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};

@@ -1,6 +1,6 @@
 //! Directives become markers, and data-sharing clauses become copies.
 
-use presv_parser::ir::{BinaryOp, ConstructKind, InstrKind, Program, VarId};
+use presv_ir::{BinaryOp, ConstructKind, InstrKind, Program, VarId};
 
 use crate::listing::{body_of, listing, lower, unsupported};
 

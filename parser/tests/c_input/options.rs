@@ -1,6 +1,6 @@
 //! `-I`, `-D`, `--param` and `--assume`.
 
-use presv_parser::ir::Storage;
+use presv_ir::Storage;
 use presv_parser::{Options, c, load};
 
 use crate::listing::{error_of, listing, lower, lower_with, unsupported};

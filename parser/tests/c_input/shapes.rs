@@ -1,6 +1,6 @@
 //! The shapes of code that the provers rely on.
 
-use presv_parser::ir::{Storage, Type};
+use presv_ir::{Storage, Type};
 
 use crate::listing::{body_of, listing, lower};
 

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use presv_parser::ir::{Scalar, Type};
+use presv_ir::{Scalar, Type};
 
 use crate::running::{compare, kernel, result};
 use crate::{FUNCTIONS, paired, read, unsupported};

@@ -1,14 +1,14 @@
 //! Damaged input is refused or read, and never makes the reader, the printer or a run panic.
 
-use presv_parser::interp::{Cells, Code, Limits, Recorder, run_on};
-use presv_parser::kernel::Kernel;
+use presv_exec::{Cells, Code, Limits, Recorder, run_on};
+use presv_flow::kernel::Kernel;
 use presv_parser::{Options, tac};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use crate::dumps::dump;
-use crate::{FUNCTIONS, read};
+use crate::{FUNCTIONS, printed, read};
 
 const FORKED: &str = "int n, s, t, a[4];\n<bb2>: s = 0; t = n;\ngoto <bb3>;\ngoto <bb5>;\n<bb3>: s = s + a[t & 3];\n\
     if (s < n) goto <bb3>;\nelse goto <bb7>;\n<bb5>: t = MIN_EXPR <t, 2>;\n<bb7>: return s - t;\n";
@@ -24,7 +24,7 @@ fn damaged_files_never_panic() {
         .map(|rest| format!(";; Function {rest}"))
         .collect();
     seeds.extend(
-        source.defined_functions().flat_map(|id| Kernel::new(&source, id)).map(|kernel| tac::print(&kernel)),
+        source.defined_functions().flat_map(|id| Kernel::new(&source, id)).map(|kernel| printed(&kernel)),
     );
     seeds.extend(vec![FORKED.to_owned(); 20]);
 
@@ -37,7 +37,7 @@ fn damaged_files_never_panic() {
             let other = if round % 2 == 0 { source.clone() } else { read("b.tac", FORKED) };
             let (program, _) = tac::pair(program, other).ok()?;
             for kernel in program.defined_functions().flat_map(|id| Kernel::new(&program, id)) {
-                read("printed.tac", &tac::print(&kernel));
+                read("printed.tac", &printed(&kernel));
                 let code = Code::new(kernel.program());
                 // Any outcome will do, as long as there is one.
                 let _ = run_on(

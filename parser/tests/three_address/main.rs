@@ -6,7 +6,7 @@ mod printing;
 mod running;
 mod written;
 
-use presv_parser::ir::{InstrKind, Program};
+use presv_ir::{InstrKind, Program};
 use presv_parser::{Options, tac};
 
 /// C functions of many kinds, for GCC to dump and for the printer to print.
@@ -24,9 +24,13 @@ fn paired(original: (&str, &str), transformed: (&str, &str)) -> (Program, Progra
 }
 
 /// What keeps a function from having a model.
-fn unsupported<'a>(program: &'a Program, function: &str) -> Option<&'a presv_parser::ir::Unsupported> {
+fn unsupported<'a>(program: &'a Program, function: &str) -> Option<&'a presv_ir::Unsupported> {
     program[program.function_named(function)?].body.as_ref()?.instrs().find_map(|instr| match &instr.kind {
         InstrKind::Unsupported(unsupported) => Some(&**unsupported),
         _ => None,
     })
+}
+
+fn printed(kernel: &presv_flow::kernel::Kernel) -> String {
+    presv_parser::tac::print(kernel.program(), kernel.id())
 }

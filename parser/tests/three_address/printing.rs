@@ -1,12 +1,11 @@
 //! Printed code reads back as a program that runs the same and makes the same claims of parallelism.
 
-use presv_parser::ir::{InstrKind, VarId};
-use presv_parser::kernel::Kernel;
-use presv_parser::tac;
+use presv_flow::kernel::Kernel;
+use presv_ir::{InstrKind, VarId};
 
 use crate::dumps::dump;
 use crate::running::{compare, kernel};
-use crate::{FUNCTIONS, paired, read};
+use crate::{FUNCTIONS, paired, printed, read};
 
 const PARALLEL: &str = "
 static const short weights[2][3] = {{1}, {0, 0, -2}};
@@ -37,7 +36,7 @@ long f(int n, int size_t_, long a[n][3]) {
 }";
 
 fn check(original: &Kernel) {
-    let (text, name) = (tac::print(original), &original.function().name);
+    let (text, name) = (printed(original), &original.function().name);
     let reread = kernel(&read("printed.tac", &text), name);
     compare(original, &reread).unwrap_or_else(|fault| panic!("{fault}\n{text}"));
     assert_eq!(claims(original), claims(&reread), "{text}");
@@ -104,7 +103,7 @@ fn parallel_constructs_read_back() {
 fn several_printed_functions_make_one_file() {
     let source = read("a.c", FUNCTIONS);
     let names = ["globals", "constant_store", "histogram", "choose", "talks", "twice", "uses_helper"];
-    let together = read("printed.tac", &names.map(|name| tac::print(&kernel(&source, name))).join("\n"));
+    let together = read("printed.tac", &names.map(|name| printed(&kernel(&source, name))).join("\n"));
     for name in names {
         compare(&kernel(&source, name), &kernel(&together, name)).unwrap();
     }
@@ -112,11 +111,11 @@ fn several_printed_functions_make_one_file() {
 
 #[test]
 fn each_operator_has_a_statement_unless_it_may_be_skipped() {
-    let text = tac::print(&kernel(
+    let text = printed(&kernel(
         &read("a.c", "int f(int x, int a[4]) { return x && a[x + 1] > 0 ? x * x - 1 : 0; }"),
         "f",
     ));
     assert!(text.contains("_2 = _1 && (a[x + 1] > 0);"), "{text}");
-    let text = tac::print(&kernel(&read("a.c", "void f(int x, int a[4]) { a[x + 1] = x * x - 1; }"), "f"));
+    let text = printed(&kernel(&read("a.c", "void f(int x, int a[4]) { a[x + 1] = x * x - 1; }"), "f"));
     assert!(text.contains("  _1 = x + 1;\n  _2 = x * x;\n  _3 = _2 - 1;\n  a[_1] = _3;\n"), "{text}");
 }

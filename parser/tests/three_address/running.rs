@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use presv_parser::interp::{Argument, Cells, Code, Limits, Recorder, run_on};
-use presv_parser::ir::{Program, Scalar, Storage, Value};
-use presv_parser::kernel::Kernel;
+use presv_exec::{Argument, Cells, Code, Limits, Recorder, run_on};
+use presv_flow::kernel::Kernel;
+use presv_ir::{Program, Scalar, Storage, Value};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 

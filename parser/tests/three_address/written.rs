@@ -1,7 +1,7 @@
 //! The paper's dialect: forks, headerless files, and what is refused.
 
+use presv_ir::{InstrKind, Marker, Program};
 use presv_parser::Options;
-use presv_parser::ir::{InstrKind, Marker, Program};
 
 use crate::running::result;
 use crate::{paired, read, unsupported};

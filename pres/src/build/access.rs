@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use presv_parser::ir::{BlockId, Callee, Expr, ExprKind, Instr, InstrKind, Program, Storage, VarId};
-use presv_parser::kernel::{Kernel, Region};
+use presv_flow::kernel::{Kernel, Region};
+use presv_ir::{BlockId, Callee, Expr, ExprKind, Instr, InstrKind, Program, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::Work;

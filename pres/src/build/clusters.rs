@@ -1,7 +1,6 @@
 //! Keeps track of the block, loop and parallel branch that the builder is in.
 
-use presv_parser::Span;
-use presv_parser::ir::{BlockId, Body, ConstructKind, Marker};
+use presv_ir::{BlockId, Body, ConstructKind, Marker, Span};
 use rustc_hash::FxHashMap;
 
 use crate::{Cluster, ClusterId, ClusterKind};

@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use petgraph::graph::{DiGraph, NodeIndex};
-use presv_parser::cfg::Cfg;
-use presv_parser::ir::{BlockId, InstrKind};
-use presv_parser::kernel::{Kernel, NotModelled};
+use presv_flow::kernel::{Kernel, NotModelled};
+use presv_ir::cfg::Cfg;
+use presv_ir::{BlockId, InstrKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
@@ -31,7 +31,6 @@ pub struct Statement {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Dependence {
     pub kind: DependenceKind,
     pub on: Holds,
@@ -130,7 +129,7 @@ fn events(kernel: &Kernel, cfg: &Cfg, graph: &mut DependenceGraph) -> BTreeMap<H
                         .chain(access.is_call.then_some(Holds::Effects))
                         .for_each(|on| note(on, by, Touch::Write));
                 }
-                InstrKind::Marker(_) | InstrKind::Unsupported(_) => {}
+                InstrKind::Retire(_) | InstrKind::Marker(_) | InstrKind::Unsupported(_) => {}
             }
         }
         if let Some(operand) = code.terminator.operand() {

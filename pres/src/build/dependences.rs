@@ -6,9 +6,8 @@
 
 use std::collections::BTreeSet;
 
-use presv_parser::Span;
-use presv_parser::ir::{BlockId, InstrKind, VarId};
-use presv_parser::kernel::Kernel;
+use presv_flow::kernel::Kernel;
+use presv_ir::{BlockId, InstrKind, Span, VarId};
 use rustc_hash::FxHashMap;
 
 use super::access::Accesses;

@@ -1,7 +1,7 @@
 //! Recognises loops that cannot run for ever. A miss only costs concurrency.
 
-use presv_parser::cfg::{Cfg, NaturalLoop};
-use presv_parser::ir::{BinaryOp, BlockId, Expr, ExprKind, InstrKind, Terminator, VarId};
+use presv_ir::cfg::{Cfg, NaturalLoop};
+use presv_ir::{BinaryOp, BlockId, Expr, ExprKind, InstrKind, Terminator, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::access::Accesses;

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
-use presv_parser::Span;
-use presv_parser::cfg::Cfg;
-use presv_parser::ir::{
-    BinaryOp, Block, BlockId, Body, Expr, Instr, InstrKind, Marker, Place, Program, Scalar, Storage,
+use presv_flow::kernel::{Kernel, Region};
+use presv_ir::cfg::Cfg;
+use presv_ir::{
+    BinaryOp, Block, BlockId, Body, Expr, Instr, InstrKind, Marker, Place, Program, Scalar, Span, Storage,
     Terminator, Type, VarId, Variable,
 };
-use presv_parser::kernel::{Kernel, Region};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 /// The kernel's blocks keep their ids; the exit and the dispatchers come after them.

@@ -1,7 +1,6 @@
 //! The statements with their reaching definitions: a net that has no places yet.
 
-use presv_parser::Span;
-use presv_parser::ir::{BlockId, Expr};
+use presv_ir::{BlockId, Expr, Span};
 
 use super::flow::Work;
 use super::symbols::{Node, Passed, Table};

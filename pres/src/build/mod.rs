@@ -26,9 +26,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use petgraph::visit::Dfs;
-use presv_parser::ir::{InstrKind, Storage, Type, VarId};
-use presv_parser::kernel::{Kernel, NotModelled};
-use presv_parser::nest::affine_regions;
+use presv_flow::kernel::{Kernel, NotModelled};
+use presv_flow::nest::affine_regions;
+use presv_ir::{InstrKind, Storage, Type, VarId};
 use rustc_hash::FxHashMap;
 
 use self::access::Accesses;
@@ -41,7 +41,6 @@ use crate::{Holds, Loop, Net, Petri, Port};
 
 /// How a net is built.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     /// The variables that get an out-port. The returned value and the effects always do, and so does
     /// all that a recursive kernel shares with its caller.

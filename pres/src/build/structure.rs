@@ -9,9 +9,8 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use presv_parser::Span;
-use presv_parser::cfg::{Cfg, NaturalLoop};
-use presv_parser::ir::{BlockId, Body, Expr, ExprKind, Terminator, UnaryOp, VarId};
+use presv_ir::cfg::{Cfg, NaturalLoop};
+use presv_ir::{BlockId, Body, Expr, ExprKind, Span, Terminator, UnaryOp, VarId};
 use rustc_hash::FxHashMap;
 
 use super::TooLarge;

@@ -7,9 +7,8 @@ use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
-use presv_parser::Span;
-use presv_parser::ir::{Expr, UnaryOp, VarId};
-use presv_parser::kernel::{Kernel, Region};
+use presv_flow::kernel::{Kernel, Region};
+use presv_ir::{Expr, Span, UnaryOp, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::Work;

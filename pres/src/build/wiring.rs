@@ -1,6 +1,6 @@
 //! Joins transitions by places: one place for each use of a definition.
 
-use presv_parser::Span;
+use presv_ir::Span;
 use rustc_hash::FxHashMap;
 
 use super::symbols::{Node, Table};

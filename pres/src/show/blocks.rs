@@ -3,8 +3,8 @@
 use std::fmt;
 
 use itertools::Itertools;
-use presv_parser::cfg::Cfg;
-use presv_parser::ir::{FunctionId, Program};
+use presv_ir::cfg::Cfg;
+use presv_ir::{FunctionId, Program};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 

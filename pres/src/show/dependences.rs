@@ -5,7 +5,7 @@ use std::fmt;
 
 use itertools::Itertools;
 use petgraph::visit::EdgeRef;
-use presv_parser::kernel::Kernel;
+use presv_flow::kernel::Kernel;
 use serde::Serialize;
 
 use super::{Arrow, Code, Labels, Line, Listing, Picture, Shape};

@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 
 use itertools::Itertools;
-use presv_parser::ir::{
-    Callee, ConstructKind, Expr, FunctionId, Instr, InstrKind, Marker, Program, Terminator, VarId,
+use presv_ir::{
+    Callee, ConstructKind, Expr, FunctionId, Instr, InstrKind, Location, Marker, Program, Span, Terminator,
+    VarId,
 };
-use presv_parser::{Location, Span};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -88,6 +88,7 @@ impl<'a> Labels<'a> {
             &InstrKind::Declare(var) => {
                 format!("declare {}: {}", self.name(var), self.program.show_type(&self.program[var].ty))
             }
+            &InstrKind::Retire(var) => format!("retire {}", self.name(var)),
             InstrKind::Marker(marker) => self.marker(*marker),
             InstrKind::Unsupported(what) => format!("not modelled: {}", what.what),
         };

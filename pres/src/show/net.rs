@@ -3,7 +3,7 @@
 use std::fmt;
 
 use itertools::Itertools;
-use presv_parser::Location;
+use presv_ir::Location;
 use serde::Serialize;
 
 use super::{Code, Labels};

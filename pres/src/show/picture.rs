@@ -5,7 +5,7 @@
 
 use graphviz_rust::dot_structures as dot;
 use graphviz_rust::printer::{DotPrinter, PrinterContext};
-use presv_parser::Location;
+use presv_ir::Location;
 
 /// The characters in a row of a label, the rows that one line may wrap to, and the lines of a label.
 const WIDEST: usize = 56;

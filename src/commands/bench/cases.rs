@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use presv_equiv::problem::Pair;
+use presv_ir::Pair;
 use serde::Deserialize;
 
 use crate::commands::check::sources_below;

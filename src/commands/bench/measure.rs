@@ -9,13 +9,12 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use presv_equiv::check::{Options, Verdict, problems};
-use presv_equiv::paths::{Engine, Models};
-use presv_equiv::problem::{Deadline, Problem};
+use presv_flow::kernel::Kernel;
 use presv_fsmd::Fsmd;
-use presv_parser::FileId;
-use presv_parser::ir::Program;
-use presv_parser::kernel::Kernel;
+use presv_ir::{Deadline, FileId, Program};
 use presv_pres::Net;
+use presv_proof::paths::{Engine, Models};
+use presv_proof::problem::Problem;
 use serde::Serialize;
 
 use super::Args;
@@ -214,7 +213,7 @@ fn run_once(problems: &[Problem], timeout: Duration, pres_first: bool) -> Option
         }
         let started = Instant::now();
         // A pair that differs has no proof, and the time to find that out counts as well.
-        drop(models.check(engine));
+        drop(presv_equiv::paths::check(&models, engine));
         times[stage] += started.elapsed();
     }
     (count > 0).then_some(times)

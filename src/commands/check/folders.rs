@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
-use presv_equiv::problem::Pair;
+use presv_ir::Pair;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -1,9 +1,9 @@
 //! The JSON form of a report. Scripts rely on these fields: add to them, never change them.
 
 use itertools::Itertools;
-use presv_equiv::Explanation;
 use presv_equiv::check::{FunctionResult, Outcome, Report, Verdict};
-use presv_equiv::refute::Findings;
+use presv_ir::Explanation;
+use presv_refute::Findings;
 use serde::Serialize;
 
 #[derive(Serialize)]

@@ -12,17 +12,15 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use presv_equiv::check::{self, Options, Outcome, Report};
-use presv_equiv::problem::Pair;
-use presv_parser::ir::Program;
-
-pub use json::Summary;
-pub use pairs::sources_below;
-pub use text::describe;
+use presv_ir::{Pair, Program};
 
 use crate::arguments::{Claim, Input};
 use crate::exit::{Exit, Failure};
 use crate::worker::{self, Lost};
 use crate::{output, render, report};
+pub use json::Summary;
+pub use pairs::sources_below;
+pub use text::describe;
 
 #[derive(clap::Args)]
 pub struct Args {

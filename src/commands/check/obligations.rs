@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use presv_equiv::ObligationFormat;
 use presv_equiv::check::{Outcome, Report};
-use presv_parser::Location;
+use presv_ir::Location;
+use presv_proof::ObligationFormat;
 use serde::Serialize;
 
 use crate::exit::Failure;

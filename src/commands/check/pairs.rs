@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use presv_equiv::problem::Pair;
+use presv_ir::Pair;
 
 use crate::exit::Failure;
 

@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use presv_equiv::Explanation;
-use presv_equiv::cost::{self, Growth, Measurement, Unmeasured};
-use presv_equiv::problem::Rules;
-use presv_parser::ir::{Expr, FunctionId, Program, Scalar, Storage, Value, VarId};
+use presv_advise::cost::{self, Growth, Measurement, Unmeasured};
+use presv_ir::{Explanation, Expr, FunctionId, Program, Scalar, Storage, Value, VarId};
+use presv_proof::problem::Rules;
 use serde::Serialize;
 
 use crate::arguments::{Input, Timeout, chosen_functions};

@@ -1,7 +1,7 @@
 //! The figures as a small table.
 
 use itertools::Itertools;
-use presv_equiv::cost::{Bound, Growth, Measurement, Precision};
+use presv_advise::cost::{Bound, Growth, Measurement, Precision};
 
 use super::parallelism;
 use crate::exit::Exit;

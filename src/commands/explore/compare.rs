@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use presv_explore::{Error, Options, Strategy, Verdict};
-use presv_parser::ir::Program;
+use presv_ir::Program;
 use serde::Serialize;
 
 #[derive(Serialize)]

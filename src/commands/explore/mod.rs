@@ -12,7 +12,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressStyle};
 use presv_explore::{Exploration, Options, Schedule, Strategy, Verdict};
-use presv_parser::ir::Program;
+use presv_ir::Program;
 
 use crate::arguments::{Input, Timeout};
 use crate::exit::{Exit, Failure};

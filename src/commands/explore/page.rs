@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use presv_explore::{Exploration, Row, Trace};
-use presv_parser::ir::Program;
+use presv_ir::Program;
 
 use super::text;
 use crate::report::html::{self, Text};
@@ -56,7 +56,7 @@ fn sources(program: &Program, result: &Exploration, rows: &[Row]) -> String {
         .collect_vec();
     let places =
         rows.iter().filter_map(|row| row.at.as_ref()).chain(marks.iter().map(|mark| mark.at)).collect_vec();
-    let pane = |(position, file): (usize, &std::sync::Arc<presv_parser::SourceFile>)| {
+    let pane = |(position, file): (usize, &std::sync::Arc<presv_ir::SourceFile>)| {
         let lines: BTreeSet<_> =
             places.iter().filter(|at| at.file().name() == file.name()).map(|at| at.line()).collect();
         (position == 0 || !lines.is_empty())

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use presv_explore::{Exploration, Row, Trace};
-use presv_parser::Location;
+use presv_ir::Location;
 
 use crate::render;
 

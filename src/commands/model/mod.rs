@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 use itertools::Itertools;
+use presv_flow::kernel::{Kernel, NotModelled};
 use presv_fsmd::{Fsmd, FsmdListing};
-use presv_parser::ir::{FunctionId, Program, VarId};
-use presv_parser::kernel::{Kernel, NotModelled};
+use presv_ir::{FunctionId, Program, VarId};
 use presv_pres::show::{BlocksListing, DependencesListing, Listing, NetListing, Picture, pnml};
 use presv_pres::{Net, Options, dependence_graph};
 use serde::Serialize;
@@ -145,7 +145,7 @@ impl Request<'_> {
                 |id| {
                     Ok(Tac {
                         function: self.program[id].name.clone(),
-                        text: presv_parser::tac::print(&kernel(id)?),
+                        text: presv_parser::tac::print(kernel(id)?.program(), id),
                     })
                 },
                 |functions| Ok(one_file(functions)),

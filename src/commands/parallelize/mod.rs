@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use presv_equiv::parallelize::{self, Insertion, Options, Parallelized};
+use presv_advise::parallelize::{self, Insertion, Options, Parallelized};
 use serde::Serialize;
 
 use crate::arguments::{Input, Timeout, chosen_functions};

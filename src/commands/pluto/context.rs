@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use itertools::Itertools;
-use presv_parser::ir::{Expr, InstrKind, Place, Program, Storage, Terminator};
-use presv_parser::{FileId, Span};
+use presv_ir::{Expr, FileId, InstrKind, Place, Program, Span, Storage, Terminator};
 
 /// The integer inputs that a region's bounds, affine conditions or subscripts read, and that it never assigns.
 pub fn parameters(program: &Program) -> Vec<String> {

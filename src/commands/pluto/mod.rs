@@ -8,8 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use presv_equiv::check::{Options, Report, Verdict};
-use presv_equiv::problem::Pair;
-use presv_parser::ir::Program;
+use presv_ir::{Pair, Program};
 use serde::Serialize;
 
 use self::options::PlutoOptions;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use itertools::Itertools;
-use presv_equiv::Explanation;
-use presv_equiv::race::{self, Finding, Method, Verdict};
-use presv_equiv::refute::Race;
-use presv_parser::ir::{Expr, FunctionId, Program};
+use presv_equiv::races::{Finding, Method, Verdict};
+use presv_ir::{Explanation, Expr, FunctionId, Program};
+use presv_proof::race;
+use presv_refute::Race;
 use serde::Serialize;
 
 use crate::arguments::{Input, Timeout, chosen_functions};
@@ -68,7 +68,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     reading.plain_volatile = true;
     let program = Arc::new(presv_parser::load(&args.file, &reading)?);
     let chosen = chosen_functions(&program, args.function.as_deref())?;
-    let entries = if args.function.is_some() { chosen } else { race::entry_points(&program) };
+    let entries = if args.function.is_some() { chosen } else { presv_equiv::races::entry_points(&program) };
     let conditions = conditions(&program, &entries, &args.assume)?;
     let (shared, time) = (program.clone(), args.limit.timeout);
     let decided = worker::run(Some(time), move || {
@@ -77,7 +77,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
             // Most functions take no time, so each may have half of what is left.
             let share = time.saturating_sub(started.elapsed()) / if done + 1 == count { 1 } else { 2 };
             let (texts, conditions): (Vec<_>, Vec<_>) = conditions.into_iter().unzip();
-            let mut finding = race::decide(&shared, function, &conditions, share);
+            let mut finding = presv_equiv::races::decide(&shared, function, &conditions, share);
             finding.assumptions.extend(texts.into_iter().chain(shared.assumptions()));
             finding
         };

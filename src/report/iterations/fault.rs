@@ -1,9 +1,8 @@
 //! The two accesses behind a refutation, found again in a run and put into words.
 
 use presv_equiv::check::{FunctionResult, Outcome};
-use presv_equiv::problem::Pair;
-use presv_equiv::refute::{Access, Difference, Instance, Race};
-use presv_parser::ir::Program;
+use presv_ir::{Pair, Program};
+use presv_refute::{Access, Difference, Instance, Race};
 
 use super::Sizes;
 use super::plot::coordinates;

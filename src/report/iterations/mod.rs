@@ -9,9 +9,8 @@ mod space;
 
 use itertools::Itertools;
 use presv_equiv::check::FunctionResult;
-use presv_equiv::problem::Pair;
-use presv_equiv::refute::{Instance, instances};
-use presv_parser::ir::{Program, Storage};
+use presv_ir::{Pair, Program, Storage};
+use presv_refute::{Instance, instances};
 
 use self::fault::{Evidence, Fault};
 use self::plot::{Arrow, Colouring};

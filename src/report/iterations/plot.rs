@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use presv_equiv::refute::Instance;
+use presv_refute::Instance;
 
 use super::space::{Panel, Point};
 use crate::report::html::Text;

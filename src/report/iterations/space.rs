@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 
 use itertools::Itertools;
-use presv_equiv::refute::Instance;
-use presv_parser::Location;
+use presv_ir::Location;
+use presv_refute::Instance;
 
 const MOST_PANELS: usize = 4;
 

@@ -1,8 +1,7 @@
 //! Gaussian elimination over the integers, without fractions.
 
-use presv_parser::nest::{Affine, Atom};
-
-use crate::affine::sets::Family;
+use presv_logic::affine::{Affine, Atom};
+use presv_logic::sets::Family;
 
 /// Equations solved for the `First` unknowns.
 #[derive(Clone, Default)]

@@ -4,15 +4,15 @@
 //! iteration that breaks one of those on the copy's own counters, until there is none.
 
 use itertools::Itertools;
-use presv_parser::ir::VarId;
-use presv_parser::nest::{Affine, Atom, Cond, Term};
+use presv_ir::VarId;
+use presv_logic::affine::{Affine, Atom, Cond, Term};
+use presv_logic::sets::{Constraint, Family, Limit, Point, Polyhedron};
+use presv_proof::affine::{Judge, Origin, Spot};
 
 use super::echelon::{Echelon, cancel, lowest_terms};
 use super::trace::{Trace, Tracer};
 use super::{Candidate, Care, Guess, Statements};
-use crate::affine::check::{Judge, Origin, Spot};
 use crate::affine::hints::sizes;
-use crate::affine::sets::{Constraint, Family, Limit, Point, Polyhedron};
 
 /// What the traces say about one copy and one statement of the original.
 struct Fit {

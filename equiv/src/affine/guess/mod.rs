@@ -8,11 +8,13 @@ mod echelon;
 mod fit;
 mod trace;
 
-use presv_parser::nest::{Affine, Atom, Cond, Statement, Term};
+use presv_flow::nest::Statement;
+use presv_ir::Side;
+use presv_logic::affine::{Affine, Atom, Cond, Term};
+use presv_logic::sets::{Constraint, Family, Limit, Point};
+use presv_proof::affine::{Equations, Judge, Origin, Origins, Spot, align};
 
 use self::echelon::Echelon;
-use super::check::{Equations, Judge, Origin, Origins, Spot, Which, align};
-use super::sets::{Constraint, Family, Limit, Point};
 
 pub(super) struct Guess {
     pub origins: Origins,
@@ -54,8 +56,8 @@ type Statements<'a> = [(Spot<'a>, &'a Statement)];
 pub(super) fn origins(judge: &Judge<'_>, care: Care) -> Result<Guess, Limit> {
     /// Dependences are sought between each two statements of the original.
     const MAX_ORIGINALS: usize = 1000;
-    let originals = Spot::statements(&judge.sides.nests.original, Which::Original);
-    let copies = Spot::statements(&judge.sides.nests.transformed, Which::Transformed);
+    let originals = Spot::statements(&judge.sides.nests.original, Side::Original);
+    let copies = Spot::statements(&judge.sides.nests.transformed, Side::Transformed);
     if originals.len() > MAX_ORIGINALS {
         return Err(Limit::Size);
     }

@@ -5,13 +5,14 @@
 
 use std::cell::OnceCell;
 
-use presv_parser::nest::{Access, Affine, Atom, Cond, Loop, Node, Statement, Store, Term};
+use presv_flow::nest::{Access, Loop, Node, Statement, Store};
+use presv_ir::Pair;
+use presv_logic::affine::{Affine, Atom, Cond, Term};
+use presv_logic::sets::{Constraint, Family, Limit, Point, Polyhedron, Solver};
+use presv_proof::affine::{Judge, Spot};
 use smallvec::SmallVec;
 
 use super::Statements;
-use crate::affine::check::{Judge, Spot};
-use crate::affine::sets::{Constraint, Family, Limit, Point, Polyhedron, Solver};
-use crate::problem::Pair;
 
 /// An instance of a statement.
 pub(super) struct Write {

@@ -4,15 +4,15 @@
 use std::cmp::{Ordering, Reverse};
 
 use itertools::{Itertools, iproduct};
+use presv_ir::{Pair, Side};
+use presv_logic::term::{Sort, Term, Terms};
+use presv_proof::paths::checker::RunId;
+use presv_proof::paths::outline::{Path, Piece};
 use rustc_hash::FxHashMap;
 
 use super::rows::{Column, Rows};
 use super::samples::{Spot, probes};
 use super::{Attempt, Search};
-use crate::paths::checker::RunId;
-use crate::paths::outline::{Path, Piece, Side};
-use crate::paths::term::{Sort, Term, Terms};
-use crate::problem::Pair;
 
 /// The most passes that a loop takes by itself to get in step.
 const MOST_PEELED: usize = 4;
@@ -124,12 +124,7 @@ impl Search<'_, '_> {
             let together = a.zip(b).map(|(a, b)| self.setting.terms.and(a, b));
             members.iter().any(is_unseen)
                 && together.is_some_and(|it| {
-                    !attempt.checker.entails(
-                        self.setting,
-                        it,
-                        false.into(),
-                        crate::paths::solver::Effort::Linear,
-                    )
+                    !attempt.checker.entails(self.setting, it, false.into(), presv_logic::smt::Effort::Linear)
                 })
         });
         found.into_iter().map(|found| found.1).chain(blind).map(|members| Alignment { members }).collect()

@@ -1,15 +1,13 @@
 //! Says why there is no proof: the paths and the values that did not match, at their source lines.
 
-use presv_parser::Location;
-use presv_parser::ir::Terminator;
+use presv_ir::{Explanation, Location, Side, Terminator};
+use presv_logic::term::{Sort, Terms};
+use presv_proof::paths::checker::{Checker, Gap, Observation, Observed, Relation};
+use presv_proof::paths::outline::PieceId;
+use presv_proof::problem::{Cause, Stuck};
 
 use super::Search;
 use super::guess::Candidates;
-use crate::Explanation;
-use crate::paths::checker::{Checker, Gap, Observation, Observed, Relation};
-use crate::paths::outline::{PieceId, Side};
-use crate::paths::term::{Sort, Terms};
-use crate::problem::{Cause, Stuck};
 
 /// The most unmatched variables that a message lists.
 const MOST_LISTED: usize = 4;
@@ -109,7 +107,7 @@ impl Search<'_, '_> {
                     instr.target() == Some(side.of(self.setting.problem.outputs[position]))
                 }
                 Observed::Calls | Observed::Halting => {
-                    matches!(instr.kind, presv_parser::ir::InstrKind::Call { .. })
+                    matches!(instr.kind, presv_ir::InstrKind::Call { .. })
                 }
                 Observed::Stopping | Observed::Result => false,
             });

@@ -4,15 +4,15 @@
 //! unrolled from the entry a few times, where every model is a real input.
 
 use itertools::Itertools;
-use presv_parser::ir::{Scalar, VarId};
+use presv_ir::{Scalar, Side, VarId};
+use presv_logic::smt::Example;
+use presv_logic::term::{Op, Sort, Term, Val};
+use presv_proof::paths::checker::{Checker, Gap, RunId};
+use presv_proof::paths::outline::Kind;
+use presv_proof::problem::{Hint, Stuck};
 
 use super::{Attempt, Search};
-use crate::paths::checker::{Checker, Gap, RunId};
-use crate::paths::outline::{Kind, Side};
 use crate::paths::satisfy::{as_value, scalar_inputs};
-use crate::paths::solver::Example;
-use crate::paths::term::{Op, Sort, Term, Val};
-use crate::problem::{Hint, Stuck};
 
 /// After these rounds of unrolling, Z3 is asked for a difference.
 const DEPTHS: [usize; 5] = [1, 2, 4, 7, 12];

@@ -1,5 +1,8 @@
 //! Finds the part of the guesses that is inductive, by dropping what a step does not keep.
 
+use presv_logic::smt::Effort;
+use presv_logic::term::{Op, Sort, Substitution, Term, Terms};
+use presv_proof::paths::checker::{Closing, Gap, Relation, RunId};
 use rustc_hash::FxHashSet;
 
 use super::align::{Alignment, Member, leaves_at_once};
@@ -7,9 +10,6 @@ use super::explain::Unmatched;
 use super::guess::Candidates;
 use super::samples::Move;
 use super::{Attempt, Search, Strategy};
-use crate::paths::checker::{Closing, Gap, Relation, RunId};
-use crate::paths::solver::Effort;
-use crate::paths::term::{Op, Sort, Substitution, Term, Terms};
 
 const MOST_ROUNDS: usize = 16;
 

@@ -4,14 +4,14 @@
 //! its members different terms. Names play no part.
 
 use itertools::Itertools;
+use presv_ir::Pair;
+use presv_logic::smt::Effort;
+use presv_logic::term::Term;
+use presv_proof::paths::checker::{Closing, Relation, RunId};
+use presv_proof::paths::outline::Kind;
 
 use super::samples::Move;
 use super::{Attempt, Search};
-use crate::paths::checker::{Closing, Relation, RunId};
-use crate::paths::outline::Kind;
-use crate::paths::solver::Effort;
-use crate::paths::term::Term;
-use crate::problem::Pair;
 
 impl Search<'_, '_> {
     /// Sees out the first waiting loop of the transformed side, along with one of the original's.

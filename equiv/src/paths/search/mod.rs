@@ -19,15 +19,16 @@ mod samples;
 
 use std::rc::Rc;
 
+use presv_ir::{Pair, Side};
+use presv_logic::smt::Effort;
+use presv_logic::term::Term;
+use presv_proof::paths::checker::{Checker, Gap, Proof, RunId};
+use presv_proof::paths::outline::{Kind, PieceId};
+use presv_proof::paths::setting::Setting;
+use presv_proof::problem::Stuck;
 use rustc_hash::FxHashMap;
 
 use self::samples::{Move, Sample};
-use super::checker::{Checker, Gap, Proof, RunId};
-use super::outline::{Kind, PieceId, Side};
-use super::setting::Setting;
-use super::solver::Effort;
-use super::term::Term;
-use crate::problem::{Pair, Stuck};
 
 /// The solver work that one strategy may spend, and the more that each piece allows.
 const WORK_FOR_A_STRATEGY: u64 = 2_500_000;

@@ -1,9 +1,8 @@
 //! Closed forms of the variables that a loop raises by a polynomial.
 
+use presv_logic::term::{Op, Sort, Substitution, Term, Terms};
+use presv_proof::paths::outline::{Outline, PieceId};
 use rustc_hash::FxHashMap;
-
-use crate::paths::outline::{Outline, PieceId};
-use crate::paths::term::{Op, Sort, Substitution, Term, Terms};
 
 const HIGHEST_DEGREE: usize = 4;
 

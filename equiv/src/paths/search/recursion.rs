@@ -1,10 +1,11 @@
 //! For functions that do not recurse in step: unfolds the original's calls, and guesses the sign of
 //! what it returns.
 
+use presv_logic::term::{Range, Sort, Term};
+use presv_proof::paths::checker::{Checker, Proof};
+
 use super::Search;
-use crate::paths::checker::{Checker, Proof};
 use crate::paths::satisfy::scalar_inputs;
-use crate::paths::term::{Range, Sort, Term};
 
 const DEEPEST_UNFOLDING: usize = 3;
 const MOST_CALLS: usize = 40;

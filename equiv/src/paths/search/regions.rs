@@ -1,15 +1,15 @@
 //! Chooses what to ask the affine prover about two regions, and when to use their paths instead.
 
-use presv_parser::ir::{BinaryOp, Expr, Place, Scalar, VarId};
+use presv_ir::{BinaryOp, Expr, Pair, Place, Scalar, Side, VarId};
+use presv_logic::smt::Effort;
+use presv_logic::term::{Op, Sort, Term};
 use presv_pres::RegionStep;
+use presv_proof::paths::checker::{Gap, RegionClaim, RunId, declares};
+use presv_proof::paths::outline::{Kind, Param, PieceId};
+use presv_proof::problem::Cause;
 
 use super::samples::Move;
 use super::{Attempt, Search};
-use crate::paths::checker::{Gap, RegionClaim, RunId, declares};
-use crate::paths::outline::{Kind, Param, PieceId, Side};
-use crate::paths::solver::Effort;
-use crate::paths::term::{Op, Sort, Term};
-use crate::problem::{Cause, Pair};
 
 /// Paths will not succeed where the affine prover has failed on a region with more blocks than this.
 pub(super) const LARGEST_FALLBACK: usize = 48;
@@ -358,7 +358,7 @@ impl Search<'_, '_> {
         // Arithmetic on a `long` might overflow, which would make the condition undefined.
         let mut is_safe = parts.constant.abs() < 1 << 40;
         comparison.walk(&mut |part| {
-            if let presv_parser::ir::ExprKind::Binary(BinaryOp::Add | BinaryOp::Mul, a, b) = &part.kind {
+            if let presv_ir::ExprKind::Binary(BinaryOp::Add | BinaryOp::Mul, a, b) = &part.kind {
                 is_safe &= a.as_var().is_none() && b.as_var().is_none();
             }
         });
@@ -368,7 +368,7 @@ impl Search<'_, '_> {
 
 fn conjuncts(condition: &Expr) -> Vec<&Expr> {
     match &condition.kind {
-        presv_parser::ir::ExprKind::Binary(BinaryOp::And, a, b) => [conjuncts(a), conjuncts(b)].concat(),
+        presv_ir::ExprKind::Binary(BinaryOp::And, a, b) => [conjuncts(a), conjuncts(b)].concat(),
         _ => vec![condition],
     }
 }

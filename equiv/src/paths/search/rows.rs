@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
+use presv_logic::term::Val;
+use presv_proof::paths::checker::RunId;
 use rustc_hash::FxHashMap;
 
 use super::align::Member;
 use super::samples::{Spot, Trace, step_starts};
-use crate::paths::checker::RunId;
-use crate::paths::term::Val;
 
 /// The most steps of one sample that are looked at.
 const MOST_STEPS: usize = 24;

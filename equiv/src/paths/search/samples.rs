@@ -2,18 +2,18 @@
 
 use std::rc::Rc;
 
-use presv_parser::ir::Trap;
+use presv_ir::Trap;
+use presv_logic::smt::Fact;
+use presv_logic::term::{Op, Sort, Term, Terms, Val, mix};
+use presv_proof::paths::checker::RunId;
+use presv_proof::paths::outline::{EventKind, Hazard, Outline, Path, PieceId, Run};
+use presv_proof::paths::setting::Setting;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::align::leaves_at_once;
 use super::{Attempt, Search};
-use crate::paths::checker::RunId;
-use crate::paths::outline::{EventKind, Hazard, Outline, Path, PieceId, Run};
 use crate::paths::satisfy::scalar_inputs;
-use crate::paths::setting::Setting;
-use crate::paths::solver::Fact;
-use crate::paths::term::{Op, Sort, Term, Terms, Val, mix};
 
 const SAMPLES: usize = 28;
 /// Inputs that the assumptions exclude do not count, up to this many tries in all.

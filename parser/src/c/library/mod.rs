@@ -3,10 +3,6 @@
 //! The tables are text and are searched on demand, so a name that a file does not use costs nothing.
 //! A type in them is spelled as in C, without qualifiers other than `_Atomic`.
 
-mod math;
-
-pub use math::{MathFunction, math_function};
-
 /// Sections that start with `[header other-headers-that-it-includes...]`, one macro to a line.
 const MACROS: &str = include_str!("macros.txt");
 /// Lines of `name = type`, where a type may be `opaque SIZE` or `{ type field; ... }`.
@@ -67,20 +63,4 @@ pub fn symbol(name: &str) -> Option<&'static str> {
         let is_word = (before.is_empty() || before.ends_with([' ', '\n'])) && after.starts_with([' ', ':']);
         Some(after.split_once(": ").filter(|_| is_word)?.1)
     })
-}
-
-pub fn never_returns(name: &str) -> bool {
-    matches!(
-        name,
-        "exit" | "_exit" | "_Exit" | "quick_exit" | "abort" | "__assert_fail" | "pthread_exit" | "thrd_exit"
-    )
-}
-
-/// Does the function change control flow or arithmetic in a way that a call does not show?
-pub fn is_unmodelled(name: &str) -> bool {
-    let name = name.trim_start_matches('_');
-    matches!(
-        name,
-        "setjmp" | "sigsetjmp" | "longjmp" | "siglongjmp" | "fork" | "vfork" | "alloca" | "swapcontext"
-    ) || matches!(name, "fesetround" | "fesetenv" | "feupdateenv" | "fetestexcept" | "feenableexcept")
 }

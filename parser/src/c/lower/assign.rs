@@ -1,11 +1,11 @@
 //! Assignments, increments, and copies of whole structs and arrays.
 
+use presv_ir::{BinaryOp, Expr, Instr, InstrKind, Place, Scalar, Span, Step, Storage, VarId};
+
 use super::object::{Object, Operand, Rvalue};
 use super::types::{CType, Shape};
 use super::{Lowered, Lowerer, invalid, unmodelled};
-use crate::Span;
 use crate::c::syntax::ast::ExprId;
-use crate::ir::{BinaryOp, Expr, Instr, InstrKind, Place, Scalar, Step, Storage, VarId};
 
 /// An array with more cells than this is copied or cleared in a loop.
 const UNROLLED_CELLS: u64 = 16;

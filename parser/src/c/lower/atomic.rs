@@ -3,13 +3,13 @@
 //! Each access is one `Atomic` construct that touches only its object and private variables. All are
 //! sequentially consistent, and a weak compare-and-exchange does not fail without cause, as on x86-64.
 
+use presv_ir::{BinaryOp, ConstructKind, Expr, Scalar, Span};
+
 use super::assign::Yield;
 use super::object::{Object, Operand, Rvalue, address};
 use super::types::CType;
 use super::{Lowered, Lowerer, invalid, unmodelled};
-use crate::Span;
 use crate::c::syntax::ast::ExprId;
-use crate::ir::{BinaryOp, ConstructKind, Expr, Scalar};
 
 #[derive(Clone, Copy)]
 pub(super) enum Operation {

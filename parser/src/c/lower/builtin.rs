@@ -1,12 +1,12 @@
 //! Calls that the compiler or a macro of the library turns into something else.
 
+use presv_ir::{BinaryOp, Expr, ExprKind, Scalar, Span, UnaryOp, Value};
+
 use super::object::{Operand, Rvalue};
 use super::types::{CType, common};
 use super::{Lowered, Lowerer, atomic, invalid, size_of_tree, unmodelled};
-use crate::Span;
 use crate::c::syntax::ast::ExprId;
 use crate::c::token::Symbol;
-use crate::ir::{BinaryOp, Expr, ExprKind, Scalar, UnaryOp, Value};
 
 impl Lowerer<'_> {
     /// The result of a call to `name`, if that is such a function.

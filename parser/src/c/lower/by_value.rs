@@ -3,14 +3,14 @@
 //! The blocks pass only scalars. So the caller makes a copy and passes its address, and the callee
 //! reads that into a local, or works on the copy itself if it holds a pointer. A result is stored through a first parameter, `_result`.
 
+use presv_ir::{Expr, Program, Scalar, Span, Storage, Type, VarId};
+
 use super::object::{Object, Operand, address};
 use super::types::{CType, Shape};
 use super::{Lowered, Lowerer};
-use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{ExprId, Tokens};
 use crate::c::token::{Kind, Symbol, Token};
-use crate::ir::{Expr, Program, Scalar, Storage, Type, VarId};
 
 pub(super) fn is_record(ty: &CType) -> bool {
     matches!(ty.shape, Shape::Record(_))

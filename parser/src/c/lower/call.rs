@@ -1,17 +1,19 @@
 //! Calls. Where C leaves the order of evaluation open, it is that of GCC on x86-64: arguments from
 //! right to left, and operands from left to right.
 
+use presv_ir::library::{self, MathFunction, Role};
+use presv_ir::{
+    Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Scalar, Span, Terminator, UnaryOp,
+};
+
 use super::by_value::is_record;
 use super::code::Position;
 use super::object::{Operand, Rvalue, address};
 use super::scope::Binding;
 use super::types::{CType, Shape, Signature, promoted};
 use super::{Lowered, Lowerer, Stop, invalid, unmodelled};
-use crate::Span;
-use crate::c::library::{self, MathFunction};
 use crate::c::syntax::ast::ExprId;
 use crate::c::token::Symbol;
-use crate::ir::{Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Scalar, Terminator, UnaryOp};
 
 /// A point in the evaluation of an expression.
 #[derive(Clone, Copy)]
@@ -81,7 +83,7 @@ impl<'a> Lowerer<'a> {
         let is_harmless = matches!(callee, Callee::Function(id) if self.functions[id.index()].writes_nothing);
         self.code.writing_calls += usize::from(!is_harmless);
         self.code.emit(InstrKind::Call { result: result.map(|(var, _)| var), callee, arguments }, span);
-        if library::never_returns(name) {
+        if Role::of(name) == Some(Role::Stops) {
             self.code.leave(Terminator::Halt, span);
         }
         let load = |(var, scalar)| {
@@ -110,7 +112,7 @@ impl<'a> Lowerer<'a> {
     /// The address of the function `name`, which a call declares if nothing else has.
     fn undeclared_or_external(&mut self, symbol: Symbol, name: &'a str, span: Span) -> Lowered<Rvalue> {
         let is_own = self.defined.contains(&symbol);
-        if library::is_unmodelled(name) && !is_own {
+        if Role::of(name) == Some(Role::Unmodelled) && !is_own {
             return unmodelled(format!("`{name}`"));
         }
         let mut known = self.linked.get(name).cloned();

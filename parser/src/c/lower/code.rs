@@ -3,15 +3,15 @@
 //! [`Code::finish`] puts them in source order, drops those that cannot be reached, and makes sure
 //! that no jump crosses a marker.
 
+use presv_ir::{
+    Block, BlockId, Body, Expr, FunctionId, Instr, InstrKind, Marker, Place, Span, Terminator, Unsupported,
+    VarId,
+};
 use rustc_hash::FxHashMap;
 
 use super::statement::{Label, Switch};
-use crate::Span;
 use crate::c::syntax::ast::Tokens;
 use crate::c::token::Symbol;
-use crate::ir::{
-    Block, BlockId, Body, Expr, FunctionId, Instr, InstrKind, Marker, Place, Terminator, Unsupported, VarId,
-};
 
 pub(super) struct Code {
     /// The function and its tokens.

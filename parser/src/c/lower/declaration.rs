@@ -1,17 +1,17 @@
 //! Declarations of variables, types and functions without a body.
 
+use presv_ir::{InstrKind, Span, Storage, VarId};
+
 use super::declarator::Extents;
 use super::object::Operand;
 use super::scope::Binding;
 use super::specifier::{Class, Specified};
 use super::types::{CType, Qualifiers, Shape};
 use super::{Gap, Lowered, Lowerer, invalid, unmodelled};
-use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::library;
 use crate::c::syntax::ast::{Declaration, Declarator, Initialiser, InitialiserId, Subject, Tokens};
 use crate::c::token::{Symbol, Token};
-use crate::ir::{InstrKind, Storage, VarId};
 
 impl Lowerer<'_> {
     pub(super) fn declaration(&mut self, declaration: &Declaration) -> Result<(), Fault> {

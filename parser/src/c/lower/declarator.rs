@@ -2,15 +2,15 @@
 
 use std::rc::Rc;
 
+use presv_ir::idioms::take;
+use presv_ir::{BinaryOp, Expr, ExprKind, Span, Storage, VarId};
+
 use super::linkage::any_within;
 use super::types::{CType, Shape, Signature, promoted};
 use super::{Lowered, Lowerer, invalid, size_of_tree, unmodelled};
-use crate::Span;
 use crate::c::fault::{self, Fault};
-use crate::c::idioms::take;
 use crate::c::library;
 use crate::c::syntax::ast::{Derived, ExprId, Tokens, TypeId};
-use crate::ir::{BinaryOp, Expr, ExprKind, Storage, VarId};
 
 /// An extent is copied into every access, so a larger one goes into a temporary.
 const LARGEST_EXTENT: usize = 64;
@@ -185,7 +185,7 @@ impl Lowerer<'_> {
         let calls_own_code = || {
             let is_library = |name| {
                 !self.defined.contains(&name)
-                    && (library::math_function(self.text(name)).is_some()
+                    && (presv_ir::library::math_function(self.text(name)).is_some()
                         || library::symbol(self.text(name)).is_some())
             };
             let calls = &self.ast.calls[self.ast.calls.partition_point(|(at, _)| *at < function.start)..];

@@ -1,15 +1,15 @@
 //! Lowers an expression by its kind.
 
+use presv_ir::{BinaryOp, Expr, ExprKind, Scalar, Span, Storage, Type};
+
 use super::object::{Operand, Rvalue};
 use super::scope::Binding;
 use super::types::{CType, Shape};
 use super::{Gap, Lowered, Lowerer, Stop, invalid, size_of_tree, unmodelled};
-use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::literal::{self, LiteralError};
 use crate::c::syntax::ast::{self, ExprId, Subject, TypeId, Unary};
 use crate::c::token::{Kind, Symbol};
-use crate::ir::{BinaryOp, Expr, ExprKind, Scalar, Storage, Type};
 
 impl Lowerer<'_> {
     /// Emits the effects of an expression and gives what is left. Unless its value is `wanted`, that may be `Void`.

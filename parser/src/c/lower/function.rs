@@ -3,6 +3,10 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
+use presv_ir::{
+    Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Storage, Terminator,
+    Type, Unsupported, VarId,
+};
 
 use super::code::Code;
 use super::declarator::Extents;
@@ -14,10 +18,6 @@ use super::{Gap, Lowered, Lowerer, invalid};
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{Definition, Derived, Stmt, Tokens};
 use crate::c::token::{Kind, Symbol, Token};
-use crate::ir::{
-    Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Storage, Terminator,
-    Type, Unsupported, VarId,
-};
 
 impl Lowerer<'_> {
     pub(super) fn define_function(&mut self, definition: &Definition) -> Result<(), Fault> {

@@ -5,12 +5,12 @@
 
 use std::collections::BTreeMap;
 
+use presv_ir::{Expr, ExprKind, Place, Scalar, Span, Step, Value, VarId};
+
 use super::object::{Object, Operand};
 use super::types::{CType, Shape};
 use super::{Lowered, Lowerer, invalid, size_of_tree, unmodelled};
-use crate::Span;
 use crate::c::syntax::ast::{Designator, Entry, Initialiser, InitialiserId};
-use crate::ir::{Expr, ExprKind, Place, Scalar, Step, Value, VarId};
 
 /// By the positions that lead to them from the whole variable.
 type Parts = BTreeMap<Vec<Position>, Part>;

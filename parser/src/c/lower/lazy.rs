@@ -3,12 +3,12 @@
 //! A lazy operand is lowered into a block of its own. If that block stays empty, the operand has no
 //! effects, the block is taken back, and the whole stays one expression.
 
+use presv_ir::{BinaryOp, BlockId, Expr, ExprKind, InstrKind, Place, Scalar, Span};
+
 use super::object::{Operand, Rvalue};
 use super::types::{CType, Shape, common};
 use super::{Lowered, Lowerer, invalid};
-use crate::Span;
 use crate::c::syntax::ast::{self, ExprId, Stmt, StmtId, Unary};
-use crate::ir::{BinaryOp, BlockId, Expr, ExprKind, InstrKind, Place, Scalar};
 
 impl Lowerer<'_> {
     /// Lowers a condition that decides between two blocks. It may jump to either of them itself,

@@ -3,15 +3,15 @@
 
 use std::rc::Rc;
 
+use presv_ir::{Expr, Function, FunctionId, Place, Program, Scalar, Span, Storage, VarId, Variable};
+
 use super::record::Record;
 use super::scope::Binding;
 use super::types::{CType, Qualifiers, Shape, Signature};
 use super::{Gap, Lowered, Lowerer, invalid};
-use crate::Span;
 use crate::c::library;
 use crate::c::syntax::ast::Tokens;
 use crate::c::token::Symbol;
-use crate::ir::{Expr, Function, FunctionId, Place, Program, Scalar, Storage, VarId, Variable};
 
 pub(super) struct VariableInfo {
     pub ty: CType,
@@ -127,14 +127,7 @@ impl<'a> Lowerer<'a> {
             Some(_) => return invalid(span, format!("`{name}` was declared as a variable")),
             None => {
                 let (parameters, result) = (Vec::new(), signature.result.to_ir());
-                self.program.functions.push(Function {
-                    name: name.to_owned(),
-                    parameters,
-                    result,
-                    exported: true,
-                    body: None,
-                    span,
-                });
+                self.program.functions.push(Function { parameters, result, ..Function::new(name, span) });
                 self.functions.push(FunctionInfo {
                     signature: signature.clone(),
                     gap: None,
@@ -157,7 +150,7 @@ impl<'a> Lowerer<'a> {
 
     /// The function or variable of the library with this name.
     pub(super) fn library_symbol(&mut self, name: &'a str, span: Span) -> Lowered<Option<Binding>> {
-        let signature = if let Some(math) = library::math_function(name) {
+        let signature = if let Some(math) = presv_ir::library::math_function(name) {
             let parameters = Some(math.parameters.into_iter().map(CType::number).collect());
             Signature { result: CType::number(math.result), parameters, variadic: false }
         } else {

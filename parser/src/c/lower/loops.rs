@@ -1,13 +1,13 @@
 //! Sequential loops, and the canonical form that OpenMP asks of a `for`.
 
+use presv_ir::{BinaryOp, BlockId, ConstructId, Instr, Marker, SourceLoop, Span, VarId};
+
 use super::Lowerer;
 use super::code::Targets;
 use super::scope::Binding;
-use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{self, Declaration, ExprId, For, Initialiser, Stmt, StmtId};
 use crate::c::token::{Kind, Symbol, Token};
-use crate::ir::{BinaryOp, BlockId, ConstructId, Instr, Marker, SourceLoop, VarId};
 
 /// `for (counter = first; counter test bound; counter = counter step_op step)`
 pub(super) struct Canonical<'a> {

@@ -28,6 +28,8 @@ mod statement;
 mod types;
 mod unsupported;
 
+use presv_ir::idioms::{self, Overflow};
+use presv_ir::{Expr, ExprKind, FunctionId, Program, Scalar, Span, Storage, Unsupported};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::code::Code;
@@ -37,12 +39,10 @@ use self::record::Record;
 use self::scope::{Binding, Scopes};
 use self::types::CType;
 use super::fault::{self, Fault};
-use super::idioms::{self, Overflow};
 use super::preprocess::Unit;
 use super::syntax::ast::{Ast, ExprId, Item, Tokens};
 use super::token::Symbol;
-use crate::ir::{Expr, ExprKind, FunctionId, Program, Scalar, Storage, Unsupported};
-use crate::{Options, Span};
+use crate::Options;
 
 /// The program, without its sources.
 pub(super) fn program(unit: &Unit, ast: &Ast, options: &Options) -> Result<Program, Fault> {

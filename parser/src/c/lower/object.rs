@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
+use presv_ir::idioms::take;
+use presv_ir::{Base, BinaryOp, Expr, ExprKind, Place, Scalar, Span, Step, Type, VarId};
+
 use super::types::{CType, Shape};
 use super::{Lowered, Lowerer, invalid, unmodelled};
-use crate::Span;
-use crate::c::idioms::take;
 use crate::c::token::Symbol;
-use crate::ir::{Base, BinaryOp, Expr, ExprKind, Place, Scalar, Step, Type, VarId};
 
 #[derive(Clone)]
 pub(super) enum Operand {

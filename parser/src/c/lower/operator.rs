@@ -1,11 +1,11 @@
 //! C's conversions, and its operators on values.
 
+use presv_ir::{BinaryOp, Expr, ExprKind, Scalar, Span, UnaryOp, Value};
+
 use super::object::{Operand, Rvalue, address};
 use super::types::{CType, Shape, common, promoted};
 use super::{Lowered, Lowerer, invalid, unmodelled};
-use crate::Span;
 use crate::c::syntax::ast::Unary;
-use crate::ir::{BinaryOp, Expr, ExprKind, Scalar, UnaryOp, Value};
 
 impl Lowerer<'_> {
     /// Converts as an assignment or a cast does.

@@ -1,13 +1,13 @@
 //! Structs and unions, and the sizes of types.
 
+use presv_ir::{BinaryOp, Expr, Field, Scalar, Span, Struct, StructId};
+
 use super::declarator::Extents;
 use super::types::{CType, Shape};
 use super::{Lowered, Lowerer, invalid, unmodelled};
-use crate::Span;
 use crate::c::fault::{self, Fault};
 use crate::c::library;
 use crate::c::syntax::ast::{Declaration, Specifier, Tagged, Tokens};
-use crate::ir::{BinaryOp, Expr, Field, Scalar, Struct, StructId};
 
 #[derive(Default)]
 pub(super) struct Record {

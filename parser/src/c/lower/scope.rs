@@ -1,9 +1,10 @@
 //! What each name means at the current point.
 
+use presv_ir::{FunctionId, Scalar, VarId};
+
 use super::types::CType;
 use crate::c::syntax::ast::Tokens;
 use crate::c::token::Symbol;
-use crate::ir::{FunctionId, Scalar, VarId};
 
 #[derive(Clone)]
 pub(super) enum Binding {

@@ -1,5 +1,6 @@
 //! The words at the start of a declaration: its base type and its storage class.
 
+use presv_ir::Scalar;
 use smallvec::SmallVec;
 
 use super::object::Operand;
@@ -9,7 +10,6 @@ use super::{Lowered, Lowerer, invalid};
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{ExprId, Specifier, Subject, Tagged, Tokens};
 use crate::c::token::{Kind, Token};
-use crate::ir::Scalar;
 
 pub(super) struct Specified {
     pub ty: CType,

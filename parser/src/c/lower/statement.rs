@@ -1,15 +1,14 @@
 //! Statements other than loops and directives.
 
+use presv_ir::{BinaryOp, BlockId, Expr, Scalar, Span, Terminator};
 use rustc_hash::FxHashSet;
 
 use super::scope::Binding;
 use super::types::CType;
 use super::{Gap, Lowered, Lowerer, invalid};
-use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{ExprId, Head, Stmt, StmtId, Tokens};
 use crate::c::token::Symbol;
-use crate::ir::{BinaryOp, BlockId, Expr, Scalar, Terminator};
 
 pub(super) struct Label {
     block: BlockId,

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::ir::{Expr, Scalar, StructId, Type};
+use presv_ir::{Expr, Scalar, StructId, Type};
 
 #[derive(Clone)]
 pub(super) struct CType {

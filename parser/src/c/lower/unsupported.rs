@@ -5,17 +5,18 @@
 
 use std::fmt::Write;
 
+use presv_ir::{
+    BinaryOp, Expr, Instr, InstrKind, Place, Scalar, Span, StructId, Terminator, Unsupported, VarId,
+};
 use rustc_hash::FxHashSet;
 
 use super::scope::Binding;
 use super::types::{CType, Shape};
 use super::{Gap, Lowered, Lowerer, Stop};
-use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::preprocess::sharing;
 use crate::c::syntax::ast::Tokens;
 use crate::c::token::Kind;
-use crate::ir::{BinaryOp, Expr, Instr, InstrKind, Place, Scalar, StructId, Terminator, Unsupported, VarId};
 
 impl Lowerer<'_> {
     /// Runs `lower`, and undoes what it emitted if it meets something without a model.

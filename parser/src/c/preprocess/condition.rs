@@ -1,13 +1,13 @@
 //! Evaluates the condition of `#if`, in 64-bit arithmetic that wraps.
 
+use presv_ir::{BinaryOp, Scalar, Span};
+
 use super::macros::Macro;
 use super::{Preprocessor, sharing};
-use crate::Span;
 use crate::c::fault::{self, Fault};
 use crate::c::literal::{self, LiteralError};
 use crate::c::syntax::builder::{binary_operator, precedence};
 use crate::c::token::{Kind, Token};
-use crate::ir::{BinaryOp, Scalar};
 
 impl Preprocessor<'_> {
     pub(super) fn holds(&mut self, line: &[Token], span: Span) -> Result<bool, Fault> {

@@ -1,7 +1,8 @@
 //! Carries out the lines that start with `#`.
 
+use presv_ir::Span;
+
 use super::Preprocessor;
-use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::token::{Kind, Symbol, Token};
 

@@ -1,9 +1,10 @@
 //! Expands macros. A macro is switched off from the start of its expansion until the reader
 //! passes the `MacroEnd` behind it, and a name that is met in that time never expands.
 
+use presv_ir::Span;
+
 use super::macros::{Builtin, Definition, Macro};
 use super::{Preprocessor, sharing};
-use crate::Span;
 use crate::c::fault::{self, Fault};
 use crate::c::token::{Kind, Symbol, Token, closing};
 

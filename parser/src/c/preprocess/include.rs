@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use presv_ir::{FileId, Span};
+
 use super::Preprocessor;
 use crate::c::fault::{self, Fault};
 use crate::c::token::{Kind, Token};
 use crate::c::{lexer, library};
-use crate::{FileId, Span};
 
 /// A header that has been read.
 #[derive(Clone)]

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use presv_ir::Span;
+
 use super::{Preprocessor, sharing};
-use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::token::{Kind, Symbol, Token};
 

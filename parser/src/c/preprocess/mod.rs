@@ -15,6 +15,7 @@ mod tests;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use presv_ir::{FileId, Sources, Span};
 use rustc_hash::FxHashMap;
 
 use self::directive::Conditional;
@@ -23,7 +24,7 @@ use super::fault::{self, Fault};
 use super::syntax::ast::Tokens;
 use super::token::{Kind, Names, Symbol, Token};
 use super::{lexer, library};
-use crate::{FileId, Options, Sources, Span};
+use crate::Options;
 
 /// A file after preprocessing. A pragma lies between a `PragmaStart` and a `PragmaEnd`.
 #[derive(Default)]

@@ -2,10 +2,12 @@
 
 use std::process::Command;
 
+use presv_ir::{FileId, Sources};
+
 use super::sharing;
+use crate::Options;
 use crate::c::lexer;
 use crate::c::token::{Kind, Names};
-use crate::{FileId, Options, Sources};
 
 #[test]
 fn gives_the_tokens_of_the_system_preprocessor() {

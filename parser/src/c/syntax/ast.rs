@@ -2,11 +2,11 @@
 
 use std::ops::{Index, Range};
 
+use presv_ir::BinaryOp;
 use rustc_hash::FxHashMap;
 
 use super::directive::Directive;
 use crate::c::token::{Symbol, Token};
-use crate::ir::BinaryOp;
 
 #[derive(Default)]
 pub struct Ast {

@@ -2,12 +2,12 @@
 
 use std::cell::RefCell;
 
+use presv_ir::BinaryOp;
 use rustc_hash::FxHashMap;
 
 use super::ast::*;
 use super::type_names::TypeNames;
 use crate::c::token::{Names, Symbol, Token};
-use crate::ir::BinaryOp;
 
 pub struct Builder<'a> {
     ast: &'a mut Ast,

@@ -1,11 +1,12 @@
 //! Reads pragmas. OpenMP is either understood in full, with every clause, or marked as not modelled.
 
+use presv_ir::BinaryOp;
+
 use super::ast::{ExprId, Tokens};
 use super::builder::binary_operator;
 use crate::c::fault::Fault;
 use crate::c::preprocess::Unit;
 use crate::c::token::{Kind, Token, closing};
-use crate::ir::BinaryOp;
 
 pub struct Directive {
     pub kind: DirectiveKind,

@@ -2,6 +2,8 @@
 //! compare counters, and the block operations that GCC made out of loops become loops again.
 
 use itertools::Itertools;
+use presv_ir::library::math_function;
+use presv_ir::{Scalar, Span, Type};
 
 use super::bases::{Indirect, STREAMS, indirect};
 use super::names::Role;
@@ -9,9 +11,6 @@ use super::normalise::BLOCK_OPERATIONS;
 use super::offsets::{Form, Offsets, counter, gcd};
 use super::types::Types;
 use super::{Analysed, rank, unstated};
-use crate::Span;
-use crate::c::math_function;
-use crate::ir::{Scalar, Type};
 use crate::tac::Fault;
 use crate::tac::lower::Lowerer;
 use crate::tac::syntax::{Expr, Kind, Op, Statement};

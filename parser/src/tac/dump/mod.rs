@@ -20,6 +20,8 @@ mod types;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use presv_ir::library::math_function;
+use presv_ir::{Body, FunctionId, Scalar, Span, Storage, Type, Variable};
 use rustc_hash::FxHashSet;
 
 use self::bases::{Bases, STREAMS};
@@ -29,9 +31,6 @@ use super::counterpart::{Counterpart, cells};
 use super::lower::{Lowerer, Unit};
 use super::syntax::{self, Declaration, File, Function, Layer, Op, Statement};
 use super::{Fault, Omissions, written};
-use crate::Span;
-use crate::c::math_function;
-use crate::ir::{Body, FunctionId, Scalar, Storage, Type, Variable};
 
 /// A function after the first three steps.
 struct Analysed {

@@ -5,9 +5,9 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use presv_ir::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Span;
 use crate::tac::Fault;
 use crate::tac::counterpart::Counterpart;
 use crate::tac::syntax::{self, Declaration, Function, Kind, Op, Statement, unversioned};

@@ -2,11 +2,11 @@
 //! call never returns, and what GCC's built-in functions stand for.
 
 use itertools::Itertools;
+use presv_ir::Span;
+use presv_ir::library::math_function;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::names::Locals;
-use crate::Span;
-use crate::c::math_function;
 use crate::tac::Fault;
 use crate::tac::counterpart::Counterpart;
 use crate::tac::syntax::{Expr, Function, Kind, Op, Statement};

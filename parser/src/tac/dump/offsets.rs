@@ -6,14 +6,13 @@
 //! stride that all its values share. A subscript is then a linear form without any division.
 
 use indexmap::IndexSet;
+use presv_ir::{Scalar, Span, Type};
 use rustc_hash::FxHashMap;
 
 use super::bases::{Sum, add, indirect, single};
 use super::names::Role;
 use super::types::Types;
 use super::{Analysed, rank};
-use crate::Span;
-use crate::ir::{Scalar, Type};
 use crate::tac::Fault;
 use crate::tac::lower::Lowerer;
 use crate::tac::syntax::{self, Expr, Op};

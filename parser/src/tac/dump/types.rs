@@ -4,14 +4,13 @@
 //! GIMPLE converts nothing silently, so the two sides of an assignment, and the operands of most
 //! operators, have one type. That sorts names into classes, and one stated type settles a class.
 
+use presv_ir::library::math_function;
+use presv_ir::{Scalar, Span};
 use rustc_hash::FxHashMap;
 
 use super::Analysed;
 use super::bases::indirect;
 use super::normalise::BLOCK_OPERATIONS;
-use crate::Span;
-use crate::c::math_function;
-use crate::ir::Scalar;
 use crate::tac::counterpart::cells;
 use crate::tac::lower::Unit;
 use crate::tac::syntax::{Expr, Function, Kind, Op, TypeName};

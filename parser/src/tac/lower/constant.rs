@@ -1,7 +1,7 @@
 //! The values and types of numbers.
 
-use crate::Span;
-use crate::ir::{Expr, ExprKind, Scalar, Value};
+use presv_ir::{Expr, ExprKind, Scalar, Span, Value};
+
 use crate::tac::Fault;
 
 /// A number as C types it or, given `ty`, as a dump means it.

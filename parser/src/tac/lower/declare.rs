@@ -1,12 +1,11 @@
 //! Variables: their types, their initial values, and which one a name means.
 
+use presv_ir::{
+    self as ir, Body, FunctionId, Instr, InstrKind, Place, Scalar, Span, Step, Storage, Type, VarId, Variable,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Lowerer, Unit};
-use crate::Span;
-use crate::ir::{
-    self, Body, FunctionId, Instr, InstrKind, Place, Scalar, Step, Storage, Type, VarId, Variable,
-};
 use crate::tac::Fault;
 use crate::tac::syntax::{Declaration, Expr, Layer, Op, Statement, unversioned};
 
@@ -14,15 +13,9 @@ impl Unit {
     pub fn declare_globals(&mut self, declarations: &[Declaration]) -> Result<Vec<VarId>, Fault> {
         // Extents and initialisers are lowered as part of a function, so one is lent for a moment.
         let id = FunctionId::new(self.program.functions.len());
-        let (name, parameters, span) = Default::default();
-        self.program.functions.push(ir::Function {
-            name,
-            parameters,
-            result: Type::Void,
-            exported: false,
-            body: None,
-            span,
-        });
+        self.program
+            .functions
+            .push(ir::Function { exported: false, ..ir::Function::new("", Span::default()) });
         let declared = Lowerer::new(self, id).declare(declarations, |declared| match &declared.ty {
             ty if ty.has("symbolic") => Storage::Size,
             ty => Storage::Global { exported: !ty.has("static") },

@@ -2,15 +2,14 @@
 //! constructs, the start of a local's lifetime, and a halt.
 
 use itertools::Itertools;
+use presv_ir::{
+    BinaryOp, Body, Construct, ConstructId, ConstructKind, InstrKind, Marker, Program, Reduction, Span,
+    Storage, Terminator, VarId,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lowerer;
 use super::flow::root;
-use crate::Span;
-use crate::ir::{
-    BinaryOp, Body, Construct, ConstructId, ConstructKind, InstrKind, Marker, Program, Reduction, Storage,
-    Terminator, VarId,
-};
 use crate::tac::Fault;
 use crate::tac::syntax::{Expr, Kind, Op, Statement};
 

@@ -4,11 +4,10 @@
 //! their type, however narrow.
 
 use itertools::Itertools;
+use presv_ir::library::math_function;
+use presv_ir::{self as ir, Base, BinaryOp, ExprKind, Place, Scalar, Span, Step, Type, UnaryOp};
 
 use super::{Lowerer, constant};
-use crate::Span;
-use crate::c::math_function;
-use crate::ir::{self, Base, BinaryOp, ExprKind, Place, Scalar, Step, Type, UnaryOp};
 use crate::tac::Fault;
 use crate::tac::syntax::{Expr, Op};
 

@@ -1,9 +1,8 @@
 //! Passes over the finished graph of blocks.
 
+use presv_ir::cfg::Cfg;
+use presv_ir::{BlockId, Body, Expr, ExprKind, InstrKind, SourceLoop, Terminator, VarId};
 use rustc_hash::FxHashMap;
-
-use crate::cfg::Cfg;
-use crate::ir::{BlockId, Body, Expr, ExprKind, InstrKind, SourceLoop, Terminator, VarId};
 
 /// Those of `candidates` that some path reads before it assigns them, in their order.
 pub(in crate::tac) fn read_before_written(body: &Body, candidates: &[VarId]) -> Vec<VarId> {
@@ -85,7 +84,7 @@ pub(super) fn straighten(body: &mut Body) {
         }
         let mut take = |id: BlockId| {
             let instrs = std::mem::take(&mut body[id].instrs);
-            crate::ir::Block { instrs, ..body[id].clone() }
+            presv_ir::Block { instrs, ..body[id].clone() }
         };
         let mut block = take(id);
         while let Terminator::Goto(next) = block.terminator

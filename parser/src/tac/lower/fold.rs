@@ -4,10 +4,10 @@
 //! provers then see `a[i + 1]` rather than four instructions. A value only moves past assignments
 //! to other such temporaries, and never into an operand that might not be evaluated.
 
+use presv_ir::{BinaryOp, Block, Body, Expr, ExprKind, Instr, InstrKind, Scalar, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::root;
-use crate::ir::{BinaryOp, Block, Body, Expr, ExprKind, Instr, InstrKind, Scalar, VarId};
 
 /// A tree of this many nodes grows no further, which bounds the recursion over it.
 const LARGEST_TREE: usize = 1000;

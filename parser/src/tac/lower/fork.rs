@@ -4,13 +4,12 @@
 //! Each branch becomes a section with its own copy of the blocks that it reaches before the join.
 //! So a block that two branches share runs once in each.
 
+use presv_ir::cfg::Cfg;
+use presv_ir::{
+    Block, BlockId, Body, Construct, ConstructId, ConstructKind, Instr, InstrKind, Marker, Span, Terminator,
+};
 use rustc_hash::FxHashMap;
 
-use crate::Span;
-use crate::cfg::Cfg;
-use crate::ir::{
-    Block, BlockId, Body, Construct, ConstructId, ConstructKind, Instr, InstrKind, Marker, Terminator,
-};
 use crate::tac::Fault;
 
 /// Forks inside shared blocks multiply, so their copies are limited, in instructions and blocks.

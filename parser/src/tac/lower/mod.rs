@@ -11,17 +11,16 @@ mod phi;
 mod statement;
 
 use indexmap::IndexMap;
+use presv_ir::{
+    Block, BlockId, Body, ConstructId, FileId, Function, FunctionId, Instr, InstrKind, Program, Scalar, Span,
+    Storage, Terminator, Unsupported, VarId,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use self::flow::read_before_written;
 use self::fork::Fork;
 use super::Fault;
 use super::syntax::{self, Op};
-use crate::ir::{
-    Block, BlockId, Body, ConstructId, Function, FunctionId, Instr, InstrKind, Program, Scalar, Storage,
-    Terminator, Type, Unsupported, VarId,
-};
-use crate::{FileId, Span};
 
 /// A file on its way to a program.
 #[derive(Default)]
@@ -64,14 +63,7 @@ impl Unit {
     pub fn function(&mut self, name: &str, span: Span) -> FunctionId {
         *self.functions.entry(name.to_owned()).or_insert_with(|| {
             let (name, parameters) = (name.to_owned(), Vec::new());
-            self.program.functions.push(Function {
-                name,
-                parameters,
-                result: Type::Void,
-                exported: true,
-                body: None,
-                span,
-            });
+            self.program.functions.push(Function { parameters, ..Function::new(name, span) });
             FunctionId::new(self.program.functions.len() - 1)
         })
     }

@@ -3,9 +3,9 @@
 //! The copies of one edge happen at once: a value that another of them would overwrite is saved first.
 
 use indexmap::IndexMap;
+use presv_ir::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Span;
 use crate::tac::Fault;
 use crate::tac::syntax::{Expr, Kind, Statement};
 

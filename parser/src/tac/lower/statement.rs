@@ -1,17 +1,17 @@
 //! Statements, labels and jumps.
 
 use itertools::Itertools;
+use presv_ir::library::Role;
+use presv_ir::{
+    self as ir, BinaryOp, Block, BlockId, Callee, InstrKind, Place, Scalar, Span, Storage, Terminator, Type,
+    Variable,
+};
 
 use super::declare::storage_type;
 use super::expr::{common_type, convert};
 use super::fork::Fork;
 use super::phi::without_phis;
 use super::{Label, Lowerer};
-use crate::Span;
-use crate::c::{is_unmodelled, never_returns};
-use crate::ir::{
-    self, BinaryOp, Block, BlockId, Callee, InstrKind, Place, Scalar, Storage, Terminator, Type, Variable,
-};
 use crate::tac::Fault;
 use crate::tac::syntax::{Case, Expr, Kind, Op, Statement};
 
@@ -143,7 +143,7 @@ impl Lowerer<'_> {
         let id = self.unit.function(name, span);
         let callee = &self.unit.program[id];
         let is_defined = callee.body.is_some();
-        if !is_defined && is_unmodelled(name) {
+        if !is_defined && Role::of(name) == Some(Role::Unmodelled) {
             return Err(Fault::no_model(span, format!("`{name}`")));
         }
         if is_defined && callee.parameters.len() != arguments.len() {
@@ -168,7 +168,7 @@ impl Lowerer<'_> {
         let callee = Callee::Function(id);
         let Some(target) = target else {
             self.emit(InstrKind::Call { result: None, callee, arguments }, span);
-            if never_returns(name) && !is_defined {
+            if Role::of(name) == Some(Role::Stops) && !is_defined {
                 self.end(Terminator::Halt, span);
             }
             return Ok(());

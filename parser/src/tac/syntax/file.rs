@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use itertools::Itertools;
+use presv_ir::Span;
 
 use super::lexer::{self, Spanned, Token};
 use super::{Declaration, File, Function, Item, Kind, ParseError, Piece, grammar, span};
-use crate::Span;
 use crate::tac::Fault;
 
 /// The most statements and declarations that a function may have.

@@ -16,12 +16,11 @@ lalrpop_util::lalrpop_mod!(
 
 pub(super) use file::read;
 pub(super) use lexer::is_reserved;
-use types::Piece;
-pub(super) use types::{Layer, TypeName};
+use presv_ir::{FileId, Scalar, Span};
 
 use super::Fault;
-use crate::ir::Scalar;
-use crate::{FileId, Span};
+use types::Piece;
+pub(super) use types::{Layer, TypeName};
 
 /// The deepest expression that is read.
 const DEEPEST: u32 = 2000;

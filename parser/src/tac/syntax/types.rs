@@ -1,8 +1,8 @@
 //! Types as they are spelt: `long unsigned int`, `float * restrict`, `double[10] *`.
 
+use presv_ir::{Scalar, Span};
+
 use super::{Declaration, Expr};
-use crate::Span;
-use crate::ir::Scalar;
 
 /// Words that say nothing about which values a type has.
 const QUALIFIERS: [&str; 8] =

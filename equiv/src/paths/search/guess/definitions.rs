@@ -1,12 +1,12 @@
 //! Candidates that give a variable's value: its closed form, or what it follows on the other side.
 
 use itertools::Itertools;
+use presv_logic::term::{FloatOp, Op, Sort, Substitution, Term};
 use rustc_hash::FxHashMap;
 
 use super::{Choices, Guesser, Variable};
 use crate::paths::search::affine;
 use crate::paths::search::rows::Column;
-use crate::paths::term::{FloatOp, Op, Sort, Substitution, Term};
 
 const MOST_DEFINITIONS: usize = 5;
 const MOST_AFFINE_VARIABLES: usize = 12;

@@ -1,11 +1,11 @@
 //! Candidates that bound the variables, most of them made from the loops' own tests.
 
 use itertools::Itertools;
-use presv_parser::ir::Scalar;
+use presv_ir::Scalar;
+use presv_logic::term::{Op, Substitution, Term};
+use presv_proof::paths::outline::EventKind;
 
 use super::{Guesser, Variable};
-use crate::paths::outline::EventKind;
-use crate::paths::term::{Op, Substitution, Term};
 
 impl Guesser<'_> {
     /// The conjuncts of the conditions to go on, as far as they follow from the parameters.

@@ -9,7 +9,10 @@ mod facts;
 use std::rc::Rc;
 
 use itertools::Itertools;
-use presv_parser::ir::Scalar;
+use presv_ir::{Scalar, Side};
+use presv_logic::term::{Op, Range, Sort, Substitution, Term, Terms, Val};
+use presv_proof::paths::checker::RunId;
+use presv_proof::paths::outline::{Outline, PieceId};
 use rustc_hash::FxHashMap;
 
 use super::align::Alignment;
@@ -17,9 +20,6 @@ use super::recurrence::{self, ClosedForm, at_pass};
 use super::rows::{Column, Row, Rows};
 use super::samples::{Sample, evaluate, probes};
 use super::{Attempt, Search, Strategy};
-use crate::paths::checker::RunId;
-use crate::paths::outline::{Outline, PieceId, Side};
-use crate::paths::term::{Op, Range, Sort, Substitution, Term, Terms, Val};
 
 const MOST_FACTS: usize = 60;
 

@@ -3,14 +3,14 @@
 //! Only the accesses to one location `x` are indivisible. So the address of `x` and every operand
 //! that does not hold `x` are evaluated first, and a captured value is stored afterwards.
 
-use crate::Span;
+use presv_ir::{BinaryOp, Span};
+
 use crate::c::lower::assign::Yield;
 use crate::c::lower::object::Operand;
 use crate::c::lower::{Lowered, Lowerer, unmodelled};
 use crate::c::preprocess::sharing;
 use crate::c::syntax::ast::{Expr, ExprId, Stmt, StmtId};
 use crate::c::syntax::directive::AtomicForm;
-use crate::ir::BinaryOp;
 
 /// The parts of an atomic statement.
 struct Parts {

@@ -1,14 +1,13 @@
 //! Data-sharing clauses, as explicit copies of variables.
 
 use itertools::Itertools;
+use presv_ir::{ConstructId, Reduction, Span, Storage, VarId};
 
-use crate::Span;
 use crate::c::lower::object::{Object, Rvalue};
 use crate::c::lower::scope::Binding;
 use crate::c::lower::{Lowered, Lowerer, Stop, invalid, unmodelled};
 use crate::c::syntax::directive::{Clause, Omp};
 use crate::c::token::Token;
-use crate::ir::{ConstructId, Reduction, Storage, VarId};
 
 /// A private copy and the variable that gets its last value.
 pub(super) type LastValue = (VarId, VarId);

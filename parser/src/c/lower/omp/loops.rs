@@ -4,11 +4,14 @@
 //! before the directive. They stay in the loop's header all the same, where provers look for them,
 //! unless the body may change them.
 
+use presv_ir::idioms::take;
+use presv_ir::{
+    BinaryOp, BlockId, Callee, ConstructKind, Expr, ExprKind, Instr, InstrKind, Place, Scalar, SourceLoop,
+    Span, VarId,
+};
 use rustc_hash::FxHashSet;
 
 use super::clauses::LastValue;
-use crate::Span;
-use crate::c::idioms::take;
 use crate::c::lower::assign::Yield;
 use crate::c::lower::declarator::Extents;
 use crate::c::lower::loops::Canonical;
@@ -17,10 +20,6 @@ use crate::c::lower::{Gap, Lowered, Lowerer, invalid, unmodelled};
 use crate::c::syntax::ast::{Head, Stmt, StmtId};
 use crate::c::syntax::directive::{Clause, DirectiveKind, Omp, Work};
 use crate::c::token::Token;
-use crate::ir::{
-    BinaryOp, BlockId, Callee, ConstructKind, Expr, ExprKind, Instr, InstrKind, Place, Scalar, SourceLoop,
-    VarId,
-};
 
 /// One of the loops that a directive applies to.
 struct Level<'a> {

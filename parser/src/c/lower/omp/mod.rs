@@ -1,4 +1,4 @@
-//! Lowers OpenMP directives and `ivdep` to markers, as [`crate::ir::Marker`] describes them.
+//! Lowers OpenMP directives and `ivdep` to markers, as [`presv_ir::Marker`] describes them.
 //!
 //! A directive is modelled with all its clauses or not at all. In the second case an `Unsupported`
 //! that counts as parallel comes before its statement.
@@ -7,13 +7,13 @@ mod atomic;
 mod clauses;
 mod loops;
 
+use presv_ir::{Construct, ConstructId, ConstructKind, Expr, Marker, Scalar, Span, VarId};
+
 use super::scope::Binding;
 use super::{Gap, Lowered, Lowerer, Stop, invalid};
-use crate::Span;
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{Head, Stmt, StmtId, Tokens};
 use crate::c::syntax::directive::{Clause, DirectiveKind, Omp, Work};
-use crate::ir::{Construct, ConstructId, ConstructKind, Expr, Marker, Scalar, VarId};
 
 /// A construct whose `Leave` is still to come.
 #[derive(Clone, Copy)]

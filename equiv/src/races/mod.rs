@@ -1,0 +1,229 @@
+//! Decides whether one program, with no original beside it, has a race.
+//!
+//! The methods come in order: the static proof, a replay at the sizes where it failed, a run that
+//! stands for all runs, and a search of the interleavings.
+
+mod closed;
+mod shadow;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use presv_ir::{Explanation, Expr, FunctionId, Program};
+use presv_proof::problem::{Cause, Rules, Stuck};
+use presv_proof::race::survey::{Catalogue, Task};
+use presv_proof::race::{Promise, prove};
+use presv_refute::{self, Race};
+use serde::Serialize;
+
+const DEFINED: &str = "no access is out of bounds, and no signed arithmetic overflows";
+/// The states that a search of interleavings may visit.
+const MOST_STATES: u64 = 300_000;
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    RaceFree,
+    Unknown,
+    Race,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Method {
+    /// The proof for all sizes.
+    Static,
+    /// A run on one thread that met two conflicting accesses.
+    Replay,
+    /// A run that stands for all runs.
+    Run,
+    /// A search of the interleavings.
+    Explore,
+    None,
+}
+
+/// The result for one entry point, with all that it calls.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub function: FunctionId,
+    pub verdict: Verdict,
+    pub method: Method,
+    pub explanation: Explanation,
+    pub assumptions: Vec<String>,
+    /// The two accesses that a replay met.
+    pub race: Option<Race>,
+    /// The schedule that a search replayed.
+    pub trace: Option<presv_explore::Trace>,
+}
+
+impl Verdict {
+    pub fn word(self) -> &'static str {
+        match self {
+            Verdict::RaceFree => "race-free",
+            Verdict::Unknown => "unknown",
+            Verdict::Race => "race",
+        }
+    }
+}
+
+/// Where the parallel code of a program can be entered: `main`, or without one each exported
+/// function; and whatever else these do not reach by name.
+pub fn entry_points(program: &Program) -> Vec<FunctionId> {
+    let catalogue = Catalogue::new(program);
+    let main = program.function_named("main").filter(|&main| program[main].body.is_some());
+    let is_parallel = |id: FunctionId| catalogue.summary(id).directives || starts_threads(program, id);
+    let mut entries: BTreeSet<_> = match main {
+        Some(main) => [main].into(),
+        None => program.defined_functions().filter(|&id| program[id].exported && is_parallel(id)).collect(),
+    };
+    let reached = program.reachable_from(entries.iter().copied());
+    let called: BTreeSet<_> = program
+        .defined_functions()
+        .flat_map(|id| catalogue.summary(id).callees.clone().into_iter().filter(move |&it| it != id))
+        .collect();
+    for id in program.defined_functions().filter(|&id| is_parallel(id)) {
+        let is_covered = entries.iter().any(|&entry| catalogue.summary(entry).callees.contains(&id));
+        // A thread's function is searched along with the function that starts it.
+        let is_searched =
+            reached.contains(&id) && entries.iter().any(|&entry| starts_threads(program, entry));
+        if !is_searched && (catalogue.pointed_to.contains(&id) || (!is_covered && !called.contains(&id))) {
+            entries.insert(id);
+        }
+    }
+    let covered: BTreeSet<_> =
+        entries.iter().flat_map(|&entry| catalogue.summary(entry).callees.clone()).chain(reached).collect();
+    entries.extend(
+        program.defined_functions().filter(|id| catalogue.has_directives(*id) && !covered.contains(id)),
+    );
+    entries.into_iter().collect()
+}
+
+/// Decides whether `function` has a race on some input that meets `assumptions`. `main` starts from
+/// the program's initial state, and any other function from any.
+pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], time: Duration) -> Finding {
+    let (catalogue, rules, name) = (Catalogue::new(program), Rules::within(time), &program[function].name);
+    let is_main = name == "main";
+    let finding = |verdict, method, explanation| Finding {
+        function,
+        verdict,
+        method,
+        explanation,
+        assumptions: Vec::new(),
+        race: None,
+        trace: None,
+    };
+    let proved = |method, message: String, notes: Vec<String>, more: Vec<String>| Finding {
+        assumptions: [DEFINED.to_owned()].into_iter().chain(more).collect(),
+        ..finding(Verdict::RaceFree, method, Explanation { notes, ..Explanation::new(message) })
+    };
+    let mut tried = Vec::new();
+    let mut why = Explanation::new("it starts threads of its own")
+        .label(program.locate(program[function].span), "in this function");
+    if !starts_threads(program, function) {
+        if !catalogue.summary(function).directives {
+            return finding(
+                Verdict::RaceFree,
+                Method::Static,
+                Explanation::new(format!("`{name}` runs no parallel construct")),
+            );
+        }
+        let proving = Rules { deadline: rules.deadline.share(0.5), ..rules };
+        let task = Task {
+            function,
+            assumptions,
+            promise: Promise::NoRace,
+            everything: false,
+            guesses_rows_apart: false,
+            deadline: proving.deadline,
+        };
+        let (stuck, is_about_copies) = match prove(&catalogue, task, &[], proving) {
+            Ok(account) => {
+                return proved(
+                    Method::Static,
+                    format!("`{name}` has no race, for all inputs, sizes and schedules"),
+                    account.lines,
+                    account.assumptions,
+                );
+            }
+            Err(failure) => failure,
+        };
+        let Stuck { cause, hints, why: reason } = stuck;
+        let replaying = Rules { deadline: rules.deadline.share(0.5), ..rules };
+        let wide = is_about_copies
+            .then(|| presv_refute::find_race(program, function, assumptions, &hints, replaying));
+        let conflict = || presv_refute::find_data_race(program, function, assumptions, &hints, replaying);
+        if let Some(race) = wide.flatten().filter(|race| race.kind() != "call").or_else(conflict) {
+            return Finding {
+                race: Some(race.clone()),
+                ..finding(Verdict::Race, Method::Replay, race.explanation().clone())
+            };
+        }
+        why = reason;
+        if cause == Cause::Timeout {
+            why = why.label(program.locate(program[function].span), "in this function");
+        }
+        tried.extend(["a proof for all sizes", "runs that look for a race"]);
+        if is_main && closed::is_race_free(&catalogue, function, rules.deadline.share(0.5)) {
+            let note =
+                "no input decides its branches or addresses, so one run shows the accesses of all".to_owned();
+            let message = format!("`{name}` has no race, for all inputs and schedules");
+            return proved(Method::Run, message, vec![note], vec!["allocations succeed".to_owned()]);
+        }
+    }
+    if is_main && assumptions.is_empty() {
+        let mut options = presv_explore::Options::default();
+        (options.timeout, options.most_states, options.minimise) =
+            (rules.deadline.remaining(), MOST_STATES, false);
+        if let Ok(search) = presv_explore::explore(program, &options) {
+            let labelled = |message: String| {
+                search
+                    .labels
+                    .iter()
+                    .fold(Explanation::new(message), |why, label| why.label(label.at.clone(), &label.text))
+            };
+            match search.verdict {
+                presv_explore::Verdict::Race => {
+                    let why = labelled(search.message.clone()).note("`presv explore` shows the schedule");
+                    return Finding { trace: search.trace, ..finding(Verdict::Race, Method::Explore, why) };
+                }
+                // OpenMP's atomics may order less than the search takes them to.
+                presv_explore::Verdict::Pass
+                    if search.statistics.team_sizes.is_empty() && !has_weak_atomics(program) =>
+                {
+                    let message = format!("`{name}` has no race on any schedule");
+                    return proved(
+                        Method::Explore,
+                        message,
+                        vec![format!("all {} states were searched", search.statistics.states)],
+                        search.assumptions,
+                    );
+                }
+                verdict => {
+                    why = why.note(format!(
+                        "a search of the interleavings gives `{}`: {}",
+                        verdict.name(),
+                        search.message
+                    ))
+                }
+            }
+        }
+        tried.push("a search of the interleavings");
+    }
+    why.notes.extend((!tried.is_empty()).then(|| format!("tried: {}", tried.join(", "))));
+    finding(Verdict::Unknown, Method::None, why)
+}
+
+fn starts_threads(program: &Program, function: FunctionId) -> bool {
+    let names = program.reachable_from([function]).into_iter().map(|id| program[id].name.as_str());
+    names.into_iter().any(|name| matches!(name, "pthread_create" | "thrd_create"))
+}
+
+fn has_weak_atomics(program: &Program) -> bool {
+    let is_weak = |directive: &str| directive.contains("omp") && !directive.contains("seq_cst");
+    let constructs =
+        program.functions.iter().flat_map(|function| &function.body).flat_map(|body| &body.constructs);
+    constructs
+        .into_iter()
+        .any(|it| it.kind == presv_ir::ConstructKind::Atomic && is_weak(program.locate(it.span).text()))
+}

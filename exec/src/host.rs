@@ -1,0 +1,122 @@
+//! What lies outside a running program: its inputs, the functions without a body, and watchers.
+
+use presv_ir::{FunctionId, Marker, Pointer, Scalar, Trap, Value};
+
+use super::{Code, Memory, Site, Thread, library};
+
+/// The surroundings of a run. Every method has a default, and `()` is the host that keeps them all.
+pub trait Host {
+    /// Are [`Host::access`] and [`Host::marker`] called? When not, they cost nothing.
+    const WATCHES: bool = false;
+
+    /// Comes before each access to memory, which may yet be out of bounds. Variables held in
+    /// registers have none: see [`Settings::in_memory`](super::Settings::in_memory).
+    #[inline]
+    fn access(&mut self, _access: Access) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// The thread stands at this marker.
+    fn marker(&mut self, _marker: Marker, _: &Thread, _: &Code, _: &Memory) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// An object starts a lifetime: a local is declared, a function entered, or `malloc` called.
+    #[inline]
+    fn created(&mut self, _object: u32) {}
+
+    /// Nothing has written the byte at `at`, and a value of type `ty` is read there. The host may
+    /// [`Memory::provide`] it; otherwise the run stops with [`Stop::Uninitialised`].
+    fn fill(&mut self, _at: Pointer, _ty: Scalar, _memory: &mut Memory) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// A function without a body is called.
+    fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop>
+    where
+        Self: Sized,
+    {
+        library::call(call, memory, self)?.ok_or(Stop::Trap(Trap::NotModelled))
+    }
+}
+
+impl Host for () {}
+
+/// A read or write of `size` bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    pub at: Pointer,
+    pub size: u64,
+    pub write: bool,
+    pub site: Site,
+}
+
+/// A call to a function without a body.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    pub function: FunctionId,
+    pub name: &'a str,
+    pub arguments: &'a [(Value, Scalar)],
+    /// The type that the function returns.
+    pub result: Option<Scalar>,
+    pub site: Site,
+}
+
+/// How a [`Call`] went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reply {
+    /// It returned this, which is converted to its result type.
+    Value(Value),
+    /// It returned nothing, or zero.
+    Done,
+    /// It cannot go on yet. The thread stays at the call.
+    Blocked,
+}
+
+/// Why a run ended without returning. [`Thread::site`] tells where.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+pub enum Stop {
+    #[error(transparent)]
+    Trap(#[from] Trap),
+    #[error("a read of a value that was never written")]
+    Uninitialised,
+    #[error("a construct that is not modelled")]
+    Unsupported,
+    /// The program called `exit`.
+    #[error("exit with status {0}")]
+    Exit(i32),
+    /// The program called `abort`, or an `assert` failed.
+    #[error("an abort")]
+    Abort,
+    /// The program is in a state that it was in before, so it never stops.
+    #[error("a return to an earlier state")]
+    Repeats,
+    #[error("the limit on steps")]
+    OutOfFuel,
+    #[error("the time limit")]
+    OutOfTime,
+    /// Too much memory, or calls nested too deeply.
+    #[error("the limit on memory")]
+    OutOfMemory,
+    /// The host has seen enough, or a call blocked with no other thread to wait for.
+    #[error("an interruption")]
+    Interrupted,
+}
+
+impl Call<'_> {
+    pub fn integer(&self, position: usize) -> Result<i64, Trap> {
+        match self.arguments.get(position) {
+            Some((Value::Int(value), _)) => Ok(*value),
+            _ => Err(Trap::NotModelled),
+        }
+    }
+
+    /// An integer zero counts as null, as it must where no prototype converts it.
+    pub fn pointer(&self, position: usize) -> Result<Pointer, Trap> {
+        match self.arguments.get(position) {
+            Some((Value::Pointer(pointer), _)) => Ok(*pointer),
+            Some((Value::Int(0), _)) => Ok(Pointer::NULL),
+            _ => Err(Trap::NotModelled),
+        }
+    }
+}

@@ -1,0 +1,381 @@
+//! A stack of frames, and the operations that make and end them.
+
+use presv_ir::{BlockId, Expr, ExprKind, FunctionId, Place, Pointer, Scalar, Trap, Type, Value, VarId, ops};
+use smallvec::SmallVec;
+
+use super::code::{CallSite, Home, Op};
+use super::execute::{execute, starts_instruction};
+use super::operands::{decode, from_register, to_register};
+use super::{
+    Call, Code, Host, Memory, Origin, Position, Reply, Site, Stop, Store, address, evaluate, locate, size_of,
+};
+
+/// The most registers in all frames of a thread, which bounds the depth of recursion.
+const MOST_REGISTERS: usize = 4 << 20;
+const MOST_FRAMES: usize = 20_000;
+
+/// One flow of control. After it has returned, the variables of its first function can still be read.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Thread {
+    pub(super) top: Frame,
+    callers: Vec<Frame>,
+    registers: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Frame {
+    pub(super) function: FunctionId,
+    pub(super) at: u32,
+    pub(super) registers: Vec<u64>,
+    /// The objects that end with it.
+    owned: Vec<u32>,
+    /// What the reduction variables held when their constructs were entered.
+    pub(super) saved: Vec<Value>,
+}
+
+/// What a step did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Ran,
+    /// The host blocked a call. The thread is where it was.
+    Blocked,
+    /// The thread's first function has returned this.
+    Returned(Option<Value>),
+}
+
+impl Thread {
+    /// A thread at the start of `function`. An array parameter takes a pointer to its first cell.
+    pub fn new(
+        code: &Code,
+        memory: &mut Memory,
+        function: FunctionId,
+        arguments: &[Value],
+    ) -> Result<Thread, Stop> {
+        let top = Frame::new(code, function);
+        let mut thread = Thread { registers: top.registers.len(), top, callers: Vec::new() };
+        thread.enter(code, memory, &mut (), arguments)?;
+        Ok(thread)
+    }
+
+    /// A thread that stands where this one does, with this one's innermost frame as its only one.
+    /// The `private` variables and those in registers are copied; all others are shared.
+    pub fn fork(&self, code: &Code, memory: &mut Memory, private: &[VarId]) -> Result<Thread, Stop> {
+        let top = Frame { owned: Vec::new(), saved: Vec::new(), ..self.top.clone() };
+        let mut thread = Thread { registers: top.registers.len(), top, callers: Vec::new() };
+        private.iter().try_for_each(|&var| thread.privatise(code, memory, var))?;
+        Ok(thread)
+    }
+
+    /// Gives the innermost frame a copy of its own of a local or parameter.
+    pub fn privatise(&mut self, code: &Code, memory: &mut Memory, var: VarId) -> Result<(), Stop> {
+        let Some(&Home::Address(register)) = code.routine(self.top.function).homes.get(&var) else {
+            return Ok(());
+        };
+        let shared = decode(self.top.registers[register as usize]);
+        let size = (memory.bounds(shared.object).end - shared.offset).max(0) as u64;
+        let copy = memory.allocate(size, Origin::Variable(var), false)?;
+        if size < Memory::UNBOUNDED {
+            memory.copy(copy, shared, size, &mut ())?;
+        }
+        self.top.owned.push(copy.object);
+        self.top.registers[register as usize] = to_register(Value::Pointer(copy))?;
+        Ok(())
+    }
+
+    /// Ends the lives of the thread's own locals.
+    pub fn release(self, memory: &mut Memory) {
+        let frames = self.callers.iter().chain([&self.top]);
+        frames.flat_map(|frame| &frame.owned).for_each(|&object| memory.release(object));
+    }
+
+    /// Runs one instruction or terminator. A call to a function with a body only enters it.
+    pub fn step<H: Host>(
+        &mut self,
+        code: &Code,
+        memory: &mut Memory,
+        host: &mut H,
+    ) -> Result<Progress, Stop> {
+        let (start, mut fuel) = (self.top.at, 0);
+        let progress = loop {
+            let routine = code.routine(self.top.function);
+            let Some(op) = execute::<H, true>(routine, &mut self.top, memory, host, &mut fuel)? else {
+                break Progress::Ran;
+            };
+            match self.perform(op, code, memory, host, &mut fuel)? {
+                // Storing a call's result is part of the step that returns it.
+                Progress::Ran
+                    if !starts_instruction(code.routine(self.top.function), self.top.at as usize) => {}
+                Progress::Ran => break Progress::Ran,
+                other => {
+                    self.top.at = start;
+                    break other;
+                }
+            }
+        };
+        for &register in &code.routine(self.top.function).scratch {
+            self.top.registers[register as usize] = 0;
+        }
+        Ok(progress)
+    }
+
+    /// The operation that comes next, or that stopped the thread.
+    pub fn site(&self) -> Site {
+        Site { function: self.top.function, op: self.top.at }
+    }
+
+    /// The instruction that comes next, or that stopped the thread.
+    pub fn position(&self, code: &Code) -> Position {
+        code.position(self.site())
+    }
+
+    /// The calls that have not returned yet, outermost first.
+    pub fn callers(&self) -> impl DoubleEndedIterator<Item = Site> + ExactSizeIterator {
+        self.callers.iter().map(|frame| Site { function: frame.function, op: frame.at })
+    }
+
+    /// Moves to an instruction of the innermost function, or to a terminator.
+    pub fn jump(&mut self, code: &Code, block: BlockId, index: usize) {
+        let routine = code.routine(self.top.function);
+        let start = routine.block_starts[block.index()] as usize;
+        let before =
+            routine.sources[start..].partition_point(|at| (at.block, at.index as usize) < (block, index));
+        self.top.at = (start + before).min(routine.ops.len() - 1) as u32;
+    }
+
+    /// Where a static variable or one of the innermost function lies, unless it is in a register.
+    pub fn address(&self, code: &Code, var: VarId) -> Option<Pointer> {
+        match code.routine(self.top.function).homes.get(&var) {
+            Some(&Home::Address(register)) => Some(decode(self.top.registers[register as usize])),
+            _ => code.address(var),
+        }
+    }
+
+    /// The value of a static scalar or of one of the innermost function, if it has one. A variable
+    /// in a register always has.
+    pub fn value(&self, code: &Code, memory: &Memory, var: VarId) -> Option<Value> {
+        let ty = code.program()[var].ty.scalar()?;
+        match code.routine(self.top.function).homes.get(&var) {
+            Some(&Home::Value(register)) => Some(from_register(self.top.registers[register as usize], ty)),
+            _ => memory.peek(self.address(code, var)?, ty),
+        }
+    }
+
+    /// Assigns a static scalar or one of the innermost function.
+    pub fn set(&mut self, code: &Code, memory: &mut Memory, var: VarId, value: Value) -> Result<(), Stop> {
+        if let Some(&Home::Value(register)) = code.routine(self.top.function).homes.get(&var) {
+            self.top.registers[register as usize] = to_register(value)?;
+            return Ok(());
+        }
+        let (at, ty) =
+            self.address(code, var).zip(code.program()[var].ty.scalar()).ok_or(Trap::NotModelled)?;
+        memory.store(at, ty, value)
+    }
+
+    /// The variables as the innermost function sees them, for [`evaluate`]. No host sees its reads.
+    pub fn view<'a>(&'a self, code: &'a Code, memory: &'a Memory) -> impl Store<Error = Stop> + 'a {
+        View { thread: self, code, memory }
+    }
+
+    /// Does an operation that [`execute`] left to the thread.
+    pub(super) fn perform<H: Host>(
+        &mut self,
+        op: Op,
+        code: &Code,
+        memory: &mut Memory,
+        host: &mut H,
+        fuel: &mut i64,
+    ) -> Result<Progress, Stop> {
+        match op {
+            Op::Marker(marker, _) => {
+                if H::WATCHES {
+                    host.marker(marker, self, code, memory)?;
+                }
+                self.reduce(marker, code, memory, host)?;
+            }
+            Op::Declare(var) => {
+                let size = self.measure(var, code, memory)?;
+                if let Some(Pointer { object, .. }) = self.address(code, var) {
+                    memory.renew(object, size, Origin::Variable(var), false)?;
+                    host.created(object);
+                }
+                *fuel -= 10;
+            }
+            Op::Call(call) => {
+                return self.call(
+                    &code.routine(self.top.function).calls[call as usize],
+                    code,
+                    memory,
+                    host,
+                    fuel,
+                );
+            }
+            Op::Return(result) => {
+                let result = result.map(|(register, ty)| self.top.read(register, ty));
+                let Some(caller) = self.callers.pop() else {
+                    return Ok(Progress::Returned(result.map(|(value, _)| value)));
+                };
+                let ended = std::mem::replace(&mut self.top, caller);
+                self.registers -= ended.registers.len();
+                ended.owned.iter().rev().for_each(|&object| memory.release(object));
+                let routine = code.routine(self.top.function);
+                if let Op::Call(call) = routine.ops[self.top.at as usize] {
+                    self.top.keep(&routine.calls[call as usize], result)?;
+                }
+            }
+            _ => {}
+        }
+        self.top.at += 1;
+        Ok(Progress::Ran)
+    }
+
+    fn call<H: Host>(
+        &mut self,
+        site: &CallSite,
+        code: &Code,
+        memory: &mut Memory,
+        host: &mut H,
+        fuel: &mut i64,
+    ) -> Result<Progress, Stop> {
+        let id = code.function_in(self.top.registers[site.callee as usize]).ok_or(Trap::NotModelled)?;
+        let (program, function) = (code.program(), &code.program()[id]);
+        let arguments: SmallVec<[_; 8]> =
+            site.arguments.iter().map(|&(from, ty)| self.top.read(from, ty)).collect();
+        if function.body.is_some() {
+            let converted = arguments.iter().zip(&function.parameters).map(|(&(value, from), &parameter)| {
+                convert(value, from, program[parameter].ty.scalar().unwrap_or(from))
+            });
+            let arguments = converted.collect::<Result<SmallVec<[_; 8]>, _>>()?;
+            let frame = Frame::new(code, id);
+            self.registers += frame.registers.len();
+            *fuel -= 20 + frame.registers.len() as i64 / 8;
+            if self.registers > MOST_REGISTERS || self.callers.len() >= MOST_FRAMES {
+                return Err(Stop::OutOfMemory);
+            }
+            self.callers.push(std::mem::replace(&mut self.top, frame));
+            self.enter(code, memory, host, &arguments)?;
+            return Ok(Progress::Ran);
+        }
+        let (name, result) = (function.name.as_str(), function.result.scalar());
+        let call = Call { function: id, name, arguments: &arguments, result, site: self.site() };
+        *fuel -= super::library::cost(&call);
+        let value = match host.call(&call, memory)? {
+            Reply::Blocked => return Ok(Progress::Blocked),
+            Reply::Done => Value::Int(0),
+            Reply::Value(value) => value,
+        };
+        let ty = match value {
+            Value::Int(_) => Scalar::LONG,
+            Value::Float(_) => Scalar::Double,
+            Value::Pointer(Pointer { object, .. }) => {
+                if name.ends_with("alloca") && memory.origin(object) == Origin::Stack {
+                    self.top.owned.push(object);
+                }
+                Scalar::Pointer
+            }
+        };
+        self.top.keep(site, Some((value, ty)))?;
+        self.top.at += 1;
+        Ok(Progress::Ran)
+    }
+
+    /// Gives a new innermost frame its objects and its arguments.
+    fn enter(
+        &mut self,
+        code: &Code,
+        memory: &mut Memory,
+        host: &mut impl Host,
+        arguments: &[Value],
+    ) -> Result<(), Stop> {
+        let (program, routine) = (code.program(), code.routine(self.top.function));
+        let parameters = &program[self.top.function].parameters;
+        if arguments.len() != parameters.len() {
+            return Err(Trap::NotModelled.into());
+        }
+        for &var in &routine.objects {
+            let ty = &program[var].ty;
+            let unstated = matches!(ty, Type::Array { extent: None, .. }).then_some(Memory::UNBOUNDED);
+            let at =
+                memory.allocate(ty.size(program).or(unstated).unwrap_or(0), Origin::Variable(var), false)?;
+            host.created(at.object);
+            self.top.owned.push(at.object);
+            if let Home::Address(register) = routine.homes[&var] {
+                self.top.registers[register as usize] = to_register(Value::Pointer(at))?;
+            }
+        }
+        for (&var, &value) in parameters.iter().zip(arguments) {
+            match (routine.homes.get(&var), &program[var].ty) {
+                (Some(&Home::Address(register)), Type::Array { .. }) => {
+                    self.top.registers[register as usize] = to_register(value)?;
+                }
+                _ => self.set(code, memory, var, value)?,
+            }
+        }
+        parameters.iter().try_for_each(|&var| self.measure(var, code, memory).map(drop))
+    }
+
+    /// The size of a variable, all of whose extents must be defined and not negative.
+    fn measure(&self, var: VarId, code: &Code, memory: &Memory) -> Result<u64, Stop> {
+        let (variable, mut view) = (&code.program()[var], self.view(code, memory));
+        let mut extents: SmallVec<[&Expr; 4]> = variable.declared_extent.iter().collect();
+        variable.ty.for_each_extent(&mut |extent| extents.push(extent));
+        for extent in extents {
+            if evaluate(extent, &mut view)?.to_integer(extent.ty).is_none_or(|count| count < 0) {
+                return Err(Trap::NegativeExtent.into());
+            }
+        }
+        Ok(size_of(code.program(), &variable.ty, &mut view)?.unwrap_or(Memory::UNBOUNDED))
+    }
+}
+
+impl Frame {
+    fn new(code: &Code, function: FunctionId) -> Frame {
+        let registers = code.routine(function).registers.clone();
+        Frame { function, at: 0, registers, owned: Vec::new(), saved: Vec::new() }
+    }
+
+    fn read(&self, register: u32, ty: Scalar) -> (Value, Scalar) {
+        (from_register(self.registers[register as usize], ty), ty)
+    }
+
+    fn keep(&mut self, call: &CallSite, result: Option<(Value, Scalar)>) -> Result<(), Stop> {
+        if let Some((register, to)) = call.result {
+            let (value, from) = result.ok_or(Stop::Uninitialised)?;
+            self.registers[register as usize] = to_register(convert(value, from, to)?)?;
+        }
+        Ok(())
+    }
+}
+
+fn convert(value: Value, from: Scalar, to: Scalar) -> Result<Value, Trap> {
+    if from == to { Ok(value) } else { ops::cast(value, from, to).map_err(|_| Trap::NotModelled) }
+}
+
+struct View<'a, 'p> {
+    thread: &'a Thread,
+    code: &'a Code<'p>,
+    memory: &'a Memory,
+}
+
+impl Store for View<'_, '_> {
+    type Error = Stop;
+
+    fn load(&mut self, place: &Place, subscripts: &[i64], ty: Scalar) -> Result<Value, Stop> {
+        if let Some(var) = place.as_var() {
+            return self.thread.value(self.code, self.memory, var).ok_or(Stop::Uninitialised);
+        }
+        let at = locate(self.code.program(), place, subscripts, self)?;
+        self.memory.check(at, ty.size())?;
+        self.memory.peek(at, ty).ok_or(Stop::Uninitialised)
+    }
+
+    fn variable(&mut self, var: VarId) -> Result<Pointer, Stop> {
+        Ok(self.thread.address(self.code, var).ok_or(Trap::NotModelled)?)
+    }
+
+    fn pointer(&mut self, expr: &Expr) -> Result<Value, Stop> {
+        match &expr.kind {
+            ExprKind::Address(place) => address(self.code.program(), place, self).map(Value::Pointer),
+            _ => Ok(Value::Pointer(self.code.literal(expr).ok_or(Trap::NotModelled)?)),
+        }
+    }
+}

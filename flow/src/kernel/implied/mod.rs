@@ -1,0 +1,26 @@
+//! Spells out the loops that a program only implies: a function's last call of itself, and the
+//! `memset` or `memcpy` of whole cells.
+//!
+//! The result does what the source does wherever that is defined, and traps wherever the source
+//! does, but for signed overflow. Whatever does not plainly fit is left as it is.
+
+mod bytes;
+mod tail_calls;
+
+use presv_ir::{FunctionId, Program};
+
+/// The program with the implied loops of `root` and its callees spelled out, if there are any.
+pub fn spell_out_loops(source: &Program, root: FunctionId) -> Option<Program> {
+    let names = |caller: FunctionId| source[caller].body.iter().flat_map(|body| body.named_functions());
+    let mut recursive = source.reachable_from([root]);
+    recursive.retain(|&function| names(function).any(|callee| callee == function));
+    if recursive.is_empty() && !names(root).any(|callee| bytes::is_block_operation(&source[callee])) {
+        return None;
+    }
+    let mut program = source.clone();
+    let mut changed = bytes::into_loops(&mut program, root);
+    for function in recursive {
+        changed |= tail_calls::into_jumps(&mut program, function).is_some();
+    }
+    changed.then_some(program)
+}

@@ -1,0 +1,164 @@
+//! Splits each variable into plain arrays: one for each arithmetic leaf that it holds or reaches.
+//!
+//! Subscripts and pointers on the way to a leaf become its dimensions, so `p[i].row[j]` is cell
+//! `[i][j]` of `p.row`. A variable with no struct in it keeps its id.
+
+use presv_ir::{Expr, Program, Scalar, Storage, StructId, Type, VarId, Variable};
+use rustc_hash::FxHashMap;
+
+/// A struct with more leaves than this has no model.
+const MOST_PARTS: usize = 1024;
+
+#[derive(Debug, Default)]
+pub(super) struct Layout {
+    roots: FxHashMap<VarId, Root>,
+    /// How many variables there were before splitting; later ones are their own only part.
+    sources: usize,
+}
+
+#[derive(Debug)]
+struct Root {
+    /// The type with every pointer that is followed turned into an array.
+    shape: Type,
+    parts: Vec<Part>,
+}
+
+#[derive(Debug)]
+struct Part {
+    fields: Vec<u32>,
+    var: VarId,
+    has_row_pointers: bool,
+}
+
+struct Leaf {
+    name: String,
+    fields: Vec<u32>,
+    extents: Vec<Option<Box<Expr>>>,
+    scalar: Scalar,
+    has_row_pointers: bool,
+}
+
+impl Layout {
+    /// Splits all variables. Pointers are followed only from `parameters` and static variables:
+    /// a local pointer is a position in one of those, not storage.
+    pub(super) fn new(program: &mut Program, parameters: &[VarId]) -> Layout {
+        let mut layout = Layout { roots: FxHashMap::default(), sources: program.variables.len() };
+        for var in program.var_ids() {
+            let source = program[var].clone();
+            let is_input = source.is_static() || parameters.contains(&var);
+            let shape = match &source.ty {
+                Type::Pointer(_) if !is_input => continue,
+                Type::Pointer(element) => Type::Array {
+                    element: element.clone(),
+                    extent: source.declared_extent.clone().map(Box::new),
+                },
+                other => other.clone(),
+            };
+            let mut search =
+                Search { program, follow_pointers: is_input, enclosing: Vec::new(), leaves: Vec::new() };
+            let (fields, extents) = Default::default();
+            let start = Leaf {
+                name: source.name.clone(),
+                fields,
+                extents,
+                scalar: Scalar::INT,
+                has_row_pointers: false,
+            };
+            search.descend(&shape, start);
+            let leaves = search.leaves;
+            if !leaves.is_empty() && leaves.len() <= MOST_PARTS {
+                let parts = leaves.into_iter().map(|leaf| leaf.into_part(program, var, &source)).collect();
+                layout.roots.insert(var, Root { shape, parts });
+            }
+        }
+        layout
+    }
+
+    pub(super) fn parts(&self, var: VarId) -> Vec<VarId> {
+        match self.roots.get(&var) {
+            Some(root) => root.parts.iter().map(|part| part.var).collect(),
+            None if var.index() >= self.sources => vec![var],
+            None => Vec::new(),
+        }
+    }
+
+    /// The type of what a variable holds or, for a pointer, of the array that it points into.
+    pub(super) fn shape(&self, var: VarId) -> Option<&Type> {
+        self.roots.get(&var).map(|root| &root.shape)
+    }
+
+    /// The array that holds the leaf reached through these fields.
+    pub(super) fn part(&self, var: VarId, fields: &[u32]) -> Option<VarId> {
+        self.roots.get(&var)?.parts.iter().find(|part| part.fields == fields).map(|part| part.var)
+    }
+
+    pub(super) fn has_row_pointers(&self, var: VarId) -> bool {
+        self.roots.values().flat_map(|root| &root.parts).any(|part| part.var == var && part.has_row_pointers)
+    }
+}
+
+impl Leaf {
+    fn into_part(self, program: &mut Program, root: VarId, source: &Variable) -> Part {
+        let wrap = |element, extent| Type::Array { element: Box::new(element), extent };
+        let ty = self.extents.into_iter().rev().fold(Type::Scalar(self.scalar), wrap);
+        let mut variable = Variable::new(self.name, ty, source.storage, source.span);
+        let var = if self.fields.is_empty() {
+            // A constant pointer does not make its cells constant, and its initialiser is not theirs.
+            if !matches!(source.ty.innermost(), Type::Pointer(_)) {
+                variable.constant = source.constant;
+                variable.initialiser.clone_from(&source.initialiser);
+            }
+            program[root] = variable;
+            root
+        } else {
+            if source.storage == Storage::Temporary {
+                variable.storage = Storage::Local;
+            }
+            program.add_variable(variable)
+        };
+        Part { fields: self.fields, var, has_row_pointers: self.has_row_pointers }
+    }
+
+    fn fork(&self) -> Leaf {
+        Leaf { name: self.name.clone(), fields: self.fields.clone(), extents: self.extents.clone(), ..*self }
+    }
+}
+
+struct Search<'a> {
+    program: &'a Program,
+    follow_pointers: bool,
+    enclosing: Vec<StructId>,
+    leaves: Vec<Leaf>,
+}
+
+impl Search<'_> {
+    fn descend(&mut self, ty: &Type, mut leaf: Leaf) {
+        const DEEPEST_STRUCT: usize = 6;
+        match ty {
+            _ if self.leaves.len() > MOST_PARTS => {}
+            Type::Scalar(scalar) => self.leaves.push(Leaf { scalar: *scalar, ..leaf }),
+            Type::Array { element, extent } => {
+                leaf.extents.push(extent.clone());
+                self.descend(element, leaf);
+            }
+            Type::Pointer(element) if self.follow_pointers => {
+                leaf.extents.push(None);
+                self.descend(element, Leaf { has_row_pointers: true, ..leaf });
+            }
+            // The fields of a union overlap, and a linked structure has no end.
+            Type::Struct(id) if !self.enclosing.contains(id) && self.enclosing.len() < DEEPEST_STRUCT => {
+                let definition = &self.program.structs[id.index()];
+                self.enclosing.push(*id);
+                for (position, field) in definition.fields.iter().enumerate().filter(|_| !definition.is_union)
+                {
+                    let mut inner = leaf.fork();
+                    inner.name = format!("{}.{}", leaf.name, field.name);
+                    inner.fields.push(position as u32);
+                    self.descend(&field.ty, inner);
+                }
+                self.enclosing.pop();
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Recovers affine loop nests from the blocks.
+//!
+//! The blocks are run once with symbols for the integers, so the spelling of a loop does not matter.
+//! An integer variable whose values the parameters and the counters do not fix is data, like a float.
+//!
+//! The [`Nest`] does what the kernel does, given that its [`Check`]s hold. Code that has no such
+//! tree gives [`NotAffine`], never an approximation.
+
+mod branches;
+mod evaluate;
+mod flow;
+mod formula;
+mod inline;
+mod loops;
+mod regions;
+mod tree;
+mod walk;
+
+pub use formula::{Access, Formula, Operator, Store};
+pub use regions::affine_regions;
+pub use tree::{Branch, Check, CheckKind, Claim, Frame, Loop, Nest, Node, Site, Statement, Unit};
+
+use presv_ir::{Expr, Span, VarId};
+
+use crate::kernel::Kernel;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Scalars whose last values matter. A statement at each return stores a tracked one that the
+    /// kernel assigns.
+    pub observed: Vec<VarId>,
+    /// Conditions at entry, to be given back as [`Nest::assumptions`].
+    pub assumptions: Vec<Expr>,
+    /// Record a [`CheckKind::Overflow`] for each signed operation on tracked values.
+    pub overflow: bool,
+    /// Move the value of a short-lived scalar into the statements that read it.
+    pub inline_temporaries: bool,
+}
+
+/// Code that keeps a kernel from having a loop tree.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{what} is not affine")]
+pub struct NotAffine {
+    pub span: Span,
+    /// A noun phrase.
+    pub what: &'static str,
+}
+
+/// The loop tree of a whole kernel.
+pub fn recover(kernel: &Kernel, options: &Options) -> Result<Nest, NotAffine> {
+    let body = flow::without_constant_branches(kernel.body());
+    let flow = flow::Flow::new(kernel, &body, &options.observed);
+    let mut nest = walk::recover(&flow, options, flow::Point::start(presv_ir::Body::ENTRY), None)?;
+    if options.inline_temporaries {
+        inline::temporaries(&mut nest.body, kernel.program(), &options.observed);
+    }
+    let mut count = 0;
+    for node in &mut nest.body {
+        node.walk_mut(&mut |node| {
+            if let Node::Statement(statement) = node {
+                (statement.id, count) = (count, count + 1);
+            }
+        });
+    }
+    Ok(nest)
+}

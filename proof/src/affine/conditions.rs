@@ -1,0 +1,164 @@
+//! What must hold for the trees to be exact, and for the transformed side to have no new trap.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+
+use presv_flow::nest::{Access, CheckKind, Node, Store};
+use presv_ir::{Side, VarId};
+use presv_logic::affine::{Cond, Term};
+use presv_logic::sets::Polyhedron;
+
+use super::judge::in_bounds;
+use super::spots::{at_cell, counters};
+use super::{Checked, Failure, Fault, Judge, Spot, Stop, Touch};
+
+/// Proves the checks of one side's tree whose kinds are `wanted`.
+pub(super) fn checks(judge: &Judge<'_>, side: Side, wanted: impl Fn(CheckKind) -> bool) -> Checked {
+    let nest = judge.sides.nests.of(side);
+    for spot in Spot::list(nest, side, |node| matches!(node, Node::Check(check) if wanted(check.kind))) {
+        let Node::Check(check) = spot.site.node else { continue };
+        let claim = match check.kind {
+            CheckKind::Exact | CheckKind::Assumed => "no index wraps, and each counter meets its bound",
+            CheckKind::Overflow => "no index overflows",
+            CheckKind::Extent => "no extent is negative",
+        };
+        judge.require_at(&check.holds, &spot, (claim, side, check.span), || {
+            Fault::Check(side, check.kind, check.span)
+        })?;
+    }
+    Ok(())
+}
+
+/// The transformed side's arrays whose extents are their partners', or are not stated.
+///
+/// Arrays that start or end equal must have rows of the same length, or cells would not correspond.
+pub(super) fn same_extents(judge: &Judge<'_>) -> Checked<BTreeSet<Store>> {
+    let (sides, mut same) = (judge.sides, BTreeSet::new());
+    let extents = |side, var: VarId| {
+        let outer = sides.nests.of(side).extents.iter().find(|(other, _)| *other == var);
+        outer.map(|(_, extents)| &extents[..]).or(sides
+            .stores
+            .of(side)
+            .get(&Store::Var(var))
+            .map(|access| &access.extents[..]))
+    };
+    let compare = |var: VarId, own: &Option<Term>, other: &Option<Term>| match (own, other) {
+        (None, _) => Ok(()),
+        (Some(own), Some(other)) if !own.has(&mut is_counter) && !other.has(&mut is_counter) => {
+            let subject =
+                ("the extents agree", Side::Transformed, sides.program(Side::Transformed)[var].span);
+            judge.require(&Cond::equal(own, other), &[&judge.known], subject, || Fault::Extents(var))
+        }
+        _ => Err(Stop::Failed(Box::new(Failure { fault: Fault::Extents(var), regions: Vec::new() }))),
+    };
+    for pair in sides.problem.inputs.iter().chain(&sides.problem.outputs) {
+        let (Some(own), Some(other)) =
+            (extents(Side::Transformed, pair.transformed), extents(Side::Original, pair.original))
+        else {
+            continue;
+        };
+        own.iter().zip(other).skip(1).try_for_each(|(own, other)| compare(pair.transformed, own, other))?;
+    }
+    for var in sides.kernel(Side::Transformed).variables() {
+        let Some(Store::Var(partner)) = sides.partner(Store::Var(var)) else { continue };
+        let (Some(own), Some(other)) = (extents(Side::Transformed, var), extents(Side::Original, partner))
+        else {
+            continue;
+        };
+        match own.iter().zip(other).try_for_each(|(own, other)| compare(var, own, other)) {
+            Ok(()) if own.len() == other.len() && is_everywhere_alike(judge, var, partner) => {
+                _ = same.insert(Store::Var(var))
+            }
+            Ok(()) | Err(Stop::Failed(_)) => {}
+            Err(stop) => return Err(stop),
+        }
+    }
+    Ok(same)
+}
+
+/// Proves the transformed side's accesses to the `wanted` stores in bounds.
+pub(super) fn bounds(judge: &Judge<'_>, wanted: impl Fn(Store) -> bool) -> Checked {
+    let sides = judge.sides;
+    if !sides.stores.transformed.values().any(|access| wanted(access.store) && !access.subscripts.is_empty())
+    {
+        return Ok(());
+    }
+    let mut used = BTreeMap::new();
+    for (spot, _) in Spot::statements(&sides.nests.transformed, Side::Transformed) {
+        for (access, writes) in spot.accesses().into_iter().filter(|(access, _)| wanted(access.store)) {
+            let Store::Var(var) = access.store else { continue };
+            let subject = ("no access is out of bounds", Side::Transformed, access.span);
+            let fault = || Fault::OutOfBounds(Touch::new(&spot, access, writes, None));
+            let lifetimes =
+                sides.nests.transformed.declared_in_loops.get(&var).map_or(0, |&depth| depth as usize);
+            let is_stated = access.extents[lifetimes..].iter().all(Option::is_some);
+            judge.require_at(&in_bounds(access), &spot, subject, fault)?;
+            let is_given = sides.problem.inputs.iter().any(|pair| pair.transformed == var)
+                && !access.subscripts.is_empty();
+            if is_stated && (!is_given || sides.same_extents.contains(&access.store)) {
+                continue;
+            }
+            // Of an array whose extent is not known, the cells that the original uses exist.
+            let partner =
+                sides.partner(access.store).filter(|&partner| sides.start_equal(partner, access.store));
+            let cells = match used.entry(access.store) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    new.insert(partner.map_or(Ok(Vec::new()), |partner| used_cells(judge, partner, access))?)
+                }
+            };
+            for case in
+                judge.solver.cases(&Cond::all([spot.domain().clone(), at_cell(access)]), &[&judge.known])?
+            {
+                judge.require_cover(&case, cells, &[&judge.known], subject, fault)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Cells of a store that the original is sure to use, over the `Cell` unknowns.
+fn used_cells(judge: &Judge<'_>, store: Store, like: &Access) -> Checked<Vec<Polyhedron>> {
+    let mut cells = Vec::new();
+    for (spot, statement) in Spot::statements(&judge.sides.nests.original, Side::Original) {
+        let accesses = statement.reads().into_iter().chain([(&statement.target, statement.guard.is_none())]);
+        for (access, _) in accesses.filter(|&(access, certain)| {
+            certain && access.store == store && access.subscripts.len() == like.subscripts.len()
+        }) {
+            let subject = ("the cells that the original uses", Side::Original, access.span);
+            for case in
+                judge.solver.cases(&Cond::all([spot.domain().clone(), at_cell(access)]), &[&judge.known])?
+            {
+                cells.extend(judge.project(&case, &counters(spot.loops.len()), &[&judge.known], subject)?);
+            }
+        }
+    }
+    Ok(cells)
+}
+
+/// Do all accesses to each of the two see the same extents? Code that the tree holds twice may not.
+fn is_everywhere_alike(judge: &Judge<'_>, own: VarId, partner: VarId) -> bool {
+    let sides = judge.sides;
+    [(Side::Transformed, own), (Side::Original, partner)].into_iter().all(|(side, var)| {
+        let (store, nest, mut is_alike) = (Store::Var(var), sides.nests.of(side), true);
+        let Some(first) = sides.stores.of(side).get(&store).filter(|first| !first.extents.is_empty()) else {
+            return true;
+        };
+        if nest.extents.iter().any(|(outer, _)| *outer == var) {
+            return true;
+        }
+        for node in &nest.body {
+            node.walk(&mut |node| {
+                let Node::Statement(statement) = node else { return };
+                let mut accesses =
+                    statement.reads().into_iter().map(|(access, _)| access).chain([&statement.target]);
+                is_alike &= accesses.all(|access| access.store != store || access.extents == first.extents);
+            });
+        }
+        is_alike
+    })
+}
+
+fn is_counter(atom: &presv_logic::affine::Atom) -> bool {
+    matches!(atom, presv_logic::affine::Atom::Counter(_))
+}

@@ -1,0 +1,236 @@
+//! Puts the rules together. This is the only place that builds a [`Proof`].
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use presv_flow::nest::{CheckKind, Node, Store};
+use presv_ir::{Pair, Side, Span};
+use presv_logic::affine::Atom;
+use presv_logic::sets::{Family, Limit, Solver};
+
+use super::judge::Ledger;
+use super::writers::require_written;
+use super::{
+    Checked, Fault, Judge, Origins, Sides, Spot, Stop, Touch, conditions, dataflow, flat, order, parallel,
+};
+use crate::problem::{Account, Pairing, Problem};
+
+/// The answer to a [`Problem`] is yes. Only the checker builds one.
+#[derive(Debug)]
+pub struct Proof<'a>(&'a Problem, Account);
+
+impl Proof<'_> {
+    pub fn into_account(self) -> Account {
+        self.1
+    }
+
+    /// The account, if it is a proof of this problem and not of another.
+    pub(crate) fn of(self, problem: &Problem) -> Option<Account> {
+        std::ptr::eq(self.0, problem).then_some(self.1)
+    }
+}
+
+/// Two trees that are proved exact, with affine subscripts.
+pub struct Checker<'a> {
+    sides: Sides<'a>,
+    solver: &'a Solver,
+    ledger: Ledger,
+}
+
+/// The two sides agree on one thread.
+pub struct Agreement {
+    /// What each statement stands for, when the transformed side is a reordering.
+    origins: Option<Origins>,
+    independent: BTreeSet<usize>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(problem: &'a Problem, solver: &'a Solver) -> Checked<Checker<'a>> {
+        const MAX_RANK: usize = 8;
+        let (mut sides, ledger) = (Sides::new(problem)?, Ledger::default());
+        // Until its tree is exact, the original's traps are not known.
+        let wary = Judge::new(&sides, solver, &ledger, false);
+        conditions::checks(&wary, Side::Original, |kind| kind == CheckKind::Exact)?;
+        sides.same_extents = conditions::same_extents(&wary)?;
+        for round in 0.. {
+            match flat::split_once(&Judge::new(&sides, solver, &ledger, false))? {
+                changes if changes.is_empty() => break,
+                _ if round == MAX_RANK => return Err(Limit::Size.into()),
+                changes => flat::apply(&mut sides, changes),
+            }
+        }
+        let checker = Checker { sides, solver, ledger };
+        let is_needed = |kind| match kind {
+            CheckKind::Exact | CheckKind::Extent => true,
+            CheckKind::Overflow => problem.rules.strict_overflow,
+            CheckKind::Assumed => false,
+        };
+        conditions::checks(&checker.judge(), Side::Transformed, is_needed)?;
+        Ok(checker)
+    }
+
+    pub fn judge(&self) -> Judge<'_> {
+        Judge::new(&self.sides, self.solver, &self.ledger, true)
+    }
+}
+
+impl<'a> Judge<'a> {
+    /// Checks that the transformed side runs the original's instances, as `origins` claim.
+    pub fn reordering(&self, origins: Origins) -> Checked<Agreement> {
+        self.ledger.attempt(|| {
+            let independent = order::check(self, &origins)?;
+            self.same_beginnings()?;
+            conditions::bounds(self, |store| !self.sides.same_extents.contains(&store))?;
+            Ok(Agreement { origins: Some(origins), independent })
+        })
+    }
+
+    /// Checks that the outputs get the same values, within so many of isl's operations.
+    pub fn same_values(&self, quota: u64) -> Checked<Agreement> {
+        self.ledger.attempt(|| {
+            let ctx = self.solver.isl()?;
+            ctx.set_quota(Some(quota));
+            let outcome = dataflow::check(self);
+            ctx.set_quota(None);
+            outcome?;
+            conditions::bounds(self, |_| true)?;
+            Ok(Agreement { origins: None, independent: BTreeSet::new() })
+        })
+    }
+
+    /// Looks at the transformed side's directives alone, for the sake of their faults.
+    pub fn directives(&self) -> Checked {
+        parallel::check(self, Side::Transformed, &BTreeSet::new()).map(|_| ())
+    }
+
+    /// `problem` is the one being judged. It is passed again so that the proof may outlive the solver.
+    pub fn conclude<'p>(&self, problem: &'p Problem, agreement: Agreement) -> Checked<Proof<'p>> {
+        const ORIGINAL_BUDGET: u64 = 20_000;
+        assert!(std::ptr::eq(problem, self.sides.problem), "a proof is of the problem that was judged");
+        let transformed = parallel::check(self, Side::Transformed, &agreement.independent)?;
+        let original = self.ledger.attempt(|| {
+            self.solver
+                .within_budget(ORIGINAL_BUDGET, || parallel::check(self, Side::Original, &BTreeSet::new()))
+        });
+        let directives = Pair { original: original.unwrap_or_default(), transformed };
+        Ok(Proof(problem, self.account(&agreement, directives)))
+    }
+
+    /// Under a reordering, partners end equal if they start so or if their old content is never seen.
+    fn same_beginnings(&self) -> Checked {
+        let sides = self.sides;
+        let statements = Spot::statements(&sides.nests.original, Side::Original);
+        let writers = || statements.iter().map(|(spot, _)| spot);
+        let equal: BTreeSet<_> = sides
+            .stores
+            .transformed
+            .keys()
+            .filter_map(|&own| sides.partner(own).filter(|&partner| sides.start_equal(partner, own)))
+            .collect();
+        for (reader, statement) in &statements {
+            for (access, _) in
+                statement.reads().into_iter().filter(|(access, _)| !equal.contains(&access.store))
+            {
+                let subject = ("a local is written before it is read", Side::Original, access.span);
+                let fault = || Fault::Unwritten(Touch::new(reader, access, false, Some(Family::Second)));
+                require_written(self, (Some(reader), access), writers(), 0, subject, fault)?;
+            }
+        }
+        for Pair { original, transformed } in sides.outputs() {
+            let are_partners = sides.partner(transformed) == Some(original);
+            let is_written = sides.written.original.contains(&original)
+                || sides.written.transformed.contains(&transformed);
+            if sides.start_equal(original, transformed) && (are_partners || !is_written) {
+                continue;
+            }
+            let last = statements.iter().rfind(|(_, statement)| {
+                statement.target.store == original && statement.target.subscripts.is_empty()
+            });
+            let Some((spot, statement)) = last.filter(|_| are_partners) else {
+                let span = if let Store::Var(var) = original {
+                    sides.program(Side::Original)[var].span
+                } else {
+                    sides.kernel(Side::Original).function().span
+                };
+                return Err(Stop::Scope(
+                    Side::Original,
+                    span,
+                    "this output is not written alike on both sides".into(),
+                ));
+            };
+            let subject = ("an output is written", Side::Original, statement.span);
+            let fault = || {
+                Fault::Unwritten(Touch {
+                    counters: Vec::new(),
+                    ..Touch::new(spot, &statement.target, false, None)
+                })
+            };
+            require_written(self, (None, &statement.target), writers(), 0, subject, fault)?;
+        }
+        Ok(())
+    }
+
+    fn account(&self, agreement: &Agreement, directives: Pair<Vec<Span>>) -> Account {
+        let sides = self.sides;
+        let statements = Side::PAIR.map(|side| Spot::statements(sides.nests.of(side), side));
+        let locate = |side, id: usize| sides.program(side).locate(statements.of(side)[id].1.span);
+        let count =
+            |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
+        let is_size =
+            |&&var: &&_| statements.original.iter().any(|(spot, _)| spot.hull().mentions(&Atom::Param(var)));
+        let sizes = sides
+            .own_parameters
+            .original
+            .iter()
+            .filter(is_size)
+            .map(|&var| &sides.program(Side::Original)[var].name)
+            .join(", ");
+        let sizes = if sizes.is_empty() { sizes } else { format!(", for all {sizes}") };
+        let (originals, copies) = (statements.original.len(), statements.transformed.len());
+
+        let mut account = Account::default();
+        let is_assumed = |node: &Node| matches!(node, Node::Check(check) if check.kind == CheckKind::Assumed);
+        if sides.nests.as_ref().both().iter().any(|nest| !nest.sites(is_assumed).is_empty()) {
+            account.assumptions.push("no index wraps around in a 64-bit product or in a signed `<<`".into());
+        }
+        if let Some(origins) = &agreement.origins {
+            account.lines.push(format!(
+                "each instance of the original's {} runs exactly once, in an order that keeps every dependence{sizes}",
+                count(originals, "statement")
+            ));
+            if copies > originals {
+                account.lines.push(format!("the transformed side holds them in {copies} copies"));
+            }
+            for id in 0..originals {
+                let own = (0..copies).filter(|&copy| {
+                    origins
+                        .get(copy)
+                        .is_some_and(|origins| origins.iter().any(|origin| origin.statement == id))
+                });
+                let code = Pair {
+                    original: vec![locate(Side::Original, id)],
+                    transformed: own.map(|copy| locate(Side::Transformed, copy)).collect(),
+                };
+                account.pairings.push(Pairing {
+                    title: format!("the statement on line {} and its copies", code.original[0].line()),
+                    code,
+                });
+            }
+        } else {
+            account.lines.push(format!("every output gets its value by the same operations from the same inputs, through other storage{sizes}"));
+            let code =
+                Side::PAIR.map(|side| (0..statements.of(side).len()).map(|id| locate(side, id)).collect());
+            account.pairings.push(Pairing { title: "statements that compute the same values".into(), code });
+        }
+        if !directives.transformed.is_empty() {
+            account
+                .lines
+                .push(format!("no race under {}", count(directives.transformed.len(), "parallel directive")));
+        }
+        for (side, spans) in Side::PAIR.zip(directives).both() {
+            account.race_free.extend(spans.into_iter().map(|span| sides.program(side).locate(span)));
+        }
+        account.obligations = self.ledger.obligations(sides);
+        account
+    }
+}

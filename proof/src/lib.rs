@@ -1,0 +1,12 @@
+//! The rules of proof. Only this crate can say that two programs agree or that one has no race.
+//!
+//! It guesses nothing, and Cargo keeps it from seeing the crates that do: a wrong guess fails a rule
+//! and cannot produce a proof.
+
+pub mod affine;
+mod obligation;
+pub mod paths;
+pub mod problem;
+pub mod race;
+
+pub use obligation::{Obligation, ObligationFormat};

@@ -1,0 +1,116 @@
+//! The rules that a survey must pass.
+//!
+//! For each team and each vector loop: accesses that may run together do not conflict, nothing that
+//! a unit leaves in private storage is read, reduction variables are only updated, counters are left
+//! alone, and all threads reach the same barriers. Where the result matters, locked accesses must
+//! also commute, and nothing that counts may be done once by each thread.
+
+mod clauses;
+mod conflicts;
+mod coverage;
+mod dependence;
+mod overlap;
+mod privates;
+mod report;
+mod teams;
+
+use std::collections::BTreeSet;
+
+use presv_ir::{ConstructKind, Explanation, FunctionId, Location, Program};
+use presv_logic::poly::{Solver, Stamp};
+use rustc_hash::FxHashMap;
+
+use super::Promise;
+use super::survey::Survey;
+use crate::problem::{Cause, Rules, Stuck};
+pub use dependence::Dependence;
+pub use overlap::{Together, Witness};
+
+pub struct Checker<'a> {
+    pub program: &'a Program,
+    pub survey: &'a Survey,
+    pub solver: Solver,
+    /// What the answers so far rest on.
+    pub assumptions: BTreeSet<&'static str>,
+    /// Is the rule being applied one about private copies or reductions?
+    pub is_at_copies: bool,
+    promise: Promise,
+    rules: Rules,
+    /// By the stamp of the access.
+    rows: FxHashMap<Stamp, overlap::Rows>,
+    /// The first place where only rounding depends on the schedule. Any other fault comes first.
+    rounding: Option<Stuck>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(program: &'a Program, survey: &'a Survey, promise: Promise, rules: Rules) -> Checker<'a> {
+        let (solver, assumptions) = (Solver::new(rules.deadline), survey.assumptions.clone());
+        Checker {
+            program,
+            survey,
+            solver,
+            assumptions,
+            is_at_copies: false,
+            promise,
+            rules,
+            rows: FxHashMap::default(),
+            rounding: None,
+        }
+    }
+
+    /// Checks every construct of the survey of `function`, except those whose directives are `settled`.
+    pub fn check(&mut self, function: FunctionId, settled: &[Location]) -> Result<(), Stuck> {
+        let (program, survey) = (self.program, self.survey);
+        if let Some(obstacle) = survey.obstacles.first() {
+            let why = Explanation::new(obstacle.what.clone()).label(program.locate(obstacle.span), "here");
+            return Err(Stuck::new(obstacle.cause, why));
+        }
+        if survey.markers_crossed {
+            let why = Explanation::new("a jump into or out of a parallel construct is not modelled");
+            return Err(Stuck::new(
+                Cause::OutOfScope,
+                why.label(program.locate(program[function].span), "in this function"),
+            ));
+        }
+        let mut is_open = vec![false; survey.instances.len()];
+        for (id, instance) in survey.instances.iter().enumerate() {
+            if instance.arguments_overlap || !settled.contains(&program.locate(instance.construct.span)) {
+                is_open[id] = true;
+                instance.context.scopes.iter().for_each(|scope| is_open[scope.instance] = true);
+            }
+        }
+        for (id, instance) in survey.instances.iter().enumerate() {
+            let is_alone = |team: usize| {
+                survey.instances[team].construct.kind == ConstructKind::Parallel { threads: Some(1) }
+            };
+            let team =
+                instance.thread.as_ref().map(|_| id).or_else(|| survey.teams(&instance.context).next_back());
+            if (is_open[id] || team.is_some_and(|team| is_open[team]))
+                && (instance.is_vector() || team.is_some_and(|team| !is_alone(team)))
+            {
+                self.check_instance(id)?;
+            }
+        }
+        self.rounding.take().map_or(Ok(()), Err)
+    }
+
+    fn check_instance(&mut self, id: usize) -> Result<(), Stuck> {
+        let instance = &self.survey.instances[id];
+        let runs_together = instance.thread.is_some() || instance.is_vector();
+        self.check_counters(id)?;
+        if runs_together {
+            self.check_conflicts(id)?;
+            self.check_meetings(id)?;
+            self.check_waiting(id)?;
+        }
+        self.is_at_copies = true;
+        self.check_reductions(id)?;
+        self.check_last_private(id)?;
+        let merges = if runs_together { self.check_privates(id)? } else { Vec::new() };
+        self.is_at_copies = false;
+        if instance.thread.is_some() && self.promise == Promise::SameResult {
+            self.check_repeats(id, &merges)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! Which accesses two threads of a team, or two lanes of a vector loop, may make at the same time.
+//!
+//! All threads pass the same barriers, so two accesses can only meet after the same one.
+
+use std::collections::BTreeSet;
+
+use presv_ir::ConstructKind;
+use presv_logic::poly::{Cond, Poly, Stamp};
+
+use super::{Checker, Together};
+use crate::race::survey::{Access, Phase, Scope, Unit};
+
+impl Checker<'_> {
+    /// `None` when two threads of `team` never make these accesses between the same barriers.
+    pub(super) fn together_in_team(&self, team: usize, a: &Access, b: &Access) -> Option<Together> {
+        let survey = self.survey;
+        let level = survey.teams(&a.context).position(|id| id == team)?;
+        let [first, second] = [a, b].map(|access| self.expanded(&access.context.phases[level], 0));
+        first.intersection(&second).find(|phase| matches!(phase, Phase::After(_)))?;
+
+        let stamp = survey.instances[team].stamp;
+        let work = [a, b].map(|access| survey.work_of(team, &access.context));
+        let [loops_a, loops_b] = [(a, work[0]), (b, work[1])].map(|(access, work)| {
+            let loops = work.map_or(&access.loops, |scope| &survey.instances[scope.instance].loops);
+            loops.iter().copied().filter(|&id| survey.loops[id].stamp > stamp).collect::<Vec<_>>()
+        });
+        let common = loops_a.iter().zip(&loops_b).take_while(|(x, y)| x == y).map(|pair| *pair.0);
+        let in_step = common.take_while(|&id| self.keeps_in_step(team, level, id, a, b)).count();
+        let until = |access: &Access, loops: &[usize]| {
+            let scopes = access.context.scopes.iter().map(|scope| survey.instances[scope.instance].stamp);
+            let apart = loops.get(in_step).map(|&id| survey.loops[id].stamp);
+            scopes.filter(|&entered| entered > stamp).chain(apart).fold(access.stamp, Stamp::min)
+        };
+        let mut together = Together::from(stamp).differing_in(survey.instances[team].thread.clone());
+        if work.iter().flatten().all(|scope| scope.instance != team) {
+            together.sharing.in_step_until = until(a, &loops_a).min(until(b, &loops_b));
+        }
+        let [Some(x), Some(y)] = work else { return Some(together) };
+        if x.instance != y.instance || in_step < loops_a.len() {
+            together.differ.extend(self.dealt_alike(stamp, x, y).map(|iterations| vec![iterations]));
+            return Some(together);
+        }
+        if self.both_copy_last_private(x.instance, a, b) {
+            return None;
+        }
+        match (x.unit.filter(|_| x.unit == y.unit), &survey.instances[x.instance].construct.kind) {
+            (Some(unit), ConstructKind::For { .. }) => {
+                // The counters come first, since the search should split on them before the threads.
+                let threads = std::mem::take(&mut together.differ);
+                together = together.differing_in(self.positions(&survey.units[unit]));
+                together.differ.extend(threads);
+                Some(together)
+            }
+            (Some(_), _) => None,
+            (None, _) => Some(together),
+        }
+    }
+
+    /// `None` when two iterations of a `simd` or `ivdep` loop never make these accesses together.
+    pub(super) fn together_in_vector(&self, id: usize, a: &Access, b: &Access) -> Option<Together> {
+        let (survey, instance) = (self.survey, &self.survey.instances[id]);
+        let unit = survey.units.iter().find(|unit| unit.instance == id)?;
+        let in_loop = |access: &Access| {
+            access.context.scope_of(id).is_some_and(|scope| scope.unit.is_some())
+                || unit.loops.first().is_some_and(|outermost| access.loops.contains(outermost))
+        };
+        let is_renamed = |access: &Access| {
+            let is_scalar = access.named.is_some_and(|var| self.program[var].ty.scalar().is_some());
+            instance.construct.kind == ConstructKind::Ivdep && is_scalar
+        };
+        if !in_loop(a) || !in_loop(b) || (is_renamed(a) && is_renamed(b)) {
+            return None;
+        }
+        let mut together = Together::from(instance.stamp);
+        let units = [a, b].map(|access| access.context.scope_of(id).and_then(|scope| scope.unit));
+        // The counter of a loop that a team also shares out is older than the vector construct.
+        let is_counter =
+            |access: &Access| unit.counters.iter().any(|counter| counter.0 == access.address.object);
+        if is_counter(a) && is_counter(b) {
+            return None;
+        }
+        if units.iter().all(Option::is_some) {
+            together = together.differing_in(self.positions(unit));
+            if let (ConstructKind::Simd { safelen: Some(width) }, [only]) =
+                (&instance.construct.kind, &unit.loops[..])
+            {
+                let most = i128::from(*width) - 1;
+                together.lead = Some((survey.loops[*only].iteration.clone(), -most, Some(most)));
+            }
+        }
+        Some(together)
+    }
+
+    /// Terms of which one differs between any two iterations.
+    pub(super) fn positions(&self, unit: &Unit) -> Vec<Poly> {
+        if unit.counters.len() >= unit.loops.len() && !unit.counters.is_empty() {
+            return unit.counters.iter().map(|counter| counter.1.clone()).collect();
+        }
+        unit.loops.iter().map(|&id| self.survey.loops[id].position.clone()).collect()
+    }
+
+    /// The unit of `owner`, a team or a vector loop, that an access is in.
+    pub(super) fn work_of(&self, owner: usize, access: &Access) -> Option<Scope> {
+        if self.survey.instances[owner].is_vector() {
+            access.context.scope_of(owner)
+        } else {
+            self.survey.work_of(owner, &access.context)
+        }
+    }
+
+    /// Are the two constructs one, or parts of one directive such as `for simd`?
+    pub(super) fn is_same_directive(&self, x: usize, y: usize) -> bool {
+        let [x, y] = [x, y].map(|id| &self.survey.instances[id]);
+        x.construct.span == y.construct.span && x.loops == y.loops
+    }
+
+    /// The numbers of the iterations, if two loops of a team that started at `stamp` have one static
+    /// schedule and one range. OpenMP then gives iterations of the same number to the same thread.
+    fn dealt_alike(&self, stamp: Stamp, x: Scope, y: Scope) -> Option<(Poly, Poly)> {
+        let survey = self.survey;
+        let dealing = |scope: Scope| {
+            let unit = &survey.units[scope.unit?];
+            let (ConstructKind::For { schedule: Some(schedule), .. }, &[only]) =
+                (&survey.instances[scope.instance].construct.kind, &unit.loops[..])
+            else {
+                return None;
+            };
+            let is_fixed = schedule
+                .strip_prefix("static")?
+                .chars()
+                .all(|letter| letter.is_ascii_digit() || ", ".contains(letter));
+            let is_simd =
+                survey.units.iter().any(|other| other.loops == unit.loops && other.instance != unit.instance);
+            let found = &survey.loops[only];
+            let ((start, step), counter) = (found.progress.clone()?, found.position.as_atom()?);
+            let [Cond::NotNegative(slack)] = &unit.entered_if[..] else { return None };
+            let room = slack.substituted(&mut |atom| (atom == counter).then(|| start.clone()))?;
+            let is_plain = slack.is_linear() && slack.coefficient(&[counter]) == -step.signum();
+            (is_fixed && !is_simd && is_plain && survey.symbols.born(&room) < stamp)
+                .then(|| ((schedule, room, step.abs()), found.iteration.clone()))
+        };
+        let (first, second) = (dealing(x)?, dealing(y)?);
+        (first.0 == second.0).then_some((first.1, second.1))
+    }
+
+    /// Inside the construct only the copying in and out names the original, and OpenMP orders those.
+    fn both_copy_last_private(&self, work: usize, a: &Access, b: &Access) -> bool {
+        let parts = a.context.scopes.iter().filter(|scope| self.is_same_directive(scope.instance, work));
+        let mut pairs = parts.flat_map(|scope| &self.survey.instances[scope.instance].construct.last_private);
+        let outside_units =
+            |access: &Access| access.context.scope_of(work).is_some_and(|scope| scope.unit.is_none());
+        a.named == b.named
+            && outside_units(a)
+            && outside_units(b)
+            && pairs.any(|pair| Some(pair.1) == a.named)
+    }
+
+    /// Given one pass through the loop, must threads that meet at `a` and `b` be in one iteration?
+    fn keeps_in_step(&self, team: usize, level: usize, id: usize, a: &Access, b: &Access) -> bool {
+        let found = &self.survey.loops[id];
+        if self.survey.teams(&found.context).next_back() != Some(team) {
+            return false;
+        }
+        let [first, second, last] = [&a.context.phases[level], &b.context.phases[level], &found.last_phases]
+            .map(|phases| self.expanded(phases, found.stamp));
+        let runs_into = |earlier: &BTreeSet<Phase>, later: &BTreeSet<Phase>| {
+            later.contains(&Phase::Iteration(id)) && !earlier.is_disjoint(&last)
+        };
+        !runs_into(&first, &second) && !runs_into(&second, &first)
+    }
+
+    /// Adds what may come before the iterations of the loops younger than `stamp`.
+    fn expanded(&self, phases: &BTreeSet<Phase>, stamp: Stamp) -> BTreeSet<Phase> {
+        let (mut all, mut pending) = (BTreeSet::new(), Vec::from_iter(phases));
+        while let Some(&phase) = pending.pop() {
+            if let (true, Phase::Iteration(id)) = (all.insert(phase), phase)
+                && self.survey.loops[id].stamp > stamp
+            {
+                let found = &self.survey.loops[id];
+                pending.extend(found.context.phases.last().into_iter().flatten().chain(&found.last_phases));
+            }
+        }
+        all
+    }
+}

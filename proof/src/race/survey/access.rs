@@ -1,0 +1,386 @@
+//! Loads and stores: finding the address, listing the access, and remembering the value.
+
+use presv_ir::{Base, Expr, ExprKind, Place, Scalar, Span, Step, Storage, Type, VarId};
+use presv_logic::poly::{Operator, Poly, Stamp};
+use rustc_hash::FxHashMap;
+
+use super::effects::{Effects, may_share_storage};
+use super::eval::NO_OVERLAP;
+use super::memory::{Address, ObjectId, ObjectKind, Subscript, Value};
+use super::state::{Cell, State};
+use super::walk::Walker;
+use super::{Access, Context};
+
+const NO_WRAPPING: &str = "a subscript of a 64-bit unsigned type does not wrap around";
+
+/// The size of the widest scalar.
+const WIDEST: i128 = 16;
+
+impl Walker<'_> {
+    /// The object that a name stands for in the innermost frame.
+    pub fn object_of(&mut self, var: VarId) -> ObjectId {
+        let is_static = self.catalogue.program[var].is_static();
+        let innermost = self.frames.len() - 1;
+        let frame = &mut self.frames[innermost];
+        let (names, born) = if is_static { (&mut self.statics, 0) } else { (&mut frame.objects, frame.born) };
+        let new = || self.survey.objects.add(ObjectKind::Variable(var), born, self.catalogue.is_exposed(var));
+        *names.entry(var).or_insert_with(new)
+    }
+
+    pub fn locate(&mut self, state: &mut State, place: &Place) -> Address {
+        let program = self.catalogue.program;
+        let (mut address, mut ty) = match &place.base {
+            Base::Var(var) => (Address::at(self.object_of(*var), Poly::default(), None), &program[*var].ty),
+            Base::Pointee { pointer, element } => {
+                let pointer = self.eval(state, pointer);
+                (self.behind(&pointer), &**element)
+            }
+        };
+        for (position, step) in place.path.iter().enumerate() {
+            let advance = match (step, ty) {
+                (Step::Index(subscript), _) => {
+                    let mut extent = None;
+                    if let (Type::Array { element, extent: length }, true) =
+                        (ty, position > 0 || place.root().is_some())
+                    {
+                        // A struct may end in an array that is longer than it is declared.
+                        let ends_struct = |length: &Expr| {
+                            matches!(place.path[position - 1], Step::Field(_))
+                                && length.as_integer().is_some_and(|n| n <= 1)
+                        };
+                        let length = length.as_deref().filter(|length| position > 0 && !ends_struct(length));
+                        (ty, extent) = (element, length.map(|length| self.extent(state, length)));
+                    }
+                    let index = self.number(state, subscript);
+                    let index = self.unwrapped(state, index);
+                    let stride = self.size_of(state, ty);
+                    let advance = index.times(&stride);
+                    address.subscripts.push(Subscript { index, stride, extent });
+                    advance
+                }
+                (Step::Field(field), Type::Struct(id)) if program.structs[id.index()].size.is_some() => {
+                    program.structs[id.index()].fields.get(*field as usize).map(|field| {
+                        ty = &field.ty;
+                        address.base = &address.base + i128::from(field.offset);
+                        i128::from(field.offset).into()
+                    })
+                }
+                (Step::Field(_), _) => None,
+            };
+            match advance.map(|advance| &address.offset + &advance).filter(|offset| !offset.is_large()) {
+                Some(offset) => address.offset = offset,
+                None => {
+                    address = Address::at(
+                        address.object,
+                        self.survey.symbols.fresh(None, Vec::new(), true).into(),
+                        None,
+                    )
+                }
+            }
+        }
+        address
+    }
+
+    /// All of the object that a pointer points into.
+    pub fn behind(&mut self, pointer: &Value) -> Address {
+        match pointer {
+            Value::Pointer(object, offset) => Address::at(*object, offset.clone(), None),
+            Value::Number(_) => {
+                let anywhere = self.unknown(Scalar::Pointer, Vec::new(), true);
+                self.behind(&anywhere)
+            }
+        }
+    }
+
+    /// Addresses wrap as 64-bit unsigned values do, and no object is long enough for that to show.
+    pub fn unwrapped(&mut self, state: &State, index: Poly) -> Poly {
+        match self.survey.symbols.unwrapped(&index) {
+            Some((exact, (low, high))) if high - low >= u64::MAX.into() => {
+                let (least, most) = self.survey.symbols.interval(&exact);
+                if most.saturating_sub(least) > high - low && self.is_watching(state) {
+                    self.survey.assumptions.insert(NO_WRAPPING);
+                }
+                exact
+            }
+            _ => index,
+        }
+    }
+
+    pub fn load(&mut self, state: &mut State, place: &Place, ty: Scalar) -> Value {
+        let address = Address { size: Some(i128::from(ty.size()).into()), ..self.locate(state, place) };
+        let listed = self.list(state, &address, Some(ty), false, Some(place), place.span);
+        let key = self.cell_key(&address, ty);
+        if let Some(cell) = key.and_then(|key| state.cells.get(&key)).filter(|cell| cell.ty == ty) {
+            return cell.value.clone();
+        }
+        let (object, objects) = (address.object, &self.survey.objects);
+        let from = Value::Pointer(object, address.offset.clone()).atoms(objects);
+        let since = self.epoch(&state.context, &self.loops).filter(|&since| {
+            listed.is_some()
+                && objects[object].born < since
+                && from.iter().all(|&atom| self.survey.symbols[atom].born < since)
+        });
+        let value = if let Some(pointer) = self.pointer_in_inputs(&address, ty) {
+            pointer
+        } else if let Some(since) =
+            since.filter(|_| self.lessons.steady_loads.get(&(place as *const Place)) == Some(&true))
+        {
+            let operator = Operator::Load { since: since - 1, object: object.0, ty };
+            let number =
+                self.survey.symbols.applied(operator, vec![address.offset], ty.range(), |_| Vec::new());
+            number.as_atom().map_or(Value::Number(number), |atom| self.named_by(atom, ty))
+        } else {
+            let varies = self.may_vary(state, object);
+            self.unknown(ty, from, varies)
+        };
+        if let Some(listed) = listed.filter(|_| since.is_some() && !ty.is_floating()) {
+            self.steady_candidates.push((place, listed));
+        }
+        state.cells.extend(key.map(|key| (key, Cell { value: value.clone(), ty })));
+        value
+    }
+
+    pub fn assign(&mut self, state: &mut State, place: &Place, expr: &Expr) {
+        let first = self.survey.accesses.len();
+        let value = self.eval(state, expr);
+        let address = Address { size: Some(i128::from(expr.ty.size()).into()), ..self.locate(state, place) };
+        let written = self.list(state, &address, Some(expr.ty), true, Some(place), place.span);
+        if let (Some(written), ExprKind::Binary(op, left, right)) = (written, &expr.kind)
+            && self.survey.accesses[written].update == Some(super::Update::Combine(*op))
+            && let Some(operand) =
+                [left, right].into_iter().filter_map(|e| e.as_var()).find(|&v| Some(v) != place.root())
+        {
+            let mut reads =
+                self.survey.accesses[first..written].iter_mut().filter(|read| read.named == Some(operand));
+            if let (Some(read), None) = (reads.next(), reads.next()) {
+                read.feeds = Some(written);
+            }
+        }
+        self.store(state, &address, Some(Cell { value, ty: expr.ty }));
+    }
+
+    /// Writes what is at `address`, without listing it. With no `cell`, the new content is unknown.
+    pub fn store(&mut self, state: &mut State, address: &Address, cell: Option<Cell>) {
+        let (objects, target) = (&self.survey.objects, address.object);
+        let size = address.size.as_ref().and_then(Poly::as_constant);
+        if objects.identity(target).is_some() {
+            state.cells.retain(|&(object, _), _| !objects.may_ever_overlap(object, target));
+        } else {
+            let (low, high) = match (address.offset.as_constant(), size) {
+                (Some(offset), Some(size)) => (offset, offset + size),
+                _ => (i128::MIN + WIDEST, i128::MAX),
+            };
+            let near = state.cells.range((target, low - WIDEST)..(target, high.max(low)));
+            let overwritten = near.filter(|(key, old)| key.1 + i128::from(old.ty.size()) > low);
+            for key in overwritten.map(|(key, _)| *key).collect::<Vec<_>>() {
+                state.cells.remove(&key);
+            }
+        }
+        let whole = objects
+            .variable(target)
+            .and_then(|var| self.catalogue.program[var].ty.size(self.catalogue.program));
+        if address.offset.as_constant() == Some(0)
+            && size.is_some()
+            && size == whole.map(i128::from)
+            && self.is_watching(state)
+        {
+            state.unwritten_if.insert(target, false.into());
+        }
+        if let Some(cell) = cell {
+            if let (Some(atom), Some(var)) = (cell.value.poly().as_atom(), objects.variable(target))
+                && self.loops.is_empty()
+                && self.survey.delivered.last() == Some(&atom)
+                && self.catalogue.program[var].storage != Storage::Temporary
+            {
+                self.survey.holders.entry(atom).or_insert(var);
+            }
+            state.cells.extend(self.cell_key(address, cell.ty).map(|key| (key, cell)));
+        }
+    }
+
+    /// Adds an access to the survey, if it is one that matters, and says where.
+    pub fn list(
+        &mut self,
+        state: &State,
+        address: &Address,
+        ty: Option<Scalar>,
+        writes: bool,
+        place: Option<&Place>,
+        span: Span,
+    ) -> Option<usize> {
+        let members = self.survey.objects.members(address.object);
+        if self.silent || members.as_ref().is_some_and(Vec::is_empty) || !self.is_watching(state) {
+            return None;
+        }
+        if writes && members.into_iter().flatten().any(|id| self.survey.objects[id].kind == ObjectKind::Input)
+        {
+            self.survey.assumptions.insert(NO_OVERLAP);
+        }
+        let named = place.and_then(Place::root);
+        let index = self.survey.accesses.len();
+        let function = self.frame().born;
+        let mut reducers = Vec::new();
+        for scope in &state.context.scopes {
+            let instance = &mut self.survey.instances[scope.instance];
+            instance.accesses.push(index);
+            if instance.stamp > function
+                && instance.construct.reductions.iter().any(|clause| Some(clause.var) == named)
+            {
+                reducers.push(scope.instance);
+            }
+        }
+        self.survey.accesses.push(Access {
+            address: address.clone(),
+            ty,
+            writes,
+            update: self
+                .updating
+                .as_ref()
+                .filter(|(updated, _)| Some(updated) == place)
+                .map(|update| update.1),
+            named,
+            reducers,
+            unwritten_if: state.unwritten_if(address.object),
+            feeds: None,
+            context: state.context.clone(),
+            loops: self.loops.clone(),
+            stamp: self.survey.symbols.tick(),
+            span,
+        });
+        Some(index)
+    }
+
+    /// Gives names to the scalars that some code reads, so that all of it sees the same ones.
+    pub fn name_inputs_of(&mut self, state: &mut State, effects: &Effects) {
+        for &var in &effects.read {
+            let variable = &self.catalogue.program[var];
+            let Some(ty) = variable.ty.scalar().filter(|_| variable.storage != Storage::Temporary) else {
+                continue;
+            };
+            let object = self.object_of(var);
+            if !state.cells.contains_key(&(object, 0)) && !effects.assigned.contains(&var) {
+                let varies = self.may_vary(state, object);
+                let value = self.unknown(ty, Vec::new(), varies);
+                state.cells.insert((object, 0), Cell { value, ty });
+            }
+        }
+    }
+
+    /// May threads that read the object together see different values, even without a race?
+    pub fn may_vary(&self, state: &State, object: ObjectId) -> bool {
+        let Some(team) = self.survey.teams(&state.context).next_back() else { return false };
+        let objects = &self.survey.objects;
+        let is_shared = |id: &ObjectId| objects[*id].born < self.survey.instances[team].stamp;
+        let is_reduced = state.context.scopes.iter().any(|scope| {
+            self.survey.instances[scope.instance].reduced.iter().any(|reduced| reduced.0 == object)
+        });
+        !state.context.locks.is_empty()
+            || is_reduced
+            || !objects.members(object).iter().flatten().all(is_shared)
+    }
+
+    /// Notes the loads that this walk shows to be steady, and says whether any is new.
+    pub fn learn_steady_loads(&mut self) -> bool {
+        let survey = &self.survey;
+        let mut writes = FxHashMap::<_, Vec<_>>::default();
+        for write in survey.accesses.iter().filter(|access| access.writes) {
+            let known = writes.entry(self.epoch(&write.context, &write.loops)).or_default();
+            if known.last() != Some(&(write.address.object, write.ty)) {
+                known.push((write.address.object, write.ty));
+            }
+        }
+        let obstructed: Vec<_> =
+            survey.obstacles.iter().map(|it| self.epoch(&it.context, &it.loops)).collect();
+        let mut verdicts = FxHashMap::default();
+        for &(site, access) in &self.steady_candidates {
+            let is_steady = {
+                let read = &survey.accesses[access];
+                let epoch = self.epoch(&read.context, &read.loops);
+                let may_hit = |&(object, ty): &(ObjectId, Option<Scalar>)| {
+                    survey.objects.may_ever_overlap(object, read.address.object)
+                        && (may_share_storage(ty, read.ty) || survey.has_unions)
+                };
+                !obstructed.contains(&epoch)
+                    && !writes.get(&epoch).is_some_and(|writes| writes.iter().any(may_hit))
+            };
+            *verdicts.entry(site).or_insert(true) &= is_steady;
+        }
+        let mut learnt = false;
+        for (site, is_steady) in verdicts {
+            match (self.lessons.steady_loads.get(&site), is_steady) {
+                (None, true) => learnt = true,
+                (Some(true), false) => self.guessed_wrong = true,
+                _ => continue,
+            }
+            self.lessons.steady_loads.insert(site, is_steady);
+        }
+        learnt
+    }
+
+    /// When the outermost construct or loop whose accesses are all listed began.
+    fn epoch(&self, context: &Context, loops: &[usize]) -> Option<Stamp> {
+        let instances = context.scopes.iter().map(|scope| &self.survey.instances[scope.instance]);
+        let constructs = instances.filter(|it| it.thread.is_some() || it.is_vector()).map(|it| it.stamp);
+        let outermost_loop =
+            loops.first().filter(|_| self.task.everything).map(|&id| self.survey.loops[id].stamp);
+        constructs.chain(outermost_loop).min()
+    }
+
+    /// Where the value at an address is remembered, if it is.
+    fn cell_key(&self, address: &Address, ty: Scalar) -> Option<(ObjectId, i128)> {
+        let is_scalar = |var: VarId| self.catalogue.program[var].ty.scalar().is_some();
+        let worth_keeping = match self.survey.objects[address.object].kind {
+            ObjectKind::Variable(var) => !ty.is_floating() || is_scalar(var),
+            ObjectKind::Heap | ObjectKind::Input => !ty.is_floating(),
+            _ => false,
+        };
+        Some((address.object, address.offset.as_constant().filter(|_| worth_keeping)?))
+    }
+
+    /// The pointer in a fixed cell of the inputs, when the function stores no pointer anywhere.
+    fn pointer_in_inputs(&mut self, address: &Address, ty: Scalar) -> Option<Value> {
+        /// The bytes from one row to the next, for each byte between their pointers. No `int` reaches so far.
+        const ROW_SPACING: i128 = 1 << 36;
+        let is_row = address.offset.as_constant().is_none();
+        if ty != Scalar::Pointer || self.starts_program() || (is_row && !self.task.guesses_rows_apart) {
+            return None;
+        }
+        let (objects, object) = (&self.survey.objects, address.object);
+        let is_input = objects[object].kind == ObjectKind::Input
+            || objects.variable(object).is_some_and(|var| {
+                let variable = &self.catalogue.program[var];
+                variable.is_static() && variable.initialiser.is_empty()
+            });
+        let effects = self.catalogue.summary(self.task.function);
+        if !is_input || objects.may_change(object, Some(ty), &effects, self.catalogue) {
+            return None;
+        }
+        let operator = Operator::Load { since: 0, object: object.0, ty };
+        let (cell, start) = match is_row {
+            true => (Poly::default(), address.offset.scaled(ROW_SPACING)?),
+            false => (address.offset.clone(), Poly::default()),
+        };
+        let atom = self.survey.symbols.applied(operator, vec![cell], None, |_| Vec::new()).as_atom()?;
+        let objects = &mut self.survey.objects;
+        let pointee = *self.pointees.entry(atom).or_insert_with(|| objects.add(ObjectKind::Input, 0, true));
+        Some(Value::Pointer(pointee, start))
+    }
+
+    fn extent(&mut self, state: &mut State, extent: &Expr) -> Poly {
+        let was_silent = std::mem::replace(&mut self.silent, true);
+        let length = self.number(state, extent);
+        self.silent = was_silent;
+        length
+    }
+
+    fn size_of(&mut self, state: &mut State, ty: &Type) -> Poly {
+        let size = match ty {
+            Type::Array { element, extent: Some(extent) } => {
+                self.extent(state, extent).times(&self.size_of(state, element))
+            }
+            _ => ty.size(self.catalogue.program).map(|size| i128::from(size).into()),
+        };
+        size.filter(|size| !size.is_large())
+            .unwrap_or_else(|| self.survey.symbols.fresh(None, Vec::new(), true).into())
+    }
+}

@@ -1,0 +1,256 @@
+//! Lists every access that a function's parallel constructs may make.
+//!
+//! One thread is run symbolically, once through each block, with callees inlined. Integers are
+//! polynomials over symbols, a loop's counters are symbols tied to the number of the iteration, and
+//! whatever has no model becomes a fresh symbol, so the list errs only by holding too much.
+//!
+//! A thread is taken to read back what it last wrote or read, up to the next barrier or lock. That
+//! holds until the first race of a run, so that race is always between two listed accesses.
+
+mod access;
+mod calls;
+mod effects;
+mod eval;
+mod library;
+mod loops;
+mod markers;
+mod memory;
+mod shape;
+mod state;
+mod update;
+mod walk;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use presv_ir::{
+    BlockId, Construct, ConstructId, ConstructKind, Deadline, Expr, FunctionId, Scalar, Span, VarId,
+};
+use presv_logic::poly::{Atom, Cond, Poly, Stamp, Symbols};
+
+use super::Promise;
+use crate::problem::Cause;
+pub use effects::{Catalogue, may_share_storage};
+pub use library::{Known, Role};
+pub use memory::{Address, ObjectId, ObjectKind, Objects, Relation};
+pub use update::{Update, of_assignment as update_of};
+pub use walk::survey;
+
+/// What to survey.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub function: FunctionId,
+    pub assumptions: &'a [Expr],
+    pub promise: Promise,
+    /// List all accesses, and not only those in constructs.
+    pub everything: bool,
+    /// Take the rows behind `double **a` to lie apart. That is no proof, so only a plan may ask for it.
+    pub guesses_rows_apart: bool,
+    pub deadline: Deadline,
+}
+
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub symbols: Symbols,
+    pub objects: Objects,
+    /// In the order of the walk, which is the order of execution within one iteration.
+    pub accesses: Vec<Access>,
+    /// Each before those inside it.
+    pub instances: Vec<Instance>,
+    pub units: Vec<Unit>,
+    pub loops: Vec<Loop>,
+    pub meetings: Vec<Meeting>,
+    pub obstacles: Vec<Obstacle>,
+    /// The task's assumptions.
+    pub assumed: Vec<Cond>,
+    /// What the list rests on, beyond the program's being defined.
+    pub assumptions: BTreeSet<&'static str>,
+    /// The values that functions without a body deliver, in order.
+    pub delivered: Vec<Atom>,
+    /// For those delivered outside any loop: the first variable of the source that holds them.
+    pub holders: BTreeMap<Atom, VarId>,
+    /// Has the program a union, through which one type may be read as another?
+    pub has_unions: bool,
+    /// The first call that is known only by its effects.
+    pub summarised: Option<Span>,
+    /// Did a jump enter or leave a construct?
+    pub markers_crossed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub address: Address,
+    /// `None` for plain bytes.
+    pub ty: Option<Scalar>,
+    pub writes: bool,
+    /// The update that it is part of.
+    pub update: Option<Update>,
+    /// The variable that it names, unless it goes through a pointer.
+    pub named: Option<VarId>,
+    /// The constructs around it that reduce the variable that it names.
+    pub reducers: Vec<usize>,
+    /// When the unit has not written all of the object before.
+    pub unwritten_if: Cond,
+    /// For a read that is the whole operand of an update: that update's write.
+    pub feeds: Option<usize>,
+    pub context: Rc<Context>,
+    /// The loops around it, outermost first, as entries of [`Survey::loops`].
+    pub loops: Rc<[usize]>,
+    pub stamp: Stamp,
+    pub span: Span,
+}
+
+/// Where a thread stands.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Context {
+    /// Conditions that hold here.
+    pub path: Vec<Cond>,
+    /// The constructs around it, outermost first.
+    pub scopes: Vec<Scope>,
+    pub locks: Vec<Lock>,
+    /// For each team around it, outermost first: what the last barrier may have been.
+    pub phases: Vec<BTreeSet<Phase>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Scope {
+    /// An entry of [`Survey::instances`].
+    pub instance: usize,
+    /// An entry of [`Survey::units`].
+    pub unit: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Phase {
+    /// A barrier, or the start of the team.
+    After(Stamp),
+    /// Whichever barrier came last before this iteration of a loop.
+    Iteration(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Lock {
+    pub name: LockName,
+    pub since: Stamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum LockName {
+    Critical(String),
+    Atomic,
+    Ordered,
+    At(ObjectId, Poly),
+}
+
+/// A construct, as reached along one chain of calls.
+#[derive(Clone, Debug)]
+pub struct Instance {
+    pub id: ConstructId,
+    pub construct: Construct,
+    pub stamp: Stamp,
+    /// Where it is entered.
+    pub context: Rc<Context>,
+    pub loops: Rc<[usize]>,
+    /// For a `parallel`, or a construct that shares out work outside any: the thread's number.
+    pub thread: Option<Poly>,
+    /// Might its function have been given overlapping arrays?
+    pub arguments_overlap: bool,
+    /// The reduction variables, each with whether it starts as 0 or 1.
+    pub reduced: Vec<(ObjectId, bool)>,
+    pub accesses: Vec<usize>,
+}
+
+/// A section, or some iteration.
+#[derive(Clone, Debug)]
+pub struct Unit {
+    pub instance: usize,
+    pub number: u32,
+    pub stamp: Stamp,
+    /// The loops between the construct's start and the unit's.
+    pub loops: Vec<usize>,
+    pub counters: Vec<(ObjectId, Poly)>,
+    /// The conditions of those loops.
+    pub entered_if: Vec<Cond>,
+    /// For each `lastprivate` copy: when the unit ends without having written it.
+    pub leaves_unwritten: Vec<(ObjectId, Vec<Cond>)>,
+}
+
+/// A loop, as reached along one chain of calls.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    pub function: FunctionId,
+    pub header: BlockId,
+    pub stamp: Stamp,
+    pub context: Rc<Context>,
+    /// The loops around it.
+    pub outer: Rc<[usize]>,
+    /// Counts the iterations from 0.
+    pub iteration: Poly,
+    /// Differs between any two iterations. It is the counter if there is one.
+    pub position: Poly,
+    /// The first value and the step of the position, when it is a counter.
+    pub progress: Option<(Poly, i128)>,
+    /// When an iteration is followed by another; `None` if none is.
+    pub repeats_if: Option<Vec<Cond>>,
+    /// Is it left only by the test at its start?
+    pub has_one_exit: bool,
+    /// In the innermost team: what the last barrier may have been at the end of an iteration.
+    pub last_phases: BTreeSet<Phase>,
+}
+
+/// A barrier, or work to share out: every thread of the team must get there, or none.
+#[derive(Clone, Debug)]
+pub struct Meeting {
+    pub team: usize,
+    pub context: Rc<Context>,
+    pub loops: Rc<[usize]>,
+    pub span: Span,
+}
+
+/// Something that no proof may pass over.
+#[derive(Clone, Debug)]
+pub struct Obstacle {
+    pub cause: Cause,
+    /// A sentence.
+    pub what: String,
+    pub span: Span,
+    pub context: Rc<Context>,
+    pub loops: Rc<[usize]>,
+}
+
+impl Instance {
+    /// Does its team run each of its units once, between them?
+    pub fn shares_work(&self) -> bool {
+        use ConstructKind::{For, Sections, Single};
+        matches!(self.construct.kind, For { .. } | Sections { .. } | Single { .. })
+    }
+
+    /// Does one thread run its iterations together?
+    pub fn is_vector(&self) -> bool {
+        matches!(self.construct.kind, ConstructKind::Simd { .. } | ConstructKind::Ivdep)
+    }
+}
+
+impl Context {
+    pub fn scope_of(&self, instance: usize) -> Option<Scope> {
+        self.scopes.iter().copied().find(|scope| scope.instance == instance)
+    }
+}
+
+impl Survey {
+    /// The teams around a point, outermost first.
+    pub fn teams<'a>(&'a self, context: &'a Context) -> impl DoubleEndedIterator<Item = usize> + 'a {
+        context.scopes.iter().map(|scope| scope.instance).filter(|&id| self.instances[id].thread.is_some())
+    }
+
+    /// The construct around a point that gives its work to single threads of `team`.
+    pub fn work_of(&self, team: usize, context: &Context) -> Option<Scope> {
+        let inside = context.scopes.iter().copied().skip_while(|scope| scope.instance != team);
+        let mut own = inside
+            .take_while(|scope| scope.instance == team || self.instances[scope.instance].thread.is_none());
+        own.find(|scope| {
+            let instance = &self.instances[scope.instance];
+            instance.shares_work() || instance.construct.kind == ConstructKind::Master
+        })
+    }
+}

@@ -1,0 +1,342 @@
+//! The walk over blocks and instructions.
+//!
+//! A walk may guess that a loop keeps a pointer in one object, or that a cell is not written. One that finds a guess wrong notes a
+//! lesson and is thrown away, so the survey that is returned rests on checked guesses only.
+
+use std::rc::Rc;
+
+use presv_ir::{BlockId, Body, FunctionId, Instr, InstrKind, Place, Span, Storage, Terminator, VarId};
+use presv_logic::poly::{Atom, OutOfTime, Poly, Stamp};
+use rustc_hash::FxHashMap;
+
+use super::effects::{Catalogue, Effects};
+use super::loops::PointerGuess;
+use super::memory::{ObjectId, ObjectKind, Value};
+use super::shape::{Member, Shape};
+use super::state::{Cell, State};
+use super::update::{self, Update};
+use super::{Obstacle, Survey, Task};
+use crate::problem::Cause;
+
+/// How many walks may be spent on sharpening a survey that is already sound.
+const REFINEMENTS: usize = 3;
+
+pub fn survey(catalogue: &Catalogue, task: Task) -> Result<Survey, OutOfTime> {
+    let (mut lessons, mut refinements) = (Lessons::default(), 0);
+    loop {
+        let mut walker = Walker::new(catalogue, task, &mut lessons);
+        walker.walk_root()?;
+        let can_sharpen = !walker.guessed_wrong && walker.learn_steady_loads();
+        if walker.guessed_wrong {
+            continue;
+        }
+        refinements += 1;
+        if refinements > REFINEMENTS || !can_sharpen {
+            walker.survey.symbols.spread_variation();
+            return Ok(walker.survey);
+        }
+    }
+}
+
+/// What earlier walks found out.
+#[derive(Default)]
+pub(super) struct Lessons {
+    pub pointers: FxHashMap<(FunctionId, BlockId, VarId), PointerGuess>,
+    /// For a load: is its object free of writes while the outermost construct around it runs?
+    pub steady_loads: FxHashMap<*const Place, bool>,
+}
+
+pub(super) struct Walker<'a> {
+    pub catalogue: &'a Catalogue<'a>,
+    pub task: Task<'a>,
+    pub lessons: &'a mut Lessons,
+    pub guessed_wrong: bool,
+    pub survey: Survey,
+    /// The calls in progress, innermost last.
+    pub frames: Vec<Frame>,
+    pub loops: Rc<[usize]>,
+    pub statics: FxHashMap<VarId, ObjectId>,
+    /// The objects behind pointers that steady memory holds.
+    pub pointees: FxHashMap<Atom, ObjectId>,
+    pub nothing: ObjectId,
+    pub world: ObjectId,
+    /// For each instance: what it may do, what its units may do, and the size of its team.
+    pub instance_facts: Vec<(Rc<Effects>, Rc<Effects>, Option<Poly>)>,
+    /// The loads that may prove steady: each with its access.
+    pub steady_candidates: Vec<(*const Place, usize)>,
+    /// The update being evaluated.
+    pub updating: Option<(Place, Update)>,
+    /// While set, reads are not listed: an extent was read when its array was declared.
+    pub silent: bool,
+    pub steps: usize,
+}
+
+pub(super) struct Frame {
+    pub function: FunctionId,
+    pub shape: Rc<Shape>,
+    pub born: Stamp,
+    pub objects: FxHashMap<VarId, ObjectId>,
+    /// The states that wait at each block.
+    pub pending: Vec<Vec<State>>,
+    /// For the edges that are the only way out of a loop: the length of the path before the loop.
+    pub exits: Vec<((BlockId, BlockId), usize)>,
+    pub returned: Vec<State>,
+    /// Holds the returned value.
+    pub result: ObjectId,
+    pub arguments_overlap: bool,
+}
+
+impl<'a> Walker<'a> {
+    fn new(catalogue: &'a Catalogue, task: Task<'a>, lessons: &'a mut Lessons) -> Walker<'a> {
+        let has_unions = catalogue.program.structs.iter().any(|layout| layout.is_union);
+        let mut survey = Survey { has_unions, ..Survey::default() };
+        Walker {
+            nothing: survey.objects.add(ObjectKind::Nothing, 0, false),
+            world: survey.objects.add(ObjectKind::World, 0, false),
+            catalogue,
+            task,
+            lessons,
+            survey,
+            guessed_wrong: false,
+            frames: Vec::new(),
+            loops: Rc::default(),
+            statics: FxHashMap::default(),
+            pointees: FxHashMap::default(),
+            instance_facts: Vec::new(),
+            steady_candidates: Vec::new(),
+            updating: None,
+            silent: false,
+            steps: 0,
+        }
+    }
+
+    pub fn frame(&mut self) -> &mut Frame {
+        let innermost = self.frames.len() - 1;
+        &mut self.frames[innermost]
+    }
+
+    pub fn push_frame(&mut self, function: FunctionId, shape: Rc<Shape>) {
+        let born = self.survey.symbols.tick();
+        let result = self.survey.objects.add(ObjectKind::Heap, born, false);
+        let pending = vec![Vec::new(); shape.body.blocks.len()];
+        let (objects, exits, returned, arguments_overlap) = Default::default();
+        self.frames.push(Frame {
+            function,
+            shape,
+            born,
+            objects,
+            pending,
+            exits,
+            returned,
+            result,
+            arguments_overlap,
+        });
+    }
+
+    /// Walks the innermost frame's body, and gives the state in which it returns.
+    pub fn walk_body(&mut self, state: State) -> Result<Option<State>, OutOfTime> {
+        let shape = self.frame().shape.clone();
+        self.send(Body::ENTRY, state);
+        self.walk_members(&shape, &shape.members)?;
+        let returned = std::mem::take(&mut self.frame().returned);
+        Ok(State::join_all(returned, &mut self.survey))
+    }
+
+    pub fn walk_members(&mut self, shape: &Shape, members: &[Member]) -> Result<(), OutOfTime> {
+        for member in members {
+            match *member {
+                Member::Loop(index) => self.walk_loop(shape, &shape.loops[index])?,
+                Member::Block(block) => {
+                    if let Some(state) = self.arrive(block) {
+                        self.walk_block(shape, block, state)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the states that wait at a block, joined.
+    pub fn arrive(&mut self, block: BlockId) -> Option<State> {
+        let waiting = std::mem::take(&mut self.frame().pending[block.index()]);
+        State::join_all(waiting, &mut self.survey)
+    }
+
+    pub fn send(&mut self, to: BlockId, state: State) {
+        const MOST_WAITING: usize = 32;
+        if self.frame().pending[to.index()].len() >= MOST_WAITING {
+            let joined = self.arrive(to);
+            self.frame().pending[to.index()].extend(joined);
+        }
+        self.frame().pending[to.index()].push(state);
+    }
+
+    /// Are accesses listed here?
+    pub fn is_watching(&self, state: &State) -> bool {
+        let runs_together = |&scope: &super::Scope| {
+            let instance = &self.survey.instances[scope.instance];
+            instance.thread.is_some() || instance.is_vector()
+        };
+        self.task.everything || state.context.scopes.iter().any(runs_together)
+    }
+
+    pub fn obstruct(&mut self, state: &State, span: Span, cause: Cause, what: impl Into<String>) {
+        let (context, loops) = (state.context.clone(), self.loops.clone());
+        self.survey.obstacles.push(Obstacle { cause, what: what.into(), span, context, loops });
+    }
+
+    /// Forgets the cells that code with these effects may change, in the objects that `among` accepts.
+    pub fn forget(&self, state: &mut State, effects: &Effects, among: impl Fn(Stamp) -> bool) {
+        let objects = &self.survey.objects;
+        state.cells.retain(|&(object, _), cell| {
+            !(among(objects[object].born)
+                && objects.may_change(object, Some(cell.ty), effects, self.catalogue))
+        });
+    }
+
+    pub fn starts_program(&self) -> bool {
+        self.catalogue.program[self.task.function].name == "main"
+    }
+
+    fn walk_root(&mut self) -> Result<(), OutOfTime> {
+        let (program, function) = (self.catalogue.program, self.task.function);
+        let Some(shape) = self.catalogue.shape(function) else { return Ok(()) };
+        let mut state = State::default();
+        if !shape.is_reducible {
+            let what = format!("`{}` jumps into a loop, which is not modelled", program[function].name);
+            self.obstruct(&state, program[function].span, Cause::OutOfScope, what);
+            return Ok(());
+        }
+        self.push_frame(function, shape);
+        let mut inputs = self.catalogue.summary(function).read.clone();
+        inputs.extend(&program[function].parameters);
+        for assumption in self.task.assumptions {
+            assumption.for_each_load(&mut |place| inputs.extend(place.root()));
+        }
+        for var in inputs {
+            let variable = &program[var];
+            let Some(ty) = variable.ty.scalar() else { continue };
+            let is_initial = variable.is_static()
+                && variable.storage != Storage::Size
+                && (self.starts_program() || self.catalogue.never_changes(var));
+            let value = match &variable.initialiser[..] {
+                [(_, value)] if is_initial => self.eval(&mut state, value),
+                // An exported variable without an initialiser may be defined in another file.
+                [] if is_initial && variable.storage != (Storage::Global { exported: true }) => self.zero(ty),
+                _ => self.input(var, ty),
+            };
+            state.cells.insert((self.object_of(var), 0), Cell { value, ty });
+        }
+        self.silent = true;
+        for assumption in self.task.assumptions {
+            let holds = self.condition(&mut state, assumption);
+            state.assume(&holds);
+        }
+        self.silent = false;
+        self.survey.assumed.clone_from(&state.context.path);
+        self.walk_body(state).map(drop)
+    }
+
+    fn walk_block(&mut self, shape: &Shape, id: BlockId, mut state: State) -> Result<(), OutOfTime> {
+        let block = &shape.body[id];
+        self.steps += block.instrs.len() + 1;
+        if self.task.deadline.has_passed() {
+            return Err(OutOfTime);
+        }
+        let conditional_update = shape.conditional_updates.get(&id);
+        let branches = matches!(block.terminator, Terminator::Branch { .. });
+        for instr in &block.instrs {
+            if let InstrKind::Marker(marker) = instr.kind {
+                self.pass_marker(shape, block, marker, state);
+                return Ok(());
+            }
+            if !self.execute(&mut state, instr, conditional_update.filter(|_| !branches))? {
+                return Ok(());
+            }
+        }
+        match &block.terminator {
+            Terminator::Goto(next) => self.follow((id, *next), state),
+            Terminator::Branch { condition, then, otherwise } => {
+                self.updating = conditional_update.cloned();
+                let holds = self.condition(&mut state, condition);
+                self.updating = None;
+                for (cond, next) in [(holds.clone(), then), (holds.negated(), otherwise)] {
+                    if cond.as_constant() != Some(false) {
+                        let mut state = state.clone();
+                        state.assume(&cond);
+                        self.follow((id, *next), state);
+                    }
+                }
+            }
+            Terminator::Return(result) => {
+                if let Some(result) = result {
+                    let cell = Cell { value: self.eval(&mut state, result), ty: result.ty };
+                    state.cells.insert((self.frame().result, 0), cell);
+                }
+                self.frame().returned.push(state);
+            }
+            Terminator::Halt => {}
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, edge: (BlockId, BlockId), mut state: State) {
+        // All who enter such a loop and go on come this way, so its conditions say little.
+        if let Some(&(_, length)) = self.frame().exits.iter().find(|exit| exit.0 == edge) {
+            state.shorten_path(length);
+        }
+        self.send(edge.1, state);
+    }
+
+    /// Says whether the thread goes on.
+    fn execute(
+        &mut self,
+        state: &mut State,
+        instr: &Instr,
+        conditional_update: Option<&(Place, Update)>,
+    ) -> Result<bool, OutOfTime> {
+        match &instr.kind {
+            InstrKind::Assign { place, value } => {
+                if self.is_watching(state) {
+                    let own = || Some((place.clone(), update::of_assignment(place, value)?));
+                    self.updating = conditional_update.cloned().or_else(own);
+                }
+                self.assign(state, place, value);
+                self.updating = None;
+            }
+            InstrKind::Call { result, callee, arguments } => {
+                return self.call(state, instr.span, *result, callee, arguments);
+            }
+            InstrKind::Retire(_) => {}
+            InstrKind::Declare(var) => {
+                let object = self.object_of(*var);
+                state.cells.retain(|key, _| key.0 != object);
+                if self.is_watching(state) {
+                    state.unwritten_if.insert(object, false.into());
+                }
+            }
+            InstrKind::Unsupported(code) => {
+                let hides_directives = code.functions.iter().any(|&id| self.catalogue.summary(id).directives);
+                if code.parallel || hides_directives || self.is_watching(state) {
+                    self.obstruct(
+                        state,
+                        instr.span,
+                        Cause::OutOfScope,
+                        format!("{} is not modelled", code.what),
+                    );
+                }
+                let assigned = code.variables.iter().copied().collect();
+                self.forget(state, &Effects { assigned, anything: true, ..Effects::default() }, |_| true);
+            }
+            InstrKind::Marker(_) => {}
+        }
+        Ok(true)
+    }
+
+    fn zero(&self, ty: presv_ir::Scalar) -> Value {
+        match ty {
+            presv_ir::Scalar::Pointer => Value::Pointer(self.nothing, Poly::default()),
+            _ => Value::Number(Poly::default()),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! One input, in a few numbers: the scalars, and a rule that gives every cell its value.
+//!
+//! A cell's value is a function of its place alone, so both sides see the same content whatever the
+//! order in which they read it, and an array costs only the cells that are read.
+
+use std::collections::BTreeMap;
+
+use presv_ir::{Program, Scalar, Value, ops};
+use presv_proof::problem::Hint;
+
+use super::interface::Interface;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Input {
+    /// For each root; only those of single numbers count.
+    pub(super) scalars: Vec<Value>,
+    pub(super) data: Data,
+    /// Cells that do not follow `data`.
+    pub(super) cells: BTreeMap<CellKey, Value>,
+    /// The first values that the world delivers. `data` gives the rest.
+    pub(super) delivered: Vec<Value>,
+    /// Do unknown functions use their right to change globals and what their arguments point to?
+    pub(super) meddles: bool,
+}
+
+/// A root's name with the fields on the way to a cell (`p.x`), and the subscripts on that way.
+pub(super) type CellKey = (String, Vec<i64>);
+
+/// The rule for cells. `witness/runtime.c` computes the same values.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Data {
+    pub(super) seed: u64,
+    pub(super) integers: Draw,
+    pub(super) reals: Draw,
+    /// What a drawn real is divided by.
+    pub(super) divisor: f64,
+    /// What is added to the reals on a matrix's diagonal, to keep factorisations finite.
+    pub(super) diagonal: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Draw {
+    /// One of `count` integers from `low` on.
+    Range { low: i64, count: u64 },
+    /// One of these; never empty.
+    Among(Vec<Value>),
+}
+
+/// A prime, so that few quotients by it are exact.
+const GRAIN: i64 = 1_000_003;
+
+impl Data {
+    /// The number of different kinds of [`Data::generic`].
+    pub(super) const KINDS: u64 = 6;
+
+    /// Values without pattern, under which a changed order of operations shows. The kinds differ in
+    /// sign and scale, since a long computation forgets its input under some and overflows under others.
+    pub(super) fn generic(seed: u64) -> Data {
+        let (integers, (low, high), diagonal) = match seed % Data::KINDS {
+            0 => (1..=60, (0.5, 1.5), 0.0),
+            1 => (-9..=9, (-1.0, 1.0), 0.0),
+            2 => (0..=1, (0.01, 0.1), 12.0),
+            3 => (0..=3, (0.0, 100.0), 0.0),
+            4 => (0..=999, (-0.01, 0.01), 0.0),
+            _ => (-99..=99, (-10.0, 10.0), 0.0),
+        };
+        let grains = |real: f64| (real * GRAIN as f64) as i64;
+        let reals = Draw::between(grains(low), grains(high));
+        let integers = Draw::between(*integers.start(), *integers.end());
+        Data { seed, integers, reals, divisor: GRAIN as f64, diagonal }
+    }
+
+    /// Values that are easy to read: the digits from `low` on, the reals divided by `divisor`.
+    pub(super) fn digits(seed: u64, low: i64, divisor: f64) -> Data {
+        Data { seed, integers: Draw::between(low, 9), reals: Draw::between(low, 9), divisor, diagonal: 0.0 }
+    }
+
+    pub(super) fn among(seed: u64, integers: Vec<Value>, reals: Vec<Value>) -> Data {
+        Data { seed, integers: Draw::Among(integers), reals: Draw::Among(reals), divisor: 1.0, diagonal: 0.0 }
+    }
+
+    /// The value of the cell at `offset` in the storage called `key`.
+    pub(super) fn value(&self, key: u64, offset: i64, ty: Scalar, on_diagonal: bool) -> Value {
+        let random = mix(mix(self.seed, key), offset as u64);
+        if !ty.is_floating() {
+            return convert(self.integers.pick(random), ty);
+        }
+        let real = as_real(self.reals.pick(random)) / self.divisor;
+        convert(
+            Value::Float(if on_diagonal && self.diagonal != 0.0 { real + self.diagonal } else { real }),
+            ty,
+        )
+    }
+}
+
+impl Draw {
+    fn between(low: i64, high: i64) -> Draw {
+        Draw::Range { low, count: (high - low + 1) as u64 }
+    }
+
+    fn pick(&self, random: u64) -> Value {
+        match self {
+            Draw::Range { low, count } => Value::Int(low + (random % count) as i64),
+            Draw::Among(values) => values[(random % values.len() as u64) as usize],
+        }
+    }
+}
+
+impl Input {
+    /// An input whose scalars, too, follow `data`.
+    pub(super) fn new(interface: &Interface, data: Data) -> Input {
+        let mut scalars = vec![Value::Int(0); interface.roots.len()];
+        for (root, ty) in interface.numbers() {
+            scalars[root] = if interface.is_command_line(root) {
+                Value::Int(1)
+            } else {
+                data.value(0, root as i64, ty, false)
+            };
+        }
+        Input { scalars, data, cells: BTreeMap::new(), delivered: Vec::new(), meddles: false }
+    }
+
+    /// Takes over what a hint says. `kernel` is the program that its variables belong to.
+    pub(super) fn follow(mut self, hint: &Hint, interface: &Interface, kernel: &Program) -> Input {
+        let scalars = hint.scalars.iter().map(|(var, value)| (var, &[][..], value));
+        for (&var, subscripts, &value) in
+            scalars.chain(hint.cells.iter().map(|(var, at, value)| (var, &at[..], value)))
+        {
+            let Some(variable) = kernel.variables.get(var.index()) else { continue };
+            let is_added = var.index() >= interface.subject.programs.original.variables.len();
+            let namesake =
+                || interface.roots.iter().position(|root| is_added && root.name() == variable.name);
+            match interface
+                .root_of(var)
+                .or_else(namesake)
+                .and_then(|root| Some((root, interface.roots[root].number()?)))
+            {
+                Some((root, ty)) => self.scalars[root] = convert(value, ty),
+                None => {
+                    let name = variable.name.replace("->", ".").replace("[]", "");
+                    // A kernel may have made a scalar of the first cell behind a pointer.
+                    self.cells.extend(subscripts.is_empty().then(|| ((name.clone(), vec![0]), value)));
+                    self.cells.insert((name, subscripts.to_vec()), value);
+                }
+            }
+        }
+        if !hint.delivered.is_empty() {
+            self.delivered.clone_from(&hint.delivered);
+        }
+        self
+    }
+}
+
+/// The nearest thing to a number that has type `ty`.
+pub(super) fn convert(value: Value, ty: Scalar) -> Value {
+    match value {
+        Value::Float(real) if ty.is_integer() => Value::wrapped((real as i64).into(), ty),
+        Value::Int(whole) if ty == Scalar::Bool => Value::Int(whole & 1),
+        Value::Float(_) => ops::cast(value, Scalar::Double, ty).unwrap_or(Value::zero(ty)),
+        Value::Int(_) => ops::cast(value, Scalar::LONG, ty).unwrap_or(Value::zero(ty)),
+        Value::Pointer(_) => value,
+    }
+}
+
+pub(super) fn as_real(value: Value) -> f64 {
+    match value {
+        Value::Float(real) => real,
+        Value::Int(whole) => whole as f64,
+        Value::Pointer(_) => 0.0,
+    }
+}
+
+/// A hash of two numbers, after SplitMix64.
+pub(super) fn mix(state: u64, next: u64) -> u64 {
+    let mut bits = state.wrapping_add(next.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ bits >> 31
+}

@@ -1,0 +1,93 @@
+//! Finds races in a run on one thread.
+//!
+//! The markers tell which accesses a team could make at the same time, and a shadow of the memory
+//! keeps the last accesses to each cell. The run stops at the first two that conflict. Up to there
+//! no unit has seen another's work, so a real team does the same, and some schedule brings the two
+//! accesses together.
+//!
+//! That argument fails once threads can tell each other apart, or hand values over under a lock.
+//! The detector then keeps quiet about all that this may order: it can miss a race, but never
+//! reports one that no schedule has.
+
+mod flow;
+mod report;
+mod shadow;
+mod teams;
+mod watcher;
+
+use presv_exec::{Code, Settings, Stop};
+use presv_ir::Side;
+
+use self::watcher::Watcher;
+use super::Race;
+use super::input::Input;
+use super::trial::{Bench, START};
+use super::world::{Run, World};
+
+/// What counts as a race.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Scope {
+    /// All that makes a result depend on the schedule.
+    Wide,
+    /// Only conflicting accesses.
+    DataOnly,
+}
+
+pub(super) struct Detector<'a> {
+    bench: &'a Bench<'a>,
+    side: Side,
+    scope: Scope,
+    code: Code<'a>,
+    /// The same without the arrays, which is many times faster, if a race on a scalar would still show.
+    scalars_only: Option<Code<'a>>,
+}
+
+#[derive(Default)]
+pub(super) struct Watched {
+    pub(super) race: Option<Race>,
+    pub(super) ran_out: bool,
+}
+
+impl<'a> Detector<'a> {
+    /// `None` when the side has nothing parallel.
+    pub(super) fn new(bench: &'a Bench<'a>, side: Side, scope: Scope) -> Option<Detector<'a>> {
+        let program = bench.interface.program(side);
+        let mut parallel = bench.interface.bodies(side).filter(|body| !body.constructs.is_empty()).peekable();
+        parallel.peek()?;
+        let mut settings =
+            Settings { flat_arrays: scope == Scope::DataOnly, ..bench.interface.settings(side) };
+        settings.in_memory.extend(parallel.flat_map(flow::contested));
+        let is_worthwhile = settings.in_memory.len() > bench.interface.settings(side).in_memory.len()
+            && bench.interface.bodies(side).all(|body| flow::scalars_ignore_cells(program, body));
+        let scalars_only =
+            is_worthwhile.then(|| Code::with(program, Settings { scalars_only: true, ..settings.clone() }));
+        Some(Detector { bench, side, scope, code: Code::with(program, settings), scalars_only })
+    }
+
+    pub(super) fn watch(&self, input: &Input, fuel: u64, spent: &mut u64) -> Watched {
+        self.watch_code(&self.code, input, fuel, spent)
+    }
+
+    /// Looks only for a race on a scalar. It would not notice a trap in an assignment to a cell, so the
+    /// caller must know that there is none.
+    pub(super) fn watch_scalars(&self, input: &Input, fuel: u64, spent: &mut u64) -> Option<Race> {
+        self.watch_code(self.scalars_only.as_ref()?, input, fuel, spent).race
+    }
+
+    fn watch_code(&self, code: &Code<'a>, input: &Input, fuel: u64, spent: &mut u64) -> Watched {
+        *spent += START;
+        let Ok(Run { mut world, mut memory, mut thread }) =
+            World::new(self.bench.interface, input, code, self.side).start()
+        else {
+            return Watched::default();
+        };
+        world.allows_garbage = true;
+        let (mut watcher, mut limits) = (Watcher::new(world, self.scope), self.bench.limits(fuel));
+        let ending = thread.run(code, &mut memory, &mut watcher, &mut limits);
+        // Watching about doubles the cost of an operation.
+        *spent += 2 * (fuel - limits.fuel) + 30 * watcher.world.read.len() as u64;
+        let race =
+            watcher.found.take().map(|conflict| report::race(conflict, &watcher.world, &thread, &memory));
+        Watched { race, ran_out: ending == Err(Stop::OutOfFuel) }
+    }
+}
