@@ -1,11 +1,13 @@
 //! The options that several commands share.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use presv_equiv::check;
 use presv_ir::{FunctionId, Program};
+use presv_parser::Flags;
 use presv_proof::paths::Engine;
 
 use crate::exit::Failure;
@@ -20,6 +22,9 @@ pub struct Input {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     pub defines: Vec<String>,
+    /// The flags of your build, as you give them to cc
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    pub cflags: Vec<Flags>,
     /// Treat a size macro as any int
     #[arg(long = "param", value_name = "MACRO")]
     pub size_macros: Vec<String>,
@@ -30,8 +35,18 @@ impl Input {
         let mut options = presv_parser::Options::default();
         options.include_dirs.clone_from(&self.include_dirs);
         options.defines.clone_from(&self.defines);
+        options.flags = self.cflags.iter().collect();
         options.size_macros.clone_from(&self.size_macros);
         options
+    }
+
+    /// These options as they would be typed.
+    pub fn arguments(&self) -> Vec<OsString> {
+        let folders = self.include_dirs.iter().flat_map(|folder| ["-I".into(), folder.into()]);
+        let defines = self.defines.iter().map(|define| format!("-D{define}"));
+        let flags = self.cflags.iter().map(|flags| format!("--cflags={flags}"));
+        let sizes = self.size_macros.iter().map(|name| format!("--param={name}"));
+        folders.chain(defines.chain(flags).chain(sizes).map(OsString::from)).collect()
     }
 
     pub fn load(&self, path: &Path) -> Result<Program, Failure> {

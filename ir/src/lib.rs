@@ -7,6 +7,7 @@
 mod block;
 pub mod cfg;
 mod deadline;
+mod dialect;
 mod display;
 mod explanation;
 mod expr;
@@ -22,6 +23,7 @@ mod types;
 
 pub use block::{Block, Callee, Instr, InstrKind, Terminator, Unsupported};
 pub use deadline::Deadline;
+pub use dialect::{Dialect, SignedOverflow};
 pub use explanation::{Explanation, Label};
 pub use expr::{Base, BinaryOp, Expr, ExprKind, Place, Step, UnaryOp};
 pub use names::{

@@ -18,6 +18,7 @@ pub struct Program {
     pub structs: Vec<Struct>,
     /// Was it read from C? Only then can a C program include it.
     pub is_c: bool,
+    pub dialect: crate::Dialect,
     /// Each `<header>` that was neither found nor known, and so was taken to be empty.
     pub missing_headers: Vec<String>,
 }

@@ -7,4 +7,5 @@ pub mod c;
 mod load;
 pub mod tac;
 
+pub use c::compiler::Flags;
 pub use load::{Error, Options, load, parse};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use presv_ir::{Location, Program};
 
-use crate::{c, tac};
+use crate::{Flags, c, tac};
 
 /// The largest source file that is read, in bytes.
 const LARGEST_FILE: u64 = 64 << 20;
@@ -17,6 +17,9 @@ pub struct Options {
     pub include_dirs: Vec<PathBuf>,
     /// Macros defined beforehand, each `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
+    /// The flags of the user's build. `include_dirs` are searched before their folders, and `defines`
+    /// override their macros.
+    pub flags: Flags,
     /// Macros that stand for any `int`. Each becomes a [`Storage::Size`](presv_ir::Storage::Size) variable.
     pub size_macros: Vec<String>,
     /// Keep the arithmetic inside floor and ceiling macros as written, so that its overflow shows.

@@ -4,6 +4,7 @@
 //! source that has no model becomes an `Unsupported` instruction at its place; only invalid input,
 //! or input past a [limit](fault), fails.
 
+pub(crate) mod compiler;
 mod fault;
 mod lexer;
 mod library;

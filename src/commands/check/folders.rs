@@ -228,8 +228,6 @@ fn options(args: &Args) -> Vec<OsString> {
         ("--assume=", &claim.assume),
         ("--observe=", &claim.observe),
         ("--ignore=", &claim.ignore),
-        ("--param=", &input.size_macros),
-        ("-D", &input.defines),
     ];
     let mut options: Vec<_> = repeated
         .iter()
@@ -238,8 +236,7 @@ fn options(args: &Args) -> Vec<OsString> {
     options.extend(engine.into_iter().chain([format!("--timeout={}", claim.limit.timeout.as_secs_f64())]));
     options.extend(claim.reassociate.then(|| "--reassociate".into()));
     options.extend(claim.strict_overflow.then(|| "--strict-overflow".into()));
-    let folders = input.include_dirs.iter().flat_map(|folder| ["-I".into(), folder.into()]);
-    options.into_iter().map(OsString::from).chain(folders).collect()
+    options.into_iter().map(OsString::from).chain(input.arguments()).collect()
 }
 
 fn table(rows: &[Row]) -> String {

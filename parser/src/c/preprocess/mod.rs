@@ -15,7 +15,7 @@ mod tests;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use presv_ir::{FileId, Sources, Span};
+use presv_ir::{Dialect, FileId, Sources, Span};
 use rustc_hash::FxHashMap;
 
 use self::directive::Conditional;
@@ -31,6 +31,7 @@ use crate::Options;
 pub struct Unit {
     pub tokens: Vec<Token>,
     pub names: Names,
+    pub dialect: Dialect,
     pub has_system_header: bool,
     /// Each `<header>` that was neither found nor known. Any undeclared name may be from one.
     pub unknown_headers: Vec<String>,
@@ -55,7 +56,7 @@ pub(super) fn run(
     let mut preprocessor = Preprocessor {
         options,
         sources,
-        unit: Unit::default(),
+        unit: Unit { dialect: options.flags.dialect(), ..Unit::default() },
         macros: Vec::new(),
         saved_macros: Vec::new(),
         files: Vec::new(),

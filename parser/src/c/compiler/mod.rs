@@ -1,0 +1,5 @@
+//! The user's compiler.
+
+mod flags;
+
+pub use self::flags::Flags;
