@@ -31,7 +31,7 @@ pub struct Variable {
     pub storage: Storage,
     /// Declared `const` (for an array, its cells).
     pub constant: bool,
-    /// A pointer declared `restrict`.
+    /// A pointer declared `restrict`, or an array of such. It may be a local.
     pub restrict: bool,
     /// A pointer to `const`, so what it reaches need not be writable.
     pub points_to_constant: bool,
@@ -40,6 +40,8 @@ pub struct Variable {
     pub attributes: Attributes,
     /// For a pointer parameter declared as `a[n]`: `n`. It then reaches at least the cells `0..n`.
     pub declared_extent: Option<Expr>,
+    /// It was declared as `a[static n]`, so a caller that passes null or fewer cells is undefined.
+    pub demands_extent: bool,
     /// For a pointer parameter: the source passes the struct itself, or returns it if the parameter is
     /// the first and named `_result`. The pointer leads to a copy.
     pub by_value: bool,
@@ -200,6 +202,7 @@ impl Variable {
             external: false,
             attributes: Attributes::new(),
             declared_extent: None,
+            demands_extent: false,
             by_value: false,
             initialiser: Vec::new(),
             span,

@@ -176,4 +176,6 @@ pub struct Field {
     pub ty: Type,
     /// In bytes.
     pub offset: u64,
+    /// A pointer declared `restrict`, or an array of such.
+    pub restrict: bool,
 }

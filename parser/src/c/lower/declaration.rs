@@ -118,7 +118,7 @@ impl Lowerer<'_> {
             self.declare_function(text, signature.clone(), specified.class == Class::Static, name.span)?;
         self.scopes.bind(name.text, Binding::Function(id));
         // The system's headers rename standard functions to variants that mean the same.
-        let renamed = declarator.renamed && library::symbol(text).is_none();
+        let renamed = declarator.label.is_some() && library::symbol(text).is_none();
         let plain = if renamed {
             unmodelled("a function with an `asm` label")
         } else {
@@ -156,7 +156,7 @@ impl Lowerer<'_> {
             Some(_) => self.declare_local(name, ty),
         };
         self.scopes.bind(name.text, Binding::Variable(var));
-        let mut gap = match (specified.thread_local, declarator.renamed) {
+        let mut gap = match (specified.thread_local, declarator.label.is_some()) {
             (true, _) => Some(Gap::new(format!("the thread-local variable `{text}`"))),
             (_, true) => Some(Gap::new("a variable with an `asm` label")),
             _ => None,
@@ -178,6 +178,7 @@ impl Lowerer<'_> {
         }
         // The value of a constant that another file defines is not known.
         let is_defined = specified.class != Class::Extern || declarator.initialiser.is_some();
+        self.program[var].external &= !is_defined;
         self.program[var].constant |= constant && is_defined && gap.is_none();
         if let Some(gap) = gap {
             self.variables[var.index()].gap = Some(Box::new((gap, tokens)));

@@ -54,13 +54,13 @@ impl Lowerer<'_> {
                 (Derived::Pointer(words), _) => words
                     .iter()
                     .fold(ty.pointer(), |ty, word| ty.qualified(self.qualifier(self.text(word.text)))),
-                (Derived::Array(_), Shape::Function(_) | Shape::Void) => {
+                (Derived::Array(..), Shape::Function(_) | Shape::Void) => {
                     return invalid(span, format!("an array cannot hold `{}`", self.show(&ty)));
                 }
-                (Derived::Array(_), Shape::Array(_, None)) if extents != Extents::Ignored => {
+                (Derived::Array(..), Shape::Array(_, None)) if extents != Extents::Ignored => {
                     return invalid(span, "only the first extent of an array may be left out");
                 }
-                (Derived::Array(extent), _) => {
+                (Derived::Array(_, extent), _) => {
                     let extent = extent.filter(|_| extents != Extents::Ignored);
                     ty.array(extent.map(|extent| self.extent(extent, extents)).transpose()?)
                 }

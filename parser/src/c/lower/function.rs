@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use presv_ir::{
-    Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Storage, Terminator,
+    Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Span, Storage, Terminator,
     Type, Unsupported, VarId,
 };
 
@@ -42,7 +42,21 @@ impl Lowerer<'_> {
         self.functions[id.index()].writes_nothing =
             code.writing_calls == 0 && code.body.instrs().all(stays_inside);
         self.program[id].body = Some(code.finish());
+        self.program[id].scops = self.scops(body);
         Ok(())
+    }
+
+    /// The text from each `#pragma scop` among the tokens to its `#pragma endscop`.
+    fn scops(&self, tokens: Tokens) -> Vec<Span> {
+        let (mut scops, mut start) = (Vec::new(), None);
+        for (pair, at) in self.unit.tokens[tokens.range()].windows(2).zip(tokens.start..) {
+            match (pair[0].kind == Kind::PragmaStart).then(|| self.text(pair[1].text)) {
+                Some("scop") => start = Some(at),
+                Some("endscop") => scops.extend(start.take().map(|start| self.span(Tokens::new(start, at + 2)))),
+                _ => {}
+            }
+        }
+        scops
     }
 
     /// A function that runs before or after `main` bears on what `main` does.
@@ -142,7 +156,7 @@ impl Lowerer<'_> {
                     let ty =
                         self.parameter_type(tokens, |this| this.written_type(id, Extents::OfParameter))?;
                     if !(ty.is_void() && written.len() == 1 && name.text == Symbol::EMPTY) {
-                        parameters.push(self.parameter(name, ty)?);
+                        parameters.push(self.parameter(name, ty, &self.ast[id].declarator.derived)?);
                     }
                 }
             }
@@ -163,13 +177,13 @@ impl Lowerer<'_> {
                             this.derive(base.clone(), &declarator.derived, Extents::OfParameter, name.span)
                         };
                         let ty = self.parameter_type(declaration.tokens, derive)?;
-                        self.parameter(name, ty)?;
+                        self.parameter(name, ty, &declarator.derived)?;
                     }
                 }
                 for &name in names {
                     parameters.push(match self.scopes.get_here(name.text) {
                         Some(&Binding::Variable(var)) if !parameters.contains(&var) => var,
-                        _ => self.parameter(name, CType::number(Scalar::INT))?,
+                        _ => self.parameter(name, CType::number(Scalar::INT), &[])?,
                     });
                 }
             }
@@ -186,7 +200,7 @@ impl Lowerer<'_> {
         self.attempt(tokens, lower)?.map_or_else(|| self.stand_in_type(tokens), Ok)
     }
 
-    fn parameter(&mut self, name: Token, ty: CType) -> Lowered<VarId> {
+    fn parameter(&mut self, name: Token, ty: CType, derived: &[Derived]) -> Lowered<VarId> {
         if ty.is_void() {
             return invalid(name.span, "a parameter cannot be `void`");
         }
@@ -195,7 +209,11 @@ impl Lowerer<'_> {
         }
         let declared =
             if let Shape::Array(_, extent) = &ty.shape { extent.as_deref().cloned() } else { None };
-        let var = self.add_variable(name.text, ty.decayed(), Storage::Parameter, name.span);
+        // The words in `a[static restrict n]` are about the pointer that it becomes.
+        let words = if let Some(Derived::Array(words, _)) = derived.first() { &words[..] } else { &[] };
+        let ty = words.iter().fold(ty.decayed(), |ty, word| ty.qualified(self.qualifier(self.text(word.text))));
+        let var = self.add_variable(name.text, ty, Storage::Parameter, name.span);
+        self.program[var].demands_extent = words.iter().any(|word| self.text(word.text) == "static");
         self.scopes.bind(name.text, Binding::Variable(var));
         // A caller knows nothing of the temporaries that hold extents that may change.
         let is_public =

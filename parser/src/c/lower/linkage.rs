@@ -33,6 +33,8 @@ impl<'a> Lowerer<'a> {
     pub(super) fn add_variable(&mut self, name: Symbol, ty: CType, storage: Storage, span: Span) -> VarId {
         let mut variable = Variable::new(self.text(name), ty.to_ir(), storage, span);
         variable.constant = ty.innermost().qualifiers.constant && !matches!(storage, Storage::Global { .. });
+        variable.restrict = ty.innermost().qualifiers.restrict;
+        variable.points_to_constant = ty.pointee().is_some_and(|to| to.innermost().qualifiers.constant);
         let scope = self.code.owner.filter(|_| !matches!(storage, Storage::Global { .. }));
         let addressed = self
             .ast
@@ -109,7 +111,11 @@ impl<'a> Lowerer<'a> {
                 var
             }
             Some(_) => return invalid(span, format!("`{}` was declared as a function", self.text(name))),
-            None => self.add_variable(name, ty, Storage::Global { exported: !is_static }, span),
+            None => {
+                let var = self.add_variable(name, ty, Storage::Global { exported: !is_static }, span);
+                self.program[var].external = true;
+                var
+            }
         };
         self.linked.insert(self.text(name), Binding::Variable(var));
         Ok(var)

@@ -212,6 +212,7 @@ impl<'a> Lowerer<'a> {
                 name: (*name).to_owned(),
                 ty: ty.to_ir(),
                 offset,
+                restrict: ty.innermost().qualifiers.restrict,
             });
         }
         self.program.structs[id.index()].size = known.then(|| end.next_multiple_of(alignment));

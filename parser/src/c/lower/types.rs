@@ -30,6 +30,7 @@ pub(super) struct Qualifiers {
     pub constant: bool,
     pub volatile: bool,
     pub atomic: bool,
+    pub restrict: bool,
     /// An attribute has changed its alignment.
     pub realigned: bool,
 }
@@ -49,6 +50,7 @@ impl Qualifiers {
             constant: word == "const",
             volatile: word == "volatile",
             atomic: word == "Atomic",
+            restrict: word == "restrict",
             realigned: false,
         }
     }
@@ -58,6 +60,7 @@ impl Qualifiers {
             constant: self.constant || other.constant,
             volatile: self.volatile || other.volatile,
             atomic: self.atomic || other.atomic,
+            restrict: self.restrict || other.restrict,
             realigned: self.realigned || other.realigned,
         }
     }

@@ -191,13 +191,16 @@ pub struct Declarator {
     pub derived: Vec<Derived>,
     pub initialiser: Option<InitialiserId>,
     pub bit_width: Option<ExprId>,
-    /// Does an `asm` label give it another name in the object file?
-    pub renamed: bool,
+    /// The `asm` label that gives it another name in the object file.
+    pub label: Option<Tokens>,
+    /// Of one in a declaration: all of it but its initialiser.
+    pub tokens: Tokens,
 }
 
 pub enum Derived {
     Pointer(Vec<Token>),
-    Array(Option<ExprId>),
+    /// The words before the extent, as in `a[static restrict n]`, and the extent.
+    Array(Vec<Token>, Option<ExprId>),
     Function {
         parameters: Vec<TypeId>,
         variadic: bool,
@@ -230,6 +233,10 @@ pub enum Designator {
 }
 
 impl Declarator {
+    pub fn at(self, start: u32, end: u32) -> Declarator {
+        Declarator { tokens: Tokens { start, end }, ..self }
+    }
+
     pub fn with(mut self, derived: Derived) -> Declarator {
         self.derived.push(derived);
         self

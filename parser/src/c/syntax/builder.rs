@@ -150,11 +150,12 @@ impl<'a> Builder<'a> {
     pub fn initialise(
         &self,
         mut declaration: Box<Declaration>,
-        renamed: bool,
+        label: Option<Tokens>,
         initialiser: Option<InitialiserId>,
     ) -> Box<Declaration> {
         if let Some(last) = declaration.declarators.last_mut() {
-            (last.renamed, last.initialiser) = (renamed, initialiser);
+            (last.label, last.initialiser) = (label, initialiser);
+            last.tokens.end = label.unwrap_or(last.tokens).end;
         }
         declaration
     }
