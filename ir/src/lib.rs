@@ -15,6 +15,7 @@ pub mod idioms;
 pub mod library;
 mod names;
 pub mod ops;
+mod ordering;
 mod pair;
 mod parallel;
 mod program;
@@ -30,6 +31,7 @@ pub use names::{
     named_in_block, named_in_expr, named_in_extents, named_in_instr, named_variables, with_extents,
 };
 pub use ops::{Pointer, Trap, Value};
+pub use ordering::{MemoryOrder, Ordering};
 pub use pair::{Pair, Side};
 pub use parallel::{Construct, ConstructKind, Marker, Reduction};
 pub use program::{Attributes, Body, Function, Program, SourceLoop, Storage, Variable};

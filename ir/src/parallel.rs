@@ -49,6 +49,8 @@ pub struct Construct {
     /// Of a region whose `if` or `num_threads` is no constant: the number of threads as a `long`, or 0
     /// when it is left open, evaluated just before `Enter`. Proofs hold for any team, so a kernel has none.
     pub team_size: Option<Expr>,
+    /// Of an `Atomic` that is a C11 operation, and so an observation. A fence is one that holds no code.
+    pub ordering: Option<crate::Ordering>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,7 +101,7 @@ impl Construct {
     /// A construct with no clauses.
     pub fn new(kind: ConstructKind, span: Span) -> Construct {
         let (private, last_private, counters, reductions) = Default::default();
-        Construct { kind, span, private, last_private, counters, reductions, team_size: None }
+        Construct { kind, span, private, last_private, counters, reductions, team_size: None, ordering: None }
     }
 }
 

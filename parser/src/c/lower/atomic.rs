@@ -1,9 +1,9 @@
 //! `_Atomic` objects, `stdatomic.h`, and GCC's `__atomic` and `__sync` functions.
 //!
-//! Each access is one `Atomic` construct that touches only its object and private variables. All are
-//! sequentially consistent, and a weak compare-and-exchange does not fail without cause, as on x86-64.
+//! Each access is one `Atomic` construct that touches only its object and private variables, and
+//! that keeps its memory order. A weak compare-and-exchange does not fail without cause, as on x86-64.
 
-use presv_ir::{BinaryOp, ConstructKind, Expr, Scalar, Span};
+use presv_ir::{BinaryOp, ConstructKind, Expr, MemoryOrder, Ordering, Scalar, Span};
 
 use super::assign::Yield;
 use super::object::{Object, Operand, Rvalue, address};
@@ -61,7 +61,7 @@ pub(super) fn operation(name: &str) -> Option<Operation> {
 impl Lowerer<'_> {
     pub(super) fn atomic_load(&mut self, object: Object, span: Span) -> Lowered<Rvalue> {
         let (object, scalar) = self.atomic_object(object, span)?;
-        self.indivisibly(span, |this| {
+        self.observed_step(span, |this| {
             Ok(Rvalue::new(this.spill(Expr::load(object.place, scalar), &object.ty, span), object.ty))
         })
     }
@@ -75,7 +75,7 @@ impl Lowerer<'_> {
         span: Span,
     ) -> Lowered<Operand> {
         let (value, (target, _)) = (self.settled(value, span), self.atomic_object(target, span)?);
-        self.indivisibly(span, |this| this.update(target, op, value, gives, span))
+        self.observed_step(span, |this| this.update(target, op, value, gives, span))
     }
 
     /// A call to the function `name`, which does `operation`.
@@ -103,8 +103,12 @@ impl Lowerer<'_> {
         let Some((operands, orders)) = arguments.split_at_checked(needed) else {
             return invalid(span, format!("`{name}` takes at least {needed} arguments"));
         };
-        orders.iter().try_for_each(|&order| self.discard(order))?;
-        let Some((&pointer, operands)) = operands.split_first() else { return Ok(Operand::Void) };
+        let ordering = self.ordering(name, orders)?;
+        let Some((&pointer, operands)) = operands.split_first() else {
+            self.observed_step(span, |_| Ok(()))?;
+            self.order_last_step(ordering);
+            return Ok(Operand::Void);
+        };
         let mut object = self.pointed_object(pointer)?;
         if let (Operation::Store(Some(_), _), None) = (operation, object.ty.scalar()) {
             // GCC's header makes `atomic_flag` a struct around one byte.
@@ -114,9 +118,44 @@ impl Lowerer<'_> {
         object.ty.qualifiers.atomic = true;
         let result =
             self.operate(operation, object, operands, is_indirect, wanted || has_destination, span)?;
+        self.order_last_step(ordering);
         let Some(&destination) = operands.last().filter(|_| has_destination) else { return Ok(result) };
         let (destination, value) = (self.pointed_object(destination)?, self.load(result, span)?);
         self.update(destination, None, value, Yield::Nothing, span)
+    }
+
+    /// What the name of an operation, and the arguments after its operands, say of its order.
+    fn ordering(&mut self, name: &str, arguments: &[ExprId]) -> Lowered<Ordering> {
+        let mut numbers = Vec::new();
+        for &argument in arguments.iter().filter(|_| !name.starts_with("__sync_")) {
+            let number = self.integer(argument)?.as_integer();
+            numbers.push(number.map_or_else(|| unmodelled("a memory order that is no constant"), Ok)?);
+        }
+        let has_flag = name.starts_with("__atomic_compare_exchange") && !numbers.is_empty();
+        let weak = if has_flag { numbers.remove(0) != 0 } else { name.contains("_weak") };
+        let orders: Option<Vec<_>> = numbers.into_iter().map(MemoryOrder::numbered).collect();
+        let Some(orders) = orders else { return unmodelled("this memory order") };
+        let (order, on_failure) = match (name, &orders[..]) {
+            ("__sync_lock_test_and_set", _) => (MemoryOrder::Acquire, None),
+            ("__sync_lock_release", _) => (MemoryOrder::Release, None),
+            // Neither orders anything between threads.
+            ("atomic_init", _) => (MemoryOrder::Relaxed, None),
+            _ if name.ends_with("signal_fence") => (MemoryOrder::Relaxed, orders.first()),
+            (_, orders) => (orders.first().copied().unwrap_or_default(), orders.get(1)),
+        };
+        Ok(Ordering { order, on_failure: on_failure.copied().unwrap_or(order), weak })
+    }
+
+    fn observed_step<T>(&mut self, span: Span, step: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
+        let result = self.indivisibly(span, step)?;
+        self.order_last_step(Ordering::default());
+        Ok(result)
+    }
+
+    fn order_last_step(&mut self, ordering: Ordering) {
+        if let Some(step) = self.code.body.constructs.last_mut() {
+            step.ordering = Some(ordering);
+        }
     }
 
     fn operate(
@@ -210,7 +249,7 @@ impl Lowerer<'_> {
             .convert(expected, &object.ty, span)
             .map(|expected| self.spill(expected, &object.ty, span))?;
         let desired = self.settled(desired, span);
-        self.indivisibly(span, |this| {
+        self.observed_step(span, |this| {
             let old = Rvalue::new(
                 this.spill(Expr::load(object.place.clone(), scalar), &object.ty, span),
                 object.ty.clone(),

@@ -147,7 +147,7 @@ impl Lowerer<'_> {
         if owner.is_some() && matches!(ty.shape, Shape::Array(_, None)) && declarator.initialiser.is_none() {
             return invalid(name.span, format!("the array `{text}` has no extent"));
         }
-        let constant = ty.innermost().qualifiers.constant;
+        let Qualifiers { constant, restrict, .. } = ty.innermost().qualifiers;
         let var = match owner {
             None => self.declare_global(name.text, ty, specified.class == Class::Static, name.span)?,
             Some(owner) if specified.class == Class::Static => {
@@ -178,6 +178,7 @@ impl Lowerer<'_> {
         }
         // The value of a constant that another file defines is not known.
         let is_defined = specified.class != Class::Extern || declarator.initialiser.is_some();
+        self.program[var].restrict = restrict;
         self.program[var].external &= !is_defined;
         self.program[var].constant |= constant && is_defined && gap.is_none();
         if let Some(gap) = gap {

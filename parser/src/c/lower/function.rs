@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use presv_ir::{
-    Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Span, Storage, Terminator,
-    Type, Unsupported, VarId,
+    Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Span, Storage,
+    Terminator, Type, Unsupported, VarId,
 };
 
 use super::code::Code;
@@ -52,7 +52,9 @@ impl Lowerer<'_> {
         for (pair, at) in self.unit.tokens[tokens.range()].windows(2).zip(tokens.start..) {
             match (pair[0].kind == Kind::PragmaStart).then(|| self.text(pair[1].text)) {
                 Some("scop") => start = Some(at),
-                Some("endscop") => scops.extend(start.take().map(|start| self.span(Tokens::new(start, at + 2)))),
+                Some("endscop") => {
+                    scops.extend(start.take().map(|start| self.span(Tokens::new(start, at + 2))))
+                }
                 _ => {}
             }
         }
@@ -211,7 +213,8 @@ impl Lowerer<'_> {
             if let Shape::Array(_, extent) = &ty.shape { extent.as_deref().cloned() } else { None };
         // The words in `a[static restrict n]` are about the pointer that it becomes.
         let words = if let Some(Derived::Array(words, _)) = derived.first() { &words[..] } else { &[] };
-        let ty = words.iter().fold(ty.decayed(), |ty, word| ty.qualified(self.qualifier(self.text(word.text))));
+        let ty =
+            words.iter().fold(ty.decayed(), |ty, word| ty.qualified(self.qualifier(self.text(word.text))));
         let var = self.add_variable(name.text, ty, Storage::Parameter, name.span);
         self.program[var].demands_extent = words.iter().any(|word| self.text(word.text) == "static");
         self.scopes.bind(name.text, Binding::Variable(var));

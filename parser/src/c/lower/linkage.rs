@@ -33,7 +33,8 @@ impl<'a> Lowerer<'a> {
     pub(super) fn add_variable(&mut self, name: Symbol, ty: CType, storage: Storage, span: Span) -> VarId {
         let mut variable = Variable::new(self.text(name), ty.to_ir(), storage, span);
         variable.constant = ty.innermost().qualifiers.constant && !matches!(storage, Storage::Global { .. });
-        variable.restrict = ty.innermost().qualifiers.restrict;
+        // A local may be a private copy, which is based on the pointer that it hides.
+        variable.restrict = ty.innermost().qualifiers.restrict && storage != Storage::Local;
         variable.points_to_constant = ty.pointee().is_some_and(|to| to.innermost().qualifiers.constant);
         let scope = self.code.owner.filter(|_| !matches!(storage, Storage::Global { .. }));
         let addressed = self
