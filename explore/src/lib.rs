@@ -2,7 +2,7 @@
 //!
 //! [`explore`] runs a program's `main` under every sequentially consistent schedule of its POSIX
 //! threads and OpenMP teams. It answers [`Verdict::Pass`] only when it has covered them all, and
-//! met nothing that is not modelled or that depends on input. It reports a fault only after a
+//! met nothing that is not modelled, that depends on input, or that a weak memory order could change. It reports a fault only after a
 //! fresh machine has run the schedule and met the fault again.
 
 mod code;

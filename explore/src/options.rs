@@ -15,7 +15,7 @@ pub struct Options {
     pub serializable: bool,
     /// Follow only schedules with at most this many preemptions. It takes the place of `strategy`.
     pub context_bound: Option<u32>,
-    /// The sizes to try for OpenMP teams that state none. Empty means 2, 3, and so on up to the
+    /// The sizes to try for OpenMP teams that state none. Empty means 1, 2, 3, and so on up to the
     /// most sections in a construct.
     pub team_sizes: Vec<u32>,
     /// A wait on a condition variable may end without a signal, as POSIX allows.

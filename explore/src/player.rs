@@ -83,6 +83,7 @@ impl Player {
         let pick = match next.choice {
             Choice::Only => None,
             Choice::Spurious => Some(Pick::Spurious),
+            Choice::Takes { first, count } => Some(Pick::Takes { first, count }),
             Choice::Wakes(sleeper) => Some(Pick::Wakes(self.number(sleeper))),
         };
         Turn { thread: self.number(next.slot), pick }

@@ -16,11 +16,28 @@ const MOST_STEPS: u64 = 1 << 26;
 pub struct Schedule {
     format: String,
     version: u32,
-    /// The size of the OpenMP teams that state none.
-    pub(crate) team_size: u32,
+    #[serde(flatten)]
+    pub(crate) setup: Setup,
+    /// See [`Code::every_choice`](crate::code::Code::every_choice).
+    #[serde(default)]
+    pub(crate) every_choice: bool,
     /// Are the globals at exit compared with those of serial runs?
     pub(crate) serializable: bool,
     runs: Vec<Run>,
+}
+
+/// What an implementation of OpenMP chooses once for a whole run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    /// The size of the teams that state none.
+    pub team_size: u32,
+    /// The most teams of several threads inside each other, unless the program says. `None` is any number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub active_levels: Option<u8>,
+    /// The larger blocks of `schedule(static)` go to the first threads, moved back by this many. From the
+    /// team's size on, each block is a larger one while iterations last.
+    #[serde(default)]
+    pub blocks: u32,
 }
 
 /// Steps of one thread in a row. A choice applies to the last of them.
@@ -36,10 +53,12 @@ struct Run {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Pick {
-    /// A wait ends without a signal.
+    /// A wait ends, or a compare-and-exchange fails, without cause.
     Spurious,
     /// A signal wakes this thread.
     Wakes(usize),
+    /// A member of a team takes these chunks.
+    Takes { first: u8, count: u8 },
 }
 
 /// One step.
@@ -74,7 +93,7 @@ impl Schedule {
         Ok(schedule)
     }
 
-    pub(crate) fn new(team_size: u32, serializable: bool, turns: &[Turn]) -> Schedule {
+    pub(crate) fn new(setup: Setup, every_choice: bool, serializable: bool, turns: &[Turn]) -> Schedule {
         let runs = turns.chunk_by(|turn, next| turn.thread == next.thread && turn.pick.is_none());
         let runs = runs.map(|run| Run {
             thread: run[0].thread,
@@ -84,7 +103,8 @@ impl Schedule {
         Schedule {
             format: FORMAT.to_owned(),
             version: VERSION,
-            team_size,
+            setup,
+            every_choice,
             serializable,
             runs: runs.collect(),
         }

@@ -1,5 +1,7 @@
 //! The functions without a body whose effect is modelled.
 
+use presv_ir::library::{LibraryFunction, Role, Usage, plain_name};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Builtin {
     /// The positions of the start function and of its argument.
@@ -10,6 +12,7 @@ pub(crate) enum Builtin {
     Join {
         result_size: u8,
     },
+    Detach,
     ExitThread,
     CurrentThread,
     SameThread,
@@ -20,14 +23,11 @@ pub(crate) enum Builtin {
         busy: Option<i32>,
     },
     Unlock,
-    /// `pthread_mutex_init`.
-    InitMutex,
-    /// `mtx_init`.
-    InitC11Mutex,
-    /// Sets the object that the first argument points to to a constant.
-    InitConstant(u32),
-    /// Sets that object to the argument at this position.
-    InitArgument(usize),
+    /// Sets up the lock or the like that the first argument points to.
+    Init(Initial),
+    Destroy,
+    /// Sets the object of attributes that the first argument points to.
+    SetAttribute(Initial),
     /// `timeout` is the result of a wait that runs out of time.
     Wait {
         timeout: Option<i32>,
@@ -45,6 +45,9 @@ pub(crate) enum Builtin {
     TeamSize,
     NextTeamSize,
     SetTeamSize,
+    SetDynamic,
+    SetNested,
+    SetActiveLevels,
     InParallel,
     AssertFail,
     Abort,
@@ -68,6 +71,18 @@ pub(crate) enum Builtin {
     Nothing,
 }
 
+/// Where the first word of an object comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Initial {
+    Constant(u32),
+    /// The argument at this position.
+    Argument(usize),
+    /// The attributes that `pthread_mutex_init` is given.
+    MutexAttributes,
+    /// The type that `mtx_init` is given.
+    MutexType,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum LockMode {
     Exclusive,
@@ -84,11 +99,12 @@ impl Builtin {
         use Builtin::*;
         use LockMode::*;
         const EBUSY: Option<i32> = Some(16);
-        Some(match name {
+        Some(match plain_name(name) {
             "pthread_create" => Create { start: 2 },
             "thrd_create" => Create { start: 1 },
             "pthread_join" => Join { result_size: 8 },
             "thrd_join" => Join { result_size: 4 },
+            "pthread_detach" | "thrd_detach" => Detach,
             "pthread_exit" | "thrd_exit" => ExitThread,
             "pthread_self" | "thrd_current" => CurrentThread,
             "pthread_equal" | "thrd_equal" => SameThread,
@@ -96,9 +112,7 @@ impl Builtin {
             "pthread_mutex_lock"
             | "pthread_spin_lock"
             | "pthread_rwlock_wrlock"
-            | "mtx_lock"
-            | "omp_set_lock"
-            | "omp_set_nest_lock" => Lock { mode: Exclusive, busy: None },
+            | "mtx_lock" => Lock { mode: Exclusive, busy: None },
             "pthread_mutex_trylock" | "pthread_spin_trylock" | "pthread_rwlock_trywrlock" => {
                 Lock { mode: Exclusive, busy: EBUSY }
             }
@@ -110,21 +124,18 @@ impl Builtin {
             "pthread_mutex_unlock"
             | "pthread_spin_unlock"
             | "pthread_rwlock_unlock"
-            | "mtx_unlock"
-            | "omp_unset_lock"
-            | "omp_unset_nest_lock" => Unlock,
-            "pthread_mutex_init" => InitMutex,
-            "mtx_init" => InitC11Mutex,
-            "pthread_mutexattr_init"
-            | "pthread_spin_init"
-            | "pthread_rwlock_init"
-            | "pthread_cond_init"
-            | "cnd_init"
-            | "omp_init_lock"
-            | "omp_init_lock_with_hint" => InitConstant(0),
-            "omp_init_nest_lock" | "omp_init_nest_lock_with_hint" => InitConstant(Builtin::RECURSIVE),
-            "pthread_mutexattr_settype" => InitArgument(1),
-            "pthread_barrier_init" | "sem_init" => InitArgument(2),
+            | "mtx_unlock" => Unlock,
+            "pthread_mutex_init" => Init(Initial::MutexAttributes),
+            "mtx_init" => Init(Initial::MutexType),
+            "pthread_spin_init" | "pthread_rwlock_init" | "pthread_cond_init" | "cnd_init" | "omp_init_lock"
+            | "omp_init_lock_with_hint" => Init(Initial::Constant(0)),
+            "omp_init_nest_lock" | "omp_init_nest_lock_with_hint" => Init(Initial::Constant(Builtin::RECURSIVE)),
+            "pthread_barrier_init" | "sem_init" => Init(Initial::Argument(2)),
+            "pthread_mutex_destroy" | "pthread_cond_destroy" | "pthread_barrier_destroy" | "pthread_rwlock_destroy"
+            | "pthread_spin_destroy" | "sem_destroy" | "mtx_destroy" | "cnd_destroy" | "omp_destroy_lock"
+            | "omp_destroy_nest_lock" => Destroy,
+            "pthread_mutexattr_init" | "pthread_attr_init" => SetAttribute(Initial::Constant(0)),
+            "pthread_mutexattr_settype" | "pthread_attr_setdetachstate" => SetAttribute(Initial::Argument(1)),
             "pthread_cond_wait" | "cnd_wait" => Wait { timeout: None },
             "pthread_cond_timedwait" => Wait { timeout: Some(110) },
             "cnd_timedwait" => Wait { timeout: Some(4) },
@@ -134,50 +145,30 @@ impl Builtin {
             "sem_wait" => SemaphoreWait { attempt: false },
             "sem_trywait" | "sem_timedwait" => SemaphoreWait { attempt: true },
             "sem_post" => SemaphorePost,
-            "omp_get_thread_num" => Rank,
-            "omp_get_num_threads" => TeamSize,
             "omp_get_max_threads" => NextTeamSize,
             "omp_set_num_threads" => SetTeamSize,
+            "omp_set_dynamic" => SetDynamic,
+            "omp_set_nested" => SetNested,
+            "omp_set_max_active_levels" => SetActiveLevels,
             "omp_in_parallel" => InParallel,
             "__assert_fail" => AssertFail,
-            "abort" | "__builtin_trap" | "__builtin_unreachable" => Abort,
+            "abort" | "trap" | "unreachable" => Abort,
             "exit" | "_exit" | "_Exit" => Exit,
             "malloc" => Malloc,
             "calloc" => Calloc,
             "free" => Free,
             "memset" => Memset,
             "memcpy" | "memmove" => Memcpy,
-            "printf" => Printf(0),
-            "fprintf" => Printf(1),
-            "puts" | "fputs" | "perror" => Puts,
             "gettimeofday" => Clock(0),
             "clock_gettime" => Clock(1),
             "rand" | "random" | "lrand48" | "drand48" => Random,
-            "clock" | "time" | "getpid" | "omp_get_wtime" | "omp_get_wtick" | "omp_get_num_procs"
-            | "putchar" | "fputc" | "putc" => Input,
-            "pthread_detach"
-            | "thrd_detach"
-            | "pthread_attr_init"
-            | "pthread_attr_destroy"
-            | "pthread_attr_setdetachstate"
+            "clock" | "time" | "getpid" | "omp_get_wtime" | "omp_get_wtick" | "omp_get_num_procs" => Input,
+            "pthread_attr_destroy"
             | "pthread_attr_setstacksize"
             | "pthread_attr_setscope"
             | "pthread_condattr_init"
             | "pthread_condattr_destroy"
-            | "omp_set_max_active_levels"
-            | "pthread_mutex_destroy"
             | "pthread_mutexattr_destroy"
-            | "pthread_cond_destroy"
-            | "pthread_barrier_destroy"
-            | "pthread_rwlock_destroy"
-            | "pthread_spin_destroy"
-            | "sem_destroy"
-            | "mtx_destroy"
-            | "cnd_destroy"
-            | "omp_destroy_lock"
-            | "omp_destroy_nest_lock"
-            | "omp_set_dynamic"
-            | "omp_set_nested"
             | "sched_yield"
             | "pthread_yield"
             | "thrd_yield"
@@ -189,14 +180,32 @@ impl Builtin {
             | "srandom"
             | "srand48"
             | "fflush"
-            | "atomic_thread_fence"
-            | "atomic_signal_fence"
-            | "__atomic_thread_fence"
-            | "__sync_synchronize"
-            | "__builtin_ia32_pause"
+            | "ia32_pause"
             | "_mm_pause" => Nothing,
+            _ => return LibraryFunction::named(name).and_then(Builtin::in_role),
+        })
+    }
+
+    /// The functions of which the library's table says all that matters here.
+    fn in_role(function: LibraryFunction) -> Option<Builtin> {
+        let first = |usage| function.positions(usage).next();
+        Some(match (function.role, first(Usage::PrintFormat), first(Usage::Reads)) {
+            (Role::Lock, ..) => Builtin::Lock { mode: LockMode::Exclusive, busy: None },
+            (Role::Unlock, ..) => Builtin::Unlock,
+            (Role::ThreadNumber, ..) => Builtin::Rank,
+            (Role::TeamSize, ..) => Builtin::TeamSize,
+            (Role::Prints, Some(format), _) => Builtin::Printf(format),
+            (Role::Prints, None, Some(0)) if first(Usage::Length).is_none() => Builtin::Puts,
+            (Role::Prints, None, None) => Builtin::Input,
             _ => return None,
         })
+    }
+
+    /// Is an object that is all zeros ready for this function, as its static initialiser leaves it?
+    pub fn accepts_zeros(name: &str) -> bool {
+        ["pthread_mutex_", "pthread_cond_", "pthread_rwlock_", "pthread_once", "call_once"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
     }
 
     /// Does it do the same on every thread, and never wait for or wake another?

@@ -4,30 +4,15 @@
 //! result under every assignment, unless two of them conflict. One thread then runs all of it and
 //! looks for such a pair, which takes linear time. A loop in doubt is shared out in every way.
 
+use std::collections::BTreeSet;
+
 use presv_ir::{
     BinaryOp, Construct, ConstructId, ConstructKind, ExprKind, FunctionId, InstrKind, Marker, Reduction,
     VarId,
 };
 use rustc_hash::FxHashSet;
 
-use super::{Code, Home, LineKind, Pc};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) enum Sharing {
-    /// Any thread takes the next unit.
-    #[default]
-    OneByOne,
-    /// Any thread takes the next chunk of this many units.
-    Chunks(u32),
-    /// The threads take chunks of this many units in turn.
-    RoundRobin(u32),
-    /// Each thread has one block of units.
-    Blocks,
-    /// Any one thread takes all units, and compares their accesses.
-    Independent,
-    /// A schedule whose chunk is no literal, or a `simd` loop whose iterations cannot be compared.
-    Unknown,
-}
+use super::{Code, Grouping, Home, LineKind, Pc, Sharing};
 
 pub(super) fn classify(code: &mut Code) {
     let plain = plain_functions(code);
@@ -37,22 +22,30 @@ pub(super) fn classify(code: &mut Code) {
     let orphaned = ordered.iter().any(|&pc| !code.around(pc).any(|id| is_loop(pc, id)));
     for function in code.program.defined_functions() {
         for (index, construct) in code.constructs(function).iter().enumerate() {
+            let subject = Loop::new(code, function, ConstructId::new(index));
+            let copies_both_ways = subject.copies_both_ways();
             if !matches!(
                 construct.kind,
                 ConstructKind::For { .. } | ConstructKind::Simd { .. } | ConstructKind::Ivdep
             ) {
+                let shape = &mut code.routines[function.index()].shapes[index];
+                shape.copies_both_ways = copies_both_ways;
+                if code.every_choice && shape.units.len() > 1 {
+                    shape.sharing = Sharing::Free(Sharing::ANY);
+                }
                 continue;
             }
-            let subject = Loop::new(code, function, ConstructId::new(index));
-            let sharing = subject.sharing(&plain);
             let calls = subject.body.iter().any(|&pc| code.line(pc).is_call());
             let ordered = (orphaned && calls) || ordered.iter().any(|pc| subject.body.contains(pc));
+            let ((sharing, grouping), steering) = (subject.sharing(&plain, ordered), subject.steering());
             let independent = sharing == Sharing::Independent;
             let of_team = matches!(construct.kind, ConstructKind::For { .. });
             let region =
                 subject.shape().parent.filter(|_| independent && of_team && subject.is_whole_region());
             let shapes = &mut code.routines[function.index()].shapes;
             (shapes[index].sharing, shapes[index].ordered) = (sharing, ordered && !independent);
+            (shapes[index].grouping, shapes[index].steering) = (grouping, steering);
+            shapes[index].copies_both_ways = copies_both_ways;
             if let Some(region) = region {
                 (shapes[index].sole_loop, shapes[region.index()].sole_loop) = (true, true);
             }
@@ -116,19 +109,52 @@ impl<'a, 'p> Loop<'a, 'p> {
         &self.code.routine(self.function).shapes[self.id.index()]
     }
 
-    fn sharing(&self, plain: &[bool]) -> Sharing {
+    /// The lines of the construct, less those of its first unit.
+    fn head(&self) -> impl Iterator<Item = Pc> {
+        let inside = |&pc: &Pc| !self.body.contains(&pc) && self.code.around(pc).any(|id| id == self.id);
+        self.code.routine(self.function).lines.clone().filter(inside)
+    }
+
+    fn copies_both_ways(&self) -> bool {
+        self.construct.last_private.iter().any(|&(copy, original)| {
+            self.head().map(|pc| self.code.line(pc)).filter(|line| line.target() == Some(copy)).any(|line| {
+                let mut reads = false;
+                line.for_each_use(self.code.program, &mut |var| reads |= var == original);
+                reads
+            })
+        })
+    }
+
+    /// The variables that are written on a way from the end of one iteration to the start of the next.
+    fn steering(&self) -> Vec<VarId> {
+        let Some(&(begin, end)) = self.shape().units.first() else { return Vec::new() };
+        let leave = Some(Marker::Leave(self.id));
+        let reached_from = |start: Pc| {
+            let (mut seen, mut pending) = (BTreeSet::new(), vec![start]);
+            while let Some(pc) = pending.pop() {
+                if seen.insert(pc) && pc != begin && self.code.line(pc).marker() != leave {
+                    pending.extend(self.code.successors(pc));
+                }
+            }
+            seen
+        };
+        let written = reached_from(end).into_iter().filter_map(|pc| Some((pc, self.code.line(pc).target()?)));
+        written.filter(|&(pc, _)| reached_from(pc).contains(&begin)).map(|(_, var)| var).collect()
+    }
+
+    fn sharing(&self, plain: &[bool], ordered: bool) -> (Sharing, Grouping) {
         let independent = self.body.iter().all(|&pc| is_plain(self.code, pc, plain))
             && self.construct.reductions.iter().all(|reduction| self.only_updates(reduction))
             && self.carries_no_register();
         let ConstructKind::For { schedule, nowait } = &self.construct.kind else {
             return if independent && self.private_arrays_are_fresh() {
-                Sharing::Independent
+                (Sharing::Independent, Grouping::None)
             } else {
-                Sharing::Unknown
+                (Sharing::Unknown, Grouping::None)
             };
         };
         let schedule: String = schedule.as_deref().unwrap_or_default().split_whitespace().collect();
-        let schedule = schedule.rsplit(':').next().unwrap_or_default();
+        let (modifier, schedule) = schedule.rsplit_once(':').unwrap_or(("", &schedule));
         let (kind, chunk) =
             schedule.split_once(',').map_or((schedule, None), |(kind, chunk)| (kind, Some(chunk)));
         let chunk =
@@ -149,16 +175,24 @@ impl<'a, 'p> Loop<'a, 'p> {
         let independent = independent
             && self.is_alike_on_all_threads()
             && (!nowait || self.construct.reductions.is_empty() || self.is_whole_region());
-        match (kind, chunk) {
-            ("static", None) if independent && !overlaps => Sharing::Independent,
-            ("static", Some(Some(1))) if independent && !overlaps => Sharing::Independent,
+        let every_choice = self.code.every_choice;
+        let sharing = match (kind, chunk) {
+            ("static", None | Some(Some(1))) if independent && !overlaps => Sharing::Independent,
+            ("static", _) if modifier == "nonmonotonic" && !independent => Sharing::Unknown,
             ("static", None) => Sharing::Blocks,
             ("static", Some(Some(size))) => Sharing::RoundRobin(size),
-            ("dynamic" | "guided", Some(Some(size @ 2..))) => Sharing::Chunks(size),
             (_, Some(None)) => Sharing::Unknown,
+            (_, Some(Some(size @ 2..))) if !every_choice => Sharing::Chunks(size),
             _ if independent => Sharing::Independent,
+            _ if every_choice => Sharing::of(kind, chunk.flatten().unwrap_or(1), ordered || modifier == "monotonic"),
             _ => Sharing::OneByOne,
-        }
+        };
+        let grouping = match (kind, chunk.flatten()) {
+            ("dynamic", Some(size @ 2..)) => Grouping::Every(size),
+            ("guided", Some(size @ 2..)) => Grouping::First(size),
+            _ => Grouping::None,
+        };
+        (sharing, grouping)
     }
 
     /// Is each mention of the variable an update `v = v op e`, so that the order does not matter?
@@ -179,10 +213,16 @@ impl<'a, 'p> Loop<'a, 'p> {
 
     /// Does no iteration leave a value in a register for a later one, or for the code after the loop?
     fn carries_no_register(&self) -> bool {
-        let Some(&(_, end)) = self.shape().units.first() else { return false };
+        let Some(&(begin, end)) = self.shape().units.first() else { return false };
+        // The last value of a `lastprivate` copy that every iteration sets is the same under any schedule.
+        let is_set_anew = |var| {
+            self.code.every_choice
+                && self.construct.last_private.iter().any(|&(copy, _)| copy == var)
+                && !self.code.is_live(begin + 1, var)
+        };
         let reduced = |var| self.construct.reductions.iter().any(|reduction| reduction.var == var);
         let mut written = self.body.iter().filter_map(|&pc| self.code.line(pc).target());
-        written.all(|var| reduced(var) || !self.code.is_live(end, var))
+        written.all(|var| reduced(var) || is_set_anew(var) || !self.code.is_live(end, var))
     }
 
     fn declares(&self, var: VarId) -> bool {

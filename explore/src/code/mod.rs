@@ -4,12 +4,14 @@
 //! thread can reach it. An OpenMP region shows that in the text; any other local is moved when a
 //! run first lets its address escape, and the search then starts again.
 
+mod atomics;
 mod builtins;
 mod flatten;
 mod line;
 mod liveness;
 mod loops;
 mod reductions;
+mod schedules;
 
 use std::ops::Range;
 
@@ -18,9 +20,10 @@ use presv_ir::{
     Body, Construct, ConstructId, ConstructKind, ExprKind, FunctionId, InstrKind, Marker, Program, VarId,
 };
 
-pub(crate) use builtins::{Builtin, LockMode};
+pub(crate) use atomics::AtomicStep;
+pub(crate) use builtins::{Builtin, Initial, LockMode};
 pub(crate) use line::{Line, LineKind};
-pub(crate) use loops::Sharing;
+pub(crate) use schedules::{Freedom, Grouping, Order, Sharing};
 pub(crate) use reductions::with_private_reductions;
 
 /// A larger local would be copied at every step, so it lives in shared memory.
@@ -40,6 +43,11 @@ pub(crate) struct Code<'p> {
     pub homes: Vec<Home>,
     /// The scalar locals whose address is never taken.
     pub registers: FixedBitSet,
+    /// Is every choice of the implementation open? If not, units are handed out in order and all atomics
+    /// are strong and `seq_cst`. Those runs are among the others, and far fewer.
+    pub every_choice: bool,
+    /// Must runs keep a history of what happens before what?
+    pub weak_orders: bool,
 }
 
 #[derive(Default)]
@@ -68,6 +76,12 @@ pub(crate) struct Shape {
     pub ordered: bool,
     /// Is it an independent loop that is all of its region, or such a region? No team size differs then.
     pub sole_loop: bool,
+    /// Of an independent loop: the iterations that one thread runs in any case.
+    pub grouping: Grouping,
+    /// The variables that its head changes between two units.
+    pub steering: Vec<VarId>,
+    /// Is a variable both `firstprivate` and `lastprivate`? All members copy it in before one copies it out.
+    pub copies_both_ways: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +99,7 @@ pub(crate) enum Home {
 }
 
 impl<'p> Code<'p> {
-    pub fn new(program: &'p Program, escaped: &[VarId]) -> Code<'p> {
+    pub fn new(program: &'p Program, escaped: &[VarId], every_choice: bool) -> Code<'p> {
         let builtin = |function: &presv_ir::Function| {
             function.body.is_none().then(|| Builtin::named(&function.name)).flatten()
         };
@@ -96,6 +110,8 @@ impl<'p> Code<'p> {
             builtins: program.functions.iter().map(builtin).collect(),
             homes: vec![Home::Static; program.variables.len()],
             registers: FixedBitSet::with_capacity(program.variables.len()),
+            every_choice,
+            weak_orders: false,
         };
         for function in program.defined_functions() {
             let Some(body) = &program[function].body else { continue };
@@ -104,7 +120,14 @@ impl<'p> Code<'p> {
             liveness::solve(&mut code, function);
         }
         loops::classify(&mut code);
+        code.weak_orders = every_choice && code.has_weak_orders();
         code
+    }
+
+    /// Does leaving every choice open make for many more runs?
+    pub fn has_choices(&self) -> bool {
+        let mut shapes = self.routines.iter().flat_map(|routine| &routine.shapes);
+        self.weak_orders || shapes.any(|shape| matches!(shape.sharing, Sharing::Free(_)))
     }
 
     pub fn line(&self, pc: Pc) -> &Line<'p> {
@@ -131,11 +154,14 @@ impl<'p> Code<'p> {
         std::iter::successors(self.line(pc).inside, |id| shapes[id.index()].parent)
     }
 
-    /// The lines that may follow one in its function. A thread may pass over a unit.
+    /// The lines that may follow one in its function. A thread may pass over a unit, and come back to a section.
     pub fn successors(&self, pc: Pc) -> impl Iterator<Item = Pc> + use<> {
         let next = match self.line(pc).kind {
             LineKind::Instr(&InstrKind::Marker(Marker::Begin(id, unit))) => {
                 [Some(pc + 1), Some(self.construct(pc, id).1.units[unit as usize].1)]
+            }
+            LineKind::Instr(&InstrKind::Marker(Marker::End(id, 1..))) => {
+                [Some(pc + 1), Some(self.construct(pc, id).1.units[0].0)]
             }
             LineKind::Instr(_) => [Some(pc + 1), None],
             LineKind::Goto(next) => [Some(next), None],

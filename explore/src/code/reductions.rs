@@ -11,10 +11,10 @@ use super::{Code, Sharing};
 const LARGEST_ARRAY: usize = 256;
 
 /// The program with copies in place of the reductions of teams, other than those of independent loops.
-pub(crate) fn with_private_reductions(program: &Program) -> Program {
+pub(crate) fn with_private_reductions(program: &Program, every_choice: bool) -> Program {
     let mut program = program.clone();
     program.functions.iter_mut().filter_map(|function| function.body.as_mut()).for_each(move_into_loops);
-    let code = Code::new(&program, &[]);
+    let code = Code::new(&program, &[], every_choice);
     let mut work = Vec::new();
     for function in program.defined_functions() {
         let routine = code.routine(function);

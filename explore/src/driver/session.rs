@@ -9,8 +9,9 @@ use presv_ir::{FunctionId, Program, VarId};
 use super::summary::{Coverage, Shortfall};
 use crate::code::{Builtin, Code, with_private_reductions};
 use crate::machine::objects::Objects;
-use crate::machine::{AtExit, Fault, Globals, Machine, Move, Restart, State, Stop};
+use crate::machine::{AtExit, Fault, Globals, Machine, Move, Restart, State, Stop, Teams};
 use crate::player::Player;
+use crate::schedule::Setup;
 use crate::search::best_first::{self, Price, Rules};
 use crate::search::bitstate::Bitstate;
 use crate::search::{Counts, Ended, Reduction, depth_first, minimise, serial};
@@ -33,7 +34,7 @@ pub(super) enum Allowed {
 }
 
 pub(super) struct Session<'o> {
-    program: Program,
+    program: &'o Program,
     main: FunctionId,
     options: &'o Options,
     allowed: Allowed,
@@ -50,14 +51,10 @@ struct Found {
 }
 
 impl<'o> Session<'o> {
-    pub fn new(program: &Program, options: &'o Options, allowed: Allowed) -> Result<Self, Error> {
+    pub fn new(program: &'o Program, options: &'o Options, allowed: Allowed) -> Result<Self, Error> {
         let deadline = Instant::now() + options.timeout.min(A_YEAR);
         let main = program.defined_functions().find(|&id| program[id].name == options.function);
         let main = main.ok_or_else(|| Error::NoFunction(options.function.clone()))?;
-        let program = with_private_reductions(program);
-        if !Objects::fit(&program) {
-            return Err(Error::TooLarge);
-        }
         let symmetric =
             options.symmetry && options.context_bound.is_none() && options.strategy != Strategy::Bitstate;
         Ok(Session {
@@ -72,11 +69,33 @@ impl<'o> Session<'o> {
         })
     }
 
+    /// Where the implementation has many choices, its simplest ones come first: they show most faults sooner.
     pub fn explore(&mut self) -> Result<Exploration, Error> {
+        let needs_all_outcomes = matches!(self.allowed, Allowed::Serial | Allowed::Collected(_));
+        if !needs_all_outcomes && Code::new(&self.prepared(true)?, &[], true).has_choices() {
+            let whole = self.deadline;
+            self.deadline -= whole.saturating_duration_since(Instant::now()) / 2;
+            let simple = self.attempt(false)?;
+            if simple.trace.is_some() {
+                return Ok(simple);
+            }
+            self.deadline = whole;
+        }
+        self.attempt(true)
+    }
+
+    /// The program as it is run. It has more variables, so those that escaped are found anew.
+    fn prepared(&mut self, every_choice: bool) -> Result<Program, Error> {
+        self.escaped.retain(|var| var.index() < self.program.variables.len());
+        Some(with_private_reductions(self.program, every_choice)).filter(Objects::fit).ok_or(Error::TooLarge)
+    }
+
+    fn attempt(&mut self, every_choice: bool) -> Result<Exploration, Error> {
+        let program = self.prepared(every_choice)?;
         loop {
-            let code = Code::new(&self.program, &self.escaped);
-            // A thread that knows its own handle can tell itself from its twin.
-            self.symmetric &= !code.uses(|builtin| builtin == Builtin::CurrentThread);
+            let code = Code::new(&program, &self.escaped, every_choice);
+            // A thread that knows its own handle can tell itself from its twin, and a history names threads.
+            self.symmetric &= !code.weak_orders && !code.uses(|builtin| builtin == Builtin::CurrentThread);
             let (mut machine, mut coverage) = (self.machine(&code), Coverage::default());
             let found = match self.search_team_sizes(&mut machine, &mut coverage) {
                 Ok(found) => found,
@@ -109,20 +128,18 @@ impl<'o> Session<'o> {
     }
 
     pub fn replay(&mut self, schedule: &Schedule) -> Result<Exploration, Error> {
+        let program = self.prepared(schedule.every_choice)?;
         loop {
-            let code = Code::new(&self.program, &self.escaped);
+            let code = Code::new(&program, &self.escaped, schedule.every_choice);
             let mut machine = self.machine(&code);
             let against_original = matches!(self.allowed, Allowed::Listed(..));
-            let sizes = [self.team_sizes(&code), vec![schedule.team_size]].concat();
+            let sizes = [self.team_sizes(&code), vec![schedule.setup.team_size]].concat();
             let replayed = self.prepare_exits(&mut machine, &sizes).and_then(|()| {
-                let start = machine.initial(self.main, schedule.team_size)?;
+                let start = machine.initial(self.main, schedule.setup)?;
                 explain::replay(&mut machine, self.main, &start, schedule, against_original)
             });
             match replayed {
-                Ok(result) => {
-                    let assumptions = super::summary::assumptions_of_faults();
-                    return result.map(|result| Exploration { assumptions, ..result });
-                }
+                Ok(result) => return result,
                 Err(Stop::Restart(restart)) => self.learn(restart),
                 Err(stop) => {
                     let coverage = Coverage { shortfall: Some(Shortfall::from(stop)), ..Coverage::default() };
@@ -151,7 +168,7 @@ impl<'o> Session<'o> {
         }
         let most_units =
             code.routines.iter().flat_map(|routine| &routine.shapes).map(|shape| shape.units.len()).max();
-        (2..=(most_units.unwrap_or(0) as u32).clamp(3, LARGEST_DEFAULT_TEAM)).collect()
+        (2..=(most_units.unwrap_or(0) as u32).clamp(3, LARGEST_DEFAULT_TEAM)).chain([1]).collect()
     }
 
     fn prepare_exits(&self, machine: &mut Machine, sizes: &[u32]) -> Result<(), Stop> {
@@ -163,8 +180,12 @@ impl<'o> Session<'o> {
                     if position == 0
                         || (machine.world.teams.size_matters && !sizes[..position].contains(&size))
                     {
-                        let start = machine.initial(self.main, size)?;
-                        outcomes.extend(serial::outcomes(machine, &start)?);
+                        let mut next = Some(Setup { team_size: size, ..Setup::default() });
+                        while let Some(setup) = next {
+                            let start = machine.initial(self.main, setup)?;
+                            outcomes.extend(serial::outcomes(machine, &start)?);
+                            next = next_setup(setup, machine.world.teams);
+                        }
                     }
                 }
                 AtExit::Require(outcomes)
@@ -193,14 +214,17 @@ impl<'o> Session<'o> {
             machine.at_exit = AtExit::Stay;
         }
         for size in sizes {
-            let start = machine.initial(self.main, size)?;
-            machine.symmetric = self.symmetric;
-            match self.search(machine, &start, coverage) {
-                Ok(()) => {}
-                Err(Ended { stop: Stop::Fault(fault), path }) => {
-                    return Ok(Some(self.shorten(machine, &start, size, &path, &fault)));
+            let mut next = Some(Setup { team_size: size, ..Setup::default() });
+            while let Some(setup) = next {
+                let start = machine.initial(self.main, setup)?;
+                machine.symmetric = self.symmetric;
+                match self.search(machine, &start, coverage) {
+                    Ok(()) => next = next_setup(setup, machine.world.teams),
+                    Err(Ended { stop: Stop::Fault(fault), path }) => {
+                        return Ok(Some(self.shorten(machine, &start, &path, &fault)));
+                    }
+                    Err(Ended { stop, .. }) => return Err(stop),
                 }
-                Err(Ended { stop, .. }) => return Err(stop),
             }
             if machine.world.teams.size_matters && coverage.shortfall.is_none() {
                 coverage.statistics.team_sizes.push(size);
@@ -279,7 +303,6 @@ impl<'o> Session<'o> {
         &self,
         machine: &mut Machine,
         start: &State,
-        team_size: u32,
         path: &[Move],
         fault: &Fault,
     ) -> Found {
@@ -299,7 +322,18 @@ impl<'o> Session<'o> {
             (machine.world.deadline, machine.world.most_bytes) = unlimited;
             (turns, minimal) = (player().turns_of(machine, &shortest.0), shortest.1);
         }
-        Found { schedule: Schedule::new(team_size, matches!(self.allowed, Allowed::Serial), &turns), minimal }
+        let serializable = matches!(self.allowed, Allowed::Serial);
+        Found { schedule: Schedule::new(machine.world.setup, machine.code.every_choice, serializable, &turns), minimal }
+    }
+}
+
+/// The next setup of the same team size that could differ, by what the runs so far have met.
+fn next_setup(setup: Setup, teams: Teams) -> Option<Setup> {
+    let levels = setup.active_levels.unwrap_or(0);
+    if setup.blocks < teams.uneven_blocks {
+        Some(Setup { blocks: setup.blocks + 1, ..setup })
+    } else {
+        (levels < teams.open_levels).then(|| Setup { active_levels: Some(levels + 1), blocks: 0, ..setup })
     }
 }
 

@@ -33,10 +33,6 @@ impl From<Stop> for Shortfall {
     }
 }
 
-pub(super) fn assumptions_of_faults() -> Vec<String> {
-    vec!["memory is sequentially consistent".to_owned()]
-}
-
 impl Coverage {
     pub fn statistics(&self) -> Statistics {
         Statistics {
@@ -47,14 +43,15 @@ impl Coverage {
     }
 
     pub fn verdict(&self, machine: &Machine, options: &Options) -> Exploration {
-        let mut result = match (self.shortfall, &machine.world.gap) {
+        let mut result = match (self.shortfall, machine.world.gap.as_ref().or(machine.world.unsearched.as_ref())) {
             (None, None) => {
                 let faults = if options.serializable {
                     "deadlocks, races or ends unlike a serial order"
                 } else {
                     "deadlocks or races"
                 };
-                Exploration::new(Verdict::Pass, format!("no schedule fails, {faults}"))
+                let sizes = self.team_sizes(machine, options).map(|sizes| format!(", with teams of {sizes} threads"));
+                Exploration::new(Verdict::Pass, format!("no schedule fails, {faults}{}", sizes.unwrap_or_default()))
             }
             (shortfall, Some((span, why))) => {
                 let at = machine.code.program.locate(*span);
@@ -107,10 +104,15 @@ impl Coverage {
         }
     }
 
-    fn assumptions(&self, machine: &Machine, options: &Options) -> Vec<String> {
-        let (teams, code) = (machine.world.teams, machine.code);
-        let sizes = &self.statistics.team_sizes;
+    /// The sizes that a claim is limited to, if it is.
+    fn team_sizes(&self, machine: &Machine, options: &Options) -> Option<String> {
+        let (teams, sizes) = (machine.world.teams, &self.statistics.team_sizes);
         let searched = if sizes.is_empty() { &options.team_sizes } else { sizes };
+        (!self.any_team_size && (teams.size_matters || teams.unsized_loop) && !searched.is_empty()).then(|| listed(searched))
+    }
+
+    fn assumptions(&self, machine: &Machine, options: &Options) -> Vec<String> {
+        let (teams, code, sizes) = (machine.world.teams, machine.code, self.team_sizes(machine, options));
         let conditional = [
             (
                 code.uses(|builtin| {
@@ -123,25 +125,23 @@ impl Coverage {
                 "a wait on a condition variable ends only by a signal or a timeout".to_owned(),
             ),
             (
-                !self.any_team_size && (teams.size_matters || teams.unsized_loop) && !searched.is_empty(),
-                format!("OpenMP teams that state no size have {} threads", listed(searched)),
+                sizes.is_some(),
+                format!("OpenMP teams that state no size have {} threads", sizes.unwrap_or_default()),
             ),
             (teams.nested, "nested teams that state no size have at most 2 threads".to_owned()),
             (
-                teams.implementation_blocks,
-                "`schedule(static)` gives the larger blocks to the first threads, as GCC does".to_owned(),
+                teams.uneven_blocks > 3,
+                "`schedule(static)` gives its larger blocks to neighbouring threads".to_owned(),
             ),
         ];
-        let mut assumptions = assumptions_of_faults();
-        assumptions.extend(conditional.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text));
-        assumptions.extend(code.program.assumptions());
-        assumptions
+        let applying = conditional.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text);
+        applying.chain(code.program.assumptions()).collect()
     }
 }
 
 /// `2, 3 or 4`.
 fn listed(sizes: &[u32]) -> String {
-    match sizes {
+    match &sizes.iter().sorted().collect_vec()[..] {
         [most @ .., last] if !most.is_empty() => format!("{} or {last}", most.iter().join(", ")),
         _ => sizes.iter().join(""),
     }

@@ -24,6 +24,18 @@ impl Ending<'_, '_, '_> {
                     .label(at, "")
             }
             Fault::Race(threads) => self.race(*threads),
+            Fault::Unordered(accesses) => {
+                let latest = accesses.map(|(slot, wanted)| {
+                    let is_part = |own: &Access| {
+                        own.cell == wanted.cell && own.read & wanted.read | own.written & wanted.written != 0
+                    };
+                    let own = self.earlier.iter().rev().filter(|other| other.0 == slot && is_part(&other.1));
+                    own.map(|&(_, access, span, plain)| (access, span, plain)).collect()
+                });
+                self.race_among(accesses.map(|(slot, _)| slot), latest).note(
+                    "an atomic orders other accesses only when an acquire reads what a release wrote",
+                )
+            }
             Fault::Iterations { directive, cell, accesses: [(first, one), (second, other)] } => {
                 let name = self.name_of(*cell, second.span);
                 let message = format!(
@@ -44,7 +56,7 @@ impl Ending<'_, '_, '_> {
     }
 
     fn race(&self, threads: [(Slot, u32); 2]) -> Exploration {
-        let [later, earlier] = threads.map(|(slot, id)| {
+        let accesses = threads.map(|(slot, id)| {
             let local = self.machine.local(id);
             let pending = self.machine.world.footprints[local.sync].accesses.iter();
             let plain = self.accesses[usize::from(slot)].iter().map(|&(access, span)| (access, span, true));
@@ -52,12 +64,17 @@ impl Ending<'_, '_, '_> {
                 .chain(pending.map(|&access| (access, self.machine.code.line(local.at).span, false)))
                 .collect_vec()
         });
+        self.race_among(threads.map(|(slot, _)| slot), accesses)
+    }
+
+    /// The first pair that races, of two threads' accesses. Each has its source, and whether it is plain.
+    fn race_among(&self, threads: [Slot; 2], [later, earlier]: [Vec<(Access, Span, bool)>; 2]) -> Exploration {
         let by_cell = earlier.iter().into_group_map_by(|other| other.0.cell);
         let pair = later.iter().find_map(|one| {
             let races = |other: &&&(Access, Span, bool)| (one.2 || other.2) && one.0.clash(&other.0) != 0;
             Some((one, *by_cell.get(&one.0.cell)?.iter().find(races)?))
         });
-        let [second, first] = threads.map(|(slot, _)| self.thread(slot));
+        let [second, first] = threads.map(|slot| self.thread(slot));
         let Some((&(one, here, plain), &(other, there, _))) = pair else {
             return Exploration::new(Verdict::Race, format!("{first} and {second} use the same memory"));
         };

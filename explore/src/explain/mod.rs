@@ -9,7 +9,7 @@ use presv_ir::{FunctionId, Span};
 
 use crate::machine::access::Access;
 use crate::machine::log::Log;
-use crate::machine::thread::MOST_THREADS;
+use crate::machine::thread::{MOST_THREADS, Slot};
 use crate::machine::{Fault, Machine, State, Stop};
 use crate::player::Player;
 use crate::schedule::Schedule;
@@ -23,6 +23,8 @@ struct Ending<'e, 'a, 'p> {
     player: &'e Player,
     /// By slot: the plain accesses of the thread's latest step.
     accesses: Vec<Vec<(Access, Span)>>,
+    /// Under weak memory orders: all accesses so far, and whether each is plain.
+    earlier: Vec<(Slot, Access, Span, bool)>,
     /// The line of the latest step.
     latest: Span,
     /// Are the allowed outcomes those of another program?
@@ -38,7 +40,7 @@ pub(crate) fn replay(
     against_original: bool,
 ) -> Result<Result<Exploration, Error>, Stop> {
     let (mut player, mut rows) = (Player::new(main, start), Rows::default());
-    let mut accesses = vec![Vec::new(); MOST_THREADS];
+    let (mut accesses, mut earlier) = (vec![Vec::new(); MOST_THREADS], Vec::new());
     let (mut fault, mut steps, mut switches, mut running) = (None, 0usize, 0, 0);
     let mut latest = machine.code.program[main].span;
     for turn in schedule.turns() {
@@ -52,11 +54,15 @@ pub(crate) fn replay(
             machine.within_limits(rows.bytes())?;
         }
         let local = machine.local(player.state.thread(next.slot));
-        let (op, made) = (local.op, player.threads.len());
+        let (op, sync, made) = (local.op, local.sync, player.threads.len());
         latest = machine.code.line(local.at).span;
         machine.world.log = Some(Log::default());
         let played = player.play(machine, next);
         let mut log = machine.world.log.take().unwrap_or_default();
+        if machine.code.weak_orders {
+            let own = machine.world.footprints[sync].accesses.iter().map(|&access| (next.slot, access, latest, false));
+            earlier.extend(own.chain(log.accesses.iter().map(|&(access, span)| (next.slot, access, span, true))));
+        }
         accesses[usize::from(next.slot)] = std::mem::take(&mut log.accesses);
         // A step that shows nothing else still shows where its thread stops.
         if log.first.is_empty() && played.is_ok() {
@@ -101,7 +107,7 @@ pub(crate) fn replay(
             "fails",
         );
     }
-    let ending = Ending { machine, player: &player, accesses, latest, against_original };
+    let ending = Ending { machine, player: &player, accesses, earlier, latest, against_original };
     let mut result = match &fault {
         Some(Fault::Violation { .. } | Fault::Deadlock | Fault::Outcome(_))
             if machine.world.guessed && machine.world.gap.is_some() =>
@@ -121,7 +127,16 @@ pub(crate) fn replay(
     }
     if machine.world.teams.size_matters {
         result = result
-            .note(format!("OpenMP teams that state no size have {} threads in this run", schedule.team_size));
+            .note(format!("OpenMP teams that state no size have {} threads in this run", schedule.setup.team_size));
+    }
+    if machine.world.teams.open_levels > 0 {
+        let levels = schedule.setup.active_levels.map_or("at any depth".to_owned(), |most| format!("only to a depth of {most}"));
+        result = result.note(format!(
+            "the implementation decides whether nested regions get several threads; in this run they do {levels}"
+        ));
+    }
+    if schedule.setup.blocks != 0 {
+        result = result.note("in this run, the blocks of `schedule(static)` have other sizes than GCC gives them");
     }
     let threads = (0..player.threads.len()).map(|number| ending.function_of(number)).collect();
     result.trace = Some(Trace {

@@ -25,6 +25,7 @@ pub(super) struct Rows {
 /// What a step does that its line and its changes do not show.
 pub(super) fn remark(op: Op, turn: Turn, made: Range<usize>) -> Option<String> {
     Some(match (op, turn.pick) {
+        (Op::Atomic, Some(Pick::Spurious)) => "fails without cause".to_owned(),
         (_, Some(Pick::Spurious)) => "wakes without a signal".to_owned(),
         (_, Some(Pick::Wakes(thread))) => format!("wakes thread {thread}"),
         (Op::Signal { all: false, .. }, _) => "wakes nobody".to_owned(),

@@ -3,34 +3,40 @@
 
 use presv_ir::{Expr, ExprKind, Pointer, Scalar, Trap, Value};
 
+use super::lifecycle::Fate;
 use super::memory::{Cell, Chunk};
 use super::objects::Object;
 use super::run::{Flow, Run, cut, reach};
 use super::storage::{Bytes, Datum};
-use super::thread::{MOST_THREADS, Op, Slot, TeamSize};
-use crate::code::{Builtin, LockMode};
+use super::thread::{MOST_THREADS, Op, Slot};
+use crate::code::{Builtin, Initial, LockMode};
 
 impl Run<'_, '_> {
-    pub fn builtin(&mut self, builtin: Builtin, arguments: &[Expr]) -> Flow {
+    pub fn builtin(&mut self, builtin: Builtin, name: &str, arguments: &[Expr]) -> Flow {
         let argument = |position: usize| arguments.get(position).ok_or(Trap::NotModelled);
+        let object = |run: &mut Self, position| {
+            let word = run.word_in(argument(position)?)?;
+            run.check_set_up(word, Builtin::accepts_zeros(name)).map(|()| word)
+        };
         let is_kept = self.code.line(self.pc).target().is_some();
         self.world.guessed |= matches!(builtin, Builtin::Clock(_))
             || (is_kept && matches!(builtin, Builtin::Printf(_) | Builtin::Puts | Builtin::Input));
         let number = match builtin {
             Builtin::Create { start } => {
-                return self.create(argument(0)?, argument(start)?, argument(start + 1)?);
+                let attributes = if start == 2 { self.pointer_in(argument(1)?)? } else { Pointer::NULL };
+                let detached = attributes != Pointer::NULL && self.read(attributes, 4)?.number == 1;
+                let fate = if detached { Fate::Detached } else { Fate::Joinable };
+                return self.create(argument(0)?, argument(start)?, argument(start + 1)?, fate);
             }
             Builtin::Join { result_size } => {
-                let child = self.number(argument(0)?)?.wrapping_sub(1);
-                if !(0..self.world.slots.len() as i64).contains(&child) {
-                    return self.fail_unless_unknown("a join of something that is no thread");
+                let child = self.thread_in(argument(0)?)?;
+                if self.local.pinned == Some(child) {
+                    return self.violation("a thread joins itself");
                 }
-                return reach(Op::Join {
-                    child: child as Slot,
-                    result: self.pointer_in(argument(1)?)?,
-                    result_size,
-                });
+                self.check_joinable(child, "joined")?;
+                return reach(Op::Join { child, result: self.pointer_in(argument(1)?)?, result_size });
             }
+            Builtin::Detach => self.thread_in(argument(0)?).and_then(|thread| self.detach(thread)).map(|()| 0)?,
             Builtin::ExitThread => {
                 let result = self.datum(argument(0)?)?;
                 return self.end_thread(result);
@@ -39,60 +45,63 @@ impl Run<'_, '_> {
             Builtin::SameThread => (self.number(argument(0)?)? == self.number(argument(1)?)?).into(),
             Builtin::Once => {
                 return reach(Op::Once {
-                    control: self.word_in(argument(0)?)?,
+                    control: object(self, 0)?,
                     function: self.function_at(argument(1)?)?,
                 });
             }
             Builtin::Lock { mode, busy } => {
-                return reach(Op::Lock { lock: self.word_in(argument(0)?)?, mode, results: (0, busy) });
+                return reach(Op::Lock { lock: object(self, 0)?, mode, results: (0, busy) });
             }
             Builtin::TestLock => {
-                let lock = self.word_in(argument(0)?)?;
+                let lock = object(self, 0)?;
                 let depth = self.local.held.iter().filter(|held| held.0 == lock).count() as i32;
                 return reach(Op::Lock { lock, mode: LockMode::Exclusive, results: (depth + 1, Some(0)) });
             }
-            Builtin::Unlock => return reach(Op::Unlock { lock: self.word_in(argument(0)?)? }),
-            Builtin::InitMutex => {
-                let attributes = self.pointer_in(argument(1)?)?;
-                let kind = if attributes == Pointer::NULL { 0 } else { self.read(attributes, 4)?.number & 3 };
-                self.initialise(argument(0)?, (kind % 3) << 8)?
+            Builtin::Unlock => return reach(Op::Unlock { lock: object(self, 0)? }),
+            Builtin::Init(initial) => {
+                let (at, word) = (self.word_in(argument(0)?)?, self.initial_word(initial, arguments)?);
+                self.set_up(at, word).map(|()| 0)?
             }
-            Builtin::InitC11Mutex => {
-                let recursive = self.number(argument(1)?)? & 1;
-                self.initialise(argument(0)?, (recursive as u64) << 8)?
+            Builtin::Destroy => {
+                let is_lock = !name.starts_with("sem_") && !name.contains("barrier");
+                object(self, 0).and_then(|at| self.destroy(at, is_lock)).map(|()| 0)?
             }
-            Builtin::InitConstant(word) => self.initialise(argument(0)?, word.into())?,
-            Builtin::InitArgument(position) => {
-                let word = self.number(argument(position)?)?;
-                self.initialise(argument(0)?, word as u64)?
+            Builtin::SetAttribute(initial) => {
+                let (at, word) = (self.pointer_in(argument(0)?)?, self.initial_word(initial, arguments)?);
+                self.write(at, 4, Bytes::known(word.into())).map(|()| 0)?
             }
             Builtin::Wait { timeout } => {
                 return reach(Op::Wait {
-                    condition: self.word_in(argument(0)?)?,
-                    lock: self.word_in(argument(1)?)?,
+                    condition: object(self, 0)?,
+                    lock: object(self, 1)?,
                     timeout,
                 });
             }
             Builtin::Signal | Builtin::Broadcast => {
                 return reach(Op::Signal {
-                    condition: self.word_in(argument(0)?)?,
+                    condition: object(self, 0)?,
                     all: builtin == Builtin::Broadcast,
                 });
             }
-            Builtin::BarrierWait => return reach(Op::Arrive { barrier: self.word_in(argument(0)?)? }),
+            Builtin::BarrierWait => return reach(Op::Arrive { barrier: object(self, 0)? }),
             Builtin::SemaphoreWait { attempt } => {
-                return reach(Op::Down { semaphore: self.word_in(argument(0)?)?, attempt });
+                return reach(Op::Down { semaphore: object(self, 0)?, attempt });
             }
-            Builtin::SemaphorePost => return reach(Op::Up { semaphore: self.word_in(argument(0)?)? }),
+            Builtin::SemaphorePost => return reach(Op::Up { semaphore: object(self, 0)? }),
             Builtin::Rank => self.local.team().rank.into(),
             Builtin::TeamSize => self.local.team().size().into(),
             Builtin::NextTeamSize => self.next_team_size(true).into(),
-            Builtin::SetTeamSize => {
-                let threads = self.number(argument(0)?)?.clamp(1, u32::MAX.into()) as u32;
-                self.local.team_size = TeamSize { threads, requested: true };
+            Builtin::SetTeamSize | Builtin::SetDynamic | Builtin::SetNested | Builtin::SetActiveLevels => {
+                let (number, size) = (self.number(argument(0)?)?, &mut self.local.team_size);
+                match builtin {
+                    Builtin::SetTeamSize => (size.threads, size.requested) = (number.clamp(1, u32::MAX.into()) as u32, true),
+                    Builtin::SetDynamic => size.dynamic = number != 0,
+                    Builtin::SetNested => size.active_levels = Some(if number == 0 { 1 } else { u8::MAX }),
+                    _ => size.active_levels = Some(number.clamp(0, u8::MAX.into()) as u8),
+                }
                 0
             }
-            Builtin::InParallel => (self.local.teams.iter().any(|team| team.size() > 1)).into(),
+            Builtin::InParallel => (self.local.team().active > 0).into(),
             Builtin::AssertFail => {
                 let condition = match arguments.first().map(|text| &text.kind) {
                     Some(ExprKind::Text(text)) => format!(" `{}`", String::from_utf8_lossy(text)),
@@ -117,7 +126,7 @@ impl Run<'_, '_> {
             }
             Builtin::Printf(format) => return self.printf(argument(format)?, &arguments[format + 1..]),
             Builtin::Puts => {
-                self.string(argument(0)?)?;
+                self.string(argument(0)?, usize::MAX)?;
                 return self.deliver(Datum::UNKNOWN, Scalar::INT);
             }
             Builtin::Input | Builtin::Random => {
@@ -153,7 +162,7 @@ impl Run<'_, '_> {
         Ok(slots.insert_full((parent, number)).0 as Slot)
     }
 
-    fn create(&mut self, handle: &Expr, start: &Expr, argument: &Expr) -> Flow {
+    fn create(&mut self, handle: &Expr, start: &Expr, argument: &Expr, fate: Fate) -> Flow {
         let (handle, function, argument) =
             (self.pointer_in(handle)?, self.function_at(start)?, self.decided(argument)?);
         let started = &self.code.program[function];
@@ -162,8 +171,16 @@ impl Run<'_, '_> {
         }
         self.share(argument)?;
         let child = self.new_child()?;
+        self.set_fate(child, fate);
         self.write(handle, 8, Bytes::known(u64::from(child) + 1))?;
         reach(Op::Create { child, function, argument })
+    }
+
+    fn thread_in(&mut self, handle: &Expr) -> Flow<Slot> {
+        match self.number(handle)?.wrapping_sub(1) {
+            slot if (0..self.world.slots.len() as i64).contains(&slot) => Ok(slot as Slot),
+            _ => self.fail_unless_unknown("a join or a detach of something that is no thread"),
+        }
     }
 
     fn fail_unless_unknown<T>(&self, what: &str) -> Flow<T> {
@@ -201,9 +218,17 @@ impl Run<'_, '_> {
         if word.offset % 4 == 0 { Ok(word) } else { cut("a misaligned access is not modelled") }
     }
 
-    fn initialise(&mut self, object: &Expr, word: u64) -> Flow<i64> {
-        let at = self.pointer_in(object)?;
-        self.write(at, 4, Bytes::known(word)).map(|()| 0)
+    fn initial_word(&mut self, initial: Initial, arguments: &[Expr]) -> Flow<u32> {
+        let argument = |position: usize| arguments.get(position).ok_or(Trap::NotModelled);
+        Ok(match initial {
+            Initial::Constant(word) => word,
+            Initial::Argument(position) => self.number(argument(position)?)? as u32,
+            Initial::MutexType => (self.number(argument(1)?)? as u32 & 1) << 8,
+            Initial::MutexAttributes => match self.pointer_in(argument(1)?)? {
+                Pointer::NULL => 0,
+                attributes => ((self.read(attributes, 4)?.number as u32 & 3) % 3) << 8,
+            },
+        })
     }
 
     fn allocate(&mut self, size: u64, zeroed: bool) -> Flow<Pointer> {
@@ -271,35 +296,51 @@ impl Run<'_, '_> {
     }
 
     fn printf(&mut self, format: &Expr, arguments: &[Expr]) -> Flow {
-        let format = self.string(format)?;
-        let mut conversions = Vec::new();
-        let mut inside = false;
-        for byte in format {
-            let ends = inside && b"diouxXeEfFgGaAcspn%".contains(&byte);
-            conversions.extend(((ends && byte != b'%') || (inside && byte == b'*')).then_some(byte));
-            inside = !ends && (inside || byte == b'%');
-        }
-        for (position, argument) in arguments.iter().enumerate() {
-            match conversions.get(position) {
-                Some(b'n') => return cut("`%n` is not modelled"),
-                Some(b's') => drop(self.string(argument)?),
-                _ => drop(self.datum(argument)?),
+        let (mut format, mut arguments) = (self.string(format, usize::MAX)?.into_iter(), arguments.iter());
+        while format.any(|byte| byte == b'%') {
+            let mut precision = None;
+            for byte in format.by_ref() {
+                match (byte, precision) {
+                    (b'n' | b'$', _) => return cut(format!("`{}` in a format is not modelled", char::from(byte))),
+                    (b'%' | b'm', _) => break,
+                    (b'.', _) => precision = Some(0usize),
+                    (b'0'..=b'9', Some(digits)) => {
+                        precision = Some(digits.saturating_mul(10).saturating_add((byte - b'0').into()))
+                    }
+                    _ if !b"*diouxXeEfFgGaAcsp".contains(&byte) => {}
+                    _ => {
+                        let Some(argument) = arguments.next() else {
+                            return self.violation("a format asks for more arguments than it is given");
+                        };
+                        match (byte, precision) {
+                            (b'*', Some(_)) => precision = usize::try_from(self.number(argument)?).ok(),
+                            (b's', _) => drop(self.string(argument, precision.unwrap_or(usize::MAX))?),
+                            _ => drop(self.datum(argument)?),
+                        }
+                        if byte != b'*' {
+                            break;
+                        }
+                    }
+                }
             }
         }
+        self.evaluate_all(arguments.as_slice())?;
         self.deliver(Datum::UNKNOWN, Scalar::INT)
     }
 
-    fn string(&mut self, start: &Expr) -> Flow<Vec<u8>> {
+    /// Reads up to the end of a string, and at most `most` bytes.
+    fn string(&mut self, start: &Expr, most: usize) -> Flow<Vec<u8>> {
         let (mut at, mut text) = (self.pointer_in(start)?, Vec::new());
-        loop {
+        while text.len() < most {
             let byte = self.read(at, 1)?;
             self.unknown |= byte.unknown;
             self.doubt_if_unknown();
             if byte.number == 0 {
-                return Ok(text);
+                break;
             }
             text.push(byte.number as u8);
             at.offset += 1;
         }
+        Ok(text)
     }
 }

@@ -2,11 +2,13 @@
 
 use smallvec::SmallVec;
 
+use super::claims::Board;
+use super::lifecycle::STATE;
 use super::sync::{ONCE_RUNNING, answers_holder, is_free};
 use super::team::has_turn;
-use super::thread::{Op, Slot, Slots, slots_in};
+use super::thread::{Op, Share, Slot, Slots, slots_in};
 use super::{AtExit, Choice, Machine, Move, State};
-use crate::code::LockMode;
+use crate::code::{LockMode, Sharing};
 
 /// What must happen before a thread can move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,10 +73,22 @@ impl Machine<'_, '_> {
         let mut moves = SmallVec::new();
         for slot in slots_in(slots) {
             let mut add = |choice| moves.push(Move { slot, choice });
-            match self.local(state.thread(slot)).op {
+            let (id, local) = (state.thread(slot), self.local(state.thread(slot)));
+            match local.op {
                 Op::Wait { .. } if self.spurious_wakeups => {
                     [Choice::Only, Choice::Spurious].into_iter().for_each(add)
                 }
+                Op::Atomic if self.code.every_choice && self.code.atomic_step(local.at).0.weak => {
+                    [Choice::Only, Choice::Spurious].into_iter().for_each(add)
+                }
+                Op::Claim { .. } => match &local.team().share {
+                    Some(share @ Share { sharing: Sharing::Free(freedom), .. }) => {
+                        let (memories, (leaf, first)) = (&self.world.memories, self.words[id as usize]);
+                        let board = Board::at(memories.chunk(memories.get(state.memory(), leaf)), first.into());
+                        board.offers(*freedom, share, local.team().size()).into_iter().for_each(add)
+                    }
+                    _ => add(Choice::Only),
+                },
                 Op::Signal { condition, all: false } => match self.sleepers(state, condition) {
                     0 => add(Choice::Only),
                     sleepers => slots_in(sleepers).map(Choice::Wakes).for_each(add),
@@ -99,7 +113,7 @@ impl Machine<'_, '_> {
     #[inline]
     pub(super) fn word(&self, state: &State, id: u32, offset: usize) -> u32 {
         let (memories, (leaf, first)) = (&self.world.memories, self.words[id as usize]);
-        memories.chunk(memories.get(state.memory(), leaf)).number(usize::from(first) + offset, 4) as u32
+        memories.chunk(memories.get(state.memory(), leaf)).number(usize::from(first) + offset, 4) as u32 & STATE
     }
 
     fn those(&self, state: &State, among: Slots, test: impl Fn(u32) -> bool) -> Option<Blocker> {

@@ -46,7 +46,7 @@ impl Machine<'_, '_> {
             for chunk in 0..self.world.static_sizes[var.index()].unwrap_or(0).div_ceil(CHUNK) as u32 {
                 let content = memories
                     .chunk(memories.find(state.memory(), Cell { object: Objects::of_static(var), chunk }));
-                if content.flipped != 0 {
+                if content.flipped != 0 && !program[var].external {
                     let why = format!("`{}` ends with a value that is not known", program[var].name);
                     self.world.gap.get_or_insert((program[var].span, why));
                 }

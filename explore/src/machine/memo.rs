@@ -21,6 +21,7 @@ pub(super) struct Outcome {
     pub memory: Update,
     pub changed: bool,
     pub looped: bool,
+    pub stored: bool,
 }
 
 #[derive(Clone)]

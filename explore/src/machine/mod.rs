@@ -5,17 +5,22 @@
 //! plain code until its next step. Two such footprints that conflict in one state are a race, and
 //! every race of a sequentially consistent run shows in some state in this way. In a program
 //! without one, plain code cannot tell when it runs, so these steps give all its behaviours.
+//! Weaker atomics order less than that, and [`history`] watches them.
 //!
 //! A state is a few numbers that stand for stored values, and is compared exactly.
 
 pub(crate) mod access;
 mod calls;
+mod claims;
 mod enabled;
 mod globals;
+mod history;
+mod lifecycle;
 pub(crate) mod log;
 mod memo;
 pub(crate) mod memory;
 pub(crate) mod objects;
+mod ordering;
 mod run;
 mod step;
 mod storage;
@@ -34,7 +39,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::code::{Builtin, Code, Pc, Sharing};
-use access::Footprints;
+use crate::schedule::Setup;
+use access::{Access, Footprints};
 use log::Log;
 use memo::Memo;
 use memory::Memories;
@@ -96,10 +102,12 @@ pub(crate) struct Move {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Choice {
     Only,
-    /// A wait that ends without a signal.
+    /// A wait that ends without a signal, or a weak compare-and-exchange that fails without cause.
     Spurious,
     /// The waiter that a signal wakes.
     Wakes(Slot),
+    /// The chunks of a loop, or the section, that a member of a team takes.
+    Takes { first: u8, count: u8 },
 }
 
 /// What a step shows of the program's progress.
@@ -128,6 +136,8 @@ pub(crate) enum Fault {
     },
     /// The thread that has just moved and another, each with the state that it is in.
     Race([(Slot, u32); 2]),
+    /// An access, and an earlier one that the memory orders leave unordered with it.
+    Unordered([(Slot, Access); 2]),
     /// Two iterations, each with the values of its counters.
     Iterations {
         directive: Span,
@@ -175,8 +185,10 @@ pub(crate) struct Teams {
     /// A region that states no size is one independent loop.
     pub unsized_loop: bool,
     pub nested: bool,
-    /// A static schedule left the blocks to the implementation.
-    pub implementation_blocks: bool,
+    /// The most teams of several threads around a region that nothing makes active or inactive.
+    pub open_levels: u8,
+    /// The largest team whose static blocks could not be of one size.
+    pub uneven_blocks: u32,
 }
 
 /// The stored values that a running thread adds to.
@@ -189,6 +201,9 @@ pub(crate) struct World {
     static_sizes: Vec<Option<u64>>,
     /// The first reason why no search of this program is complete.
     pub gap: Option<(Span, String)>,
+    /// The first access at which a weak memory order allows runs that are not searched.
+    pub unsearched: Option<(Span, String)>,
+    pub setup: Setup,
     /// Has an unknown been given a sample value that it may never have, as the time is?
     pub guessed: bool,
     pub teams: Teams,
@@ -235,6 +250,7 @@ pub(crate) struct Machine<'a, 'p> {
     /// Can the program tell the members of a team apart?
     ranked: bool,
     handles: symmetry::Handles,
+    histories: ordering::Histories,
 }
 
 impl<'a, 'p> Machine<'a, 'p> {
@@ -247,6 +263,8 @@ impl<'a, 'p> Machine<'a, 'p> {
             slots: [(0, u32::MAX)].into_iter().collect(),
             static_sizes: program.variables.iter().map(|variable| variable.ty.size(program)).collect(),
             gap: None,
+            unsearched: None,
+            setup: Setup::default(),
             guessed: false,
             teams: Teams::default(),
             log: None,
@@ -273,6 +291,7 @@ impl<'a, 'p> Machine<'a, 'p> {
             woken: FxHashMap::default(),
             ranked,
             handles: symmetry::Handles::default(),
+            histories: ordering::Histories::default(),
         }
     }
 
@@ -283,7 +302,7 @@ impl<'a, 'p> Machine<'a, 'p> {
 
     /// Fails when time is up, or when the machine and `other_bytes` together take too much memory.
     pub fn within_limits(&self, other_bytes: usize) -> Result<(), Stop> {
-        self.world.within_limits(other_bytes + self.local_bytes + self.memo.bytes()).map_err(Stop::Limit)
+        self.world.within_limits(other_bytes + self.local_bytes + self.memo.bytes() + self.histories.bytes).map_err(Stop::Limit)
     }
 
     fn intern(&mut self, local: Local) -> u32 {

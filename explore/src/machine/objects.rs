@@ -41,7 +41,7 @@ pub(crate) enum Object {
         nesting: u8,
         epoch: u8,
     },
-    /// One byte for each thread, which a join writes.
+    /// One byte for each thread, which tells whether it can be joined. Its header holds the history.
     Threads,
 }
 

@@ -30,6 +30,8 @@ pub(super) struct Run<'a, 'p> {
     pub unknown: bool,
     /// Is it inside an indivisible step?
     pub atomic: bool,
+    /// Has such a step stored?
+    pub stored: bool,
     pub trackers: Vec<Tracker>,
     /// The thread as it entered a loop whose iterations are being counted.
     pub counting: Option<Local>,
@@ -88,6 +90,7 @@ impl<'a, 'p> Run<'a, 'p> {
             draft: Draft::new(memory),
             unknown: false,
             atomic: false,
+            stored: false,
             trackers: Vec::new(),
             counting: None,
             looped: false,
@@ -166,10 +169,6 @@ impl<'a, 'p> Run<'a, 'p> {
             LineKind::Instr(InstrKind::Declare(var)) => self.declare(*var),
             LineKind::Instr(InstrKind::Retire(_)) => Ok(()),
             LineKind::Instr(InstrKind::Marker(marker)) => self.marker(*marker),
-            // Sequentially consistent memory needs no flush.
-            LineKind::Instr(InstrKind::Unsupported(unsupported)) if unsupported.what == "`omp flush`" => {
-                Ok(())
-            }
             LineKind::Instr(InstrKind::Unsupported(unsupported)) => {
                 cut(format!("{} is not modelled", unsupported.what))
             }
@@ -295,7 +294,8 @@ impl<'a, 'p> Run<'a, 'p> {
             return Ok(());
         }
         self.check_limits()?;
-        let indivisible = self.atomic || self.counting.is_some() || !self.trackers.is_empty();
+        let copying_out = self.local.team().share.as_ref().is_some_and(|share| share.copying_out);
+        let indivisible = self.atomic || copying_out || self.counting.is_some() || !self.trackers.is_empty();
         if indivisible || (self.local.alone && self.jumps < 16 * JUMPS_IN_A_STEP) {
             return Ok(());
         }
@@ -309,7 +309,7 @@ impl<'a, 'p> Run<'a, 'p> {
             Callee::Pointer(pointer) => self.function_at(pointer)?,
         };
         if let Some(builtin) = self.code.builtins[function.index()] {
-            return self.builtin(builtin, arguments);
+            return self.builtin(builtin, &self.code.program[function].name, arguments);
         }
         let values = arguments.iter().map(|argument| Ok((self.datum(argument)?, argument.ty)));
         let values = values.collect::<Flow<SmallVec<[_; 4]>>>()?;
@@ -384,10 +384,7 @@ impl<'a, 'p> Run<'a, 'p> {
         match op {
             Op::Atomic => ranges.extend(self.atomic_ranges()?),
             Op::Wait { lock, .. } => ranges.push((lock, 4, true)),
-            Op::Join { child, .. } => {
-                let object = self.world.objects.intern(Object::Threads);
-                ranges.push((Pointer { object, offset: child.into() }, 1, true));
-            }
+            Op::Join { child, .. } => ranges.push((self.fate_of(child), 1, true)),
             _ => {}
         }
         let only_reads = matches!(op, Op::Asleep { timeout: None, .. } | Op::TakeTurn { .. });

@@ -6,17 +6,22 @@ use smallvec::smallvec;
 
 use super::access::FootprintId;
 use super::memo::{Outcome, Update};
+use super::ordering::Made;
 use super::run::{Flow, Run, cut, push_frame, reach};
 use super::storage::Datum;
 use super::sync::{Given, relock};
 use super::thread::{Local, Op, Slot, Slots, Team, TeamSize, slots_in};
 use super::{AtExit, Choice, Effects, Fault, Machine, Move, State, Stop};
 use crate::code::Home;
+use crate::schedule::Setup;
 
 impl Machine<'_, '_> {
-    /// The state in which `main` is about to start. Regions that state no size get `team_size` threads.
-    pub fn initial(&mut self, main: FunctionId, team_size: u32) -> Result<State, Stop> {
-        let mut local = self.new_thread(main, TeamSize { threads: team_size, requested: false });
+    /// The state in which `main` is about to start.
+    pub fn initial(&mut self, main: FunctionId, setup: Setup) -> Result<State, Stop> {
+        if std::mem::replace(&mut self.world.setup, setup) != setup {
+            self.memo = Default::default();
+        }
+        let mut local = self.new_thread(main, TeamSize { threads: setup.team_size, ..TeamSize::default() });
         (local.pinned, local.alone) = (Some(0), true);
         let mut run = Run::new(self.code, &mut self.world, 0, local, 0);
         let flow = run.initialise_statics().and_then(|()| reach(Op::Start));
@@ -30,19 +35,19 @@ impl Machine<'_, '_> {
     pub fn step(&mut self, state: &mut State, Move { slot, choice }: Move) -> Result<Effects, Stop> {
         let before = state.thread(slot);
         let op = self.local(before).op;
-        let mut joined = 0;
+        let (mut joined, mut woken) = (0, 0);
         let flag = match op {
             Op::Exit => return self.exit(state),
-            Op::Wait { .. } => choice == Choice::Spurious,
+            Op::Wait { .. } | Op::Atomic => choice == Choice::Spurious,
             Op::Signal { condition, all } => {
                 let chosen = if let Choice::Wakes(sleeper) = choice { 1 << sleeper } else { 0 };
-                self.wake(state, if all { self.sleepers(state, condition) } else { chosen });
+                woken = if all { self.sleepers(state, condition) } else { chosen };
                 false
             }
             Op::Arrive { barrier } => {
                 let sleepers = self.sleepers(state, barrier);
                 let last = sleepers.count_ones() + 1 >= self.word(state, before, 0);
-                self.wake(state, if last { sleepers } else { 0 });
+                woken = if last { sleepers } else { 0 };
                 last
             }
             Op::Create { child, function, argument } => {
@@ -64,23 +69,30 @@ impl Machine<'_, '_> {
             Op::Gather => self.remove(state, slot, self.local(before).team().members & !(1 << slot)),
             _ => false,
         };
-        let key = joined << 1 | u32::from(flag);
+        self.wake(state, woken);
+        let key = match choice {
+            Choice::Takes { first, count } => u32::from(first) << 8 | u32::from(count),
+            _ => joined << 1 | u32::from(flag),
+        };
         let known = self
             .memo
             .find(&self.world.memories, state.memory(), before, key)
             .filter(|_| self.world.log.is_none());
-        let (after, effects) = match known {
+        let (after, effects, stored) = match known {
             Some(outcome) => apply(&mut self.world.memories, state, outcome),
             None => {
                 let result =
                     if let Op::Finished(result) = self.local(joined).op { Some(result) } else { None };
-                let outcome = self.run(state, slot, Given { flag, result }, key)?;
+                let outcome = self.run(state, slot, Given { flag, result, choice }, key)?;
                 apply(&mut self.world.memories, state, &outcome)
             }
         };
         state.set_thread(slot, after);
         self.edges.iter_mut().for_each(|edges| edges.push((before, after)));
         self.check_races(state, slot, after)?;
+        if self.code.weak_orders {
+            self.remember(state, Made { slot, before, after, stored, woken })?;
+        }
         if self.symmetric && joined != 0 {
             self.check_join(state, slot, before, joined)?;
         }
@@ -98,7 +110,7 @@ impl Machine<'_, '_> {
         let jumps = run.world.jumps;
         let flow = run.perform(given);
         let end = run.finish(flow);
-        let Run { local, draft, looped, repeatable, .. } = run;
+        let Run { local, draft, looped, repeatable, stored, .. } = run;
         self.note_writes(slot, &local)?;
         let local = self.intern(local);
         if let Err(stop) = end {
@@ -110,7 +122,7 @@ impl Machine<'_, '_> {
         }
         let changes = draft.changes(&mut self.world.memories);
         let outcome =
-            Outcome { local, changed: !changes.is_empty(), looped, memory: Update::Chunks(changes.into()) };
+            Outcome { local, changed: !changes.is_empty(), looped, stored, memory: Update::Chunks(changes.into()) };
         let outcome = if repeatable {
             self.memo.keep(&mut self.world.memories, &draft, before, key, outcome)
         } else {
@@ -206,6 +218,7 @@ impl Machine<'_, '_> {
             nesting,
             members: workers | 1 << slot,
             rank,
+            active: master.team().active + 1,
             ..Team::default()
         });
         local
@@ -226,9 +239,9 @@ impl Machine<'_, '_> {
 }
 
 #[inline]
-fn apply(memories: &mut super::memory::Memories, state: &mut State, outcome: &Outcome) -> (u32, Effects) {
+fn apply(memories: &mut super::memory::Memories, state: &mut State, outcome: &Outcome) -> (u32, Effects, bool) {
     state.0[0] = outcome.memory.applied(memories, state.memory());
-    (outcome.local, Effects { looped: outcome.looped, changed: outcome.changed })
+    (outcome.local, Effects { looped: outcome.looped, changed: outcome.changed }, outcome.stored)
 }
 
 impl Run<'_, '_> {

@@ -30,7 +30,7 @@ impl Datum {
 }
 
 /// Up to eight bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Bytes {
     pub number: u64,
     /// The number of them that are part of a pointer into an object.
@@ -209,6 +209,7 @@ impl Run<'_, '_> {
             self.share(bytes.decode(Scalar::Pointer)?)?;
         }
         let starts_unknown = self.check_access(at, size)?;
+        self.stored |= self.atomic;
         let (chunk, first) = self.touch(at, size, true)?;
         let mask = bits(first, size);
         chunk.set_number(first, size, bytes.number);
@@ -221,7 +222,7 @@ impl Run<'_, '_> {
     pub fn check_access(&mut self, at: Pointer, size: usize) -> Flow<bool> {
         let (extent, starts_unknown) = match *self.world.objects.get(at.object) {
             Object::Static(var) => match self.world.static_sizes[var.index()] {
-                Some(size) => (size, false),
+                Some(size) => (size, self.code.program[var].external),
                 None => return cut(format!("the size of `{}` is not known", self.code.program[var].name)),
             },
             ref object @ (Object::Local { .. } | Object::Heap { .. }) => {
@@ -298,7 +299,7 @@ impl Run<'_, '_> {
     }
 
     /// Adds an access to the thread's plain footprint.
-    fn note(&mut self, access: Access) -> Flow<&mut Open> {
+    pub fn note(&mut self, access: Access) -> Flow<&mut Open> {
         if self.atomic && !self.local.alone {
             let footprints =
                 [self.local.sync, self.local.plain].map(|id| self.world.footprints[id].at(access.cell));

@@ -2,6 +2,8 @@
 
 use presv_ir::{Expr, ExprKind, InstrKind, Marker, Place, Pointer, Scalar, Value, VarId};
 
+use super::Choice;
+use super::lifecycle::{Fate, STATE};
 use super::memory::Cell;
 use super::run::{Flow, Run, cut, reach};
 use super::storage::Datum;
@@ -17,12 +19,13 @@ pub(super) const ONCE_RUNNING: u32 = 1;
 const ONCE_DONE: u32 = 2;
 
 /// What an operation needs to know of the other threads, or of the scheduler's choice.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Given {
-    /// For a wait: it ends without a signal. For a barrier: this is the last thread. For a join: no other is left.
+    /// For a wait or a compare-and-exchange: it ends without cause. For a barrier: this is the last thread. For a join: no other is left.
     pub flag: bool,
     /// For a join: the child's result.
     pub result: Option<Value>,
+    pub choice: Choice,
 }
 
 /// Can a lock with this word be taken by a thread that does not hold it?
@@ -43,7 +46,7 @@ impl<'p> Run<'_, 'p> {
         match op {
             Op::Start => self.start(),
             Op::Pause | Op::TakeTurn { .. } => Ok(()),
-            Op::Atomic => self.atomic_step(),
+            Op::Atomic => self.atomic_step(given.flag),
             Op::Lock { lock, mode, results } => self.lock(lock, mode, results),
             Op::Unlock { lock } => match self.unlock(lock) {
                 true => self.deliver_number(0),
@@ -67,7 +70,7 @@ impl<'p> Run<'_, 'p> {
             }
             Op::Asleep { lock: Some(lock), timeout: Some(result), .. } => reach(relock(lock, result)),
             Op::Arrive { barrier } if self.word(barrier) == 0 => {
-                self.violation("a barrier is used before `pthread_barrier_init`")
+                self.violation("a barrier for no threads is used")
             }
             Op::Arrive { .. } if given.flag => self.deliver_number(BARRIER_SERIAL_THREAD),
             Op::Arrive { barrier } => reach(Op::Asleep { on: barrier, lock: None, timeout: None }),
@@ -79,7 +82,7 @@ impl<'p> Run<'_, 'p> {
             }
             Op::Up { semaphore } => {
                 let count = self.word(semaphore);
-                self.set_word(semaphore, count.saturating_add(1));
+                self.set_word(semaphore, STATE.min(count + 1));
                 self.deliver_number(0)
             }
             Op::Once { control, .. } if self.word(control) == ONCE_DONE => self.deliver_number(0),
@@ -102,6 +105,7 @@ impl<'p> Run<'_, 'p> {
                 let Some(value) = given.result else {
                     return self.violation("a join of a thread that has been joined already");
                 };
+                self.set_fate(child, Fate::Joined);
                 self.forget_children(1 << child, given.flag);
                 if result != Pointer::NULL {
                     let ty = if result_size == 8 { Scalar::Pointer } else { Scalar::INT };
@@ -155,14 +159,16 @@ impl<'p> Run<'_, 'p> {
         Ok(ranges)
     }
 
+    /// The state of a lock or the like, without the bits that tell whether it is set up.
     pub fn word(&mut self, at: Pointer) -> u32 {
         let (cell, first) = Cell::holding(at);
-        self.chunk(cell).number(first, 4) as u32
+        self.chunk(cell).number(first, 4) as u32 & STATE
     }
 
     pub fn set_word(&mut self, at: Pointer, word: u32) {
         let (cell, first) = Cell::holding(at);
-        self.chunk(cell).set_number(first, 4, word.into());
+        let chunk = self.chunk(cell);
+        chunk.set_number(first, 4, (chunk.number(first, 4) as u32 & !STATE | word & STATE).into());
     }
 
     /// Frees the slots of threads that have been joined, for this thread's next children.
@@ -191,12 +197,19 @@ impl<'p> Run<'_, 'p> {
         }
     }
 
-    fn atomic_step(&mut self) -> Flow {
+    /// With `fails`, it is a compare-and-exchange that finds a difference where there is none.
+    fn atomic_step(&mut self, fails: bool) -> Flow {
         let last = self.code.line(self.pc).inside.map(Marker::Leave);
         self.atomic = true;
         while self.code.line(self.pc).marker() != last {
-            if self.code.line(self.local.frames[self.depth()].pc).is_call() {
+            let next = self.code.line(self.local.frames[self.depth()].pc);
+            if next.is_call() {
                 return cut("a call inside an atomic step is not modelled");
+            }
+            if let (LineKind::Branch { condition, .. }, true) = (next.kind, fails) {
+                let Some(equal) = condition.as_var() else { return cut("this compare-and-exchange is not modelled") };
+                let at = self.variable_at(equal)?;
+                self.store(at, Datum::known(Value::Int(0)), condition.ty)?;
             }
             self.line()?;
         }
@@ -205,6 +218,7 @@ impl<'p> Run<'_, 'p> {
     }
 
     fn lock(&mut self, lock: Pointer, mode: LockMode, (taken, busy): (i32, Option<i32>)) -> Flow {
+        self.check_not_destroyed(lock)?;
         let word = self.word(lock);
         let again = self.local.holds(lock) == Some(LockMode::Exclusive) && word & Builtin::RECURSIVE != 0;
         if !again && !is_free(word, mode) {

@@ -10,13 +10,13 @@ use super::objects::Object;
 use super::run::{Flow, Run, cut, reach};
 use super::storage::{Bytes, Datum};
 use super::sync::Given;
-use super::thread::{Op, Share, Team};
+use super::thread::{Op, Share, Stage, Team};
 use super::units::Tracker;
-use crate::code::{LockMode, Sharing};
+use crate::code::{AtomicStep, Grouping, LockMode, Sharing};
 
-/// The bytes that a team keeps for a construct: the next unit, the next turn at `ordered`, and a
-/// mask of the later units that need no turn.
-const COUNTERS: u32 = 16;
+/// The bytes that a team keeps for a construct: the next unit, the next turn at `ordered`, a mask
+/// of the later units that need no turn, and the rest of a [`Board`](super::claims::Board).
+const COUNTERS: u32 = 32;
 
 /// May this unit take its turn at `ordered`, or give it up, when the turn is at `turn`?
 pub(super) fn has_turn(op: Op, turn: u32) -> bool {
@@ -32,12 +32,16 @@ impl Run<'_, '_> {
         let Some(id) = marker.construct() else { return self.barrier() };
         let (construct, shape) = self.code.construct(self.pc, id);
         use ConstructKind as Kind;
-        if matches!(
-            (marker, &construct.kind),
-            (Marker::Enter(_), Kind::Atomic) | (Marker::Leave(_), Kind::For { .. })
-        ) && self.counting.is_some()
+        // The walk over the units is over, and the last values are copied out.
+        if let (Marker::Enter(_), Kind::Atomic) | (Marker::Leave(_), Kind::For { .. } | Kind::Sections { .. }) =
+            (marker, &construct.kind)
         {
-            return self.finish_counting();
+            if self.counting.is_some() {
+                return self.finish_counting();
+            }
+            if let Some(Share { copying_out: true, sharing: Sharing::Free(freedom), .. }) = self.local.team().share {
+                return self.ask_for_work(freedom);
+            }
         }
         match (marker, &construct.kind) {
             (Marker::Enter(_), Kind::Parallel { threads }) => self.fork(*threads, shape.sole_loop),
@@ -50,6 +54,8 @@ impl Run<'_, '_> {
                 _ => self.end_thread(Datum::UNKNOWN),
             },
             (Marker::Enter(_), Kind::Atomic) if self.atomic => Ok(()),
+            (Marker::Enter(_), Kind::Atomic)
+                if !self.code.weak_orders && self.code.atomic_step(self.pc).1 == AtomicStep::Fence => Ok(()),
             (Marker::Enter(_), Kind::Atomic) => reach(Op::Atomic),
             (Marker::Enter(_) | Marker::Leave(_), Kind::Critical { name }) => {
                 let lock =
@@ -92,6 +98,7 @@ impl Run<'_, '_> {
                     master,
                     nesting,
                     members: workers | 1 << master,
+                    active: self.local.team().active + 1,
                     ..Team::default()
                 });
                 self.local.alone = false;
@@ -107,7 +114,10 @@ impl Run<'_, '_> {
                 return reach(Op::PassBarrier);
             }
             Op::PassBarrier => self.clear_counters(1),
-            Op::Claim { counter } => self.claim(counter),
+            Op::Claim { counter } => match self.local.team().share {
+                Some(Share { sharing: Sharing::Free(freedom), .. }) => self.take_offer(counter, freedom, given.choice),
+                _ => self.claim(counter),
+            },
             Op::GiveTurn { counter, unit } => {
                 let (cell, first) = Cell::holding(counter);
                 let chunk = self.chunk(cell);
@@ -129,7 +139,7 @@ impl Run<'_, '_> {
         }
         self.world.teams.unsized_loop |= !matters;
         self.world.teams.size_matters |= matters;
-        let nested = self.local.teams.iter().any(|team| team.size() > 1);
+        let nested = self.local.team().active > 0;
         self.world.teams.nested |= nested;
         if nested { size.threads.min(2) } else { size.threads }
     }
@@ -145,14 +155,25 @@ impl Run<'_, '_> {
             Some(Value::Int(size @ 1..)) => Some(u32::try_from(size).unwrap_or(u32::MAX)),
             _ => threads,
         };
-        let threads = threads.unwrap_or_else(|| self.next_team_size(!sole_loop));
+        let (active, size) = (self.local.team().active, self.local.team_size);
+        if size.active_levels.is_none() {
+            self.world.teams.open_levels = self.world.teams.open_levels.max(active);
+        }
+        let mut threads = match size.active_levels.or(self.world.setup.active_levels) {
+            Some(most) if active >= most => 1,
+            _ => threads.unwrap_or_else(|| self.next_team_size(!sole_loop)),
+        };
+        if size.dynamic && !sole_loop && self.code.every_choice {
+            self.world.teams.size_matters = true;
+            threads = threads.min(self.world.setup.team_size);
+        }
         // One thread runs such a loop for all, and a second stands for those that wait for it.
         let threads = if sole_loop { threads.min(2) } else { threads };
         if self.local.teams.len() > 16 {
             return cut("parallel regions nest more than 16 deep");
         }
         if threads <= 1 {
-            self.local.teams.push(Team::default());
+            self.local.teams.push(Team { active, ..Team::default() });
             return Ok(());
         }
         let workers = (1..threads).try_fold(0, |workers, _| Flow::Ok(workers | 1 << self.new_child()?))?;
@@ -169,7 +190,6 @@ impl Run<'_, '_> {
         if team.share.is_some() {
             return cut("work that is shared out inside a unit of the same team is not modelled");
         }
-        team.constructs += 1;
         let mine = if shape.sole_loop && team.rank == 0 { 0..u32::MAX } else { 0..0 };
         team.share = Some(Share {
             construct: id,
@@ -178,8 +198,20 @@ impl Run<'_, '_> {
             mine,
             ran_latest: false,
             turn_over: false,
+            stage: if shape.copies_both_ways { Stage::CopyingIn } else { Stage::Ready },
+            count: shape.units.len() as u32,
+            start: Vec::new(),
+            latest: 0,
+            copying_out: false,
         });
-        self.world.teams.implementation_blocks |= shape.sharing == Sharing::Blocks;
+        // These get their part at the first unit.
+        if shape.copies_both_ways || matches!(shape.sharing, Sharing::Free(_)) { Ok(()) } else { self.get_part(id) }
+    }
+
+    fn get_part(&mut self, id: ConstructId) -> Flow {
+        let (shape, team) = (self.code.construct(self.pc, id).1, self.local.team_mut());
+        team.constructs += 1;
+        team.share.iter_mut().for_each(|share| share.stage = Stage::Working);
         match shape.sharing {
             Sharing::Independent if shape.sole_loop => {
                 self.trackers.push(Tracker::new(self.code, self.pc, id, self.local.frames.len() - 1))
@@ -187,21 +219,38 @@ impl Run<'_, '_> {
             Sharing::OneByOne | Sharing::Chunks(_) | Sharing::Independent => {
                 return reach(Op::Claim { counter: self.counter() });
             }
+            Sharing::Free(freedom) if shape.units.len() > 1 => return self.ask_for_work(freedom),
+            Sharing::Free(_) => {
+                self.mark_start()?;
+                self.counting = Some(self.local.clone());
+            }
             Sharing::Blocks => self.counting = Some(self.local.clone()),
             Sharing::RoundRobin(_) => {}
-            Sharing::Unknown => return cut("a schedule whose chunk size is not a number is not modelled"),
+            Sharing::Unknown => return cut("a schedule whose chunk size is no constant, or that is static and nonmonotonic, is not modelled"),
         }
         Ok(())
     }
 
-    /// Goes back to the start of a loop whose iterations have been counted, and takes a block as GCC does.
+    /// Goes back to the start of a loop whose iterations have been counted, and takes a part of it.
     fn finish_counting(&mut self) -> Flow {
         let count = self.local.team().share.as_ref().map_or(0, |share| share.seen);
         self.local = self.counting.take().unwrap_or_default();
         let team = self.local.team_mut();
         let (size, rank) = (team.size(), team.rank);
-        let start = |rank: u32| rank * (count / size) + rank.min(count % size);
-        team.share.iter_mut().for_each(|share| share.mine = start(rank)..start(rank + 1));
+        let Some(share) = &mut team.share else { return Ok(()) };
+        if let Sharing::Free(freedom) = share.sharing {
+            share.count = count;
+            return self.ask_for_work(freedom);
+        }
+        let block = |rank: u32| match self.world.setup.blocks {
+            shift if shift < size => count / size + u32::from((rank + shift) % size < count % size),
+            _ => count.div_ceil(size),
+        };
+        let start = |rank: u32| (0..rank).map(block).sum::<u32>().min(count);
+        share.mine = start(rank)..start(rank + 1);
+        if !count.is_multiple_of(size) {
+            self.world.teams.uneven_blocks = self.world.teams.uneven_blocks.max(size);
+        }
         Ok(())
     }
 
@@ -225,6 +274,11 @@ impl Run<'_, '_> {
         let team = self.local.team_mut();
         let (size, rank) = (team.size(), team.rank);
         let Some(share) = &mut team.share else { return Ok(()) };
+        if let (stage @ (Stage::CopyingIn | Stage::Ready), id) = (share.stage, share.construct) {
+            share.stage = Stage::Ready;
+            self.go_to(self.pc);
+            return if stage == Stage::CopyingIn { self.barrier() } else { self.get_part(id) };
+        }
         share.ran_latest = match share.sharing {
             Sharing::RoundRobin(chunk) => share.seen / chunk % size == rank,
             _ => share.mine.contains(&share.seen),
@@ -241,13 +295,15 @@ impl Run<'_, '_> {
 
     fn end_unit(&mut self, id: ConstructId) -> Flow {
         let (construct, shape) = self.code.construct(self.pc, id);
-        let Some(share) = &self.local.team().share else { return Ok(()) };
+        let Some(share) = &mut self.local.team_mut().share else { return Ok(()) };
         if shape.ordered && !share.turn_over {
             self.go_to(self.pc);
             return self.turn(false);
         }
         match share.sharing {
             Sharing::Independent => self.trackers.last_mut().into_iter().for_each(Tracker::pause),
+            Sharing::Free(_) if share.seen == share.count && !construct.last_private.is_empty() => share.copying_out = true,
+            Sharing::Free(freedom) if share.seen == share.mine.end => return self.ask_for_work(freedom),
             Sharing::OneByOne | Sharing::Chunks(_)
                 if share.seen == share.mine.end
                     && !matches!(construct.kind, ConstructKind::Single { .. }) =>
@@ -290,9 +346,9 @@ impl Run<'_, '_> {
             };
             self.code.around(self.pc).any(outer)
         };
-        let shared_out = self.local.team().share.as_ref().filter(same_loop).map(|share| share.sharing);
+        let shared_out = self.local.team().share.as_ref().filter(same_loop).map(|share| self.code.construct(self.pc, share.construct).1);
         // Any two iterations of such a loop may be on two threads, which is the stronger claim.
-        if matches!(shared_out, Some(Sharing::OneByOne | Sharing::Independent)) {
+        if shared_out.is_some_and(|outer| outer.sharing.parts_all() && outer.grouping == Grouping::None) {
             return Ok(());
         }
         if shared_out.is_some() || shape.sharing != Sharing::Independent {
@@ -324,7 +380,7 @@ impl Run<'_, '_> {
     }
 
     /// The counters of the construct that the thread is in.
-    fn counter(&mut self) -> Pointer {
+    pub fn counter(&mut self) -> Pointer {
         let offset = i64::from(self.local.team().constructs.saturating_sub(1)) * i64::from(COUNTERS);
         Pointer { object: self.counters(0), offset }
     }

@@ -6,6 +6,7 @@ use presv_ir::{ConstructId, FunctionId, Pointer, Value};
 use smallvec::SmallVec;
 
 use super::access::FootprintId;
+use super::storage::Bytes;
 use crate::code::{LockMode, Pc, Sharing};
 
 /// A thread's place in a state. It depends on the thread's parent, and not on the schedule.
@@ -42,7 +43,6 @@ pub(crate) struct Local {
     pub held: Vec<(Pointer, LockMode)>,
     /// Innermost last. The first is a team of one.
     pub teams: Vec<Team>,
-    /// The size of the next team that does not state one.
     pub team_size: TeamSize,
     /// Threads that started in one state have one class.
     pub class: u32,
@@ -72,11 +72,17 @@ pub(crate) struct Frame {
     pub once: Option<Pointer>,
 }
 
+/// What decides the size of the thread's next team.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct TeamSize {
+    /// For a region that states none.
     pub threads: u32,
     /// Did the program ask for it?
     pub requested: bool,
+    /// Has the program allowed smaller teams than it asks for?
+    pub dynamic: bool,
+    /// The most teams of several threads inside each other, once the program has said.
+    pub active_levels: Option<u8>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -87,6 +93,8 @@ pub(crate) struct Team {
     /// The master too; empty in a team of one.
     pub members: Slots,
     pub rank: u32,
+    /// The teams of several threads that it lies in, itself included.
+    pub active: u8,
     /// The barriers that this member has reached, modulo 4.
     pub epoch: u8,
     /// The constructs that it has entered since the last barrier.
@@ -112,6 +120,23 @@ pub(crate) struct Share {
     pub ran_latest: bool,
     /// Has the current unit given up its turn at `omp ordered`?
     pub turn_over: bool,
+    pub stage: Stage,
+    /// Under [`Sharing::Free`]: the number of units, the values that steer the loop at the first, and
+    /// the bit of its latest chunk.
+    pub count: u32,
+    pub(super) start: Vec<Bytes>,
+    pub latest: u32,
+    /// Has it run the last unit, and will ask for more work once it has copied the last values out?
+    pub copying_out: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Stage {
+    /// It is still to wait until all members have made their copies.
+    CopyingIn,
+    /// It is still to get its part.
+    Ready,
+    Working,
 }
 
 /// An operation that other threads can notice or wait for.

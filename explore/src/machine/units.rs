@@ -8,13 +8,17 @@ use smallvec::SmallVec;
 use super::objects::{Object, Objects};
 use super::run::{Flow, Run};
 use super::{Fault, Stop};
-use crate::code::{Code, Pc};
+use crate::code::{Code, Grouping, Pc};
 
 /// An access by one iteration.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stamp {
     /// Counted from 0 in the order of the loop.
     pub unit: u32,
+    /// Its chunk, whose iterations never run together.
+    group: u32,
+    /// In a `simd` loop: the line of its body that makes the access.
+    line: Option<Pc>,
     pub span: Span,
     pub write: bool,
 }
@@ -27,6 +31,9 @@ pub(super) struct Tracker {
     depth: usize,
     /// Iterations at least this far apart never run together.
     distance: u64,
+    grouping: Grouping,
+    /// Lanes keep a dependence whose source comes first in the body.
+    in_lanes: bool,
     units: u32,
     inside: bool,
     /// By object and by group of eight bytes.
@@ -54,6 +61,8 @@ impl Tracker {
             pc,
             depth,
             distance,
+            in_lanes: matches!(code.construct(pc, construct).0.kind, ConstructKind::Simd { .. }),
+            grouping: code.construct(pc, construct).1.grouping,
             units: 0,
             inside: false,
             uses: FxHashMap::default(),
@@ -84,9 +93,11 @@ impl Tracker {
         let overlapping =
             uses.iter().filter(|other| other.mask & mask != 0 && (stamp.write || other.latest.write));
         let mut others = overlapping.flat_map(|other| [Some(other.latest), other.earlier]).flatten();
-        let conflict = others.find(|other| (1..self.distance).contains(&u64::from(stamp.unit - other.unit)));
-        match uses.iter_mut().find(|other| (other.mask, other.latest.write) == (mask, stamp.write)) {
-            Some(same) if same.latest.unit == stamp.unit => {}
+        let is_kept = |other: &Stamp| self.in_lanes && (other.line, other.write) < (stamp.line, stamp.write);
+        let conflict =
+            others.find(|other| (1..self.distance).contains(&u64::from(stamp.group - other.group)) && !is_kept(other));
+        match uses.iter_mut().find(|other| (other.mask, other.latest.write, other.latest.line) == (mask, stamp.write, stamp.line)) {
+            Some(same) if same.latest.group == stamp.group => {}
             Some(same) => same.earlier = Some(std::mem::replace(&mut same.latest, stamp)),
             None => uses.push(Use { mask, latest: stamp, earlier: None }),
         }
@@ -119,7 +130,9 @@ impl Run<'_, '_> {
             if construct.reductions.iter().any(|reduction| Some(reduction.var) == var) {
                 continue;
             }
-            let second = Stamp { unit: tracker.units - 1, span: self.span, write };
+            let unit = tracker.units - 1;
+            let line = self.local.frames.get(tracker.depth).map(|frame| frame.pc).filter(|_| tracker.in_lanes);
+            let second = Stamp { unit, line, group: tracker.grouping.of(unit), span: self.span, write };
             if let Some(first) = tracker.record(at, size, second) {
                 let name = |stamp: Stamp| {
                     (stamp, tracker.names.get(stamp.unit as usize).cloned().unwrap_or_default())

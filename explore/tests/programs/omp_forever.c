@@ -1,6 +1,6 @@
-// pass
+// deadlock
 // race -DLATE_FLAG
-// Neither section ends, so no path of one thread leads to the second.
+// Neither section ends, so no path of one thread leads to the second. One thread may get both.
 #include <stdatomic.h>
 atomic_int turn;
 int last;

@@ -1,4 +1,6 @@
 // pass -DDIRECTIVE=simd -DBACK=0
+// pass -DDIRECTIVE=simd -DBACK=-1
+// race -DDIRECTIVE=both -DBACK=-1
 // race -DDIRECTIVE=simd -DBACK=4
 // pass -DDIRECTIVE=simd_of_4 -DBACK=4
 // race -DDIRECTIVE=simd_of_4 -DBACK=3
@@ -11,7 +13,7 @@
 #define OMP(text) PRAGMA(omp text)
 
 int main(void) {
-  int a[16] = {0};
+  int a[17] = {0};
   OMP(DIRECTIVE)
   for (int i = 4; i < 16; i++) a[i] = a[i - BACK] + 1;
 }

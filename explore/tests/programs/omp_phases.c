@@ -36,7 +36,7 @@ int main(void) {
     }
 #endif
   }
-  assert(b[4] == 9 && seen[1] == seen[0]);
+  assert(b[4] == 9 && seen[seen[0] - 1] == seen[0]);
 #ifdef SIZE
   assert(seen[0] == SIZE);
 #endif

@@ -1,9 +1,13 @@
 // pass
+// race -DTAKE=memory_order_relaxed
 // deadlock -DKEEP
 // race -DTEST_THEN_SET
 #include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#ifndef TAKE
+#define TAKE memory_order_acquire
+#endif
 atomic_flag busy = ATOMIC_FLAG_INIT;
 atomic_int taken;
 int count;
@@ -16,7 +20,7 @@ void *bump(void *arg) {
     count++;
     taken = 0;
 #else
-    while (atomic_flag_test_and_set_explicit(&busy, memory_order_acquire)) sched_yield();
+    while (atomic_flag_test_and_set_explicit(&busy, TAKE)) sched_yield();
     count++;
 #ifdef KEEP
     if (count == 5) return 0;

@@ -99,7 +99,7 @@ fn each_reduction_saves_states() {
         .map(|strategy| states("philosophers", table, strategy, false));
     assert!(by_runs < by_text && by_text < plain, "{plain} {by_text} {by_runs}");
     assert!(
-        5 * states("spin_lock", &[], Strategy::Dfs, true) < states("spin_lock", &[], Strategy::Dfs, false)
+        5 * states("spin_lock", &["TAKE=memory_order_seq_cst"], Strategy::Dfs, true) < states("spin_lock", &["TAKE=memory_order_seq_cst"], Strategy::Dfs, false)
     );
 }
 
@@ -113,7 +113,7 @@ fn a_pass_names_the_team_sizes_that_it_covers() {
     };
     assert_eq!(
         about_teams("omp_counter", &["GUARD=atomic"]).unwrap(),
-        "OpenMP teams that state no size have 2 or 3 threads"
+        "OpenMP teams that state no size have 1, 2 or 3 threads"
     );
     assert_eq!(about_teams("omp_counter", &["CLAUSES=reduction(+:sum)"]), None);
 }

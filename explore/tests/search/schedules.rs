@@ -96,6 +96,7 @@ fn outcomes_are_compared_with_another_program() {
             [&[factor][..], &[factor, "PARALLEL"]].map(|defines| parse(text, defines));
         explore_against(&original, &transformed, &["x"], &Options::default()).unwrap()
     };
-    assert_eq!(against("FACTOR=1").verdict, Verdict::Pass);
+    let commuting = against("FACTOR=1");
+ assert_eq!(commuting.verdict, Verdict::Pass, "{}", commuting.message);
     assert_eq!(against("FACTOR=2").message, "a schedule ends with x = 9, which the original cannot end with");
 }

@@ -31,7 +31,7 @@ pub struct Args {
     /// Start in this function
     #[arg(long, value_name = "NAME", default_value = "main")]
     function: String,
-    /// The sizes of OpenMP teams that state none [default: 2, 3, and up to the most sections]
+    /// The sizes of OpenMP teams that state none [default: 1, 2, 3, and up to the most sections]
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..=64))]
     threads: Vec<u32>,
     /// Let a wait on a condition variable end only by a signal or a timeout

@@ -1,0 +1,85 @@
+//! The ways in which a construct's units may be given to threads, by OpenMP 5.2.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Sharing {
+    /// Any thread takes the next unit.
+    #[default]
+    OneByOne,
+    /// Any thread takes the next chunk of this many units.
+    Chunks(u32),
+    /// The threads take chunks of this many units in turn.
+    RoundRobin(u32),
+    /// Each thread has one block of units.
+    Blocks,
+    /// A thread has a choice of chunks.
+    Free(Freedom),
+    /// Any one thread takes all units, and compares their accesses.
+    Independent,
+    /// A schedule that has no model, or a `simd` loop whose iterations cannot be compared.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Freedom {
+    /// The units in a chunk.
+    pub grain: u32,
+    /// Under `guided`: a thread takes any run of at least this many units.
+    pub least: Option<u32>,
+    pub order: Order,
+    /// May a thread stop while there is work left, which the others then do?
+    pub may_idle: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Order {
+    Any,
+    /// Each thread takes its own chunks in increasing order.
+    Increasing,
+    /// The first chunk that is left is the only one on offer.
+    HandedOut,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Grouping {
+    #[default]
+    None,
+    /// Chunks of this size.
+    Every(u32),
+    /// This many at the start. A guided loop can be cut anywhere after them.
+    First(u32),
+}
+
+impl Sharing {
+    /// Any assignment in any order, as for sections and for a loop without a `schedule`.
+    pub const ANY: Freedom = Freedom { grain: 1, least: None, order: Order::Any, may_idle: true };
+
+    /// All that a schedule other than `static` allows.
+    pub fn of(kind: &str, chunk: u32, monotonic: bool) -> Sharing {
+        let unless_monotonic = |order| if monotonic { order } else { Order::Any };
+        Sharing::Free(match (kind, chunk) {
+            ("dynamic", 1) if monotonic => return Sharing::OneByOne,
+            ("dynamic", _) if monotonic => return Sharing::Chunks(chunk),
+            ("dynamic", _) => Freedom { grain: chunk, may_idle: false, ..Sharing::ANY },
+            ("guided", _) if monotonic || chunk > 1 => {
+                Freedom { grain: 1, least: Some(chunk), order: unless_monotonic(Order::HandedOut), may_idle: false }
+            }
+            _ => Freedom { order: unless_monotonic(Order::Increasing), ..Sharing::ANY },
+        })
+    }
+
+    /// May any two units be on two threads?
+    pub fn parts_all(self) -> bool {
+        matches!(self, Sharing::OneByOne | Sharing::Independent | Sharing::Free(Freedom { grain: 1, least: None | Some(1), .. }))
+    }
+}
+
+impl Grouping {
+    /// Units of two groups may be on two threads.
+    pub fn of(self, unit: u32) -> u32 {
+        match self {
+            Grouping::None => unit,
+            Grouping::Every(size) => unit / size,
+            Grouping::First(size) => unit.saturating_sub(size - 1),
+        }
+    }
+}
