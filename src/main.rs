@@ -9,6 +9,7 @@ mod interrupt;
 mod output;
 mod render;
 mod report;
+mod results;
 mod worker;
 
 use std::process::ExitCode;

@@ -1,6 +1,6 @@
 //! Lays out findings like a compiler's messages: the verdict, the source lines, then notes.
 //!
-//! The text holds ANSI styles, which [`crate::output`] drops where colour is not wanted.
+//! The text holds styles, which [`crate::output`] drops where colour is not wanted.
 
 use annotate_snippets::renderer::{AnsiColor, Effects, Style};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
@@ -8,6 +8,7 @@ use itertools::Itertools;
 use presv_ir::{Explanation, Location};
 
 use crate::exit::Exit;
+use crate::output::{harmless, trust_styles};
 
 /// `word: message`, then the labelled source lines and the notes. `exit` chooses the colour.
 pub fn finding(word: &str, exit: Exit, explanation: &Explanation) -> String {
@@ -31,22 +32,27 @@ pub fn message(
     labels: &[(&Location, &str)],
     notes: &[String],
 ) -> String {
-    let mut group = Group::with_title(Level::ERROR.with_name(word).primary_title(title));
+    let mut group = Group::with_title(Level::ERROR.with_name(word).primary_title(harmless(title)));
     for name in labels.iter().map(|(at, _)| at.file().name()).unique() {
         let mut here = labels.iter().enumerate().filter(|(_, (at, _))| at.file().name() == name).peekable();
         let Some((_, (first, _))) = here.peek() else { continue };
-        let snippet = Snippet::source(first.file().text()).path(name);
+        let snippet = Snippet::source(first.file().text()).path(harmless(name));
         group = group.element(snippet.annotations(here.map(|(position, (at, text))| {
             let kind = if position == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
-            kind.span(first_line(at)).label(Some(*text).filter(|text| !text.is_empty()))
+            kind.span(first_line(at)).label(Some(harmless(text)).filter(|text| !text.is_empty()))
         })));
     }
-    group = group.elements(notes.iter().map(|note| Level::NOTE.message(note.as_str())));
-    Renderer::styled().error(style(exit)).render(&[group]) + "\n"
+    group = group.elements(notes.iter().map(|note| Level::NOTE.message(harmless(note))));
+    trust_styles(&Renderer::styled().error(style(exit)).render(&[group])) + "\n"
 }
 
-/// The colour of a verdict.
-pub fn style(exit: Exit) -> Style {
+/// A word in the colour of a verdict.
+pub fn coloured(word: &str, exit: Exit) -> String {
+    let style = style(exit);
+    trust_styles(&format!("{style}{}{style:#}", harmless(word)))
+}
+
+fn style(exit: Exit) -> Style {
     let colour = match exit {
         Exit::Success => AnsiColor::Green,
         Exit::Undecided => AnsiColor::Yellow,

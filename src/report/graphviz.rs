@@ -1,9 +1,11 @@
 //! Runs Graphviz.
 
 use std::io::{self, Read, Seek, Write};
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::time::Duration;
+
+use crate::interrupt;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -23,26 +25,26 @@ pub enum Error {
 /// The SVG of a DOT text.
 pub fn svg(dot: &str, limit: Duration) -> Result<String, Error> {
     // Unnamed files rather than pipes, which could fill while we wait on another.
-    let (mut input, mut complaints) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let (mut input, mut picture, mut complaints) =
+        (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
     input.write_all(dot.as_bytes())?;
     input.rewind()?;
     let mut command = Command::new("dot");
-    command.arg("-Tsvg").stdin(input).stdout(Stdio::piped()).stderr(complaints.try_clone()?);
+    command
+        .arg("-Tsvg")
+        .stdin(input)
+        .stdout(picture.try_clone()?)
+        .stderr(complaints.try_clone()?)
+        .process_group(0);
+    let _guard = interrupt::Guard::new();
     let mut child = command.spawn().map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => Error::Missing,
         _ => Error::Io(error),
     })?;
-    let (sender, receiver) = mpsc::channel();
-    let stdout = child.stdout.take();
-    std::thread::spawn(move || sender.send(stdout.map_or(Ok(String::new()), io::read_to_string)));
-    let Ok(picture) = receiver.recv_timeout(limit) else {
-        child.kill()?;
-        child.wait()?;
-        return Err(Error::Slow(limit));
-    };
-    let status = child.wait()?;
+    let status = interrupt::wait(&mut child, limit)?.ok_or(Error::Slow(limit))?;
     if status.success() {
-        return Ok(picture?);
+        picture.rewind()?;
+        return Ok(io::read_to_string(picture)?);
     }
     let mut message = Vec::new();
     complaints.rewind()?;

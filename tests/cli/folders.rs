@@ -48,7 +48,38 @@ fn each_file_gets_its_verdict_and_the_worst_counts() {
     project.write("new/deep/a & b.c", SAME);
     assert_eq!(project.presv(&["check", "old", "new"]).code, 2);
     project.write("new/broken.c", SAME);
+    assert_eq!(project.presv(&["check", "old", "new"]).code, 3);
+    project.write("new/alone.c", SAME);
+    project.write("old/extra.c", SAME);
     assert_eq!(project.presv(&["check", "old", "new"]).code, 0);
+}
+
+#[test]
+fn changed_code_is_checked_or_listed() {
+    let uses_header = "#include \"k.h\"\nint f(int x) { return K * x; }";
+    type Files = &'static [(&'static str, &'static str)];
+    let cases: [(Files, i32, &[&str]); 7] = [
+        (&[("new/k.h", "#define K (1 + 1)")], 0, &[]),
+        (&[("old/m.cpp", "int a;"), ("new/m.cpp", "int a;"), ("new/notes.txt", "")], 0, &[]),
+        (&[("old/m.C", "int a;"), ("new/m.C", "long a;")], 3, &["unknown new/m.C"]),
+        (&[("old/api.h", "int g(int);"), ("new/api.h", "int g(long);")], 3, &["unknown new/api.h"]),
+        (&[("new/api.h", "int g(long);")], 3, &["unpaired new/api.h"]),
+        (&[("old/m.cpp", ""), ("new/m.cpp", ""), ("new/k.h", "#define K (2)")], 3, &["unknown new/m.cpp"]),
+        (&[("old/y.c", TWICE), ("new/y.pluto.c", SAME), ("new/y.c", WRONG)], 1, &["not-equivalent new/y.c"]),
+    ];
+    for (files, code, listed) in cases {
+        let common = [
+            ("old/x.c", uses_header),
+            ("new/x.c", uses_header),
+            ("old/k.h", "#define K 2"),
+            ("new/k.h", "#define K 2"),
+        ];
+        let run = Scratch::with(&[&common, files].concat()).presv(&["check", "old", "new", "--json"]);
+        let mut rows = verdicts(&run.json());
+        rows.retain(|row| !row.starts_with("equivalent"));
+        assert_eq!(rows, listed);
+        assert_eq!(run.code, code, "{files:?}");
+    }
 }
 
 #[test]
@@ -85,7 +116,7 @@ fn junit_counts_and_escapes() {
     let project = project();
     project.presv(&["check", "old", "new", "--junit", "results.xml"]);
     let xml = project.read("results.xml");
-    assert!(xml.contains(r#"tests="5" failures="1" errors="1" skipped="2""#), "{xml}");
+    assert!(xml.contains(r#"tests="5" failures="1" errors="3" skipped="0""#), "{xml}");
     assert!(xml.contains("a &amp; b.c"), "{xml}");
 }
 

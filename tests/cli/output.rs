@@ -45,6 +45,95 @@ fn no_input_is_overwritten() {
 }
 
 #[test]
+fn no_result_of_an_earlier_run_survives() {
+    let outputs = ["--junit", "j", "--report", "r", "--witness", "w.c", "--obligations", "proof"];
+    let proved = "int f(int x) { return x > 5 ? x + x : 3 * x - x; }";
+    for (earlier, results) in
+        [("int f(int x) { return x; }", ["j", "w.c"]), (proved, ["r", "proof/0001.smt2"])]
+    {
+        let scratch = pair(earlier);
+        let check = || scratch.presv(&[&["check", "a.c", "b.c"], &outputs[..]].concat()).code;
+        check();
+        assert!(results.iter().all(|name| scratch.path(name).exists()));
+        scratch.write("proof/notes.smt2", "mine");
+        scratch.write("b.c", "int f(");
+        assert_eq!(check(), 2);
+        assert!(!results.iter().chain(&["proof/index.json"]).any(|name| scratch.path(name).exists()));
+        assert_eq!(scratch.read("proof/notes.smt2"), "mine");
+    }
+}
+
+#[test]
+fn a_file_that_is_no_result_is_not_removed() {
+    let scratch = pair("int f(");
+    assert_eq!(scratch.presv(&["check", "a.c", "b.c", "--witness", "k.h"]).code, 2);
+    assert_eq!(scratch.read("k.h"), "#define K 2");
+}
+
+#[test]
+fn one_file_is_refused_for_two_outputs() {
+    let scratch = wrong_pair();
+    std::os::unix::fs::symlink("out", scratch.path("link")).unwrap();
+    for (flag, other) in [("--report", "./out"), ("--witness", "link"), ("--obligations", "out")] {
+        let run = scratch.presv(&["check", "a.c", "b.c", "--junit", "out", flag, other]);
+        assert!(run.code == 2 && run.stderr.contains("two outputs"), "{run:?}");
+    }
+}
+
+#[test]
+fn an_output_to_stdout_keeps_the_log() {
+    let scratch = wrong_pair();
+    scratch.write("log", "earlier\n");
+    let log = std::fs::File::options().append(true).open(scratch.path("log")).unwrap();
+    let arguments = ["check", "a.c", "b.c", "--junit", "/dev/stdout"];
+    scratch.command(PRESV).args(arguments).stdout(log).status().unwrap();
+    let log = scratch.read("log");
+    assert!(log.starts_with("earlier\nnot-equivalent") && log.ends_with("</testsuites>\n"), "{log}");
+}
+
+#[test]
+fn escape_codes_in_names_and_source_are_not_printed() {
+    let name = "new/x\x1b[8m\u{9b}.c";
+    let scratch = Scratch::with(&[
+        (&name.replace("new", "old"), "int f(int x) { return x; }"),
+        (name, "int f(int x) { return /* \x1b[8m\u{9b} */ x * x; }"),
+    ]);
+    let original = name.replace("new", "old");
+    for arguments in
+        [&["old", "new"][..], &[&original, name], &[&original, name, "--json"], &[name, "\x1b[8m"]]
+    {
+        let run = Run::of(scratch.command(PRESV).arg("check").args(arguments).env("CLICOLOR_FORCE", "1"));
+        let printed = run.stdout + &run.stderr;
+        assert!(
+            printed.contains("[8m") && !printed.contains("\x1b[8m") && !printed.contains('\u{9b}'),
+            "{printed}"
+        );
+    }
+}
+
+#[test]
+fn a_signal_ends_what_presv_started() {
+    use std::io::Read;
+    use std::os::unix::fs::PermissionsExt;
+    let cases: [(&str, &[&str]); 2] =
+        [("polycc", &["pluto", "a.c"]), ("dot", &["model", "a.c", "--kind", "cfg", "--format", "svg"])];
+    for (tool, arguments) in cases {
+        let scratch = wrong_pair();
+        let pipe = scratch.path("pipe");
+        assert_eq!(Run::of(scratch.command("mkfifo").arg(&pipe)).code, 0);
+        scratch.write(tool, &format!("#!/bin/sh\n(sleep 20; echo survived) > '{}' & wait\n", pipe.display()));
+        std::fs::set_permissions(scratch.path(tool), PermissionsExt::from_mode(0o755)).unwrap();
+        let path = format!("{}:{}", scratch.path("").display(), std::env::var("PATH").unwrap());
+        let mut presv = scratch.command(PRESV).args(arguments).env("PATH", path).spawn().unwrap();
+        // This waits until the tool runs, and the read until all that it started has ended.
+        let (mut pipe, mut said) = (std::fs::File::open(pipe).unwrap(), String::new());
+        Run::of(scratch.command("sh").args(["-c", &format!("kill -s TERM {}", presv.id())]));
+        pipe.read_to_string(&mut said).unwrap();
+        assert_eq!((presv.wait().unwrap().code(), &said[..]), (Some(143), ""), "{tool}");
+    }
+}
+
+#[test]
 fn writing_leaves_nothing_else_behind() {
     let scratch = wrong_pair();
     assert_eq!(scratch.presv(&["check", "a.c", "b.c", "--witness", "w.c"]).code, 1);

@@ -33,17 +33,18 @@ impl Code<'_> {
     }
 
     pub(super) fn atomic_steps(&self) -> impl Iterator<Item = (Ordering, AtomicStep)> {
-        let starts = |&pc: &Pc| {
-            matches!(self.line(pc).marker(), Some(Marker::Enter(id)) if self.construct(pc, id).0.kind == ConstructKind::Atomic)
-        };
+        let starts = |&pc: &Pc| matches!(self.line(pc).marker(), Some(Marker::Enter(id)) if self.construct(pc, id).0.kind == ConstructKind::Atomic);
         (0..self.lines.len() as Pc).filter(starts).map(|pc| self.atomic_step(pc))
     }
 
     /// Can a thread learn something from an atomic step, while some step is weaker than `seq_cst`?
     pub(super) fn has_weak_orders(&self) -> bool {
         let accesses = || self.atomic_steps().filter(|(_, step)| *step != AtomicStep::Fence);
-        let is_weak = |ordering: Ordering| [ordering.order, ordering.on_failure] != [MemoryOrder::SequentiallyConsistent; 2];
-        accesses().any(|(ordering, _)| is_weak(ordering)) && accesses().any(|(_, step)| step != AtomicStep::Blind)
+        let is_weak = |ordering: Ordering| {
+            [ordering.order, ordering.on_failure] != [MemoryOrder::SequentiallyConsistent; 2]
+        };
+        accesses().any(|(ordering, _)| is_weak(ordering))
+            && accesses().any(|(_, step)| step != AtomicStep::Blind)
     }
 }
 

@@ -109,10 +109,9 @@ impl Builtin {
             "pthread_self" | "thrd_current" => CurrentThread,
             "pthread_equal" | "thrd_equal" => SameThread,
             "pthread_once" | "call_once" => Once,
-            "pthread_mutex_lock"
-            | "pthread_spin_lock"
-            | "pthread_rwlock_wrlock"
-            | "mtx_lock" => Lock { mode: Exclusive, busy: None },
+            "pthread_mutex_lock" | "pthread_spin_lock" | "pthread_rwlock_wrlock" | "mtx_lock" => {
+                Lock { mode: Exclusive, busy: None }
+            }
             "pthread_mutex_trylock" | "pthread_spin_trylock" | "pthread_rwlock_trywrlock" => {
                 Lock { mode: Exclusive, busy: EBUSY }
             }
@@ -121,18 +120,28 @@ impl Builtin {
             "pthread_rwlock_rdlock" => Lock { mode: Read, busy: None },
             "pthread_rwlock_tryrdlock" => Lock { mode: Read, busy: EBUSY },
             "omp_test_lock" | "omp_test_nest_lock" => TestLock,
-            "pthread_mutex_unlock"
-            | "pthread_spin_unlock"
-            | "pthread_rwlock_unlock"
-            | "mtx_unlock" => Unlock,
+            "pthread_mutex_unlock" | "pthread_spin_unlock" | "pthread_rwlock_unlock" | "mtx_unlock" => Unlock,
             "pthread_mutex_init" => Init(Initial::MutexAttributes),
             "mtx_init" => Init(Initial::MutexType),
-            "pthread_spin_init" | "pthread_rwlock_init" | "pthread_cond_init" | "cnd_init" | "omp_init_lock"
+            "pthread_spin_init"
+            | "pthread_rwlock_init"
+            | "pthread_cond_init"
+            | "cnd_init"
+            | "omp_init_lock"
             | "omp_init_lock_with_hint" => Init(Initial::Constant(0)),
-            "omp_init_nest_lock" | "omp_init_nest_lock_with_hint" => Init(Initial::Constant(Builtin::RECURSIVE)),
+            "omp_init_nest_lock" | "omp_init_nest_lock_with_hint" => {
+                Init(Initial::Constant(Builtin::RECURSIVE))
+            }
             "pthread_barrier_init" | "sem_init" => Init(Initial::Argument(2)),
-            "pthread_mutex_destroy" | "pthread_cond_destroy" | "pthread_barrier_destroy" | "pthread_rwlock_destroy"
-            | "pthread_spin_destroy" | "sem_destroy" | "mtx_destroy" | "cnd_destroy" | "omp_destroy_lock"
+            "pthread_mutex_destroy"
+            | "pthread_cond_destroy"
+            | "pthread_barrier_destroy"
+            | "pthread_rwlock_destroy"
+            | "pthread_spin_destroy"
+            | "sem_destroy"
+            | "mtx_destroy"
+            | "cnd_destroy"
+            | "omp_destroy_lock"
             | "omp_destroy_nest_lock" => Destroy,
             "pthread_mutexattr_init" | "pthread_attr_init" => SetAttribute(Initial::Constant(0)),
             "pthread_mutexattr_settype" | "pthread_attr_setdetachstate" => SetAttribute(Initial::Argument(1)),

@@ -184,7 +184,9 @@ impl<'a, 'p> Loop<'a, 'p> {
             (_, Some(None)) => Sharing::Unknown,
             (_, Some(Some(size @ 2..))) if !every_choice => Sharing::Chunks(size),
             _ if independent => Sharing::Independent,
-            _ if every_choice => Sharing::of(kind, chunk.flatten().unwrap_or(1), ordered || modifier == "monotonic"),
+            _ if every_choice => {
+                Sharing::of(kind, chunk.flatten().unwrap_or(1), ordered || modifier == "monotonic")
+            }
             _ => Sharing::OneByOne,
         };
         let grouping = match (kind, chunk.flatten()) {

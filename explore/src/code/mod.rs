@@ -23,8 +23,8 @@ use presv_ir::{
 pub(crate) use atomics::AtomicStep;
 pub(crate) use builtins::{Builtin, Initial, LockMode};
 pub(crate) use line::{Line, LineKind};
-pub(crate) use schedules::{Freedom, Grouping, Order, Sharing};
 pub(crate) use reductions::with_private_reductions;
+pub(crate) use schedules::{Freedom, Grouping, Order, Sharing};
 
 /// A larger local would be copied at every step, so it lives in shared memory.
 const LARGEST_ON_STACK: u64 = 256;

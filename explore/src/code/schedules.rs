@@ -60,16 +60,24 @@ impl Sharing {
             ("dynamic", 1) if monotonic => return Sharing::OneByOne,
             ("dynamic", _) if monotonic => return Sharing::Chunks(chunk),
             ("dynamic", _) => Freedom { grain: chunk, may_idle: false, ..Sharing::ANY },
-            ("guided", _) if monotonic || chunk > 1 => {
-                Freedom { grain: 1, least: Some(chunk), order: unless_monotonic(Order::HandedOut), may_idle: false }
-            }
+            ("guided", _) if monotonic || chunk > 1 => Freedom {
+                grain: 1,
+                least: Some(chunk),
+                order: unless_monotonic(Order::HandedOut),
+                may_idle: false,
+            },
             _ => Freedom { order: unless_monotonic(Order::Increasing), ..Sharing::ANY },
         })
     }
 
     /// May any two units be on two threads?
     pub fn parts_all(self) -> bool {
-        matches!(self, Sharing::OneByOne | Sharing::Independent | Sharing::Free(Freedom { grain: 1, least: None | Some(1), .. }))
+        matches!(
+            self,
+            Sharing::OneByOne
+                | Sharing::Independent
+                | Sharing::Free(Freedom { grain: 1, least: None | Some(1), .. })
+        )
     }
 }
 

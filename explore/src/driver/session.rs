@@ -299,13 +299,7 @@ impl<'o> Session<'o> {
         deep
     }
 
-    fn shorten(
-        &self,
-        machine: &mut Machine,
-        start: &State,
-        path: &[Move],
-        fault: &Fault,
-    ) -> Found {
+    fn shorten(&self, machine: &mut Machine, start: &State, path: &[Move], fault: &Fault) -> Found {
         let player = || Player::new(self.main, start);
         // The search has made these steps once already, so they need no limit.
         let (deadline, most_bytes) =
@@ -323,7 +317,10 @@ impl<'o> Session<'o> {
             (turns, minimal) = (player().turns_of(machine, &shortest.0), shortest.1);
         }
         let serializable = matches!(self.allowed, Allowed::Serial);
-        Found { schedule: Schedule::new(machine.world.setup, machine.code.every_choice, serializable, &turns), minimal }
+        Found {
+            schedule: Schedule::new(machine.world.setup, machine.code.every_choice, serializable, &turns),
+            minimal,
+        }
     }
 }
 

@@ -43,28 +43,36 @@ impl Coverage {
     }
 
     pub fn verdict(&self, machine: &Machine, options: &Options) -> Exploration {
-        let mut result = match (self.shortfall, machine.world.gap.as_ref().or(machine.world.unsearched.as_ref())) {
-            (None, None) => {
-                let faults = if options.serializable {
-                    "deadlocks, races or ends unlike a serial order"
-                } else {
-                    "deadlocks or races"
-                };
-                let sizes = self.team_sizes(machine, options).map(|sizes| format!(", with teams of {sizes} threads"));
-                Exploration::new(Verdict::Pass, format!("no schedule fails, {faults}{}", sizes.unwrap_or_default()))
-            }
-            (shortfall, Some((span, why))) => {
-                let at = machine.code.program.locate(*span);
-                let rest = shortfall
-                    .map_or("the schedules that could be run have no fault".to_owned(), |shortfall| {
-                        self.reason(shortfall, options)
-                    });
-                Exploration::new(Verdict::Incomplete, format!("{}: {why}", at.file_and_line()))
-                    .label(at, "")
-                    .note(rest)
-            }
-            (Some(shortfall), None) => Exploration::new(Verdict::Incomplete, self.reason(shortfall, options)),
-        };
+        let mut result =
+            match (self.shortfall, machine.world.gap.as_ref().or(machine.world.unsearched.as_ref())) {
+                (None, None) => {
+                    let faults = if options.serializable {
+                        "deadlocks, races or ends unlike a serial order"
+                    } else {
+                        "deadlocks or races"
+                    };
+                    let sizes = self
+                        .team_sizes(machine, options)
+                        .map(|sizes| format!(", with teams of {sizes} threads"));
+                    Exploration::new(
+                        Verdict::Pass,
+                        format!("no schedule fails, {faults}{}", sizes.unwrap_or_default()),
+                    )
+                }
+                (shortfall, Some((span, why))) => {
+                    let at = machine.code.program.locate(*span);
+                    let rest = shortfall
+                        .map_or("the schedules that could be run have no fault".to_owned(), |shortfall| {
+                            self.reason(shortfall, options)
+                        });
+                    Exploration::new(Verdict::Incomplete, format!("{}: {why}", at.file_and_line()))
+                        .label(at, "")
+                        .note(rest)
+                }
+                (Some(shortfall), None) => {
+                    Exploration::new(Verdict::Incomplete, self.reason(shortfall, options))
+                }
+            };
         if let (Some(Shortfall::Limit(_)), sizes @ [_, ..]) =
             (self.shortfall, &self.statistics.team_sizes[..])
         {
@@ -108,7 +116,8 @@ impl Coverage {
     fn team_sizes(&self, machine: &Machine, options: &Options) -> Option<String> {
         let (teams, sizes) = (machine.world.teams, &self.statistics.team_sizes);
         let searched = if sizes.is_empty() { &options.team_sizes } else { sizes };
-        (!self.any_team_size && (teams.size_matters || teams.unsized_loop) && !searched.is_empty()).then(|| listed(searched))
+        (!self.any_team_size && (teams.size_matters || teams.unsized_loop) && !searched.is_empty())
+            .then(|| listed(searched))
     }
 
     fn assumptions(&self, machine: &Machine, options: &Options) -> Vec<String> {

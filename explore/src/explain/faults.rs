@@ -32,9 +32,8 @@ impl Ending<'_, '_, '_> {
                     let own = self.earlier.iter().rev().filter(|other| other.0 == slot && is_part(&other.1));
                     own.map(|&(_, access, span, plain)| (access, span, plain)).collect()
                 });
-                self.race_among(accesses.map(|(slot, _)| slot), latest).note(
-                    "an atomic orders other accesses only when an acquire reads what a release wrote",
-                )
+                self.race_among(accesses.map(|(slot, _)| slot), latest)
+                    .note("an atomic orders other accesses only when an acquire reads what a release wrote")
             }
             Fault::Iterations { directive, cell, accesses: [(first, one), (second, other)] } => {
                 let name = self.name_of(*cell, second.span);
@@ -68,7 +67,11 @@ impl Ending<'_, '_, '_> {
     }
 
     /// The first pair that races, of two threads' accesses. Each has its source, and whether it is plain.
-    fn race_among(&self, threads: [Slot; 2], [later, earlier]: [Vec<(Access, Span, bool)>; 2]) -> Exploration {
+    fn race_among(
+        &self,
+        threads: [Slot; 2],
+        [later, earlier]: [Vec<(Access, Span, bool)>; 2],
+    ) -> Exploration {
         let by_cell = earlier.iter().into_group_map_by(|other| other.0.cell);
         let pair = later.iter().find_map(|one| {
             let races = |other: &&&(Access, Span, bool)| (one.2 || other.2) && one.0.clash(&other.0) != 0;

@@ -60,8 +60,13 @@ pub(crate) fn replay(
         let played = player.play(machine, next);
         let mut log = machine.world.log.take().unwrap_or_default();
         if machine.code.weak_orders {
-            let own = machine.world.footprints[sync].accesses.iter().map(|&access| (next.slot, access, latest, false));
-            earlier.extend(own.chain(log.accesses.iter().map(|&(access, span)| (next.slot, access, span, true))));
+            let own = machine.world.footprints[sync]
+                .accesses
+                .iter()
+                .map(|&access| (next.slot, access, latest, false));
+            earlier.extend(
+                own.chain(log.accesses.iter().map(|&(access, span)| (next.slot, access, span, true))),
+            );
         }
         accesses[usize::from(next.slot)] = std::mem::take(&mut log.accesses);
         // A step that shows nothing else still shows where its thread stops.
@@ -126,17 +131,23 @@ pub(crate) fn replay(
         result = result.note(format!("{at}: {why}; this run takes unknown values as 0, and `argc` as 1"));
     }
     if machine.world.teams.size_matters {
-        result = result
-            .note(format!("OpenMP teams that state no size have {} threads in this run", schedule.setup.team_size));
+        result = result.note(format!(
+            "OpenMP teams that state no size have {} threads in this run",
+            schedule.setup.team_size
+        ));
     }
     if machine.world.teams.open_levels > 0 {
-        let levels = schedule.setup.active_levels.map_or("at any depth".to_owned(), |most| format!("only to a depth of {most}"));
+        let levels = schedule
+            .setup
+            .active_levels
+            .map_or("at any depth".to_owned(), |most| format!("only to a depth of {most}"));
         result = result.note(format!(
             "the implementation decides whether nested regions get several threads; in this run they do {levels}"
         ));
     }
     if schedule.setup.blocks != 0 {
-        result = result.note("in this run, the blocks of `schedule(static)` have other sizes than GCC gives them");
+        result =
+            result.note("in this run, the blocks of `schedule(static)` have other sizes than GCC gives them");
     }
     let threads = (0..player.threads.len()).map(|number| ending.function_of(number)).collect();
     result.trace = Some(Trace {

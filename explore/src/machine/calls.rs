@@ -36,7 +36,9 @@ impl Run<'_, '_> {
                 self.check_joinable(child, "joined")?;
                 return reach(Op::Join { child, result: self.pointer_in(argument(1)?)?, result_size });
             }
-            Builtin::Detach => self.thread_in(argument(0)?).and_then(|thread| self.detach(thread)).map(|()| 0)?,
+            Builtin::Detach => {
+                self.thread_in(argument(0)?).and_then(|thread| self.detach(thread)).map(|()| 0)?
+            }
             Builtin::ExitThread => {
                 let result = self.datum(argument(0)?)?;
                 return self.end_thread(result);
@@ -71,17 +73,10 @@ impl Run<'_, '_> {
                 self.write(at, 4, Bytes::known(word.into())).map(|()| 0)?
             }
             Builtin::Wait { timeout } => {
-                return reach(Op::Wait {
-                    condition: object(self, 0)?,
-                    lock: object(self, 1)?,
-                    timeout,
-                });
+                return reach(Op::Wait { condition: object(self, 0)?, lock: object(self, 1)?, timeout });
             }
             Builtin::Signal | Builtin::Broadcast => {
-                return reach(Op::Signal {
-                    condition: object(self, 0)?,
-                    all: builtin == Builtin::Broadcast,
-                });
+                return reach(Op::Signal { condition: object(self, 0)?, all: builtin == Builtin::Broadcast });
             }
             Builtin::BarrierWait => return reach(Op::Arrive { barrier: object(self, 0)? }),
             Builtin::SemaphoreWait { attempt } => {
@@ -94,7 +89,9 @@ impl Run<'_, '_> {
             Builtin::SetTeamSize | Builtin::SetDynamic | Builtin::SetNested | Builtin::SetActiveLevels => {
                 let (number, size) = (self.number(argument(0)?)?, &mut self.local.team_size);
                 match builtin {
-                    Builtin::SetTeamSize => (size.threads, size.requested) = (number.clamp(1, u32::MAX.into()) as u32, true),
+                    Builtin::SetTeamSize => {
+                        (size.threads, size.requested) = (number.clamp(1, u32::MAX.into()) as u32, true)
+                    }
                     Builtin::SetDynamic => size.dynamic = number != 0,
                     Builtin::SetNested => size.active_levels = Some(if number == 0 { 1 } else { u8::MAX }),
                     _ => size.active_levels = Some(number.clamp(0, u8::MAX.into()) as u8),
@@ -301,7 +298,9 @@ impl Run<'_, '_> {
             let mut precision = None;
             for byte in format.by_ref() {
                 match (byte, precision) {
-                    (b'n' | b'$', _) => return cut(format!("`{}` in a format is not modelled", char::from(byte))),
+                    (b'n' | b'$', _) => {
+                        return cut(format!("`{}` in a format is not modelled", char::from(byte)));
+                    }
                     (b'%' | b'm', _) => break,
                     (b'.', _) => precision = Some(0usize),
                     (b'0'..=b'9', Some(digits)) => {

@@ -5,10 +5,10 @@
 
 use presv_ir::Pointer;
 
+use super::Choice;
 use super::memory::{Cell, Chunk};
 use super::run::{Flow, Run, cut, reach};
 use super::thread::{Op, Share};
-use super::Choice;
 use crate::code::{Freedom, Order};
 
 /// Every order of more chunks than this could never be searched.
@@ -87,7 +87,8 @@ impl Run<'_, '_> {
     /// Goes back to the first unit, and asks for work there.
     pub fn ask_for_work(&mut self, freedom: Freedom) -> Flow {
         let Some(share) = &mut self.local.team_mut().share else { return Ok(()) };
-        (share.seen, share.mine, share.ran_latest, share.turn_over, share.copying_out) = (0, 0..0, false, false, false);
+        (share.seen, share.mine, share.ran_latest, share.turn_over, share.copying_out) =
+            (0, 0..0, false, false, false);
         let (id, start, count) = (share.construct, share.start.clone(), share.count);
         self.pc = self.code.construct(self.pc, id).1.units[0].0;
         self.go_to(self.pc);

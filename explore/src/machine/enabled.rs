@@ -84,7 +84,8 @@ impl Machine<'_, '_> {
                 Op::Claim { .. } => match &local.team().share {
                     Some(share @ Share { sharing: Sharing::Free(freedom), .. }) => {
                         let (memories, (leaf, first)) = (&self.world.memories, self.words[id as usize]);
-                        let board = Board::at(memories.chunk(memories.get(state.memory(), leaf)), first.into());
+                        let board =
+                            Board::at(memories.chunk(memories.get(state.memory(), leaf)), first.into());
                         board.offers(*freedom, share, local.team().size()).into_iter().for_each(add)
                     }
                     _ => add(Choice::Only),
@@ -113,7 +114,8 @@ impl Machine<'_, '_> {
     #[inline]
     pub(super) fn word(&self, state: &State, id: u32, offset: usize) -> u32 {
         let (memories, (leaf, first)) = (&self.world.memories, self.words[id as usize]);
-        memories.chunk(memories.get(state.memory(), leaf)).number(usize::from(first) + offset, 4) as u32 & STATE
+        memories.chunk(memories.get(state.memory(), leaf)).number(usize::from(first) + offset, 4) as u32
+            & STATE
     }
 
     fn those(&self, state: &State, among: Slots, test: impl Fn(u32) -> bool) -> Option<Blocker> {

@@ -27,13 +27,19 @@ struct Event {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Deed {
-    Used { atomic: bool, access: Access },
+    Used {
+        atomic: bool,
+        access: Access,
+    },
     /// The latest write of an atomic object.
     Wrote(Pointer),
     /// Its latest write that was no read-modify-write. Nothing can come between the later ones.
     Stored(Pointer),
     /// A read of it since its latest write, or as part of that write.
-    Read { word: Pointer, updates: bool },
+    Read {
+        word: Pointer,
+        updates: bool,
+    },
 }
 
 /// What knowledge passes through.
@@ -45,7 +51,11 @@ pub(super) enum Site {
     Sequence(Slot, Pointer),
     /// The reads of an object, which the next write of it comes after.
     Reads(Pointer),
-    Barrier { master: Slot, nesting: u8, epoch: u8 },
+    Barrier {
+        master: Slot,
+        nesting: u8,
+        epoch: u8,
+    },
 }
 
 /// How an event is known.
@@ -141,7 +151,9 @@ impl History {
                 && match event.deed {
                     Deed::Wrote(word) => word == operation.word && operation.may_only_read && missed,
                     Deed::Stored(word) => word == operation.word && missed,
-                    Deed::Read { word, .. } => word == operation.word && operation.writes && knows(Way::Caused),
+                    Deed::Read { word, .. } => {
+                        word == operation.word && operation.writes && knows(Way::Caused)
+                    }
                     Deed::Used { .. } => false,
                 }
         })
@@ -173,7 +185,9 @@ impl History {
         self.0.retain(|event| match event.deed {
             Deed::Wrote(other) => other != word || !writes,
             Deed::Stored(other) => other != word || reads,
-            Deed::Read { word: other, updates } => other != word || !(writes || (event.thread == thread && !updates)),
+            Deed::Read { word: other, updates } => {
+                other != word || !(writes || (event.thread == thread && !updates))
+            }
             Deed::Used { .. } => true,
         });
         if reads && !blind {
@@ -189,7 +203,10 @@ impl History {
         }
         if writes {
             self.add(thread, Deed::Wrote(word), ways);
-            self.flow((if releases(order) { Way::Before } else { Way::Released }, me), (Way::Before, sequence));
+            self.flow(
+                (if releases(order) { Way::Before } else { Way::Released }, me),
+                (Way::Before, sequence),
+            );
             self.flow((Way::Before, sequence), (Way::Before, object));
             self.flow((Way::Caused, me), (Way::Caused, object));
         }
@@ -212,7 +229,8 @@ impl History {
         self.0.sort_unstable();
         self.0.dedup_by(|next, kept| match (next.deed, &mut kept.deed) {
             (Deed::Used { atomic, access: more }, Deed::Used { atomic: same, access })
-                if (next.thread, &next.known, atomic, more.cell) == (kept.thread, &kept.known, *same, access.cell) =>
+                if (next.thread, &next.known, atomic, more.cell)
+                    == (kept.thread, &kept.known, *same, access.cell) =>
             {
                 (access.read, access.written) = (access.read | more.read, access.written | more.written);
                 true

@@ -26,7 +26,8 @@ pub(super) enum Fate {
 impl Run<'_, '_> {
     pub fn set_up(&mut self, at: Pointer, state: u32) -> Flow {
         if self.first_word(at)?.is_some_and(|word| word & !STATE == READY) {
-            return self.violation("a lock or the like is initialised a second time, without having been destroyed");
+            return self
+                .violation("a lock or the like is initialised a second time, without having been destroyed");
         }
         self.write(at, 4, Bytes::known((READY | state.min(STATE)).into()))
     }
@@ -73,7 +74,9 @@ impl Run<'_, '_> {
         let (cell, first) = Cell::holding(self.fate_of(thread));
         match self.chunk(cell).bytes[first] {
             fate if fate == Fate::Detached as u8 => self.violation(format!("a detached thread is {verb}")),
-            fate if fate == Fate::Joined as u8 => self.violation(format!("a thread that has been joined is {verb} again")),
+            fate if fate == Fate::Joined as u8 => {
+                self.violation(format!("a thread that has been joined is {verb} again"))
+            }
             _ => Ok(()),
         }
     }
@@ -81,7 +84,8 @@ impl Run<'_, '_> {
     pub fn detach(&mut self, thread: Slot) -> Flow {
         self.check_joinable(thread, "detached")?;
         let (cell, first) = Cell::holding(self.fate_of(thread));
-        self.note(super::access::Access::new(cell, bits(first, 1), true))?.chunk.bytes[first] = Fate::Detached as u8;
+        self.note(super::access::Access::new(cell, bits(first, 1), true))?.chunk.bytes[first] =
+            Fate::Detached as u8;
         Ok(())
     }
 

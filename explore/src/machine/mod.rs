@@ -107,7 +107,10 @@ pub(crate) enum Choice {
     /// The waiter that a signal wakes.
     Wakes(Slot),
     /// The chunks of a loop, or the section, that a member of a team takes.
-    Takes { first: u8, count: u8 },
+    Takes {
+        first: u8,
+        count: u8,
+    },
 }
 
 /// What a step shows of the program's progress.
@@ -302,7 +305,9 @@ impl<'a, 'p> Machine<'a, 'p> {
 
     /// Fails when time is up, or when the machine and `other_bytes` together take too much memory.
     pub fn within_limits(&self, other_bytes: usize) -> Result<(), Stop> {
-        self.world.within_limits(other_bytes + self.local_bytes + self.memo.bytes() + self.histories.bytes).map_err(Stop::Limit)
+        self.world
+            .within_limits(other_bytes + self.local_bytes + self.memo.bytes() + self.histories.bytes)
+            .map_err(Stop::Limit)
     }
 
     fn intern(&mut self, local: Local) -> u32 {

@@ -43,8 +43,10 @@ pub(super) struct Made {
 impl Machine<'_, '_> {
     /// Adds a step to the history in `state`. Fails when one of its accesses races with an earlier one.
     pub(super) fn remember(&mut self, state: &mut State, made: Made) -> Result<(), Stop> {
-        let live = self.select(state, |id| !matches!(self.local(id).op, Op::Finished(_) | Op::Exit | Op::Cut));
-        let (cell, mut draft) = (Cell::header(self.world.objects.intern(Object::Threads)), Draft::new(state.memory()));
+        let live =
+            self.select(state, |id| !matches!(self.local(id).op, Op::Finished(_) | Op::Exit | Op::Cut));
+        let (cell, mut draft) =
+            (Cell::header(self.world.objects.intern(Object::Threads)), Draft::new(state.memory()));
         let chunk = &mut draft.open(&mut self.world.memories, cell).chunk;
         let key = (chunk.number(0, 8), made, live);
         let next = match self.histories.next.get(&key) {
@@ -68,7 +70,8 @@ impl Machine<'_, '_> {
     fn extend(&mut self, history: &mut History, made: Made) -> Result<(), Stop> {
         let Made { slot, before, after, stored, woken } = made;
         let (local, me) = (&self.locals[before as usize], Site::Thread(slot));
-        let [own, plain] = [local.sync, self.local(after).plain].map(|id| &self.world.footprints[id].accesses[..]);
+        let [own, plain] =
+            [local.sync, self.local(after).plain].map(|id| &self.world.footprints[id].accesses[..]);
         let record = |history: &mut History, accesses: &[Access], atomic| {
             accesses.iter().try_for_each(|&access| {
                 let race = |earlier| Stop::Fault(Box::new(Fault::Unordered([(slot, access), earlier])));
@@ -98,7 +101,9 @@ impl Machine<'_, '_> {
                 }
             }
             Op::Create { child, .. } => history.synchronise(me, Site::Thread(child)),
-            Op::Fork { workers } => slots_in(workers).for_each(|worker| history.synchronise(me, Site::Thread(worker))),
+            Op::Fork { workers } => {
+                slots_in(workers).for_each(|worker| history.synchronise(me, Site::Thread(worker)))
+            }
             Op::Join { child, .. } => join(history, child),
             Op::Gather => slots_in(members & !(1 << slot)).for_each(|worker| join(history, worker)),
             Op::ReachBarrier => history.synchronise(me, barrier((epoch + 1) % 4)),
@@ -123,7 +128,8 @@ impl Machine<'_, '_> {
         let first = (if access.written == 0 { access.read } else { access.written }).trailing_zeros();
         let offset = (u64::from(access.cell.chunk) * CHUNK + u64::from(first)) as i64;
         let (ordering, step) = self.code.atomic_step(at);
-        let order = if step == AtomicStep::Conditional && !stored { ordering.on_failure } else { ordering.order };
+        let order =
+            if step == AtomicStep::Conditional && !stored { ordering.on_failure } else { ordering.order };
         Some(Operation {
             word: Pointer { object: access.cell.object, offset },
             order,

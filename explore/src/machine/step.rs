@@ -121,8 +121,13 @@ impl Machine<'_, '_> {
             return Err(stop);
         }
         let changes = draft.changes(&mut self.world.memories);
-        let outcome =
-            Outcome { local, changed: !changes.is_empty(), looped, stored, memory: Update::Chunks(changes.into()) };
+        let outcome = Outcome {
+            local,
+            changed: !changes.is_empty(),
+            looped,
+            stored,
+            memory: Update::Chunks(changes.into()),
+        };
         let outcome = if repeatable {
             self.memo.keep(&mut self.world.memories, &draft, before, key, outcome)
         } else {
@@ -239,7 +244,11 @@ impl Machine<'_, '_> {
 }
 
 #[inline]
-fn apply(memories: &mut super::memory::Memories, state: &mut State, outcome: &Outcome) -> (u32, Effects, bool) {
+fn apply(
+    memories: &mut super::memory::Memories,
+    state: &mut State,
+    outcome: &Outcome,
+) -> (u32, Effects, bool) {
     state.0[0] = outcome.memory.applied(memories, state.memory());
     (outcome.local, Effects { looped: outcome.looped, changed: outcome.changed }, outcome.stored)
 }

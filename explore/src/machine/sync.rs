@@ -207,7 +207,9 @@ impl<'p> Run<'_, 'p> {
                 return cut("a call inside an atomic step is not modelled");
             }
             if let (LineKind::Branch { condition, .. }, true) = (next.kind, fails) {
-                let Some(equal) = condition.as_var() else { return cut("this compare-and-exchange is not modelled") };
+                let Some(equal) = condition.as_var() else {
+                    return cut("this compare-and-exchange is not modelled");
+                };
                 let at = self.variable_at(equal)?;
                 self.store(at, Datum::known(Value::Int(0)), condition.ty)?;
             }

@@ -33,13 +33,15 @@ impl Run<'_, '_> {
         let (construct, shape) = self.code.construct(self.pc, id);
         use ConstructKind as Kind;
         // The walk over the units is over, and the last values are copied out.
-        if let (Marker::Enter(_), Kind::Atomic) | (Marker::Leave(_), Kind::For { .. } | Kind::Sections { .. }) =
-            (marker, &construct.kind)
+        if let (Marker::Enter(_), Kind::Atomic)
+        | (Marker::Leave(_), Kind::For { .. } | Kind::Sections { .. }) = (marker, &construct.kind)
         {
             if self.counting.is_some() {
                 return self.finish_counting();
             }
-            if let Some(Share { copying_out: true, sharing: Sharing::Free(freedom), .. }) = self.local.team().share {
+            if let Some(Share { copying_out: true, sharing: Sharing::Free(freedom), .. }) =
+                self.local.team().share
+            {
                 return self.ask_for_work(freedom);
             }
         }
@@ -55,7 +57,10 @@ impl Run<'_, '_> {
             },
             (Marker::Enter(_), Kind::Atomic) if self.atomic => Ok(()),
             (Marker::Enter(_), Kind::Atomic)
-                if !self.code.weak_orders && self.code.atomic_step(self.pc).1 == AtomicStep::Fence => Ok(()),
+                if !self.code.weak_orders && self.code.atomic_step(self.pc).1 == AtomicStep::Fence =>
+            {
+                Ok(())
+            }
             (Marker::Enter(_), Kind::Atomic) => reach(Op::Atomic),
             (Marker::Enter(_) | Marker::Leave(_), Kind::Critical { name }) => {
                 let lock =
@@ -115,7 +120,9 @@ impl Run<'_, '_> {
             }
             Op::PassBarrier => self.clear_counters(1),
             Op::Claim { counter } => match self.local.team().share {
-                Some(Share { sharing: Sharing::Free(freedom), .. }) => self.take_offer(counter, freedom, given.choice),
+                Some(Share { sharing: Sharing::Free(freedom), .. }) => {
+                    self.take_offer(counter, freedom, given.choice)
+                }
                 _ => self.claim(counter),
             },
             Op::GiveTurn { counter, unit } => {
@@ -205,7 +212,11 @@ impl Run<'_, '_> {
             copying_out: false,
         });
         // These get their part at the first unit.
-        if shape.copies_both_ways || matches!(shape.sharing, Sharing::Free(_)) { Ok(()) } else { self.get_part(id) }
+        if shape.copies_both_ways || matches!(shape.sharing, Sharing::Free(_)) {
+            Ok(())
+        } else {
+            self.get_part(id)
+        }
     }
 
     fn get_part(&mut self, id: ConstructId) -> Flow {
@@ -226,7 +237,11 @@ impl Run<'_, '_> {
             }
             Sharing::Blocks => self.counting = Some(self.local.clone()),
             Sharing::RoundRobin(_) => {}
-            Sharing::Unknown => return cut("a schedule whose chunk size is no constant, or that is static and nonmonotonic, is not modelled"),
+            Sharing::Unknown => {
+                return cut(
+                    "a schedule whose chunk size is no constant, or that is static and nonmonotonic, is not modelled",
+                );
+            }
         }
         Ok(())
     }
@@ -302,7 +317,9 @@ impl Run<'_, '_> {
         }
         match share.sharing {
             Sharing::Independent => self.trackers.last_mut().into_iter().for_each(Tracker::pause),
-            Sharing::Free(_) if share.seen == share.count && !construct.last_private.is_empty() => share.copying_out = true,
+            Sharing::Free(_) if share.seen == share.count && !construct.last_private.is_empty() => {
+                share.copying_out = true
+            }
             Sharing::Free(freedom) if share.seen == share.mine.end => return self.ask_for_work(freedom),
             Sharing::OneByOne | Sharing::Chunks(_)
                 if share.seen == share.mine.end
@@ -346,7 +363,13 @@ impl Run<'_, '_> {
             };
             self.code.around(self.pc).any(outer)
         };
-        let shared_out = self.local.team().share.as_ref().filter(same_loop).map(|share| self.code.construct(self.pc, share.construct).1);
+        let shared_out = self
+            .local
+            .team()
+            .share
+            .as_ref()
+            .filter(same_loop)
+            .map(|share| self.code.construct(self.pc, share.construct).1);
         // Any two iterations of such a loop may be on two threads, which is the stronger claim.
         if shared_out.is_some_and(|outer| outer.sharing.parts_all() && outer.grouping == Grouping::None) {
             return Ok(());

@@ -94,9 +94,12 @@ impl Tracker {
             uses.iter().filter(|other| other.mask & mask != 0 && (stamp.write || other.latest.write));
         let mut others = overlapping.flat_map(|other| [Some(other.latest), other.earlier]).flatten();
         let is_kept = |other: &Stamp| self.in_lanes && (other.line, other.write) < (stamp.line, stamp.write);
-        let conflict =
-            others.find(|other| (1..self.distance).contains(&u64::from(stamp.group - other.group)) && !is_kept(other));
-        match uses.iter_mut().find(|other| (other.mask, other.latest.write, other.latest.line) == (mask, stamp.write, stamp.line)) {
+        let conflict = others.find(|other| {
+            (1..self.distance).contains(&u64::from(stamp.group - other.group)) && !is_kept(other)
+        });
+        match uses.iter_mut().find(|other| {
+            (other.mask, other.latest.write, other.latest.line) == (mask, stamp.write, stamp.line)
+        }) {
             Some(same) if same.latest.group == stamp.group => {}
             Some(same) => same.earlier = Some(std::mem::replace(&mut same.latest, stamp)),
             None => uses.push(Use { mask, latest: stamp, earlier: None }),
@@ -131,7 +134,8 @@ impl Run<'_, '_> {
                 continue;
             }
             let unit = tracker.units - 1;
-            let line = self.local.frames.get(tracker.depth).map(|frame| frame.pc).filter(|_| tracker.in_lanes);
+            let line =
+                self.local.frames.get(tracker.depth).map(|frame| frame.pc).filter(|_| tracker.in_lanes);
             let second = Stamp { unit, line, group: tracker.grouping.of(unit), span: self.span, write };
             if let Some(first) = tracker.record(at, size, second) {
                 let name = |stamp: Stamp| {

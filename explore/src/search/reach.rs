@@ -147,7 +147,15 @@ impl Summary {
                 | Builtin::Signal
                 | Builtin::Broadcast
         );
-        if matches!(builtin, Builtin::Create { .. } | Builtin::Join { .. } | Builtin::Detach | Builtin::ExitThread | Builtin::Malloc | Builtin::Calloc) {
+        if matches!(
+            builtin,
+            Builtin::Create { .. }
+                | Builtin::Join { .. }
+                | Builtin::Detach
+                | Builtin::ExitThread
+                | Builtin::Malloc
+                | Builtin::Calloc
+        ) {
             self.use_lump(true);
         }
         for argument in arguments.iter().filter(|argument| argument.ty == Scalar::Pointer) {

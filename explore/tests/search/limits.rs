@@ -99,7 +99,8 @@ fn each_reduction_saves_states() {
         .map(|strategy| states("philosophers", table, strategy, false));
     assert!(by_runs < by_text && by_text < plain, "{plain} {by_text} {by_runs}");
     assert!(
-        5 * states("spin_lock", &["TAKE=memory_order_seq_cst"], Strategy::Dfs, true) < states("spin_lock", &["TAKE=memory_order_seq_cst"], Strategy::Dfs, false)
+        5 * states("spin_lock", &["TAKE=memory_order_seq_cst"], Strategy::Dfs, true)
+            < states("spin_lock", &["TAKE=memory_order_seq_cst"], Strategy::Dfs, false)
     );
 }
 

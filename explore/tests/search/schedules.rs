@@ -97,6 +97,6 @@ fn outcomes_are_compared_with_another_program() {
         explore_against(&original, &transformed, &["x"], &Options::default()).unwrap()
     };
     let commuting = against("FACTOR=1");
- assert_eq!(commuting.verdict, Verdict::Pass, "{}", commuting.message);
+    assert_eq!(commuting.verdict, Verdict::Pass, "{}", commuting.message);
     assert_eq!(against("FACTOR=2").message, "a schedule ends with x = 9, which the original cannot end with");
 }

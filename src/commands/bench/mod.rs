@@ -64,10 +64,9 @@ struct Results {
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let cases = cases::find(&args.dir)?;
     let inputs: Vec<_> = cases.iter().flat_map(|case| case.paths.clone().both()).collect();
-    for path in args.output.iter().chain(&args.chart) {
-        output::refuse_overwrite(path, &inputs)?;
-        output::refuse_supporting_file(path)?;
-    }
+    let outputs: Vec<_> = args.output.iter().chain(&args.chart).cloned().collect();
+    output::refuse_clashes(&outputs, &inputs)?;
+    outputs.iter().try_for_each(|path| output::refuse_supporting_file(path))?;
 
     let (progress, mut rows, mut exit) = (ProgressBar::new(cases.len() as u64), Vec::new(), Exit::Success);
     for case in &cases {

@@ -12,10 +12,11 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
-use presv_ir::Pair;
+use presv_ir::{Pair, Program, Side};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::pairs::Left;
 use super::{Args, Summary, junit, pairs};
 use crate::exit::{Exit, Failure};
 use crate::worker::GRACE;
@@ -35,11 +36,31 @@ pub struct Row {
     pub exit: Exit,
     #[serde(skip)]
     pub time: Duration,
+    /// The files that each side's check read, by their canonical paths.
+    #[serde(skip)]
+    inputs: Pair<Vec<PathBuf>>,
+}
+
+/// What the process for one pair prints.
+#[derive(Serialize)]
+pub struct Answer<'a> {
+    #[serde(flatten)]
+    summary: &'a Summary<'a>,
+    inputs: [Vec<&'a str>; 2],
+}
+
+impl<'a> Answer<'a> {
+    pub fn new(summary: &'a Summary<'a>, programs: Pair<&'a Program>) -> Answer<'a> {
+        let inputs = programs.map(|program| program.sources.files().iter().map(|file| file.name()).collect());
+        Answer { summary, inputs: inputs.both() }
+    }
 }
 
 #[derive(Serialize)]
 struct Totals<'a> {
     verdict: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
     assumptions: Vec<&'a Value>,
     functions: Vec<&'a Value>,
     files: &'a [Row],
@@ -56,7 +77,7 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
             "no file in {first} has a partner in {second}: x.c pairs with x.pluto.c or x.c"
         )));
     }
-    let unpaired = paired.unpaired.as_ref().both().into_iter().flatten();
+    let unpaired = paired.rest.iter().flat_map(|(paths, _)| paths.as_ref().both()).flatten();
     let inputs: Vec<_> =
         paired.pairs.iter().flat_map(|pair| pair.as_ref().both()).chain(unpaired).cloned().collect();
     if let Some(path) = &args.junit {
@@ -65,15 +86,22 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
     }
 
     let mut rows = check_all(args, &paired.pairs);
-    rows.extend(paired.unpaired.original.iter().map(|path| Row::unpaired(Some(path), None)));
-    rows.extend(paired.unpaired.transformed.iter().map(|path| Row::unpaired(None, Some(path))));
-    let checked = &rows[..paired.pairs.len()];
-    let worst = checked.iter().max_by_key(|row| (row.exit, row.verdict == "not-equivalent"));
-    let (verdict, exit) = worst.map_or(("unknown", Exit::Undecided), |row| (row.verdict.as_str(), row.exit));
+    let rest =
+        paired.rest.iter().filter_map(|(paths, left)| Row::unchecked(paths, *left, &rows)).collect_vec();
+    rows.extend(rest);
+    let counted = rows.iter().rev().filter(|row| (row.exit, &row.verdict[..]) != (Exit::Success, "unpaired"));
+    let worst = counted.max_by_key(|row| (row.exit, row.verdict == "not-equivalent"));
+    let (verdict, exit) = match worst {
+        Some(row) if row.exit != Exit::Undecided => (row.verdict.as_str(), row.exit),
+        _ => ("unknown", Exit::Undecided),
+    };
     if args.json {
         let assumptions = rows.iter().flat_map(|row| &row.assumptions).unique().collect();
         output::say_json(&Totals {
             verdict,
+            reason: worst
+                .filter(|_| exit == Exit::Undecided)
+                .map(|row| format!("{}: {}", row.name(), row.message)),
             assumptions,
             functions: rows.iter().flat_map(|row| &row.functions).collect(),
             files: &rows,
@@ -102,7 +130,7 @@ impl Row {
 
     fn new(paths: Pair<Option<&Path>>, verdict: &str, exit: Exit, message: &str) -> Row {
         let Pair { original, transformed } = paths.map(|path| path.map(|path| path.display().to_string()));
-        let (assumptions, functions, time) = Default::default();
+        let (assumptions, functions, time, inputs) = Default::default();
         Row {
             original,
             transformed,
@@ -112,16 +140,27 @@ impl Row {
             functions,
             exit,
             time,
+            inputs,
         }
     }
 
-    fn unpaired(original: Option<&Path>, transformed: Option<&Path>) -> Row {
-        Row::new(
-            Pair { original, transformed },
-            "unpaired",
-            Exit::Success,
-            "not checked: the other folder has no partner for it",
-        )
+    /// The row of a file that is in no pair, unless each side's checks read that side's copy of it.
+    fn unchecked(paths: &Pair<Option<PathBuf>>, left: Left, checked: &[Row]) -> Option<Row> {
+        let paths = paths.as_ref().map(Option::as_deref);
+        let was_read = |side: Side| {
+            let read = checked.iter().flat_map(|row| side.of(row.inputs.as_ref()));
+            side.of(paths)
+                .is_none_or(|path| path.canonicalize().is_ok_and(|path| read.into_iter().contains(&path)))
+        };
+        let (exit, why) = match left {
+            Left::Untransformed => (Exit::Success, "nothing was made of it"),
+            Left::Alone => (Exit::Undecided, "the other folder has no partner for it"),
+            Left::Header => (Exit::Undecided, "it is not the same in both folders, and no pair includes it"),
+            Left::OtherLanguage => (Exit::Undecided, "it or a header has changed, and it is not C"),
+        };
+        let verdict = if paths.both().contains(&None) { "unpaired" } else { "unknown" };
+        (!Side::BOTH.into_iter().all(was_read))
+            .then(|| Row::new(paths, verdict, exit, &format!("not checked: {why}")))
     }
 }
 
@@ -137,7 +176,7 @@ fn check_all(args: &Args, pairs: &[Pair<PathBuf>]) -> Vec<Row> {
         loop {
             let position = next.fetch_add(1, Ordering::Relaxed);
             let Some(pair) = pairs.get(position).filter(|_| !interrupt::requested()) else { return rows };
-            progress.set_message(pair.transformed.display().to_string());
+            progress.set_message(output::harmless(&pair.transformed.to_string_lossy()));
             let (paths, started) = (pair.as_ref().map(PathBuf::as_path), Instant::now());
             let lost = |error| {
                 Row::new(
@@ -169,7 +208,7 @@ fn check_apart(args: &Args, paths: Pair<&Path>) -> std::io::Result<Row> {
     let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     let mut command = Command::new(std::env::current_exe()?);
     command
-        .args(["check", "--json"])
+        .args(["check", "--json", "--list-inputs"])
         .args(options(args))
         .arg("--")
         .args(paths.both())
@@ -177,20 +216,8 @@ fn check_apart(args: &Args, paths: Pair<&Path>) -> std::io::Result<Row> {
         .env_remove("CLICOLOR_FORCE");
     let mut child =
         command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
-    let started = Instant::now();
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
-        }
-        if interrupt::requested() || started.elapsed() > args.claim.limit.timeout + 3 * GRACE {
-            child.kill()?;
-            child.wait()?;
-            return Err(std::io::Error::other("time ran out"));
-        }
-        std::thread::sleep(
-            (started.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(50)),
-        );
-    };
+    let status = interrupt::wait(&mut child, args.claim.limit.timeout + 3 * GRACE)?;
+    let status = status.ok_or_else(|| std::io::Error::other("time ran out"))?;
     let read = |file: &mut std::fs::File| {
         let mut bytes = Vec::new();
         file.rewind()
@@ -215,7 +242,11 @@ fn check_apart(args: &Args, paths: Pair<&Path>) -> std::io::Result<Row> {
         exit.ok_or_else(ended)?,
         message,
     );
-    Ok(Row { assumptions: list("assumptions"), functions: list("functions"), ..row })
+    let inputs = Pair { original: 0, transformed: 1 }.map(|side| {
+        let names = result["inputs"][side].as_array().into_iter().flatten();
+        names.filter_map(|name| Path::new(name.as_str()?).canonicalize().ok()).collect()
+    });
+    Ok(Row { assumptions: list("assumptions"), functions: list("functions"), inputs, ..row })
 }
 
 /// The options that apply to each pair, as they would be typed.
@@ -235,6 +266,7 @@ fn options(args: &Args) -> Vec<OsString> {
         .collect();
     options.extend(engine.into_iter().chain([format!("--timeout={}", claim.limit.timeout.as_secs_f64())]));
     options.extend(claim.reassociate.then(|| "--reassociate".into()));
+    options.extend(claim.no_alias.then(|| "--no-alias".into()));
     options.extend(claim.strict_overflow.then(|| "--strict-overflow".into()));
     options.into_iter().map(OsString::from).chain(input.arguments()).collect()
 }
@@ -243,9 +275,10 @@ fn table(rows: &[Row]) -> String {
     let width = rows.iter().map(|row| row.name().chars().count()).max().unwrap_or(0);
     let mut text = String::new();
     for row in rows {
-        let style = render::style(if row.verdict == "unpaired" { Exit::Undecided } else { row.exit });
+        let exit = if row.verdict == "unpaired" { Exit::Undecided } else { row.exit };
+        let verdict = render::coloured(&format!("{:14}", row.verdict), exit);
         let remark = if row.verdict == "equivalent" { "" } else { &row.message };
-        text += format!("{style}{:14}{style:#}  {:width$}  {remark}", row.verdict, row.name()).trim_end();
+        text += format!("{verdict}  {:width$}  {remark}", row.name()).trim_end();
         text += "\n";
     }
     let count = |word| {

@@ -1,5 +1,5 @@
-//! Results as JUnit XML: a refutation is a failure, bad input and `unknown` are errors, and an
-//! unpaired file is skipped.
+//! Results as JUnit XML: a refutation is a failure, bad input and unchecked code are errors, and an
+//! unpaired file that has not changed is skipped.
 
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};

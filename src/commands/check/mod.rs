@@ -10,12 +10,12 @@ mod text;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use itertools::Itertools;
 use presv_equiv::check::{self, Options, Outcome, Report};
 use presv_ir::{Pair, Program};
 
 use crate::arguments::{Claim, Input};
 use crate::exit::{Exit, Failure};
+use crate::results::{self, Kind};
 use crate::worker::{self, Lost};
 use crate::{output, render, report};
 pub use json::Summary;
@@ -46,6 +46,9 @@ pub struct Args {
     /// Write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Add the files that were read to the JSON, for the run over two folders that started this one
+    #[arg(long, hide = true)]
+    list_inputs: bool,
     #[command(flatten)]
     claim: Claim,
     #[command(flatten)]
@@ -53,6 +56,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
+    let outputs = [
+        (&args.junit, Kind::Junit),
+        (&args.report, Kind::Report),
+        (&args.witness, Kind::Witness),
+        (&args.obligations, Kind::Obligations),
+    ];
+    results::clear(&outputs, &[args.original.clone(), args.transformed.clone()])?;
     match (args.original.is_dir(), args.transformed.is_dir()) {
         (true, true) => folders::run(&args),
         (false, false) => files(&args),
@@ -93,11 +103,8 @@ fn files(args: &Args) -> Result<Exit, Failure> {
     let paths = Pair { original: args.original.as_path(), transformed: args.transformed.as_path() };
     let programs = Arc::new(load(paths, &args.claim.reading(&args.input))?);
     let inputs = output::inputs_of((*programs).as_ref().both());
-    let outputs = || [&args.witness, &args.report, &args.junit].into_iter().flatten();
-    outputs().try_for_each(|path| output::refuse_overwrite(path, &inputs))?;
-    if let Some(path) = outputs().duplicates().next() {
-        return Err(Failure::new(format!("{} is given for two outputs", path.display())));
-    }
+    let mut outputs = [&args.witness, &args.report, &args.junit].into_iter().flatten();
+    outputs.try_for_each(|path| output::refuse_overwrite(path, &inputs))?;
     for name in &args.input.size_macros {
         let uses = |program: &Program| program.sources.files().iter().any(|file| file.text().contains(name));
         if !(*programs).as_ref().both().into_iter().any(uses) {
@@ -117,45 +124,48 @@ fn files(args: &Args) -> Result<Exit, Failure> {
         Ok(report) => describe(report),
         Err(_) => render::message("unknown", exit, summary.reason.as_deref().unwrap_or_default(), &[], &[]),
     };
-    if args.json {
-        output::say_json(&summary)?
-    } else {
-        output::say(&text)?
-    }
-    if let Ok(report) = &answer {
-        write_evidence(args, (*programs).as_ref(), report, &inputs)?;
-    }
+    let said = match (args.list_inputs, args.json) {
+        (true, _) => output::say_json(&folders::Answer::new(&summary, (*programs).as_ref())),
+        (false, true) => output::say_json(&summary),
+        (false, false) => output::say(&text),
+    };
+    // An output that cannot be written does not cost the others.
+    let mut written = vec![said];
     if let Some(path) = &args.junit {
         let row = folders::Row::decided(paths, &summary, started.elapsed());
-        output::write_file(path, junit::document(&[row])?, &inputs)?;
+        written.push(junit::document(&[row]).and_then(|xml| output::write_file(path, xml, &inputs)));
     }
-    Ok(exit)
+    if let Ok(report) = &answer {
+        let programs = (*programs).as_ref();
+        written.extend(args.witness.iter().map(|path| write_witness(path, args, programs, report, &inputs)));
+        written.extend(
+            args.report.iter().map(|path| output::write_file(path, report::page(programs, report), &inputs)),
+        );
+        written.extend(args.obligations.iter().map(|folder| obligations::write(folder, report, &inputs)));
+    }
+    written.into_iter().collect::<Result<(), _>>().map(|()| exit)
 }
 
-fn write_evidence(
+fn write_witness(
+    path: &Path,
     args: &Args,
     programs: Pair<&Program>,
     report: &Report,
     inputs: &[PathBuf],
 ) -> Result<(), Failure> {
-    if let Some(path) = &args.witness {
-        let difference = report.functions.iter().find_map(|function| match &function.outcome {
-            Outcome::Refuted { findings, .. } => findings.difference.as_ref(),
-            _ => None,
-        });
-        match difference.map(|difference| {
-            difference.witness_with(programs.map(Program::file_name), &args.input.options())
-        }) {
-            Some(Ok(witness)) => output::write_file(path, witness, inputs)?,
-            Some(Err(why)) => output::complain(&format!("no witness was written: {why}\n")),
-            None if report.verdict() == check::Verdict::Race => {
-                output::complain("no witness was written: a race does not show on one thread\n")
-            }
-            None => {}
+    let difference = report.functions.iter().find_map(|function| match &function.outcome {
+        Outcome::Refuted { findings, .. } => findings.difference.as_ref(),
+        _ => None,
+    });
+    match difference
+        .map(|difference| difference.witness_with(programs.map(Program::file_name), &args.input.options()))
+    {
+        Some(Ok(witness)) => output::write_file(path, witness, inputs)?,
+        Some(Err(why)) => output::complain(&format!("no witness was written: {why}\n")),
+        None if report.verdict() == check::Verdict::Race => {
+            output::complain("no witness was written: a race does not show on one thread\n")
         }
+        None => {}
     }
-    if let Some(path) = &args.report {
-        output::write_file(path, report::page(programs, report), inputs)?;
-    }
-    args.obligations.as_deref().map_or(Ok(()), |folder| obligations::write(folder, report, inputs))
+    Ok(())
 }

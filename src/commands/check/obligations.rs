@@ -8,7 +8,7 @@ use presv_proof::ObligationFormat;
 use serde::Serialize;
 
 use crate::exit::Failure;
-use crate::output;
+use crate::{interrupt, output, results};
 
 #[derive(Serialize)]
 struct Index<'a> {
@@ -27,6 +27,8 @@ struct Entry<'a> {
 pub fn write(folder: &Path, report: &Report, inputs: &[PathBuf]) -> Result<(), Failure> {
     std::fs::create_dir_all(folder)
         .map_err(|error| Failure::new(format!("cannot create {}: {error}", folder.display())))?;
+    // The next run finds the files by the index, so a signal waits for it.
+    let _guard = interrupt::Guard::new();
     let mut obligations = Vec::new();
     for function in &report.functions {
         let Outcome::Proved { account, .. } = &function.outcome else { continue };
@@ -47,5 +49,5 @@ pub fn write(folder: &Path, report: &Report, inputs: &[PathBuf]) -> Result<(), F
         }
     }
     // Last, so that an index never names a file that is missing.
-    output::write_file(&folder.join("index.json"), output::json(&Index { obligations })?, inputs)
+    output::write_file(&folder.join(results::INDEX), output::json(&Index { obligations })?, inputs)
 }

@@ -17,6 +17,7 @@ use presv_ir::Program;
 use crate::arguments::{Input, Timeout};
 use crate::exit::{Exit, Failure};
 use crate::output;
+use crate::results::{self, Kind};
 
 /// The largest saved schedule that is read, in bytes.
 const LARGEST_SCHEDULE: u64 = 256 << 20;
@@ -85,12 +86,13 @@ enum StrategyChoice {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
+    let named: Vec<_> = args.replay.iter().chain([&args.file]).cloned().collect();
+    results::clear(&[(&args.save, Kind::Schedule), (&args.report, Kind::Report)], &named)?;
     let mut reading = args.input.options();
     // `volatile` orders nothing between threads, so such a variable races like any other.
     reading.plain_volatile = true;
     let program = presv_parser::load(&args.file, &reading)?;
-    let mut inputs = output::inputs_of([&program]);
-    inputs.extend(args.replay.clone());
+    let inputs = [output::inputs_of([&program]), named].concat();
     for path in [&args.save, &args.report].into_iter().flatten() {
         output::refuse_overwrite(path, &inputs)?;
     }

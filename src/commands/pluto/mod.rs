@@ -61,7 +61,8 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let reading = args.claim.reading(&args.input);
     let original = presv_parser::load(&args.file, &reading)?;
     let given = PlutoOptions::new(&args.pluto_options)?;
-    let polycc = Polycc::new(&args.polycc, &args.file, &args.input.include_dirs, args.claim.limit.timeout)?;
+    let folders = reading.include_dirs.iter().cloned().chain(reading.flags.folders().map(Into::into));
+    let polycc = Polycc::new(&args.polycc, &args.file, &Vec::from_iter(folders), args.claim.limit.timeout)?;
     let inputs = [output::inputs_of([&original]), polycc.settings().to_vec()].concat();
     args.output.iter().try_for_each(|path| output::refuse_overwrite(path, &inputs))?;
     let mut claim = args.claim.options();
@@ -137,7 +138,13 @@ fn check_output(
 /// Reads PLuTo's output as if it lay beside the original, so that it finds the same headers.
 fn read_output(args: &Args, code: &[u8], reading: &presv_parser::Options) -> Result<Program, Failure> {
     let name = args.file.with_extension("pluto.c");
-    Ok(presv_parser::parse(&name.to_string_lossy(), &String::from_utf8_lossy(code), reading)?)
+    let text = String::from_utf8_lossy(code);
+    let program = presv_parser::parse(&name.to_string_lossy(), &text, reading)?;
+    if program.dialect.skips_openmp && text.contains("#pragma omp") {
+        let advice = "drop -fno-openmp, or give PLuTo --noparallel";
+        return Err(Failure::new(format!("the output's OpenMP directives would not be checked: {advice}")));
+    }
+    Ok(program)
 }
 
 /// Writes the proved output, or else reports the worst verdict.

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{env, fs, io};
 
 use itertools::Itertools;
@@ -13,7 +13,8 @@ use crate::exit::Failure;
 use crate::{interrupt, output};
 
 /// The files that PLuTo reads from its working folder.
-const SETTINGS: [&str; 3] = ["tile.sizes", ".fst", ".precut"];
+const SETTINGS: [&str; 6] =
+    ["tile.sizes", ".fst", ".precut", "skipdeps.txt", ".linearized", ".nonlinearized"];
 const LOG: &str = "polycc.log";
 const QUOTED_LINES: usize = 12;
 
@@ -80,8 +81,7 @@ impl Polycc {
             let advice = "install PLuTo and put polycc on the PATH, or give its place with --polycc";
             Failure::new(format!("cannot run {}: {error}; {advice}", self.program.display()))
         })?;
-        let status = self
-            .wait(&mut child)
+        let status = interrupt::wait(&mut child, self.limit)
             .map_err(|error| Failure::new(format!("cannot wait for polycc: {error}")))?;
 
         let code = fs::read(scratch.path().join(format!("{}.pluto.c", self.stem)))
@@ -117,22 +117,5 @@ impl Polycc {
         // A group of its own, so that stopping polycc also stops what it started.
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
         Ok(command)
-    }
-
-    /// `None` when it had to be stopped.
-    fn wait(&self, child: &mut Child) -> io::Result<Option<ExitStatus>> {
-        let started = Instant::now();
-        while started.elapsed() < self.limit && !interrupt::requested() {
-            if let Some(status) = child.try_wait()? {
-                return Ok(Some(status));
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        // The standard library cannot signal a group, and the shell's `kill` is always there.
-        Command::new("sh")
-            .args(["-c", &format!("kill -s KILL -- -{}", child.id())])
-            .stderr(Stdio::null())
-            .status()?;
-        child.kill().and_then(|()| child.wait()).map(|_| None)
     }
 }
