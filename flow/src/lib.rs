@@ -6,3 +6,4 @@
 pub mod kernel;
 pub mod nest;
 pub mod overlap;
+pub mod sizes;

@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
-use super::{BinaryOp, Scalar, UnaryOp};
+use super::{BinaryOp, Expr, ExprKind, Scalar, UnaryOp};
 
 /// A value, to be read with its [`Scalar`] type. Floats are equal when their bits are, with all NaNs alike.
 #[derive(Clone, Copy, Debug)]
@@ -116,6 +116,22 @@ impl Hash for Value {
 impl From<bool> for Value {
     fn from(truth: bool) -> Value {
         Value::Int(truth.into())
+    }
+}
+
+impl Expr {
+    /// Is it a signed `+`, `-` or `*`? Wrapping commutes with these, so an overflow may cancel through them.
+    pub fn passes_overflow(&self) -> bool {
+        use BinaryOp::{Add, Mul, Sub};
+        self.ty.is_signed() && matches!(self.kind, ExprKind::Binary(Add | Sub | Mul, ..) | ExprKind::Unary(UnaryOp::Neg, _))
+    }
+
+    /// The integer without the conversions around it that keep every value.
+    pub fn unwidened(&self) -> &Expr {
+        match &self.kind {
+            ExprKind::Cast(operand) if self.ty.holds(operand.ty) => operand.unwidened(),
+            _ => self,
+        }
     }
 }
 

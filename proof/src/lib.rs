@@ -8,5 +8,6 @@ mod obligation;
 pub mod paths;
 pub mod problem;
 pub mod race;
+pub mod sizes;
 
 pub use obligation::{Obligation, ObligationFormat};

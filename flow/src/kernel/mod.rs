@@ -31,7 +31,7 @@ use presv_ir::{
     Type, VarId, Variable, named_variables,
 };
 
-pub use implied::spell_out_loops;
+pub use implied::{is_unbounded, spell_out_loops};
 pub use liveness::Liveness;
 pub use region::{Region, outline};
 

@@ -2,12 +2,13 @@
 //! `memset` or `memcpy` of whole cells.
 //!
 //! The result does what the source does wherever that is defined, and traps wherever the source
-//! does, but for signed overflow. Whatever does not plainly fit is left as it is.
+//! does, but for signed overflow that cancels. Whatever does not plainly fit is left as it is.
 
 mod bytes;
 mod tail_calls;
 
 use presv_ir::{FunctionId, Program};
+pub use tail_calls::is_unbounded;
 
 /// The program with the implied loops of `root` and its callees spelled out, if there are any.
 pub fn spell_out_loops(source: &Program, root: FunctionId) -> Option<Program> {

@@ -1,7 +1,8 @@
 //! Turns a function's calls of itself into jumps to its start, as compilers do.
 //!
 //! After such a call the function may still compute `addend + factor * result` on integers. Both go
-//! into accumulators, which wrap: the order of the operations changes, and wrapping keeps the value.
+//! into accumulators, since the order of the operations changes. Where the source's arithmetic wraps,
+//! so do they. Where it is signed they are unbounded integers, and only the final result has to fit.
 
 use presv_ir::{
     BinaryOp, Block, BlockId, Body, Callee, Expr, ExprKind, FunctionId, InstrKind, Place, Program, Scalar,
@@ -11,17 +12,30 @@ use rustc_hash::FxHashMap;
 
 use crate::kernel::edit::{assign, drop_unreachable};
 
+/// Starts the name of an unbounded accumulator, as that of no variable of a source can.
+const UNBOUNDED: &str = "the exact ";
+
+/// Is it a signed variable in whose assignments nothing overflows, because it holds any integer?
+pub fn is_unbounded(variable: &Variable) -> bool {
+    variable.name.starts_with(UNBOUNDED)
+}
+
 /// Changes nothing unless it can replace every call of the function by itself.
 pub(super) fn into_jumps(program: &mut Program, function: FunctionId) -> Option<()> {
+    let (as_typed, wrapping) = match program[function].result.scalar() {
+        Some(ty @ Scalar::Int { bits, .. }) => (Some(ty), Some(Scalar::Int { bits, signed: false })),
+        _ => (None, None),
+    };
+    accumulate(program, function, as_typed).or_else(|| accumulate(program, function, wrapping))
+}
+
+/// `ring` is the type of the arithmetic that follows the calls.
+fn accumulate(program: &mut Program, function: FunctionId, ring: Option<Scalar>) -> Option<()> {
     let mut body = program[function].body.clone()?;
     drop_unreachable(&mut body);
     let (parameters, span) = (program[function].parameters.clone(), program[function].span);
     can_reuse_frame(program, &parameters, &body).then_some(())?;
-    let result = program[function].result.scalar();
-    let ring = match result {
-        Some(Scalar::Int { bits, .. }) => Some(Scalar::Int { bits, signed: false }),
-        _ => None,
-    };
+    let is_exact = ring.is_some_and(Scalar::is_signed);
     let mut calls = Vec::new();
     for block in body.block_ids() {
         for (index, instr) in body[block].instrs.iter().enumerate() {
@@ -47,10 +61,11 @@ pub(super) fn into_jumps(program: &mut Program, function: FunctionId) -> Option<
     };
     let load = |var: VarId, ty: Scalar| Expr::load(Place::var(var, span), ty);
     let mut accumulator = |name: &str, is_needed: bool| {
-        ring.filter(|_| is_needed).map(|ring| (temporary(name, Type::Scalar(ring), &mut body), ring))
+        let name = format!("{}{name}", if is_exact { UNBOUNDED } else { "_" });
+ring.filter(|_| is_needed).map(|ring| (temporary(&name, Type::Scalar(ring), &mut body), ring))
     };
-    let sum = accumulator("_sum", calls.iter().any(|(.., rest)| rest.addend.is_some()));
-    let product = accumulator("_product", calls.iter().any(|(.., rest)| rest.factor.is_some()));
+    let sum = accumulator("sum", calls.iter().any(|(.., rest)| rest.addend.is_some()));
+    let product = accumulator("product", calls.iter().any(|(.., rest)| rest.factor.is_some()));
     let scaled = |value: Expr| match product {
         Some((product, ring)) => Expr::binary(BinaryOp::Mul, load(product, ring), value.cast(ring)),
         None => value,
@@ -59,11 +74,20 @@ pub(super) fn into_jumps(program: &mut Program, function: FunctionId) -> Option<
         Some((sum, ring)) => Expr::binary(BinaryOp::Add, load(sum, ring), value.cast(ring)),
         None => value,
     };
-    for block in &mut body.blocks {
-        if let Terminator::Return(Some(value)) = &mut block.terminator {
-            *value = added(scaled(value.clone())).cast(value.ty);
-        }
-    }
+    let total = sum.or(product).filter(|_| is_exact);
+let held = total.map(|(_, ring)| temporary("_value", Type::Scalar(ring), &mut body));
+for block in &mut body.blocks {
+    let Terminator::Return(Some(value)) = &mut block.terminator else { continue };
+    let Some(((total, ring), held)) = total.zip(held) else {
+        *value = added(scaled(value.clone())).cast(value.ty);
+        continue;
+    };
+    // A conversion is a use, which the total must fit.
+    let used = Expr { kind: ExprKind::Cast(Box::new(load(total, ring))), ty: ring };
+    let at = block.terminator_span;
+    block.instrs.push(assign(held, std::mem::replace(value, used), at));
+    block.instrs.push(assign(total, added(scaled(load(held, ring))), at));
+}
 
     let start = BlockId::new(body.blocks.len());
     for (block, index, arguments, rest) in calls {
@@ -127,7 +151,7 @@ struct Linear {
 /// The code between a call and the return.
 struct Aftermath<'a> {
     program: &'a Program,
-    /// The unsigned type of the result's width, if that is an integer.
+    /// The result's type or the unsigned one of its width, if that is an integer.
     ring: Option<Scalar>,
     /// The variables assigned so far.
     values: FxHashMap<VarId, Linear>,
@@ -176,7 +200,8 @@ impl Aftermath<'_> {
         };
         let minus_one = Expr::integer(-1, ring);
         match &expr.kind {
-            ExprKind::Cast(operand) => self.linear(operand),
+            ExprKind::Cast(operand) => self.linear(operand).filter(|_| !ring.is_signed()),
+_ if expr.ty != ring => None,
             ExprKind::Unary(UnaryOp::Neg, operand) => Some(times(self.linear(operand)?, minus_one)),
             ExprKind::Binary(op, left, right) => {
                 let (linear, other, is_left) = match self.linear(left) {
@@ -207,7 +232,7 @@ impl Aftermath<'_> {
             _ if !is_unchanged => None,
             _ if is_leaf(expr) => Some(expr.clone().cast(ring)),
             ExprKind::Cast(operand) if is_leaf(operand) => Some(expr.clone().cast(ring)),
-            ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), left, right) => {
+            ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), left, right) if expr.ty == ring => {
                 Some(Expr::binary(*op, self.earlier(left, ring)?, self.earlier(right, ring)?))
             }
             ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::BitAnd, left, right)

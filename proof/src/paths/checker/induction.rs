@@ -160,8 +160,7 @@ impl Checker {
         self.rule_out_unfollowed(setting, first, goes_on, effort)?;
         let mut guard = goes_on;
         for duty in self.duties.clone().into_iter().filter(|duty| RunId(duty.serial) >= first) {
-            let goal = Fact { guard: setting.terms.and(guard, duty.goal.guard), ..duty.goal };
-            if !self.establish(setting, goal, effort, || duty.describe()) {
+            if !self.discharge(setting, &duty, guard, effort) {
                 return Err(Gap::Duty(duty));
             }
             guard = setting.terms.and(guard, duty.met);
@@ -175,7 +174,9 @@ impl Checker {
                 .ok_or(Gap::Relation)?;
         }
 
-        // A loop that ends only by overflowing need not end after a trap.
+        self.weigh_operations(setting, first, assumed);
+
+// A loop that ends only by overflowing need not end after a trap.
         let has_moved = |member: &Member| self.cursors[&member.id].at.has_moved;
         let must_end = |member: &Member| {
             has_moved(member) && member.is_sound && setting.outline[member.piece].always_ends()
@@ -220,7 +221,9 @@ impl Checker {
         if !rewound {
             return self.cursors[&member.id].at.clone();
         }
-        self.duties.retain(|duty| RunId(duty.serial) < first || !duty.owners.contains(&member.id));
+        for duties in [&mut self.duties, &mut self.exceptions.operations] {
+duties.retain(|duty| RunId(duty.serial) < first || !duty.owners.contains(&member.id));
+}
         self.cursors.retain(|&id, cursor| id < first || !cursor.owners.contains(&member.id));
         member.start.clone()
     }

@@ -9,15 +9,15 @@
 //! - [`Checker::pair_regions`] asks the affine prover.
 //!
 //! What the original needs in order to be defined is a fact, but only where every loop before it has
-//! ended. What the transformed side needs is a [`Duty`]. That it does not overflow is a fact only
-//! where the duties before it are met. [`Checker::finish`] wants all duties proved, both sides to
-//! stop together, and equal observations.
+//! ended. What the transformed side needs is a [`Duty`]. [`Checker::finish`] wants all duties proved,
+//! both sides to stop together, and equal observations.
 //!
 //! The order of rules, the relations and the pairings are guesses and are not trusted: a wrong one
 //! fails a rule or leaves a goal unproved, and cannot produce a [`Proof`].
 
 mod account;
 mod induction;
+mod overflow;
 mod passes;
 mod recursion;
 mod regions;
@@ -36,6 +36,7 @@ pub use self::account::Proof;
 use self::account::Record;
 use self::induction::Induction;
 pub use self::induction::{Closing, Relation};
+use self::overflow::Exceptions;
 use self::passes::Place;
 pub use self::regions::{RegionClaim, declares};
 use super::outline::{Call, Hazard, Meaning, PieceId};
@@ -59,7 +60,8 @@ pub struct Checker {
     calls: Vec<(Term, Call)>,
     /// The original's unwritten variables, by name, whose content the transformed side may share.
     on_offer: Vec<(String, Term)>,
-    /// Numbers cursors and duties.
+    exceptions: Exceptions,
+/// Numbers cursors and duties.
     serial: u32,
     record: Vec<Rc<Record>>,
 }
@@ -145,7 +147,8 @@ pub enum Gap {
 impl Checker {
     /// Follows both kernels up to and around their outermost loops.
     pub fn start(setting: &mut Setting) -> Result<Checker, Stuck> {
-        let (problem, mut checker) = (setting.problem, Checker::default());
+        let problem = setting.problem;
+let mut checker = Checker { exceptions: Exceptions::new(setting), ..Checker::default() };
         let program = setting.outline[setting.functions.original].program.clone();
         let meaning = Meaning::new(&mut setting.terms, &mut setting.inputs, Side::Original, &program);
         // A recursive call need not meet the assumptions.
@@ -229,7 +232,7 @@ impl Checker {
                 if let Some(most) = effort.filter(|&most| !proved && (is_ready || most == Effort::Full)) {
                     // Meeting the duties before it may have brought facts that it needs.
                     self.bind(&mut setting.terms, &met);
-                    proved = self.establish(setting, duty.goal, most, || duty.describe());
+                    proved = self.discharge(setting, &duty, Term::TRUE, most);
                     effort = effort.filter(|_| proved);
                     is_hard |= proved;
                     self.facts.extend(proved.then_some(duty.goal));
@@ -268,8 +271,9 @@ impl Checker {
             let description = account::describe_observation(setting, observation.what);
             if !self.establish(setting, goal, Effort::Full, || description) {
                 return Err(Gap::Observation(observation));
-            }
-        }
+ }
+ }
+ self.weigh_operations(setting, RunId(0), Term::TRUE);
         Ok(())
     }
 
@@ -345,7 +349,7 @@ impl Checker {
                 .chain(cursor.at.terms())
                 .for_each(&mut replace);
         }
-        self.inductions.iter_mut().flat_map(Induction::terms).for_each(&mut replace);
+        self.inductions.iter_mut().flat_map(Induction::terms).chain(self.exceptions.terms()).for_each(&mut replace);
         for Observation { guard, values, .. } in &mut self.observations {
             [guard, &mut values.original, &mut values.transformed].into_iter().for_each(&mut replace);
         }

@@ -1,12 +1,12 @@
 //! Following one pass of a piece, and handing a cursor's results to the code after it.
 
-use presv_ir::{Side, Storage};
+use presv_ir::{Side, Storage, Trap};
 use presv_logic::smt::{Effort, Fact};
 use presv_logic::term::{Range, Sort, Substitution, Term, Terms};
 
 use super::account::{Record, describe_end};
 use super::{Checker, Cursor, Duty, Gap, Position, RunId, world_position};
-use crate::paths::outline::{Call, EventKind, Param, Path, Piece, PieceId, Recursion};
+use crate::paths::outline::{Call, EventKind, Hazard, Param, Path, Piece, PieceId, Recursion, Size};
 use crate::paths::setting::Setting;
 
 /// Where a pass starts.
@@ -150,7 +150,8 @@ impl Checker {
         };
         let (id, guard) = (cursor.piece, terms.and(place.reached, place.sound));
         for (param, &value) in piece.params.iter().zip(&values) {
-            if let Some(ty) = param.ty.filter(|_| terms.sort(value) == Sort::Int) {
+            let is_bounded = terms.sort(value) == Sort::Int && terms.range(param.symbol) != Range::ALL;
+if let Some(ty) = param.ty.filter(|_| is_bounded) {
                 self.assume(guard, terms.fits(value, ty));
             }
         }
@@ -184,20 +185,33 @@ impl Checker {
             let (returns, after) = match &event.kind {
                 &EventKind::Defined { claim, hazard } => {
                     let goal = Fact { guard: reached, claim: value(terms, claim) };
-                    if side == Side::Original || !setting.inputs.counts(hazard) {
+                    if side == Side::Original {
                         self.assume(terms.and(reached, sound_before), goal.claim);
                         continue;
                     }
                     let (serial, owners) = (self.serial, place.owners.clone());
                     let mut duty = Duty { goal, hazard, span: event.span, met: Term::FALSE, serial, owners };
-                    if !known.as_ref().is_some_and(|known| self.restate(setting, known, &duty)) {
-                        duty.met = setting.terms.pending("met", Sort::Bool);
-                        sound = setting.terms.and(sound, duty.met);
-                        self.serial += 1;
-                        self.duties.push(duty);
-                    }
-                    continue;
-                }
+                    if known.as_ref().is_some_and(|known| self.restate(setting, known, &duty)) {
+ continue;
+ }
+ self.serial += 1;
+ if hazard == Hazard::Cancelling {
+ self.exceptions.operations.extend((!self.exceptions.cancels).then_some(duty));
+ continue;
+ }
+ duty.met = setting.terms.pending("met", Sort::Bool);
+ sound = setting.terms.and(sound, duty.met);
+ if hazard == Hazard::Trap(Trap::Overflow) {
+ self.assume(setting.terms.all(&[reached, sound_before, duty.met]), goal.claim);
+ }
+ self.duties.push(duty);
+ continue;
+ }
+ &EventKind::Size(size) => {
+ let size = Size { value: value(terms, size.value), ..size };
+ self.exceptions.sizes.push((terms.and(reached, sound_before), size));
+ continue;
+ }
                 EventKind::Call(call) => {
                     let call = substituted(call, |term| value(terms, term));
                     let outcome = (call.returns, call.world);

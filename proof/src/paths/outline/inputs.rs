@@ -1,15 +1,17 @@
 //! The state at entry, which the two sides share where the problem says so.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use presv_flow::kernel::Kernel;
-use presv_ir::{Callee, ExprKind, InstrKind, Pair, Program, Scalar, Side, Span, Step, Storage, Trap, VarId};
+use presv_ir::{Callee, ExprKind, InstrKind, Pair, Program, Scalar, Side, Span, Step, Storage, VarId};
 use presv_logic::term::{Range, Sort, Term, Terms};
 use presv_pres::Holds;
 use rustc_hash::FxHashSet;
 
-use super::{Hazard, sort_of};
+use super::sort_of;
 use crate::problem::Problem;
+use crate::sizes::Sizes;
 
 /// The most cells of a constant table whose values are spelled out.
 const LARGEST_TABLE: usize = 256;
@@ -22,6 +24,9 @@ pub struct Inputs<'a> {
     /// The problem's inputs and then its other outputs. A position here names a variable of both sides.
     pub pairs: Vec<Pair<VarId>>,
     sides: [Variables; 2],
+    pub sizes: Rc<Sizes>,
+    /// The variables of the transformed side that may hold a value that has overflowed at a cut point.
+    pub(super) carriers: BTreeSet<VarId>,
     /// What the meaning takes for granted, in words.
     pub assumptions: BTreeSet<String>,
 }
@@ -56,7 +61,9 @@ impl<'a> Inputs<'a> {
             instrs.any(|instr| matches!(instr.kind, InstrKind::Call { callee: Callee::Function(id), .. } if is_outside(id)))
         });
         let world = terms.symbol("world", Sort::World, Range::ALL);
-        Inputs { problem, world, has_effects, pairs, sides, assumptions: BTreeSet::new() }
+        let sizes = Rc::new(Sizes::of(problem));
+let carriers = super::overflow::carriers(problem, &sizes.steering.transformed.tested);
+Inputs { problem, world, has_effects, pairs, sides, sizes, carriers, assumptions: BTreeSet::new() }
     }
 
     /// The variables that a model of one side must keep to the end, or up to each call.
@@ -87,11 +94,6 @@ impl<'a> Inputs<'a> {
     /// A variable's position in [`Inputs::pairs`].
     pub fn position(&self, side: Side, var: VarId) -> Option<usize> {
         self.pairs.iter().position(|&pair| side.of(pair) == var)
-    }
-
-    /// Is meeting this on the transformed side a difference?
-    pub fn counts(&self, hazard: Hazard) -> bool {
-        hazard != Hazard::Trap(Trap::Overflow) || self.problem.rules.strict_overflow
     }
 
     /// Does the caller supply the variable's storage?

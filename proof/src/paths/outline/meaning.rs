@@ -50,6 +50,8 @@ pub struct Meaning<'a, 'p> {
     /// When the present statement is reached, within its path.
     pub(super) guard: Term,
     pub(super) in_loop: bool,
+/// Is the present statement one whose arithmetic stands for that of unbounded integers?
+pub(super) is_unbounded: bool,
     pub(super) gathered: Gathered,
     pub(super) obstacle: Option<Obstacle>,
     order: u32,
@@ -75,7 +77,7 @@ impl<'a, 'p> Meaning<'a, 'p> {
             side,
             program,
             guard: Term::TRUE,
-            in_loop: false,
+            in_loop: false, is_unbounded: false,
             gathered,
             obstacle: None,
             order: 0,
@@ -122,22 +124,29 @@ impl<'a, 'p> Meaning<'a, 'p> {
         Path { events, again, next, results, undefined, code }
     }
 
-    /// A new symbol for what crosses a cut point. It has its type's range, since only a run that
-    /// has already overflowed could bring another value.
-    pub(super) fn param(&mut self, holds: Holds) -> Param {
+    /// Ends the path of a loop, and gives it with a new symbol for each of its `results`.
+pub(super) fn finish_loop(&mut self, params: &[Param], again: Term, next: Vec<Term>, results: Vec<(Holds, Term)>) -> (Path, Vec<Param>) {
+    (self.guard, self.order) = (again, u32::MAX);
+    self.cross(params, &next);
+    let symbols = results.iter().map(|&(holds, value)| self.outcome_for(holds, Some(value))).collect();
+    (self.finish(again, next, results.into_iter().map(|result| result.1).collect()), symbols)
+}
+
+/// A new symbol for what a variable holds, within its type's range if it `is_bounded`.
+pub(super) fn symbol_for(&mut self, holds: Holds, is_bounded: bool) -> Param {
         let (sort, ty) = match holds {
             Holds::Var(var) => (sort_of(&self.program[var].ty), self.program[var].cell_type()),
             Holds::Effects => (Sort::World, None),
             Holds::Control => (Sort::Int, None),
         };
-        let symbol =
-            self.terms.symbol(super::name_of(&self.program, holds), sort, ty.map_or(Range::ALL, Range::of));
+        let range = ty.filter(|_| is_bounded).map_or(Range::ALL, Range::of);
+let symbol = self.terms.symbol(super::name_of(&self.program, holds), sort, range);
         Param { holds, symbol, ty }
     }
 
     /// The content of a variable that nothing has written.
     pub(super) fn undefined(&mut self, holds: Holds) -> Term {
-        let symbol = self.param(holds).symbol;
+        let symbol = self.symbol_for(holds, true).symbol;
         // The variables that a model adds are its returned value, and others that are never read unwritten.
         let is_whole = |var: VarId| var.index() >= self.inputs.kernel(self.side).program().variables.len();
         self.gathered.undefined.extend(holds.var().map(|var| Undefined {
@@ -155,9 +164,15 @@ impl<'a, 'p> Meaning<'a, 'p> {
     }
 
     pub(super) fn require(&mut self, claim: Term, hazard: Hazard) {
-        if claim != Term::TRUE {
-            self.event(EventKind::Defined { claim, hazard });
-        }
+        // A use of a result takes the place of the operation that has just given it.
+let last = self.gathered.events.last_mut().filter(|last| (last.guard, last.order) == (self.guard, self.order));
+match last.map(|last| &mut last.kind) {
+    _ if claim == Term::TRUE => {}
+    Some(EventKind::Defined { claim: same, hazard: earlier }) if *same == claim => {
+        *earlier = if *earlier == Hazard::Cancelling { hazard } else { *earlier }
+    }
+    _ => self.event(EventKind::Defined { claim, hazard }),
+}
     }
 
     /// Gives up on the whole model.
@@ -186,15 +201,16 @@ impl<'a, 'p> Meaning<'a, 'p> {
 
     /// Adds a loop or a region to the path, and gives the symbols of its results.
     pub(super) fn run(&mut self, outline: &Outline, piece: PieceId, args: Vec<Term>) -> Vec<Param> {
-        self.event(EventKind::Run(Run { piece, args }));
+        self.cross(&outline[piece].params, &args);
+self.event(EventKind::Run(Run { piece, args }));
         outline[piece].results.clone()
     }
 
     fn region(&mut self, outline: &mut Outline, bindings: &mut dyn Bindings, step: &Arc<RegionStep>) {
         // Getting a value may make its symbol, and samples evaluate terms in the order in which they were made.
         let args = step.reads.iter().map(|&var| bindings.get(self, Holds::Var(var))).collect();
-        let [params, results]: [Vec<_>; 2] = [&step.reads, &step.writes]
-            .map(|vars| vars.iter().map(|&var| self.param(Holds::Var(var))).collect());
+        let params = step.reads.iter().map(|&var| self.param(Holds::Var(var))).collect();
+let results = step.writes.iter().map(|&var| self.outcome_for(Holds::Var(var), None)).collect();
         let piece = outline.add(self, Kind::Region(step.clone()), step.span, params, results, None);
         for &var in &step.scratch {
             bindings.set(Holds::Var(var), self.undefined(Holds::Var(var)));
@@ -209,7 +225,7 @@ impl<'a, 'p> Meaning<'a, 'p> {
             InstrKind::Assign { place, value } => {
                 let Some(var) = place.root() else { return self.reject("a store through a pointer") };
                 let cell = self.cell(bindings, place);
-                let mut value = self.value(bindings, value);
+                let mut value = self.stored(bindings, var, value);
                 if !cell.is_empty() {
                     let (array, stored) = (bindings.get(self, Holds::Var(var)), number(self.terms, value));
                     value = self.terms.store(array, &cell, stored);
@@ -224,13 +240,16 @@ impl<'a, 'p> Meaning<'a, 'p> {
                 let shared = if self.in_loop { None } else { self.inputs.take_first_content(self.side, var) };
                 let content = shared.unwrap_or_else(|| {
                     let is_whole = self.program[var].ty.is_array() || self.inputs.escapes(self.side, var);
-                    let symbol = self.param(Holds::Var(var)).symbol;
+                    let symbol = self.symbol_for(Holds::Var(var), true).symbol;
                     self.gathered.undefined.push(Undefined { var, symbol, is_whole });
                     symbol
                 });
                 bindings.set(Holds::Var(var), content);
             }
-            InstrKind::Call { result, callee, arguments } => self.call(bindings, *result, callee, arguments),
+            InstrKind::Call { result, callee, arguments } => {
+self.call(bindings, *result, callee, arguments);
+self.note_delivery(bindings, &instr.kind);
+}
             InstrKind::Retire(_) | InstrKind::Marker(_) => {}
             InstrKind::Unsupported(_) => self.reject("this statement"),
         }
@@ -240,8 +259,9 @@ impl<'a, 'p> Meaning<'a, 'p> {
         let Some(var) = place.root() else { return self.refuse("a load through a pointer", ty) };
         let (cell, content) = (self.cell(bindings, place), bindings.get(self, Holds::Var(var)));
         let value = if cell.is_empty() { content } else { self.terms.select(content, &cell) };
-        match ty {
-            Scalar::Bool if !cell.is_empty() => self.terms.differ(value, Term::ZERO),
+        self.note_load(place, var, value);
+match ty {
+ Scalar::Bool if !cell.is_empty() => self.terms.differ(value, Term::ZERO),
             _ => value,
         }
     }
@@ -258,7 +278,8 @@ impl<'a, 'p> Meaning<'a, 'p> {
         if cell.is_empty() {
             return cell;
         }
-        let mut extents = self.extents(bindings, self.side, var);
+        place.subscripts().zip(&cell).for_each(|(subscript, &value)| self.note_subscript(subscript, value));
+let mut extents = self.extents(bindings, self.side, var);
         let position =
             self.inputs.position(self.side, var).filter(|_| self.inputs.is_external(self.side, var));
         if let Some(position) = position.filter(|_| self.side == Side::Transformed) {

@@ -11,6 +11,7 @@ mod fsmd;
 mod inputs;
 mod meaning;
 mod operators;
+mod overflow;
 mod pres;
 mod slices;
 
@@ -61,7 +62,7 @@ pub struct Piece {
     pub results: Vec<Param>,
     /// One pass. A region has none until it is expanded.
     pub path: Option<Arc<Path>>,
-    /// May it trap, other than by an overflow that is outside the claim?
+    /// May it trap or overflow?
     pub may_trap: bool,
     /// Does it make a call that may not return?
     pub may_hang: bool,
@@ -129,11 +130,22 @@ pub enum EventKind {
     },
     Call(Call),
     Run(Run),
+    Size(Size),
+}
+
+/// An input that a proof may take to be of limited magnitude.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    pub value: Term,
+    /// Is it rather a subscript that the original computes in 32 bits?
+    pub is_subscript: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hazard {
     Trap(Trap),
+    /// Overflow in the transformed side, which is a trap only once it is used.
+    Cancelling,
     /// A recursive call that the original does not make.
     Recursion,
     /// An input array whose rows have another length on each side.
@@ -224,20 +236,23 @@ impl Outline {
     fn add(
         &mut self,
         meaning: &Meaning,
-        kind: Kind,
-        span: Span,
-        params: Vec<Param>,
+        mut kind: Kind,
+ span: Span,
+ params: Vec<Param>,
         results: Vec<Param>,
         path: Option<Path>,
     ) -> PieceId {
-        let traps = |event: &Event| match &event.kind {
-            EventKind::Defined { hazard, .. } => meaning.inputs.counts(*hazard),
+        if let (Kind::Loop { always_ends }, Some(path)) = (&mut kind, &path) {
+ *always_ends &= meaning.must_end(&params, path) && path.runs().all(|(_, run)| self[run.piece].always_ends());
+}
+let traps = |event: &Event| match &event.kind {
+            EventKind::Defined { .. } => true,
             EventKind::Run(run) => self[run.piece].may_trap,
-            EventKind::Call(_) => false,
+            EventKind::Call(_) | EventKind::Size(_) => false,
         };
         let may_trap = path.as_ref().is_none_or(|path| path.events.iter().any(traps));
         let hangs = |event: &Event| match &event.kind {
-            EventKind::Defined { .. } => false,
+            EventKind::Defined { .. } | EventKind::Size(_) => false,
             EventKind::Run(run) => self[run.piece].may_hang,
             EventKind::Call(call) => call.returns != Term::TRUE,
         };
@@ -301,6 +316,7 @@ impl Event {
             EventKind::Defined { claim, .. } => vec![self.guard, *claim],
             EventKind::Call(call) => [self.guard, call.returns].into_iter().chain(call.world).collect(),
             EventKind::Run(_) => vec![self.guard],
+EventKind::Size(size) => vec![self.guard, size.value],
         }
     }
 }

@@ -9,15 +9,16 @@ use super::meaning::Bindings;
 use super::{Hazard, Meaning, sort_of};
 
 impl Meaning<'_, '_> {
-    pub(super) fn value(&mut self, bindings: &mut dyn Bindings, expr: &Expr) -> Term {
+    /// The value of an expression, which on the transformed side may lie outside its type.
+pub(super) fn exact(&mut self, bindings: &mut dyn Bindings, expr: &Expr) -> Term {
         match &expr.kind {
             ExprKind::Const(value) => {
                 constant(self.terms, *value, expr.ty).unwrap_or_else(|| self.refuse("this constant", expr.ty))
             }
             ExprKind::Load(place) => self.load(bindings, place, expr.ty),
             ExprKind::Unary(op, operand) => {
-                let value = self.value(bindings, operand);
-                self.unary(*op, value, expr.ty)
+                let value = if expr.passes_overflow() { self.exact(bindings, operand) } else { self.value(bindings, operand) };
+self.unary(*op, value, expr.ty)
             }
             ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
                 let first = self.condition(bindings, left);
@@ -30,7 +31,11 @@ impl Meaning<'_, '_> {
                 };
                 self.convert(both, Scalar::Bool, expr.ty)
             }
-            ExprKind::Binary(op, left, right) if left.ty.is_floating() => {
+            ExprKind::Binary(op, left, right) if expr.passes_overflow() => {
+let [a, b] = [left, right].map(|operand| self.exact(bindings, operand));
+self.binary(*op, a, b, expr.ty)
+}
+ExprKind::Binary(op, left, right) if left.ty.is_floating() => {
                 let operands = [left, right].map(|operand| self.value(bindings, operand));
                 self.floating(*op, operands, expr.ty)
             }
@@ -46,8 +51,8 @@ impl Meaning<'_, '_> {
             ExprKind::Select(condition, then, otherwise) => {
                 let condition = self.condition(bindings, condition);
                 let opposite = self.terms.not(condition);
-                let then = self.when(condition, |this| this.value(bindings, then));
-                let otherwise = self.when(opposite, |this| this.value(bindings, otherwise));
+                let then = self.when(condition, |this| this.exact(bindings, then));
+                let otherwise = self.when(opposite, |this| this.exact(bindings, otherwise));
                 self.terms.ite(condition, then, otherwise)
             }
             ExprKind::Math(name, operands) => {
@@ -111,8 +116,7 @@ impl Meaning<'_, '_> {
         if !ty.is_signed() {
             return self.terms.wrap(exact, ty);
         }
-        let fits = self.terms.fits(exact, ty);
-        self.require(fits, Hazard::Trap(Trap::Overflow));
+        self.may_overflow(exact, ty);
         exact
     }
 
