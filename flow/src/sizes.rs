@@ -103,7 +103,8 @@ fn ingredients<'a>(expr: &'a Expr, assigned: &Assignments<'a>) -> Vec<&'a Expr> 
         next += 1;
         match &part.kind {
             ExprKind::Load(place) => {
-                let values = place.as_var().filter(|&var| seen.insert(var)).and_then(|var| assigned.get(&var));
+                let values =
+                    place.as_var().filter(|&var| seen.insert(var)).and_then(|var| assigned.get(&var));
                 parts.extend(values.into_iter().flatten().flatten());
             }
             _ => part.for_each_operand(&mut |operand| parts.push(operand)),
@@ -116,7 +117,9 @@ fn ingredients<'a>(expr: &'a Expr, assigned: &Assignments<'a>) -> Vec<&'a Expr> 
 fn is_counter(var: VarId, assigned: &Assignments<'_>) -> bool {
     let is_fixed = |expr: &Expr| {
         let mut is_fixed = true;
-        expr.for_each_load(&mut |place| is_fixed &= place.root().is_none_or(|var| !assigned.contains_key(&var)));
+        expr.for_each_load(&mut |place| {
+            is_fixed &= place.root().is_none_or(|var| !assigned.contains_key(&var))
+        });
         is_fixed
     };
     let (mut pending, mut seen) = (assigned.get(&var).cloned().unwrap_or_default(), BTreeSet::new());

@@ -123,7 +123,8 @@ impl Expr {
     /// Is it a signed `+`, `-` or `*`? Wrapping commutes with these, so an overflow may cancel through them.
     pub fn passes_overflow(&self) -> bool {
         use BinaryOp::{Add, Mul, Sub};
-        self.ty.is_signed() && matches!(self.kind, ExprKind::Binary(Add | Sub | Mul, ..) | ExprKind::Unary(UnaryOp::Neg, _))
+        self.ty.is_signed()
+            && matches!(self.kind, ExprKind::Binary(Add | Sub | Mul, ..) | ExprKind::Unary(UnaryOp::Neg, _))
     }
 
     /// The integer without the conversions around it that keep every value.

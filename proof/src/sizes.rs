@@ -21,7 +21,8 @@ impl Sizes {
     pub fn of(problem: &Problem) -> Sizes {
         let kernels = problem.kernels.as_ref();
         let is_strict = problem.rules.strict_overflow;
-        let steering = kernels.map(|it| if is_strict { Steering::default() } else { Steering::of(it.body()) });
+        let steering =
+            kernels.map(|it| if is_strict { Steering::default() } else { Steering::of(it.body()) });
         let has_wide_input = kernels.zip(steering.as_ref()).both().into_iter().any(|(kernel, steering)| {
             let mut variables = steering.bounds.iter().map(|&var| &kernel.program()[var]);
             variables.any(|variable| {

@@ -96,8 +96,11 @@ impl Narrator<'_> {
                         "an index wraps around, or a counter misses its bound,",
                         "this is not the whole number that it looks like",
                     ),
-                    CheckKind::Overflow => {
+                    CheckKind::Overflow | CheckKind::Cancelling | CheckKind::Subscript(_) => {
                         ("signed arithmetic may overflow where the original's does not", "this overflows")
+                    }
+                    CheckKind::Precondition => {
+                        ("a precondition that the original does not have may fail", "stated here")
                     }
                     CheckKind::Extent => ("an array has a negative extent", "declared here"),
                 };

@@ -1,7 +1,7 @@
 //! Turns calls of small pure helpers, such as `min` and `floord`, back into expressions.
 //!
 //! A loop bound that calls them must be one expression for its nest to be recognised as affine.
-//! Every trap but signed overflow stays where it was.
+//! Every trap stays where it was.
 
 use presv_ir::{
     BinaryOp, BlockId, Body, Expr, ExprKind, InstrKind, Program, Scalar, Terminator, VarId, named_in_block,
@@ -20,7 +20,38 @@ pub(super) fn apply(
     body: &Body,
     arguments: impl Iterator<Item = (VarId, Expr)>,
 ) -> Option<Expr> {
-    Evaluation { program, body, visits_left: MOST_BLOCK_VISITS }.value_from(Body::ENTRY, arguments.collect())
+    let values: FxHashMap<_, _> = arguments.collect();
+    let mut evaluation = Evaluation { program, body, visits_left: MOST_BLOCK_VISITS };
+    let result = evaluation.value_from(Body::ENTRY, values.clone())?;
+    values.values().all(|value| keeps_overflow(&result, value)).then_some(result)
+}
+
+/// Does evaluating `whole` surely do all the signed arithmetic of a value that was put into it?
+fn keeps_overflow(whole: &Expr, value: &Expr) -> bool {
+    let mut is_kept = true;
+    if matches!(value.kind, ExprKind::Const(_) | ExprKind::Load(_)) || surely_evaluates(whole, value) {
+        return true;
+    }
+    value.for_each_operand(&mut |operand| {
+        is_kept &= !operand.ty.is_signed() && keeps_overflow(whole, operand)
+    });
+    is_kept
+}
+
+fn surely_evaluates(whole: &Expr, part: &Expr) -> bool {
+    let mut found = whole == part;
+    match &whole.kind {
+        ExprKind::Select(first, then, otherwise) => {
+            found
+                || surely_evaluates(first, part)
+                || [then, otherwise].iter().all(|arm| surely_evaluates(arm, part))
+        }
+        ExprKind::Binary(BinaryOp::And | BinaryOp::Or, first, _) => found || surely_evaluates(first, part),
+        _ => {
+            whole.for_each_operand(&mut |operand| found = found || surely_evaluates(operand, part));
+            found
+        }
+    }
 }
 
 /// Moves the value of each of `temporaries` into its only use, when that comes next.
@@ -85,18 +116,20 @@ struct Evaluation<'a> {
 impl Evaluation<'_> {
     fn value_from(&mut self, block: BlockId, mut values: FxHashMap<VarId, Expr>) -> Option<Expr> {
         self.visits_left = self.visits_left.checked_sub(1)?;
+        let mut assigned = Vec::new();
         for instr in &self.body[block].instrs {
             match &instr.kind {
                 InstrKind::Declare(var) if self.program[*var].ty.scalar().is_some() => _ = values.remove(var),
                 InstrKind::Assign { place, value } => {
                     let var = place.as_var().filter(|&var| !self.program[var].is_static())?;
                     let value = self.evaluate(value, &values).filter(is_harmless)?;
+                    assigned.push(value.clone());
                     values.insert(var, value);
                 }
                 _ => return None,
             }
         }
-        match &self.body[block].terminator {
+        let result = match &self.body[block].terminator {
             Terminator::Goto(next) => self.value_from(*next, values),
             Terminator::Branch { condition, then, otherwise } => {
                 let condition = self.evaluate(condition, &values)?;
@@ -105,7 +138,8 @@ impl Evaluation<'_> {
             }
             Terminator::Return(value) => self.evaluate(value.as_ref()?, &values),
             Terminator::Halt => None,
-        }
+        }?;
+        assigned.iter().all(|value| keeps_overflow(&result, value)).then_some(result)
     }
 
     fn evaluate(&self, expr: &Expr, values: &FxHashMap<VarId, Expr>) -> Option<Expr> {

@@ -56,7 +56,7 @@ pub(super) fn add_outlined(
     for &var in &parameters {
         program[var].storage = Storage::Parameter;
         // A pointer that may have moved no longer reaches the cells that it was declared with.
-        if body.instrs().any(|instr| instr.target() == Some(var)) {
+        if !program[var].ty.is_array() && body.instrs().any(|instr| instr.target() == Some(var)) {
             program[var].declared_extent = None;
         }
     }

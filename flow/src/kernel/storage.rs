@@ -102,6 +102,7 @@ impl Leaf {
         let wrap = |element, extent| Type::Array { element: Box::new(element), extent };
         let ty = self.extents.into_iter().rev().fold(Type::Scalar(self.scalar), wrap);
         let mut variable = Variable::new(self.name, ty, source.storage, source.span);
+        variable.declared_extent.clone_from(&source.declared_extent);
         let var = if self.fields.is_empty() {
             // A constant pointer does not make its cells constant, and its initialiser is not theirs.
             if !matches!(source.ty.innermost(), Type::Pointer(_)) {

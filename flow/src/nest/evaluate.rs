@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::Flow;
 use super::formula::arithmetic;
-use super::{Access, Check, CheckKind, Formula, NotAffine, Operator, Store};
+use super::{Access, Check, CheckKind, Formula, NotAffine, Operator, Overflow, Store};
 
 pub(super) type Values = FxHashMap<VarId, Term>;
 
@@ -24,25 +24,15 @@ pub(super) struct Evaluator<'a> {
     pub checks: Vec<Check>,
     /// The instruction at hand.
     pub span: Span,
-    pub records_overflow: bool,
+    pub overflow: Overflow,
     in_subscript: bool,
     fixed_extents: FxHashMap<VarId, Arc<[Option<Term>]>>,
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(flow: &'a Flow<'a>, data: FxHashSet<VarId>, records_overflow: bool) -> Evaluator<'a> {
+    pub fn new(flow: &'a Flow<'a>, data: FxHashSet<VarId>, overflow: Overflow) -> Evaluator<'a> {
         let (values, facts, checks, span, fixed_extents) = Default::default();
-        Evaluator {
-            flow,
-            data,
-            values,
-            facts,
-            checks,
-            span,
-            records_overflow,
-            in_subscript: false,
-            fixed_extents,
-        }
+        Evaluator { flow, data, values, facts, checks, span, overflow, in_subscript: false, fixed_extents }
     }
 
     pub fn is_tracked(&self, var: VarId) -> bool {
@@ -55,7 +45,7 @@ impl<'a> Evaluator<'a> {
 
     /// The exact value of an integer expression. On failure no check is left behind.
     pub fn term(&mut self, expr: &Expr) -> Option<Term> {
-        self.attempt(|this| this.number(expr).filter(|term| !term.has(&mut |atom| *atom == Atom::TooLarge)))
+        self.attempt(|this| this.exact(expr).filter(|term| !term.has(&mut |atom| *atom == Atom::TooLarge)))
     }
 
     /// Like [`Evaluator::term`], for the truth of an expression.
@@ -84,7 +74,7 @@ impl<'a> Evaluator<'a> {
                 }
                 _ => return self.access(place).map(Formula::Load),
             },
-            ExprKind::Unary(UnaryOp::Assume, _) => return Err(self.refuse("a precondition")),
+
             ExprKind::Unary(op, operand) => (Operator::Unary(*op), vec![operand]),
             ExprKind::Binary(op, left, right) => (Operator::Binary(*op), vec![left, right]),
             ExprKind::Cast(operand) => (Operator::Cast, vec![operand]),
@@ -108,14 +98,24 @@ impl<'a> Evaluator<'a> {
                 _ => self.checks[before..].iter_mut().for_each(|check| check.certain = false),
             }
         }
-        let is_arithmetic = matches!(operator, Operator::Binary(_)) && expr.ty.is_signed();
+        let (is_conversion, is_choice) = (operator == Operator::Cast, operator == Operator::Select);
+        let indices: Vec<_> =
+            formulas.iter().filter(|it| matches!(it, Formula::Index(..))).cloned().collect();
         let formula = Formula::apply(operator, expr.ty, formulas);
-        // Folding has removed the operation, but not its overflow.
-        if let Formula::Index(term, ty) = &formula
-            && is_arithmetic
-            && self.records_overflow
+        // Folding removes an operation, but neither its overflow nor its use of the operands. And a
+        // converted index is matched by its value alone.
+        let folded = if let Formula::Index(term, _) = &formula { Some(term) } else { None };
+        if is_conversion || (folded.is_some() && !is_choice && !expr.passes_overflow()) {
+            for index in &indices {
+                if let Formula::Index(term, ty) = index {
+                    self.note_use(CheckKind::Overflow, term, *ty);
+                }
+            }
+        }
+        if let Some(term) =
+            folded.filter(|_| matches!(expr.kind, ExprKind::Binary(..)) && expr.ty.is_signed())
         {
-            self.require_range(CheckKind::Overflow, term, *ty).ok_or(self.refuse("this overflow"))?;
+            self.note_operation(expr, term).ok_or(self.refuse("this overflow"))?;
         }
         Ok(formula)
     }
@@ -128,7 +128,8 @@ impl<'a> Evaluator<'a> {
             .filter(|&ty| ty != Scalar::Pointer)
             .ok_or(refuse("a pointer"))?;
         let outside = std::mem::replace(&mut self.in_subscript, true);
-        let subscripts: Option<Vec<_>> = place.subscripts().map(|subscript| self.term(subscript)).collect();
+        let subscripts: Option<Vec<_>> =
+            place.subscripts().map(|it| self.subscript(var, it.unwidened())).collect();
         self.in_subscript = outside;
         let subscripts = subscripts.ok_or(refuse("this subscript"))?;
         let extents = match self.fixed_extents.get(&var) {
@@ -150,6 +151,15 @@ impl<'a> Evaluator<'a> {
         Ok(Access { store: Store::Var(var), subscripts, extents, ty, span: place.span })
     }
 
+    fn subscript(&mut self, array: VarId, subscript: &Expr) -> Option<Term> {
+        let term = self.term(subscript)?;
+        match self.overflow {
+            Overflow::AtOperations => self.require_fit(CheckKind::Subscript(array), &term, subscript.ty),
+            _ => self.note_use(CheckKind::Subscript(array), &term, subscript.ty),
+        }
+        Some(term)
+    }
+
     /// The extents of a variable, with the checks that declaring it makes.
     pub fn extents(&mut self, var: VarId) -> Result<Vec<Option<Term>>, NotAffine> {
         let variable = &self.flow.program[var];
@@ -157,6 +167,7 @@ impl<'a> Evaluator<'a> {
             let Some(extent) = extent else { return Ok(None) };
             let term =
                 self.term(extent).ok_or(NotAffine { span: variable.span, what: "this array's extent" })?;
+            self.note_use(CheckKind::Overflow, &term, extent.ty);
             self.require(CheckKind::Extent, Cond::at_most(&Term::constant(0), &term));
             // As a distance between addresses, a larger extent is negative.
             if extent.ty == Scalar::UNSIGNED_LONG && !term.has(&mut is_nonlinear) {
@@ -169,7 +180,7 @@ impl<'a> Evaluator<'a> {
 
     pub fn require(&mut self, kind: CheckKind, holds: Cond) {
         if holds != Cond::TRUE {
-            self.checks.push(Check { holds, kind, certain: true, span: self.span });
+            self.checks.push(Check { holds, or_fits: None, kind, certain: true, span: self.span });
         }
     }
 
@@ -224,8 +235,16 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    /// The value of an integer, or of a `double` that holds a whole number, such as `floor(n / 32.0)`.
+    /// The value of an operand that no overflow may reach.
     fn number(&mut self, expr: &Expr) -> Option<Term> {
+        let term = self.exact(expr)?;
+        self.note_use(CheckKind::Overflow, &term, expr.ty);
+        Some(term)
+    }
+
+    /// The value of an integer, or of a `double` that holds a whole number, such as `floor(n / 32.0)`.
+    fn exact(&mut self, expr: &Expr) -> Option<Term> {
+        let operand_of = if expr.passes_overflow() { Self::exact } else { Self::number };
         let ty = expr.ty;
         if !ty.is_integer() && ty != Scalar::Double {
             return None;
@@ -243,14 +262,14 @@ impl<'a> Evaluator<'a> {
             }
             ExprKind::Select(condition, then, otherwise) => {
                 let condition = self.truth(condition)?;
-                let then = self.under(&condition, |this| this.number(then))?;
-                let otherwise = self.under(&condition.negated(), |this| this.number(otherwise))?;
+                let then = self.under(&condition, |this| this.exact(then))?;
+                let otherwise = self.under(&condition.negated(), |this| this.exact(otherwise))?;
                 return Some(Term::select(condition, then, otherwise)).filter(|term| term.size() <= MAX_SIZE);
             }
             ExprKind::Cast(operand) => {
                 let term = self.number(operand)?;
                 if !ty.holds(operand.ty) && (ty != Scalar::Double || operand.ty.size() > 4) {
-                    self.require_range(CheckKind::Exact, &term, ty)?;
+                    self.require_exact(&term, ty)?;
                 }
                 return Some(term);
             }
@@ -267,7 +286,7 @@ impl<'a> Evaluator<'a> {
                 return arithmetic(op, &self.number(numerator)?, &self.number(divisor)?, &|_| false);
             }
             ExprKind::Unary(op, operand) => {
-                let term = self.number(operand)?;
+                let term = operand_of(self, operand)?;
                 match op {
                     UnaryOp::Neg => term.scaled(-1),
                     UnaryOp::Abs => term.scaled(-1).max(term),
@@ -277,7 +296,7 @@ impl<'a> Evaluator<'a> {
             }
             ExprKind::Binary(op, left, right) => {
                 use BinaryOp::*;
-                let (left, right) = (self.number(left)?, self.number(right)?);
+                let (left, right) = (operand_of(self, left)?, operand_of(self, right)?);
                 let count_fits =
                     || right.as_constant().is_some_and(|count| count < i128::from(ty.size() * 8));
                 if (matches!(op, Shl | Shr) && !count_fits())
@@ -293,35 +312,79 @@ impl<'a> Evaluator<'a> {
                 match op {
                     Add | Sub | Mul => term,
                     Div if right.as_constant() == Some(-1) => term,
-                    Shl => {
-                        // In C this is an overflow, which a side that does not record them may assume away.
-                        let of_counter =
-                            term.has(&mut |atom| matches!(atom, Atom::Counter(_) | Atom::Free(_)));
-                        let is_assumed = ty.is_signed() && !self.records_overflow && of_counter;
-                        let kind = if is_assumed { CheckKind::Assumed } else { CheckKind::Exact };
-                        return self.require_range(kind, &term, ty).map(|()| term);
-                    }
+                    Shl => return self.require_exact(&term, ty).map(|()| term),
                     _ => return Some(term),
                 }
             }
             _ => return None,
         };
-        if !ty.is_signed() {
-            self.require_range(CheckKind::Exact, &term, ty)?;
-        } else if self.records_overflow || term.as_constant().is_some() {
-            self.require_range(CheckKind::Overflow, &term, ty)?;
+        if ty.is_signed() {
+            self.note_operation(expr, &term)?
+        } else {
+            self.require_exact(&term, ty)?
         }
         Some(term)
     }
 
-    fn require_range(&mut self, kind: CheckKind, term: &Term, ty: Scalar) -> Option<()> {
+    /// A signed operation has this result. `None` if it always overflows, and so is left to run as data.
+    fn note_operation(&mut self, expr: &Expr, result: &Term) -> Option<()> {
+        let (low, high) = expr.ty.range()?;
+        match (result.as_constant(), self.overflow) {
+            (Some(constant), _) => (low..=high).contains(&constant).then_some(())?,
+            (None, Overflow::Nowhere) => {}
+            (None, Overflow::AtUses) if expr.passes_overflow() => {
+                self.require_fit(CheckKind::Cancelling, result, expr.ty)
+            }
+            (None, _) => self.require_fit(CheckKind::Overflow, result, expr.ty),
+        }
+        Some(())
+    }
+
+    /// The check for a use takes the place of the one for the operation that has just given the value.
+    fn note_use(&mut self, kind: CheckKind, term: &Term, ty: Scalar) {
+        let is_input = |form: &Affine| {
+            matches!(form.terms(), [(Atom::Param(var), 1)]
+            if form.offset() == 0 && self.flow.program[*var].cell_type().is_some_and(|own| ty.holds(own)))
+        };
+        let fits = |constant| ty.range().is_some_and(|(low, high)| (low..=high).contains(&constant));
+        if self.overflow != Overflow::AtUses
+            || !ty.is_signed()
+            || term.as_constant().is_some_and(fits)
+            || term.as_affine().is_some_and(is_input)
+        {
+            return;
+        }
+        self.require_fit(kind, term, ty);
+        if let [.., operation, using] = &self.checks[..]
+            && operation.kind == CheckKind::Cancelling
+            && operation.or_fits == using.or_fits
+            && operation.holds == Cond::FALSE
+            && operation.certain
+        {
+            self.checks.swap_remove(self.checks.len() - 2);
+        }
+    }
+
+    fn require_fit(&mut self, kind: CheckKind, term: &Term, ty: Scalar) {
+        self.checks.push(Check {
+            holds: Cond::FALSE,
+            or_fits: Some((term.clone(), ty)),
+            kind,
+            certain: true,
+            span: self.span,
+        });
+    }
+
+    /// That a value does not wrap.
+    fn require_exact(&mut self, term: &Term, ty: Scalar) -> Option<()> {
+        let kind = CheckKind::Exact;
         // Well below 2^53, so that a rounded quotient has the floor of the exact one.
         const WHOLE_DOUBLES: (i128, i128) = (-(1 << 50), 1 << 50);
         let (low, high) = ty.range().unwrap_or(WHOLE_DOUBLES);
         let fits = [Cond::at_most(&Term::constant(low), term), Cond::at_most(term, &Term::constant(high))];
-        // What always wraps or overflows is left to run as data.
+        // What always wraps is left to run as data.
         (!fits.contains(&Cond::FALSE)).then_some(())?;
-        let is_wide = kind == CheckKind::Exact && ty.is_integer() && ty.size() == 8;
+        let is_wide = ty.is_integer() && ty.size() == 8;
         let scales_counter = |form: &Affine| {
             form.terms()
                 .iter()

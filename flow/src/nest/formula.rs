@@ -9,7 +9,7 @@ use presv_logic::affine::{Atom, Cond, MAX_SIZE, Term};
 pub enum Formula {
     /// A floating-point constant.
     Real(Value, Scalar),
-    /// An integer that the counters and the parameters fix. It lies in the range of its type.
+    /// An integer that the counters and the parameters fix. Unless it has overflowed, it lies in the range of its type.
     Index(Term, Scalar),
     Load(Access),
     Apply(Operator, Scalar, Vec<Formula>),

@@ -67,7 +67,10 @@ fn forward(source: &Statement, later: &mut [Node], uses: &mut FxHashMap<Store, U
     let inputs: Vec<Store> = source.reads().iter().map(|(access, _)| access.store).collect();
     let mut parts = 0;
     source.walk(&mut |_, _| parts += 1);
-    if parts * total > MAX_PARTS {
+    // Folding an index into its use would hide that it has to fit.
+    let is_index =
+        matches!(&source.value, Formula::Index(term, ty) if ty.is_signed() && term.as_constant().is_none());
+    if parts * total > MAX_PARTS || is_index {
         return false;
     }
     let (mut found, mut is_sure, mut length) = (0, false, 0);

@@ -31,10 +31,22 @@ pub struct Options {
     pub observed: Vec<VarId>,
     /// Conditions at entry, to be given back as [`Nest::assumptions`].
     pub assumptions: Vec<Expr>,
-    /// Record a [`CheckKind::Overflow`] for each signed operation on tracked values.
-    pub overflow: bool,
+    pub overflow: Overflow,
+    /// Leave out the preconditions that are not affine, which makes the tree defined on more inputs.
+    pub drop_preconditions: bool,
     /// Move the value of a short-lived scalar into the statements that read it.
     pub inline_temporaries: bool,
+}
+
+/// Where signed arithmetic on tracked values gets a [`CheckKind::Overflow`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Overflow {
+    #[default]
+    Nowhere,
+    AtOperations,
+    /// Where a value goes into something other than `+`, `-`, `*` or an assignment. A
+    /// [`Formula::Index`] may then lie outside its type.
+    AtUses,
 }
 
 /// Code that keeps a kernel from having a loop tree.

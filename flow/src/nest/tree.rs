@@ -1,6 +1,6 @@
 //! The loop tree, and its flat view.
 
-use presv_ir::{ConstructId, Span, VarId};
+use presv_ir::{ConstructId, Scalar, Span, VarId};
 use presv_logic::affine::{Atom, Cond, Range, Term};
 use rustc_hash::FxHashMap;
 
@@ -15,7 +15,7 @@ pub struct Nest {
     pub body: Vec<Node>,
     /// The extents of the arrays that it does not declare itself, in order of id.
     pub extents: Vec<(VarId, Vec<Option<Term>>)>,
-    /// [`Options::assumptions`](super::Options), without the parts that are not affine.
+    /// [`Options::assumptions`](super::Options) and the preconditions at entry, as far as they are affine.
     pub assumptions: Vec<Cond>,
     /// The variables with accesses that it declares in a loop, with the number of loops around.
     pub declared_in_loops: FxHashMap<VarId, u32>,
@@ -70,9 +70,11 @@ pub struct Branch {
 }
 
 /// A condition that matters wherever control reaches it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     pub holds: Cond,
+    /// It is met too where this integer fits this type. Spelled out, that would be large for a bound.
+    pub or_fits: Option<(Term, Scalar)>,
     pub kind: CheckKind,
     /// False when data may keep the operation from being evaluated.
     pub certain: bool,
@@ -84,10 +86,17 @@ pub enum CheckKind {
     /// Otherwise a value wraps or a counter misses its bound, and the tree is not what the kernel does.
     Exact,
     /// Like `Exact`, but a proof may take it for granted if it says so: for a product in 64 bits such as
-    /// `i * n + j`, which only an array larger than memory makes wrap, and for a signed shift of a counter.
+    /// `i * n + j`, which only an array larger than memory makes wrap.
     Assumed,
     /// Otherwise signed arithmetic overflows.
     Overflow,
+    /// Otherwise signed arithmetic overflows, which is no trap until the value is used.
+    Cancelling,
+    /// Otherwise a subscript of this array has overflowed. Under [`Overflow::AtOperations`](super::Overflow)
+    /// every subscript has one, which says nothing new.
+    Subscript(VarId),
+    /// Otherwise a precondition does not hold.
+    Precondition,
     /// Otherwise an array has a negative extent.
     Extent,
 }
@@ -172,6 +181,17 @@ impl<'a> Site<'a> {
     }
 }
 
+impl Check {
+    /// All that it asks, as one condition.
+    pub fn condition(&self) -> Cond {
+        let fits = self
+            .or_fits
+            .as_ref()
+            .map(|(term, ty)| ty.range().map_or(Cond::TRUE, |range| term.lies_in(range)));
+        Cond::any([self.holds.clone()].into_iter().chain(fits))
+    }
+}
+
 impl Statement {
     /// The cells that it may read, each with whether it is sure to.
     pub fn reads(&self) -> Vec<(&Access, bool)> {
@@ -229,7 +249,11 @@ impl Node {
             Node::Loop(inner) => {
                 [&mut inner.range.start, &mut inner.range.limit].into_iter().for_each(&mut *term)
             }
-            Node::If(Branch { condition: holds, .. }) | Node::Check(Check { holds, .. }) => condition(holds),
+            Node::If(branch) => condition(&mut branch.condition),
+            Node::Check(check) => {
+                condition(&mut check.holds);
+                check.or_fits.iter_mut().for_each(|(fitting, _)| term(fitting));
+            }
             _ => {}
         });
     }

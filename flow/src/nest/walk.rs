@@ -2,7 +2,8 @@
 
 use presv_ir::cfg::NaturalLoop;
 use presv_ir::{
-    BinaryOp, BlockId, Callee, Expr, Function, Instr, InstrKind, Marker, Place, Scalar, Terminator, VarId,
+    BinaryOp, BlockId, Callee, Expr, ExprKind, Function, Instr, InstrKind, Marker, Place, Scalar, Terminator,
+    UnaryOp, VarId,
 };
 use presv_logic::affine::{Atom, Cond, MAX_SIZE, Term};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -10,7 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::evaluate::Evaluator;
 use super::flow::{Flow, Point};
 use super::{
-    Access, Branch, Claim, Formula, Nest, Node, NotAffine, Operator, Options, Statement, Store, Unit,
+    Access, Branch, Check, CheckKind, Claim, Formula, Nest, Node, NotAffine, Operator, Options, Overflow,
+    Statement, Store, Unit,
 };
 
 /// The tree of the code from `start` to `end`, or to the returns.
@@ -97,6 +99,7 @@ impl<'a> Walker<'a> {
             self.options
                 .assumptions
                 .iter()
+                .flat_map(conjuncts)
                 .for_each(|assumption| self.assume(assumption, &mut nest.assumptions));
             let mut outer = self.flow.kernel.variables();
             outer.extend(&function.parameters);
@@ -116,20 +119,27 @@ impl<'a> Walker<'a> {
             Ending::Returned if self.end.is_none() => {}
             _ => return Err(self.eval.refuse("this jump")),
         }
+        // Until something wraps or branches, the tree is sure to be exact.
+        let entry = nest.body.iter().take_while(|node| match node {
+            Node::Check(check) => !matches!(check.kind, CheckKind::Exact | CheckKind::Assumed),
+            _ => matches!(node, Node::Set(..) | Node::Declare(..) | Node::Statement(_)),
+        });
+        nest.assumptions.extend(entry.filter_map(|node| match node {
+            Node::Check(Check { holds, kind: CheckKind::Precondition, certain: true, .. }) => {
+                Some(holds.clone())
+            }
+            _ => None,
+        }));
         nest.declared_in_loops = std::mem::take(&mut self.declared_in_loops);
         Ok(nest)
     }
 
     fn assume(&mut self, assumption: &Expr, known: &mut Vec<Cond>) {
-        if let presv_ir::ExprKind::Binary(BinaryOp::And, left, right) = &assumption.kind {
-            self.assume(left, known);
-            return self.assume(right, known);
-        }
         // An assumption says nothing for sure where it wraps or overflows.
-        let records_overflow = std::mem::replace(&mut self.eval.records_overflow, true);
+        let overflow = std::mem::replace(&mut self.eval.overflow, Overflow::AtOperations);
         let condition = self.eval.condition(assumption);
-        self.eval.records_overflow = records_overflow;
-        let failures: Vec<_> = self.eval.checks.drain(..).map(|check| check.holds.negated()).collect();
+        self.eval.overflow = overflow;
+        let failures: Vec<_> = self.eval.checks.drain(..).map(|check| check.condition().negated()).collect();
         known.extend(condition.map(|condition| Cond::any([condition].into_iter().chain(failures))));
     }
 
@@ -254,6 +264,14 @@ impl<'a> Walker<'a> {
     }
 
     fn assign(&mut self, place: &Place, value: &Expr, out: &mut Vec<Node>) -> Result<(), NotAffine> {
+        if place.as_var().is_some_and(|var| crate::kernel::is_unbounded(&self.flow.program[var])) {
+            return Err(self.eval.refuse("the result of this recursion"));
+        }
+        if let ExprKind::Unary(UnaryOp::Assume, condition) = &value.kind
+            && self.precondition(condition, out)
+        {
+            return self.assign(place, &Expr::boolean(true), out);
+        }
         if let Some(var) = place.as_var().filter(|&var| self.eval.is_tracked(var)) {
             let term = self.eval.term(value);
             if let Some(term) = term.filter(|_| !self.eval.may_wrap_since(0) || self.flow.steers(var)) {
@@ -268,6 +286,22 @@ impl<'a> Walker<'a> {
         let (target, value) = (self.eval.access(place)?, self.eval.formula(value)?);
         self.emit(target, value, self.guard.clone(), out);
         Ok(())
+    }
+
+    /// Makes checks of a precondition's affine parts. Tells whether it needs no statement besides.
+    fn precondition(&mut self, condition: &Expr, out: &mut Vec<Node>) -> bool {
+        let mut is_covered = true;
+        for part in conjuncts(condition) {
+            match self.eval.condition(part).filter(|_| !self.eval.may_wrap_since(0)) {
+                Some(holds) => self.eval.require(CheckKind::Precondition, holds),
+                None => {
+                    self.eval.checks.clear();
+                    is_covered = false;
+                }
+            }
+            self.flush(out);
+        }
+        is_covered || self.options.drop_preconditions
     }
 
     fn declare(&mut self, var: VarId, after: Point, out: &mut Vec<Node>) -> Result<(), NotAffine> {
@@ -330,9 +364,14 @@ impl<'a> Walker<'a> {
 
     /// Moves the pending checks into the tree.
     pub fn flush(&mut self, out: &mut Vec<Node>) {
+        const WINDOW: usize = 24;
+        let first = out.len();
         for mut check in self.eval.checks.drain(..) {
             check.certain &= self.guard.is_none();
-            out.push(Node::Check(check));
+            let mut recent = out[first..].iter().rev().take(WINDOW);
+            if !recent.any(|node| matches!(node, Node::Check(earlier) if *earlier == check)) {
+                out.push(Node::Check(check));
+            }
         }
     }
 
@@ -344,6 +383,13 @@ impl<'a> Walker<'a> {
         const MAX_SPLITS: usize = 4;
         self.flush(out);
         out.push(split(Statement { id: 0, target, value, guard, span: self.eval.span }, MAX_SPLITS));
+    }
+}
+
+fn conjuncts(condition: &Expr) -> Vec<&Expr> {
+    match &condition.kind {
+        ExprKind::Binary(BinaryOp::And, left, right) => [conjuncts(left), conjuncts(right)].concat(),
+        _ => vec![condition],
     }
 }
 

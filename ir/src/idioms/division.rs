@@ -3,8 +3,11 @@
 //! A spelling tests the sign of `n` and divides on each side. Where the sign of a numerator is
 //! known, truncation is a floor, so each side is `floor((n + shift) / d)` for some constants. The
 //! whole is a floor when both shifts are 0, and a ceiling when both are `d - 1`.
+//!
+//! A numerator such as `n + d - 1` overflows near an end of its type. To keep that trap, `n` becomes
+//! `floor((n + k) / 1) - k`, which has the same value and traps within `k` of that end.
 
-use crate::{BinaryOp, Expr, ExprKind, UnaryOp};
+use crate::{BinaryOp, Expr, ExprKind, Scalar, UnaryOp};
 
 pub(super) fn recognise(expr: &Expr) -> Option<Expr> {
     if !expr.ty.is_signed() {
@@ -22,7 +25,7 @@ pub(super) fn recognise(expr: &Expr) -> Option<Expr> {
         ExprKind::Binary(op @ (BinaryOp::Sub | BinaryOp::Add), quotient, correction) => {
             corrected(*op, quotient, correction)
         }
-        ExprKind::Unary(UnaryOp::Neg, operand) => mirrored(operand),
+
         _ => None,
     }
 }
@@ -39,18 +42,29 @@ struct Quotient {
     outer: Line,
     numerator: Line,
     divisor: i128,
+    /// The numerator's.
+    ty: Scalar,
 }
 
 impl Quotient {
     fn new(numerator: &Expr, divisor: &Expr, n: &Expr) -> Option<Quotient> {
         let divisor = divisor.as_integer().filter(|divisor| (1..1 << 40).contains(divisor))?;
+        let ty = numerator.ty;
         let (numerator, ()) = line(numerator, &|inner| (inner == n).then_some(()))?;
-        Some(Quotient { outer: Line { sign: 1, offset: 0 }, numerator, divisor })
+        Some(Quotient { outer: Line { sign: 1, offset: 0 }, numerator, divisor, ty })
+    }
+
+    /// How many of the values of `ty` at its end in `direction` make the numerator overflow, times `direction`.
+    fn margin(&self, ty: Scalar, direction: i128) -> Option<i128> {
+        let end = |(low, high): (i128, i128), direction: i128| if direction > 0 { high } else { low };
+        let (Line { sign, offset }, outward) = (self.numerator, self.numerator.sign * direction);
+        let excess = (sign * end(ty.range()?, direction) + offset - end(self.ty.range()?, outward)) * outward;
+        (excess <= 0 || self.ty == ty).then_some(excess.max(0) * direction)
     }
 
     /// The `shift` that makes it `floor((n + shift) / d)` for all `n` from `edge` on in `direction`.
     fn shift(&self, edge: i128, direction: i128) -> Option<i128> {
-        let Quotient { outer, numerator, divisor } = *self;
+        let Quotient { outer, numerator, divisor, .. } = *self;
         let (at_edge, grows) = (numerator.sign * edge + numerator.offset, numerator.sign == direction);
         let floor_offset = match grows {
             true if at_edge >= 0 => numerator.offset,
@@ -84,7 +98,15 @@ fn by_cases(
     }
     let op =
         if shift == 0 { BinaryOp::FloorDiv } else { (shift == divisor - 1).then_some(BinaryOp::CeilDiv)? };
-    Some(Expr::binary(op, (**n).clone().cast(whole.ty), Expr::integer(divisor, whole.ty)))
+    let (mut numerator, number) = ((**n).clone(), |value| Expr::integer(value, n.ty));
+    for margin in [below.margin(n.ty, -1)?, above.margin(n.ty, 1)?].into_iter().filter(|&it| it != 0) {
+        let [out, back] =
+            if margin > 0 { [BinaryOp::Add, BinaryOp::Sub] } else { [BinaryOp::Sub, BinaryOp::Add] };
+        let moved = Expr::binary(out, numerator, number(margin.abs()));
+        numerator =
+            Expr::binary(back, Expr::binary(BinaryOp::FloorDiv, moved, number(1)), number(margin.abs()));
+    }
+    Some(Expr::binary(op, numerator.cast(whole.ty), Expr::integer(divisor, whole.ty)))
 }
 
 fn quotient(expr: &Expr, n: &Expr) -> Option<Quotient> {
@@ -104,7 +126,10 @@ fn line<T>(expr: &Expr, core: &impl Fn(&Expr) -> Option<T>) -> Option<(Line, T)>
         return Some((Line { sign: 1, offset: 0 }, found));
     }
     let (operand, sign, offset) = match &expr.kind {
-        ExprKind::Cast(operand) if expr.ty.holds(operand.ty) => (operand, 1, 0),
+        // Arithmetic under a conversion would overflow in a narrower type.
+        ExprKind::Cast(operand) if expr.ty.holds(operand.ty) => {
+            return core(operand).and_then(|_| line(operand, core));
+        }
         ExprKind::Unary(UnaryOp::Neg, operand) => (operand, -1, 0),
         ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), left, right) => {
             let sign = if *op == BinaryOp::Add { 1 } else { -1 };
@@ -130,16 +155,4 @@ fn corrected(op: BinaryOp, quotient: &Expr, correction: &Expr) -> Option<Expr> {
     };
     let divided = |op| Expr::binary(op, (**n).clone(), (**divisor).clone());
     (**test == Expr::binary(sign, divided(BinaryOp::Rem), Expr::integer(0, n.ty))).then(|| divided(rounded))
-}
-
-/// `-floor(-n / d)` is `ceil(n / d)`, and the other way round.
-fn mirrored(negated: &Expr) -> Option<Expr> {
-    let ExprKind::Binary(op, numerator, divisor) = &negated.kind else { return None };
-    let ExprKind::Unary(UnaryOp::Neg, n) = &numerator.kind else { return None };
-    let op = match op {
-        BinaryOp::FloorDiv => BinaryOp::CeilDiv,
-        BinaryOp::CeilDiv => BinaryOp::FloorDiv,
-        _ => return None,
-    };
-    Some(Expr::binary(op, (**n).clone(), (**divisor).clone()))
 }

@@ -2,14 +2,14 @@
 //! and folds constants.
 //!
 //! A rewritten expression has the same value wherever the original has one. It traps in the same
-//! cases, except that [`Overflow::Hidden`] drops the overflow inside a spelled-out floor or ceiling.
+//! cases, except that [`Overflow::Hidden`] drops the overflow that cancels inside a spelled-out floor or ceiling.
 
 mod division;
 mod rounding;
 
 use crate::{BinaryOp, Expr, ExprKind, UnaryOp, Value, ops};
 
-/// Does overflow inside a floor or a ceiling, such as that of `n + d - 1`, have to show?
+/// Does overflow that cancels inside a floor or a ceiling, such as that of `n + d` in `n + d - 1`, have to show?
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Overflow {
     Kept,

@@ -2,8 +2,10 @@
 
 mod cond;
 mod form;
+mod intervals;
 mod term;
 
 pub use cond::Cond;
 pub use form::{Affine, Atom};
+pub use intervals::Intervals;
 pub use term::{MAX_SIZE, Range, Term};

@@ -106,6 +106,11 @@ impl Term {
         self.minus(&self.floor(divisor).scaled(divisor.into()))
     }
 
+    /// That it lies between two ends, or on one.
+    pub fn lies_in(&self, (low, high): (i128, i128)) -> Cond {
+        Cond::all([Cond::at_most(&Term::constant(low), self), Cond::at_most(self, &Term::constant(high))])
+    }
+
     /// Its affine pieces under conditions of which exactly one holds at each point.
     pub fn cases(&self) -> Vec<(Cond, Affine)> {
         let under = |condition: Cond, term: &Term| {

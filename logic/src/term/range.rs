@@ -40,25 +40,47 @@ impl Range {
         self.at_least(low) && self.at_most(high)
     }
 
-    fn hull(self, other: Range) -> Range {
+    pub(crate) fn meet(self, other: Range) -> Range {
+        Range { low: self.low.max(other.low), high: self.high.into_iter().chain(other.high).min() }
+    }
+
+    /// Holds the lesser of two values.
+    pub(crate) fn lesser(self, other: Range) -> Range {
+        Range { low: self.hull(other).low, high: self.meet(other).high }
+    }
+
+    /// Holds the greater of two values.
+    pub(crate) fn greater(self, other: Range) -> Range {
+        Range { low: self.meet(other).low, high: self.hull(other).high }
+    }
+
+    /// The divisor is positive.
+    pub(crate) fn floor(self, divisor: i128) -> Range {
+        Range {
+            low: self.low.map(|low| low.div_euclid(divisor)),
+            high: self.high.map(|high| high.div_euclid(divisor)),
+        }
+    }
+
+    pub(crate) fn hull(self, other: Range) -> Range {
         Range {
             low: self.low.zip(other.low).map(|(a, b)| a.min(b)),
             high: self.high.zip(other.high).map(|(a, b)| a.max(b)),
         }
     }
 
-    fn plus(self, other: Range) -> Range {
+    pub fn plus(self, other: Range) -> Range {
         let add = |a: Option<i128>, b: Option<i128>| a?.checked_add(b?);
         Range { low: add(self.low, other.low), high: add(self.high, other.high) }
     }
 
-    fn scaled(self, factor: i128) -> Range {
+    pub fn scaled(self, factor: i128) -> Range {
         let (low, high) = if factor < 0 { (self.high, self.low) } else { (self.low, self.high) };
         let scale = |end: Option<i128>| end?.checked_mul(factor);
         Range { low: scale(low), high: scale(high) }
     }
 
-    fn times(self, other: Range) -> Range {
+    pub fn times(self, other: Range) -> Range {
         match other.ends() {
             Some((low, high)) => self.scaled(low).hull(self.scaled(high)),
             None if self.at_least(0) && other.at_least(0) => Range::NATURAL,
@@ -80,10 +102,7 @@ impl Terms {
                     .fold(constant, |sum, position| sum.plus(of(position).scaled(factors[position])))
             }
             Op::Product => args.iter().fold(Range::new(1, 1), |product, &arg| product.times(self.range(arg))),
-            Op::Floor(divisor) => Range {
-                low: of(0).low.map(|low| low.div_euclid(divisor)),
-                high: of(0).high.map(|high| high.div_euclid(divisor)),
-            },
+            Op::Floor(divisor) => of(0).floor(divisor),
             Op::Quotient => match self.as_int(args[1]) {
                 Some(divisor) if divisor > 0 => Range {
                     low: of(0).low.map(|low| low / divisor),

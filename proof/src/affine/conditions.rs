@@ -2,26 +2,25 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use presv_flow::nest::{Access, CheckKind, Node, Store};
+use presv_flow::nest::{Access, Check, CheckKind, Node, Store};
 use presv_ir::{Side, VarId};
 use presv_logic::affine::{Cond, Term};
 use presv_logic::sets::Polyhedron;
 
 use super::judge::in_bounds;
 use super::spots::{at_cell, counters};
-use super::{Checked, Failure, Fault, Judge, Spot, Stop, Touch};
+use super::{Checked, Fault, Judge, Spot, Stop, Touch};
 
-/// Proves the checks of one side's tree whose kinds are `wanted`.
-pub(super) fn checks(judge: &Judge<'_>, side: Side, wanted: impl Fn(CheckKind) -> bool) -> Checked {
-    let nest = judge.sides.nests.of(side);
-    for spot in Spot::list(nest, side, |node| matches!(node, Node::Check(check) if wanted(check.kind))) {
+/// The transformed side declares no negative extent, and meets its own preconditions.
+pub(super) fn demands(judge: &Judge<'_>) -> Checked {
+    let (side, nest) = (Side::Transformed, &judge.sides.nests.transformed);
+    let is_demand = |check: &Check| matches!(check.kind, CheckKind::Extent | CheckKind::Precondition);
+    for spot in Spot::list(nest, side, |node| matches!(node, Node::Check(check) if is_demand(check))) {
         let Node::Check(check) = spot.site.node else { continue };
-        let claim = match check.kind {
-            CheckKind::Exact | CheckKind::Assumed => "no index wraps, and each counter meets its bound",
-            CheckKind::Overflow => "no index overflows",
-            CheckKind::Extent => "no extent is negative",
-        };
+        let claim =
+            if check.kind == CheckKind::Extent { "no extent is negative" } else { "the precondition holds" };
         judge.require_at(&check.holds, &spot, (claim, side, check.span), || {
             Fault::Check(side, check.kind, check.span)
         })?;
@@ -49,7 +48,7 @@ pub(super) fn same_extents(judge: &Judge<'_>) -> Checked<BTreeSet<Store>> {
                 ("the extents agree", Side::Transformed, sides.program(Side::Transformed)[var].span);
             judge.require(&Cond::equal(own, other), &[&judge.known], subject, || Fault::Extents(var))
         }
-        _ => Err(Stop::Failed(Box::new(Failure { fault: Fault::Extents(var), regions: Vec::new() }))),
+        _ => Err(Fault::Extents(var).without_points()),
     };
     for pair in sides.problem.inputs.iter().chain(&sides.problem.outputs) {
         let (Some(own), Some(other)) =
@@ -65,7 +64,10 @@ pub(super) fn same_extents(judge: &Judge<'_>) -> Checked<BTreeSet<Store>> {
         else {
             continue;
         };
-        match own.iter().zip(other).try_for_each(|(own, other)| compare(var, own, other)) {
+        let is_open = sides.is_open(Side::Transformed, Store::Var(var))
+            && sides.start_equal(Store::Var(partner), Store::Var(var));
+        match own.iter().zip(other).skip(is_open.into()).try_for_each(|(own, other)| compare(var, own, other))
+        {
             Ok(()) if own.len() == other.len() && is_everywhere_alike(judge, var, partner) => {
                 _ = same.insert(Store::Var(var))
             }
@@ -92,29 +94,51 @@ pub(super) fn bounds(judge: &Judge<'_>, wanted: impl Fn(Store) -> bool) -> Check
             let lifetimes =
                 sides.nests.transformed.declared_in_loops.get(&var).map_or(0, |&depth| depth as usize);
             let is_stated = access.extents[lifetimes..].iter().all(Option::is_some);
-            judge.require_at(&in_bounds(access), &spot, subject, fault)?;
-            let is_given = sides.problem.inputs.iter().any(|pair| pair.transformed == var)
-                && !access.subscripts.is_empty();
-            if is_stated && (!is_given || sides.same_extents.contains(&access.store)) {
+            judge.require_at(
+                &in_bounds(access, sides.is_open(Side::Transformed, access.store)),
+                &spot,
+                subject,
+                fault,
+            )?;
+            let is_given = sides.nests.transformed.extents.iter().any(|(outer, _)| *outer == var)
+                && (sides.problem.inputs.iter().any(|pair| pair.transformed == var)
+                    || sides.is_open(Side::Transformed, access.store));
+            if is_stated && !is_given {
                 continue;
             }
-            // Of an array whose extent is not known, the cells that the original uses exist.
+            // Of what the caller supplies, the original's extents exist, and so do the cells that it uses.
             let partner =
                 sides.partner(access.store).filter(|&partner| sides.start_equal(partner, access.store));
+            let declared = partner.and_then(|partner| declared_extents(judge, partner, access));
+            let inside = declared
+                .map_or(Cond::FALSE, |extents| in_bounds(&Access { extents, ..access.clone() }, false));
+            let beyond = Cond::all([spot.domain().clone(), inside.negated(), at_cell(access)]);
+            let beyond = judge.solver.cases(&beyond, &[&judge.known])?;
+            if beyond.is_empty() {
+                judge.require_at(&inside, &spot, subject, fault)?;
+                continue;
+            }
             let cells = match used.entry(access.store) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
                     new.insert(partner.map_or(Ok(Vec::new()), |partner| used_cells(judge, partner, access))?)
                 }
             };
-            for case in
-                judge.solver.cases(&Cond::all([spot.domain().clone(), at_cell(access)]), &[&judge.known])?
-            {
+            for case in beyond {
                 judge.require_cover(&case, cells, &[&judge.known], subject, fault)?;
             }
         }
     }
     Ok(())
+}
+
+/// The extents of an array of the original that it does not declare itself, if all are stated.
+fn declared_extents(judge: &Judge<'_>, store: Store, like: &Access) -> Option<Arc<[Option<Term>]>> {
+    let sides = judge.sides;
+    let (_, whole) = sides.nests.original.extents.iter().find(|(var, _)| Store::Var(*var) == store)?;
+    let extents =
+        sides.stores.original.get(&store).map_or_else(|| whole[..].into(), |first| first.extents.clone());
+    (extents.len() == like.subscripts.len() && extents.iter().all(Option::is_some)).then_some(extents)
 }
 
 /// Cells of a store that the original is sure to use, over the `Cell` unknowns.

@@ -104,7 +104,8 @@ impl<'a> Search<'a> {
                     && originals.len() == copies.len() =>
             {
                 self.operands(goal, own, [originals, copies], &pairs, in_step)?;
-                if in_step && may_trap(transformed.formula, self.judge) {
+                if in_step && (may_overflow(transformed.formula) || may_trap(transformed.formula, self.judge))
+                {
                     let (key, more) = (transformed.formula as Key, pairs.range()?);
                     let all =
                         self.table.harmless.get(&key).map_or(Ok(more.clone()), |known| known.union(&more))?;
@@ -267,14 +268,20 @@ impl<'a> Search<'a> {
     fn no_new_trap(&self) -> Checked {
         for step in &self.steps.transformed.all {
             let mut risks = Vec::new();
-            step.value
-                .walk(true, &mut |part, _| risks.extend(may_trap(part, self.judge).then_some(part as Key)));
+            step.value.walk(true, &mut |part, _| {
+                risks.extend((may_overflow(part) || may_trap(part, self.judge)).then_some(part))
+            });
             for risk in risks {
                 let rest = self
                     .table
                     .harmless
-                    .get(&risk)
+                    .get(&(risk as Key))
                     .map_or(Ok(step.domain.clone()), |known| step.domain.subtract(known))?;
+                if !may_trap(risk, self.judge) {
+                    let cancels = &self.judge.ledger.exceptions.cancels;
+                    cancels.set(cancels.get() || !rest.is_empty()?);
+                    continue;
+                }
                 let subject =
                     ("no operation traps that the original does not make", Side::Transformed, step.span);
                 for piece in
@@ -288,14 +295,43 @@ impl<'a> Search<'a> {
     }
 }
 
+/// Is it a signed `+`, `-` or `*`?
+fn may_overflow(formula: &Formula) -> bool {
+    use BinaryOp::{Add, Mul, Sub};
+    matches!(formula, Formula::Apply(Operator::Binary(Add | Sub | Mul) | Operator::Unary(UnaryOp::Neg), ty, _) if ty.is_signed())
+}
+
+/// May a value of the transformed side be one that has overflowed?
+fn may_not_fit(formula: &Formula, judge: &Judge<'_>) -> bool {
+    formula.ty().is_signed()
+        && match formula {
+            Formula::Index(term, _) => term.as_constant().is_none(),
+            Formula::Load(access) => judge.sides.written.transformed.contains(&access.store),
+            Formula::Apply(Operator::Select, _, operands) => {
+                operands.iter().any(|arm| may_not_fit(arm, judge))
+            }
+            _ => may_overflow(formula),
+        }
+}
+
 fn may_trap(formula: &Formula, judge: &Judge<'_>) -> bool {
     use BinaryOp::*;
     let Formula::Apply(operator, ty, operands) = formula else { return false };
     let second = operands
         .get(1)
         .and_then(|operand| if let Formula::Index(term, _) = operand { term.as_constant() } else { None });
+    let is_strict = judge.sides.problem.rules.strict_overflow;
+    // A converted index has a check of its own.
+    let is_checked = |operand: &Formula| *operator == Operator::Cast && matches!(operand, Formula::Index(..));
     match operator {
-        Operator::Lookup(_) => true,
+        Operator::Select => false,
+        _ if may_overflow(formula) => is_strict,
+        _ if !is_strict
+            && operands.iter().any(|operand| may_not_fit(operand, judge) && !is_checked(operand)) =>
+        {
+            true
+        }
+        Operator::Lookup(_) | Operator::Unary(UnaryOp::Assume) => true,
         Operator::Cast => operands[0].ty().is_floating() && ty.is_integer() && *ty != Scalar::Bool,
         Operator::Binary(Div | Rem) => {
             ty.is_integer() && second.is_none_or(|divisor| divisor == 0 || divisor == -1)
@@ -303,9 +339,7 @@ fn may_trap(formula: &Formula, judge: &Judge<'_>) -> bool {
         Operator::Binary(Shl | Shr) => {
             second.is_none_or(|count| !(0..i128::from(ty.size() * 8)).contains(&count))
         }
-        Operator::Binary(Add | Sub | Mul) | Operator::Unary(UnaryOp::Neg | UnaryOp::Abs) => {
-            ty.is_signed() && judge.sides.problem.rules.strict_overflow
-        }
+        Operator::Unary(UnaryOp::Abs) => ty.is_signed(),
         _ => false,
     }
 }

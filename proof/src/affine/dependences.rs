@@ -33,6 +33,8 @@ pub(super) struct Dependence<'a> {
     accesses: Option<[(&'a Access, bool); 2]>,
     /// Both are updates that the rules allow to swap. They still must not run together.
     pub commutes: bool,
+    /// Swapping them may make a partial result overflow.
+    pub may_overflow: bool,
 }
 
 impl<'a> Dependences<'a> {
@@ -57,11 +59,14 @@ impl<'a> Dependences<'a> {
                 pairs: Polyhedron::meet(&[&same, &self.hulls[source]]),
                 accesses: None,
                 commutes: false,
+                may_overflow: false,
             });
         }
         let updates = Update::of(early).zip(Update::of(late));
-        let updates =
-            updates.filter(|(one, other)| one.op == other.op && may_regroup(one, judge.sides.problem.rules));
+        let updates = updates.filter(|(one, other)| {
+            (one.op, one.may_overflow) == (other.op, other.may_overflow)
+                && may_regroup(one, judge.sides.problem.rules)
+        });
         let mut seen = Vec::new();
         for (one, other) in itertools::iproduct!(first.accesses(), second.accesses()) {
             if one.0.store != other.0.store || !(one.1 || other.1) {
@@ -89,6 +94,7 @@ impl<'a> Dependences<'a> {
                             pairs: Polyhedron::meet(&[&case, &order]),
                             accesses: Some([one, other]),
                             commutes,
+                            may_overflow: commutes && updates.is_some_and(|(own, _)| own.may_overflow),
                         });
                     }
                 }
@@ -122,9 +128,8 @@ impl<'a> Dependences<'a> {
 
 /// May updates like this one be applied in any order? For integers, another order may overflow.
 pub(super) fn may_regroup(update: &Update<'_>, rules: Rules) -> bool {
-    use presv_ir::BinaryOp::{Add, Mul};
     match update.ty.is_floating() {
         true => rules.reassociate,
-        false => !rules.strict_overflow || !matches!(update.op, Add | Mul),
+        false => !(rules.strict_overflow && update.may_overflow),
     }
 }

@@ -67,6 +67,12 @@ pub struct Touch {
     pub counters: Vec<(VarId, Affine)>,
 }
 
+impl Fault {
+    pub(super) fn without_points(self) -> Stop {
+        Stop::Failed(Box::new(Failure { fault: self, regions: Vec::new() }))
+    }
+}
+
 impl Touch {
     /// `family` stands for the counters; without one they stand for themselves.
     pub fn new(spot: &Spot<'_>, access: &Access, writes: bool, family: Option<Family>) -> Touch {

@@ -74,26 +74,37 @@ pub(super) fn apply(sides: &mut Sides<'_>, mut changes: Changes) {
 
 /// A subscript that multiplies a counter by parameters, with a length of rows to try for it.
 fn stride(access: &Access) -> Option<(usize, Affine)> {
-    access.subscripts.iter().enumerate().find_map(|(position, subscript)| {
-        let mut lengths = Vec::new();
-        subscript.has(&mut |atom| {
-            if let Atom::Product(pair) = atom
-                && pair.0.has_counter()
-            {
-                lengths.push(pair.1.clone());
-            }
-            false
-        });
-        // In `i * m * p + j * p + k`, only `p` divides every product.
-        let is_affine = |form: &Affine| !form.has(&mut |atom| matches!(atom, Atom::Product(_)));
-        let fits =
-            |length: &&Affine| subscript.as_affine().is_some_and(|form| is_affine(&divide(form, length).1));
-        Some((position, lengths.iter().find(fits).or(lengths.first())?.clone()))
-    })
+    access
+        .subscripts
+        .iter()
+        .enumerate()
+        .find_map(|(position, subscript)| Some((position, row_length(subscript)?)))
+}
+
+pub(super) fn row_length(subscript: &Term) -> Option<Affine> {
+    let mut lengths = Vec::new();
+    subscript.has(&mut |atom| {
+        if let Atom::Product(pair) = atom
+            && pair.0.has_counter()
+        {
+            lengths.push(pair.1.clone());
+        }
+        false
+    });
+    // In `i * m * p + j * p + k`, only `p` divides every product.
+    let is_affine = |form: &Affine| !form.has(&mut |atom| matches!(atom, Atom::Product(_)));
+    let fits =
+        |length: &&Affine| subscript.as_affine().is_some_and(|form| is_affine(&divide(form, length).1));
+    lengths.iter().find(fits).or(lengths.first()).cloned()
+}
+
+/// The whole rows that a column seems to hold: `a[k - n]` is a row further up.
+pub(super) fn likely_rows(column: &Affine, length: &Affine) -> i128 {
+    length.terms().first().map_or(0, |(first, own)| i128::from(column.coefficient(first) / own))
 }
 
 /// A row and a column with `form = row * length + column`.
-fn divide(form: &Affine, length: &Affine) -> (Affine, Affine) {
+pub(super) fn divide(form: &Affine, length: &Affine) -> (Affine, Affine) {
     let (mut row, mut column) = (Affine::default(), form.clone());
     for (atom, coefficient) in form.terms() {
         let Atom::Product(pair) = atom else { continue };
@@ -129,8 +140,7 @@ fn split(
         return Err(refuse());
     }
     let row_length = Term::Affine(length.clone());
-    // `a[k - n]` is a row further up.
-    let likely = length.terms().first().map_or(0, |(first, own)| i128::from(column.coefficient(first) / own));
+    let likely = likely_rows(&column, length);
     for shift in [likely, likely - 1, likely + 1] {
         let (row, column) =
             (Term::Affine(row.clone() + shift), Term::Affine(column.plus_scaled(length, -shift)));

@@ -7,11 +7,12 @@
 use std::cell::{OnceCell, RefCell};
 
 use indexmap::IndexMap;
-use presv_flow::nest::{Access, Check, CheckKind, Nest, Node};
+use presv_flow::nest::{Access, Check, CheckKind, Node};
 use presv_ir::{Scalar, Side, Span};
 use presv_logic::affine::{Affine, Atom, Cond, Term};
 use presv_logic::sets::{Constraint, Described, Limit, Polyhedron, Solver, describe};
 
+use super::overflow::Exceptions;
 use super::spots::counters;
 use super::{Checked, Failure, Fault, Sides, Spot, Stop};
 use crate::{Obligation, ObligationFormat};
@@ -28,9 +29,12 @@ pub struct Judge<'a> {
     pub(super) ledger: &'a Ledger,
 }
 
-/// The lines of each obligation, by its subject.
+/// What a proof rests on: the lines of each obligation, by its subject, and the exceptions.
 #[derive(Default)]
-pub struct Ledger(RefCell<IndexMap<Subject, Vec<String>>>);
+pub struct Ledger {
+    lines: RefCell<IndexMap<Subject, Vec<String>>>,
+    pub(super) exceptions: Exceptions,
+}
 
 /// What an obligation establishes, and where.
 pub(super) type Subject = (&'static str, Side, Span);
@@ -46,10 +50,13 @@ impl<'a> Judge<'a> {
         let original = &sides.nests.original;
         let mut known = Polyhedron::new(sides.equal_parameters().map(Constraint::zero));
         let entry = original.body.iter().map_while(|node| match node {
-            Node::Check(check) if is_trap(check) => Some(check),
+            Node::Check(check) if check.kind != CheckKind::Exact && check.kind != CheckKind::Assumed => {
+                Some(check)
+            }
             _ => None,
         });
-        let extents = entry.filter(|check| check.kind == CheckKind::Extent).map(|check| &check.holds);
+        let extents =
+            entry.filter(|check| check.certain && check.kind == CheckKind::Extent).map(|check| &check.holds);
         for fact in extents.chain(&original.assumptions) {
             known = Polyhedron::meet(&[&known, &Polyhedron::around(fact)]);
         }
@@ -110,13 +117,25 @@ impl<'a> Judge<'a> {
         subject: Subject,
         fault: impl Fn() -> Fault,
     ) -> Checked {
+        self.require_within(holds, spot, &Polyhedron::default(), subject, fault)
+    }
+
+    /// Like [`Judge::require_at`], for only the parameters `within`.
+    pub(super) fn require_within(
+        &self,
+        holds: &Cond,
+        spot: &Spot<'_>,
+        within: &Polyhedron,
+        subject: Subject,
+        fault: impl Fn() -> Fault,
+    ) -> Checked {
         if *holds == Cond::TRUE {
             return Ok(());
         }
-        match self.require(holds, &[spot.hull(), &self.known], subject, &fault) {
+        match self.require(holds, &[spot.hull(), &self.known, within], subject, &fault) {
             Err(Stop::Failed(_)) => self.forbid_cases(
                 &Cond::all([spot.domain().clone(), holds.negated()]),
-                &[&self.known],
+                &[&self.known, within],
                 subject,
                 fault,
             ),
@@ -208,7 +227,7 @@ impl<'a> Judge<'a> {
     /// Notes a fact that the proof rests on, when obligations are asked for.
     pub(super) fn record(&self, subject: Subject, relation: &str, sets: impl FnOnce() -> String) {
         if let Some(sets) = self.is_recording().then(sets) {
-            self.ledger.0.borrow_mut().entry(subject).or_default().push(format!("{relation} {sets}"));
+            self.ledger.lines.borrow_mut().entry(subject).or_default().push(format!("{relation} {sets}"));
         }
     }
 
@@ -273,7 +292,7 @@ impl<'a> Judge<'a> {
         if self.trusts_original {
             let is_wide = |&parameter| self.sides.type_of(parameter) == Some(Scalar::UNSIGNED_LONG);
             let has_wide_sizes = self.sides.parameters.iter().any(is_wide);
-            conditions.extend(traps(original, has_wide_sizes));
+            conditions.extend(traps(self.sides, has_wide_sizes));
         }
         let context = [&self.known, &self.ranges];
         for (condition, depth) in conditions {
@@ -300,8 +319,8 @@ impl<'a> Judge<'a> {
 impl Ledger {
     /// Forgets what `work` recorded if it fails.
     pub(super) fn attempt<T>(&self, work: impl FnOnce() -> Checked<T>) -> Checked<T> {
-        let before = self.0.borrow().clone();
-        work().inspect_err(|_| _ = self.0.replace(before))
+        let before = self.lines.borrow().clone();
+        work().inspect_err(|_| _ = self.lines.replace(before))
     }
 
     pub(super) fn obligations(&self, sides: &Sides<'_>) -> Vec<Obligation> {
@@ -316,22 +335,25 @@ impl Ledger {
                 itertools::Itertools::unique(lines.into_iter()).collect::<Vec<_>>().join("\n")
             ),
         };
-        self.0.take().into_iter().map(obligation).collect()
+        self.lines.take().into_iter().map(obligation).collect()
     }
 }
 
-/// The conditions under which a tree is sure to trap, each with the number of its counters.
-fn traps(nest: &Nest, has_wide_sizes: bool) -> Vec<(Cond, usize)> {
-    let mut traps = Vec::new();
+/// The conditions under which the original is sure to trap, each with the number of its counters.
+fn traps(sides: &Sides<'_>, has_wide_sizes: bool) -> Vec<(Cond, usize)> {
+    let (nest, mut traps) = (&sides.nests.original, Vec::new());
     for spot in Spot::list(nest, Side::Original, |node| matches!(node, Node::Statement(_) | Node::Check(_))) {
         let needs = match spot.site.node {
-            Node::Check(check) if is_trap(check) => check.holds.clone(),
+            Node::Check(check) if is_trap(check) => check.condition(),
             Node::Statement(statement) => {
                 let accesses =
                     statement.reads().into_iter().chain([(&statement.target, statement.guard.is_none())]);
                 let certain = accesses.filter(|&(_, certain)| certain);
                 Cond::all(certain.flat_map(|(access, _)| {
-                    [in_bounds(access), if has_wide_sizes { in_memory(access) } else { Cond::TRUE }]
+                    [
+                        in_bounds(access, sides.is_open(Side::Original, access.store)),
+                        if has_wide_sizes { in_memory(access) } else { Cond::TRUE },
+                    ]
                 }))
             }
             _ => continue,
@@ -344,7 +366,7 @@ fn traps(nest: &Nest, has_wide_sizes: bool) -> Vec<(Cond, usize)> {
 }
 
 fn is_trap(check: &Check) -> bool {
-    check.certain && matches!(check.kind, CheckKind::Overflow | CheckKind::Extent)
+    check.certain && matches!(check.kind, CheckKind::Overflow | CheckKind::Extent | CheckKind::Precondition)
 }
 
 /// No object has 2^63 bytes. Subscripts close to 2^64 are left alone, since they work as negative ones.
@@ -358,12 +380,13 @@ fn in_memory(access: &Access) -> Cond {
     }))
 }
 
-/// Each subscript with a stated extent is inside it.
-pub(super) fn in_bounds(access: &Access) -> Cond {
+/// Each subscript with a stated extent is inside it, but for the first of an array that `is_open`.
+pub(super) fn in_bounds(access: &Access, is_open: bool) -> Cond {
     let stated = access
         .subscripts
         .iter()
         .zip(access.extents.iter())
+        .skip(is_open.into())
         .filter_map(|(subscript, extent)| Some((subscript, extent.as_ref()?)));
     Cond::all(stated.flat_map(|(subscript, extent)| {
         [Cond::at_most(&Term::constant(0), subscript), Cond::less(subscript, extent)]

@@ -3,6 +3,7 @@
 use presv_flow::nest::{Access, Formula, Operator, Statement, Store};
 use presv_ir::{BinaryOp, Scalar, Value};
 use presv_logic::affine::Term;
+use presv_logic::term::Range;
 
 use super::Sides;
 
@@ -100,6 +101,8 @@ pub(super) struct Update<'a> {
     /// `Add` stands for subtraction too.
     pub op: BinaryOp,
     pub ty: Scalar,
+    /// Is it a signed sum or product, which may overflow in another order?
+    pub may_overflow: bool,
     /// The read of the target.
     pub accumulator: &'a Access,
 }
@@ -117,7 +120,7 @@ impl<'a> Update<'a> {
             && ty.is_integer()
         {
             let raises = matches!(comparison, Lt | Le) == (position == 0);
-            return Some(Update { op: if raises { Max } else { Min }, ty, accumulator });
+            return Some(Update { op: if raises { Max } else { Min }, ty, may_overflow: false, accumulator });
         }
         // Sums, products and bits of integers are the same in a wider type, cut to the target's.
         let (value, is_widened) = match &statement.value {
@@ -137,12 +140,40 @@ impl<'a> Update<'a> {
             Formula::Apply(Operator::Binary(op @ (Min | Max)), ..) if !is_widened => *op,
             _ => return None,
         };
-        Some(Update { op, ty, accumulator: accumulator(value, op, target, is_widened)? })
+        let may_overflow = value.ty().is_signed() && matches!(op, Add | Mul);
+        // What has overflowed must not be converted.
+        let (low, high) = value.ty().range().unwrap_or_default();
+        (!(is_widened && may_overflow) || range(value).within(low, high)).then_some(())?;
+        Some(Update {
+            op,
+            ty,
+            may_overflow: may_overflow && !is_widened,
+            accumulator: accumulator(value, op, target, is_widened)?,
+        })
     }
 
     /// Is this access of its statement the write, or the read of the target?
     pub fn owns(&self, access: &Access, writes: bool) -> bool {
         writes || std::ptr::eq(access, self.accumulator)
+    }
+}
+
+/// Holds the exact value of an integer formula, if what it reads fits.
+fn range(formula: &Formula) -> Range {
+    match formula {
+        Formula::Index(term, ty) => {
+            term.as_constant().map_or(Range::of(*ty), |value| Range::new(value, value))
+        }
+        Formula::Apply(Operator::Cast, ty, operands) if ty.holds(operands[0].ty()) => {
+            Range::of(operands[0].ty())
+        }
+        Formula::Apply(Operator::Binary(op), ty, operands) if ty.is_signed() => match op {
+            BinaryOp::Add => range(&operands[0]).plus(range(&operands[1])),
+            BinaryOp::Sub => range(&operands[0]).plus(range(&operands[1]).scaled(-1)),
+            BinaryOp::Mul => range(&operands[0]).times(range(&operands[1])),
+            _ => Range::of(*ty),
+        },
+        _ => Range::of(formula.ty()),
     }
 }
 

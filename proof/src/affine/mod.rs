@@ -1,7 +1,7 @@
 //! The trusted part of the affine prover. It imports nothing from the guess.
 //!
 //! A proof has three parts. Both loop trees are exact, and the transformed side has no new trap
-//! ([`conditions`]). On one thread it computes what the original does, either as a reordering of the
+//! ([`conditions`], [`overflow`]). On one thread it computes what the original does, either as a reordering of the
 //! same statement instances ([`order`]) or through other storage ([`dataflow`]). Its directives are
 //! free of races ([`parallel`]).
 //!
@@ -13,8 +13,10 @@ mod dependences;
 mod fault;
 mod flat;
 mod judge;
+mod magnitudes;
 mod matching;
 mod order;
+mod overflow;
 mod parallel;
 mod proof;
 mod sides;

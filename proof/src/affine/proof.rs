@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use presv_flow::nest::{CheckKind, Node, Store};
+use presv_flow::nest::{Check, CheckKind, Store};
 use presv_ir::{Pair, Side, Span};
 use presv_logic::affine::Atom;
 use presv_logic::sets::{Family, Limit, Solver};
@@ -11,9 +11,11 @@ use presv_logic::sets::{Family, Limit, Solver};
 use super::judge::Ledger;
 use super::writers::require_written;
 use super::{
-    Checked, Fault, Judge, Origins, Sides, Spot, Stop, Touch, conditions, dataflow, flat, order, parallel,
+    Checked, Fault, Judge, Origins, Sides, Spot, Stop, Touch, conditions, dataflow, flat, order, overflow,
+    parallel,
 };
 use crate::problem::{Account, Pairing, Problem};
+use crate::sizes::FEW_CELLS;
 
 /// The answer to a [`Problem`] is yes. Only the checker builds one.
 #[derive(Debug)]
@@ -50,7 +52,8 @@ impl<'a> Checker<'a> {
         let (mut sides, ledger) = (Sides::new(problem)?, Ledger::default());
         // Until its tree is exact, the original's traps are not known.
         let wary = Judge::new(&sides, solver, &ledger, false);
-        conditions::checks(&wary, Side::Original, |kind| kind == CheckKind::Exact)?;
+        let is_exact = |check: &Check| check.kind == CheckKind::Exact;
+        overflow::require(&wary, Side::Original, &is_exact)?;
         sides.same_extents = conditions::same_extents(&wary)?;
         for round in 0.. {
             match flat::split_once(&Judge::new(&sides, solver, &ledger, false))? {
@@ -60,12 +63,9 @@ impl<'a> Checker<'a> {
             }
         }
         let checker = Checker { sides, solver, ledger };
-        let is_needed = |kind| match kind {
-            CheckKind::Exact | CheckKind::Extent => true,
-            CheckKind::Overflow => problem.rules.strict_overflow,
-            CheckKind::Assumed => false,
-        };
-        conditions::checks(&checker.judge(), Side::Transformed, is_needed)?;
+        let judge = checker.judge();
+        overflow::require(&judge, Side::Transformed, &is_exact)?;
+        conditions::demands(&judge)?;
         Ok(checker)
     }
 
@@ -108,6 +108,7 @@ impl<'a> Judge<'a> {
         const ORIGINAL_BUDGET: u64 = 20_000;
         assert!(std::ptr::eq(problem, self.sides.problem), "a proof is of the problem that was judged");
         let transformed = parallel::check(self, Side::Transformed, &agreement.independent)?;
+        overflow::check(self, agreement.origins.is_some())?;
         let original = self.ledger.attempt(|| {
             self.solver
                 .within_budget(ORIGINAL_BUDGET, || parallel::check(self, Side::Original, &BTreeSet::new()))
@@ -188,11 +189,16 @@ impl<'a> Judge<'a> {
         let sizes = if sizes.is_empty() { sizes } else { format!(", for all {sizes}") };
         let (originals, copies) = (statements.original.len(), statements.transformed.len());
 
-        let mut account = Account::default();
-        let is_assumed = |node: &Node| matches!(node, Node::Check(check) if check.kind == CheckKind::Assumed);
-        if sides.nests.as_ref().both().iter().any(|nest| !nest.sites(is_assumed).is_empty()) {
-            account.assumptions.push("no index wraps around in a 64-bit product or in a signed `<<`".into());
-        }
+        let exceptions = &self.ledger.exceptions;
+        let mut account = Account {
+            size_limit: exceptions.size_limit.get(),
+            overflow_cancels: exceptions.cancels.get(),
+            ..Account::default()
+        };
+        account.assumptions.extend(exceptions.limits_arrays.get().then(|| FEW_CELLS.into()));
+        account.assumptions.extend(
+            exceptions.assumes_no_wrap.get().then(|| "no index wraps around in a 64-bit product".into()),
+        );
         if let Some(origins) = &agreement.origins {
             account.lines.push(format!(
                 "each instance of the original's {} runs exactly once, in an order that keeps every dependence{sizes}",

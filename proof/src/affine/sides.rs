@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use presv_flow::kernel::Kernel;
-use presv_flow::nest::{self, Access, Nest, Node, Store};
-use presv_ir::{Pair, Program, Scalar, Side, VarId};
+use presv_flow::nest::{self, Access, Formula, Nest, Node, Operator, Overflow, Store};
+use presv_ir::{Pair, Program, Scalar, Side, Storage, UnaryOp, VarId};
 use presv_logic::affine::{Affine, Atom, Term};
 
 use super::{Checked, Stop};
 use crate::problem::Problem;
+use crate::sizes::Sizes;
 
 pub struct Sides<'a> {
     pub problem: &'a Problem,
@@ -18,6 +19,9 @@ pub struct Sides<'a> {
     pub written: Pair<BTreeSet<Store>>,
     /// The parameters of both trees.
     pub parameters: BTreeSet<VarId>,
+    pub(super) sizes: Sizes,
+    /// The parameters that are sizes.
+    pub(super) size_parameters: BTreeSet<VarId>,
     /// The variables of each side that are parameters of its tree.
     pub(super) own_parameters: Pair<BTreeSet<VarId>>,
     /// The transformed side's stores whose extents are proved to be their partners'.
@@ -30,8 +34,11 @@ pub struct Sides<'a> {
 
 impl<'a> Sides<'a> {
     pub(super) fn new(problem: &'a Problem) -> Checked<Sides<'a>> {
-        let recover = |side| recover(problem, side);
-        let nests = Pair { original: recover(Side::Original)?, transformed: recover(Side::Transformed)? };
+        let transformed = recover(problem, Side::Transformed, false);
+        // A precondition on data is kept as a statement only where it may have one to match.
+        let original =
+            recover(problem, Side::Original, !transformed.as_ref().is_ok_and(has_precondition_on_data))?;
+        let nests = Pair { original, transformed: transformed? };
         // A thread's own copy, or a new lifetime, does not start with the content of anything.
         let is_fresh = |side, var: &VarId| {
             let is_declared = |body: &presv_ir::Body| {
@@ -51,12 +58,31 @@ impl<'a> Sides<'a> {
             stores,
             written,
             parameters,
+            sizes: Sizes::of(problem),
+            size_parameters: BTreeSet::new(),
             own_parameters,
             same_extents,
             inputs,
             partners,
         };
         sides.share_parameters();
+        for side in Side::BOTH {
+            let is_input = |var: &&VarId| {
+                sides.program(side)[**var].is_static()
+                    || sides.program(side)[**var].storage == Storage::Parameter
+            };
+            let own = sides
+                .sizes
+                .steering
+                .of(side)
+                .bounds
+                .iter()
+                .filter(is_input)
+                .map(|&var| sides.parameter(side, var));
+            sides
+                .size_parameters
+                .extend(own.filter(|size| sides.parameters.contains(size)).collect::<Vec<_>>());
+        }
         sides.list_stores();
         sides.choose_partners();
         Ok(sides)
@@ -73,6 +99,16 @@ impl<'a> Sides<'a> {
     /// The original's store for one of the transformed side.
     pub fn partner(&self, store: Store) -> Option<Store> {
         self.partners.get(&store).copied()
+    }
+
+    /// Is it an array whose outermost extent is no bound? A parameter reaches its declared extent, and
+    /// the cells that the original uses. A region's parameter may be a whole array, so in doubt the
+    /// original's extent says nothing and the transformed side's must be kept.
+    pub(super) fn is_open(&self, side: Side, store: Store) -> bool {
+        let Store::Var(var) = store else { return false };
+        let variable = &self.program(side)[var];
+        variable.storage == Storage::Parameter
+            && (side == Side::Original || variable.declared_extent.is_some())
     }
 
     pub fn start_equal(&self, original: Store, transformed: Store) -> bool {
@@ -208,7 +244,12 @@ impl<'a> Sides<'a> {
     }
 }
 
-fn recover(problem: &Problem, side: Side) -> Checked<Nest> {
+fn has_precondition_on_data(nest: &Nest) -> bool {
+    let is_precondition = |node: &Node| matches!(node, Node::Statement(statement) if matches!(statement.value, Formula::Apply(Operator::Unary(UnaryOp::Assume), ..)));
+    !nest.sites(is_precondition).is_empty()
+}
+
+fn recover(problem: &Problem, side: Side, drop_preconditions: bool) -> Checked<Nest> {
     let (kernel, is_original) = (problem.kernels.of(side), side == Side::Original);
     let options = nest::Options {
         observed: problem
@@ -219,7 +260,12 @@ fn recover(problem: &Problem, side: Side) -> Checked<Nest> {
             .into_iter()
             .collect(),
         assumptions: if is_original { problem.assumptions.clone() } else { Vec::new() },
-        overflow: is_original || problem.rules.strict_overflow,
+        overflow: if is_original || problem.rules.strict_overflow {
+            Overflow::AtOperations
+        } else {
+            Overflow::AtUses
+        },
+        drop_preconditions,
         inline_temporaries: !problem.rules.strict_overflow,
     };
     let mut nest =

@@ -153,11 +153,11 @@ impl Search<'_, '_> {
             small.extend(bounds.map(|bound| terms.non_negative(bound)));
         }
         // An overflow that needs a huge size is no difference.
-let limited = [SMALL as u64, self.setting.inputs.sizes.least].map(|limit| {
-let within = checker.sizes_within(terms, limit, false);
-terms.and(condition, within)
-});
-let conditions = [terms.all(&small), limited[0], limited[1], condition].into_iter().dedup();
+        let limited = [SMALL as u64, self.setting.inputs.sizes.least].map(|limit| {
+            let within = checker.sizes_within(terms, limit, false);
+            terms.and(condition, within)
+        });
+        let conditions = [terms.all(&small), limited[0], limited[1], condition].into_iter().dedup();
         let found = conditions
             .map(|it| self.setting.solver.example(terms, checker.facts(), it, &wanted))
             .find_map(|example| match example {

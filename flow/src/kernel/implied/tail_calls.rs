@@ -62,7 +62,7 @@ fn accumulate(program: &mut Program, function: FunctionId, ring: Option<Scalar>)
     let load = |var: VarId, ty: Scalar| Expr::load(Place::var(var, span), ty);
     let mut accumulator = |name: &str, is_needed: bool| {
         let name = format!("{}{name}", if is_exact { UNBOUNDED } else { "_" });
-ring.filter(|_| is_needed).map(|ring| (temporary(&name, Type::Scalar(ring), &mut body), ring))
+        ring.filter(|_| is_needed).map(|ring| (temporary(&name, Type::Scalar(ring), &mut body), ring))
     };
     let sum = accumulator("sum", calls.iter().any(|(.., rest)| rest.addend.is_some()));
     let product = accumulator("product", calls.iter().any(|(.., rest)| rest.factor.is_some()));
@@ -75,19 +75,19 @@ ring.filter(|_| is_needed).map(|ring| (temporary(&name, Type::Scalar(ring), &mut
         None => value,
     };
     let total = sum.or(product).filter(|_| is_exact);
-let held = total.map(|(_, ring)| temporary("_value", Type::Scalar(ring), &mut body));
-for block in &mut body.blocks {
-    let Terminator::Return(Some(value)) = &mut block.terminator else { continue };
-    let Some(((total, ring), held)) = total.zip(held) else {
-        *value = added(scaled(value.clone())).cast(value.ty);
-        continue;
-    };
-    // A conversion is a use, which the total must fit.
-    let used = Expr { kind: ExprKind::Cast(Box::new(load(total, ring))), ty: ring };
-    let at = block.terminator_span;
-    block.instrs.push(assign(held, std::mem::replace(value, used), at));
-    block.instrs.push(assign(total, added(scaled(load(held, ring))), at));
-}
+    let held = total.map(|(_, ring)| temporary("_value", Type::Scalar(ring), &mut body));
+    for block in &mut body.blocks {
+        let Terminator::Return(Some(value)) = &mut block.terminator else { continue };
+        let Some(((total, ring), held)) = total.zip(held) else {
+            *value = added(scaled(value.clone())).cast(value.ty);
+            continue;
+        };
+        // A conversion is a use, which the total must fit.
+        let used = Expr { kind: ExprKind::Cast(Box::new(load(total, ring))), ty: ring };
+        let at = block.terminator_span;
+        block.instrs.push(assign(held, std::mem::replace(value, used), at));
+        block.instrs.push(assign(total, added(scaled(load(held, ring))), at));
+    }
 
     let start = BlockId::new(body.blocks.len());
     for (block, index, arguments, rest) in calls {
@@ -201,7 +201,7 @@ impl Aftermath<'_> {
         let minus_one = Expr::integer(-1, ring);
         match &expr.kind {
             ExprKind::Cast(operand) => self.linear(operand).filter(|_| !ring.is_signed()),
-_ if expr.ty != ring => None,
+            _ if expr.ty != ring => None,
             ExprKind::Unary(UnaryOp::Neg, operand) => Some(times(self.linear(operand)?, minus_one)),
             ExprKind::Binary(op, left, right) => {
                 let (linear, other, is_left) = match self.linear(left) {
@@ -232,7 +232,9 @@ _ if expr.ty != ring => None,
             _ if !is_unchanged => None,
             _ if is_leaf(expr) => Some(expr.clone().cast(ring)),
             ExprKind::Cast(operand) if is_leaf(operand) => Some(expr.clone().cast(ring)),
-            ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), left, right) if expr.ty == ring => {
+            ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), left, right)
+                if expr.ty == ring =>
+            {
                 Some(Expr::binary(*op, self.earlier(left, ring)?, self.earlier(right, ring)?))
             }
             ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::BitAnd, left, right)

@@ -9,7 +9,7 @@ use presv_logic::sets::{Constraint, Family, Polyhedron};
 
 use super::steps::{Looping, Step};
 use super::{Order, Summary, renamed};
-use crate::affine::{Checked, Failure, Fault, Stop};
+use crate::affine::{Checked, Fault};
 
 impl Order<'_> {
     /// Splits a loop into the cases in which its range is convex.
@@ -52,7 +52,7 @@ impl Order<'_> {
         let whole = Range { start: main.range.start.clone(), ..rest.range.clone() };
         let is_plain = |range: &Range| is_convex(&range.start, step > 0) && is_convex(&range.limit, step < 0);
         if !is_plain(&whole) || !is_plain(&main.range) {
-            return Err(Stop::Failed(Box::new(Failure { fault: fault(), regions: Vec::new() })));
+            return Err(fault().without_points());
         }
         let (firsts, values) =
             (Polyhedron::around(&main.range.spans(&value)), Polyhedron::around(&whole.spans(&value)));

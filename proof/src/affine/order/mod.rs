@@ -176,9 +176,12 @@ impl Order<'_> {
 
     /// No instance of `late` may have to run before one of `early`, whose instances are `Second`.
     fn in_order(&self, late: &Summary, early: &Summary, within: &[&Polyhedron], subject: Subject) -> Checked {
+        let cancels = &self.judge.ledger.exceptions.cancels;
         let forbid = |source, sink, dependence: &Dependence<'_>, parts: &[&Polyhedron]| {
             if !dependence.commutes {
                 self.judge.forbid(parts, subject, || self.dependences.fault(source, sink, dependence))?;
+            } else if dependence.may_overflow && !cancels.get() {
+                cancels.set(!self.judge.is_empty(parts, subject)?);
             }
             Ok(false)
         };

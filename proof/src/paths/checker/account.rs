@@ -65,8 +65,11 @@ impl Checker {
     pub(super) fn into_proof(self, setting: &mut Setting) -> Proof {
         let mut account = Account {
             assumptions: setting.inputs.assumptions.iter().cloned().collect(),
-            size_limit: self.exceptions.size_limit, overflow_cancels: self.exceptions.cancels, ..Account::default() };
-account.assumptions.extend(self.exceptions.limits_arrays.then(|| FEW_CELLS.to_owned()));
+            size_limit: self.exceptions.size_limit,
+            overflow_cancels: self.exceptions.cancels,
+            ..Account::default()
+        };
+        account.assumptions.extend(self.exceptions.limits_arrays.then(|| FEW_CELLS.to_owned()));
         let (mut groups, mut regions) = (Vec::new(), Vec::<&Rc<Account>>::new());
         for record in &self.record {
             match &**record {
@@ -102,7 +105,7 @@ account.assumptions.extend(self.exceptions.limits_arrays.then(|| FEW_CELLS.to_ow
             account.lines.extend(inner.lines);
             account.assumptions.extend(inner.assumptions);
             account.overflow_cancels |= inner.overflow_cancels;
-account.race_free.extend(inner.race_free);
+            account.race_free.extend(inner.race_free);
             account.pairings.extend(inner.pairings);
             account.obligations.extend(inner.obligations);
         }
@@ -122,7 +125,7 @@ impl std::fmt::Display for Hazard {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Hazard::Trap(trap) => trap.fmt(out),
-Hazard::Cancelling => presv_ir::Trap::Overflow.fmt(out),
+            Hazard::Cancelling => presv_ir::Trap::Overflow.fmt(out),
             Hazard::Recursion => out.write_str("a recursive call that the original does not make"),
             Hazard::Shape => out.write_str("an array whose rows differ in length from the original's"),
         }

@@ -176,7 +176,7 @@ impl Checker {
 
         self.weigh_operations(setting, first, assumed);
 
-// A loop that ends only by overflowing need not end after a trap.
+        // A loop that ends only by overflowing need not end after a trap.
         let has_moved = |member: &Member| self.cursors[&member.id].at.has_moved;
         let must_end = |member: &Member| {
             has_moved(member) && member.is_sound && setting.outline[member.piece].always_ends()
@@ -222,8 +222,8 @@ impl Checker {
             return self.cursors[&member.id].at.clone();
         }
         for duties in [&mut self.duties, &mut self.exceptions.operations] {
-duties.retain(|duty| RunId(duty.serial) < first || !duty.owners.contains(&member.id));
-}
+            duties.retain(|duty| RunId(duty.serial) < first || !duty.owners.contains(&member.id));
+        }
         self.cursors.retain(|&id, cursor| id < first || !cursor.owners.contains(&member.id));
         member.start.clone()
     }

@@ -61,7 +61,7 @@ pub struct Checker {
     /// The original's unwritten variables, by name, whose content the transformed side may share.
     on_offer: Vec<(String, Term)>,
     exceptions: Exceptions,
-/// Numbers cursors and duties.
+    /// Numbers cursors and duties.
     serial: u32,
     record: Vec<Rc<Record>>,
 }
@@ -148,7 +148,7 @@ impl Checker {
     /// Follows both kernels up to and around their outermost loops.
     pub fn start(setting: &mut Setting) -> Result<Checker, Stuck> {
         let problem = setting.problem;
-let mut checker = Checker { exceptions: Exceptions::new(setting), ..Checker::default() };
+        let mut checker = Checker { exceptions: Exceptions::new(setting), ..Checker::default() };
         let program = setting.outline[setting.functions.original].program.clone();
         let meaning = Meaning::new(&mut setting.terms, &mut setting.inputs, Side::Original, &program);
         // A recursive call need not meet the assumptions.
@@ -271,9 +271,9 @@ let mut checker = Checker { exceptions: Exceptions::new(setting), ..Checker::def
             let description = account::describe_observation(setting, observation.what);
             if !self.establish(setting, goal, Effort::Full, || description) {
                 return Err(Gap::Observation(observation));
- }
- }
- self.weigh_operations(setting, RunId(0), Term::TRUE);
+            }
+        }
+        self.weigh_operations(setting, RunId(0), Term::TRUE);
         Ok(())
     }
 
@@ -349,7 +349,11 @@ let mut checker = Checker { exceptions: Exceptions::new(setting), ..Checker::def
                 .chain(cursor.at.terms())
                 .for_each(&mut replace);
         }
-        self.inductions.iter_mut().flat_map(Induction::terms).chain(self.exceptions.terms()).for_each(&mut replace);
+        self.inductions
+            .iter_mut()
+            .flat_map(Induction::terms)
+            .chain(self.exceptions.terms())
+            .for_each(&mut replace);
         for Observation { guard, values, .. } in &mut self.observations {
             [guard, &mut values.original, &mut values.transformed].into_iter().for_each(&mut replace);
         }

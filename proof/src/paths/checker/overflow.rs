@@ -58,7 +58,13 @@ impl Checker {
     }
 
     /// Proves a duty where the guard holds, with a limit on the sizes if it needs and may have one.
-    pub(super) fn discharge(&mut self, setting: &mut Setting, duty: &Duty, guard: Term, effort: Effort) -> bool {
+    pub(super) fn discharge(
+        &mut self,
+        setting: &mut Setting,
+        duty: &Duty,
+        guard: Term,
+        effort: Effort,
+    ) -> bool {
         let goal = Fact { guard: setting.terms.and(guard, duty.goal.guard), ..duty.goal };
         self.establish(setting, goal, effort, || duty.describe())
             || (duty.hazard == Hazard::Trap(Trap::Overflow)

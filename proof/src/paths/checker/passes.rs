@@ -151,7 +151,7 @@ impl Checker {
         let (id, guard) = (cursor.piece, terms.and(place.reached, place.sound));
         for (param, &value) in piece.params.iter().zip(&values) {
             let is_bounded = terms.sort(value) == Sort::Int && terms.range(param.symbol) != Range::ALL;
-if let Some(ty) = param.ty.filter(|_| is_bounded) {
+            if let Some(ty) = param.ty.filter(|_| is_bounded) {
                 self.assume(guard, terms.fits(value, ty));
             }
         }
@@ -192,26 +192,26 @@ if let Some(ty) = param.ty.filter(|_| is_bounded) {
                     let (serial, owners) = (self.serial, place.owners.clone());
                     let mut duty = Duty { goal, hazard, span: event.span, met: Term::FALSE, serial, owners };
                     if known.as_ref().is_some_and(|known| self.restate(setting, known, &duty)) {
- continue;
- }
- self.serial += 1;
- if hazard == Hazard::Cancelling {
- self.exceptions.operations.extend((!self.exceptions.cancels).then_some(duty));
- continue;
- }
- duty.met = setting.terms.pending("met", Sort::Bool);
- sound = setting.terms.and(sound, duty.met);
- if hazard == Hazard::Trap(Trap::Overflow) {
- self.assume(setting.terms.all(&[reached, sound_before, duty.met]), goal.claim);
- }
- self.duties.push(duty);
- continue;
- }
- &EventKind::Size(size) => {
- let size = Size { value: value(terms, size.value), ..size };
- self.exceptions.sizes.push((terms.and(reached, sound_before), size));
- continue;
- }
+                        continue;
+                    }
+                    self.serial += 1;
+                    if hazard == Hazard::Cancelling {
+                        self.exceptions.operations.extend((!self.exceptions.cancels).then_some(duty));
+                        continue;
+                    }
+                    duty.met = setting.terms.pending("met", Sort::Bool);
+                    sound = setting.terms.and(sound, duty.met);
+                    if hazard == Hazard::Trap(Trap::Overflow) {
+                        self.assume(setting.terms.all(&[reached, sound_before, duty.met]), goal.claim);
+                    }
+                    self.duties.push(duty);
+                    continue;
+                }
+                &EventKind::Size(size) => {
+                    let size = Size { value: value(terms, size.value), ..size };
+                    self.exceptions.sizes.push((terms.and(reached, sound_before), size));
+                    continue;
+                }
                 EventKind::Call(call) => {
                     let call = substituted(call, |term| value(terms, term));
                     let outcome = (call.returns, call.world);

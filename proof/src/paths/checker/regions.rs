@@ -64,8 +64,8 @@ impl Checker {
         let results = shared_results(setting, claim).ok_or(Gap::Misuse)?;
         let account = ask(setting, claim).map_err(Gap::Regions)?;
         let values = cursors.as_ref().map(|cursor| &cursor.at.values[..]);
-self.stay_within(setting, claim, values, together, account.size_limit).ok_or(Gap::Relation)?;
-let mut twins = Vec::new();
+        self.stay_within(setting, claim, values, together, account.size_limit).ok_or(Gap::Relation)?;
+        let mut twins = Vec::new();
         for (id, results) in ids.zip(results).both() {
             let (twin, outputs) = self.cursors[&id].twin(&mut setting.terms, together);
             if results.contains(&None) {
@@ -84,35 +84,44 @@ let mut twins = Vec::new();
         }
         self.record.push(Record::Regions(account).into());
         Ok(twins)
- }
+    }
 
- /// The affine prover takes each input to fit its type, and the regions' sizes to keep to its `limit`.
- fn stay_within(&mut self, setting: &mut Setting, claim: &RegionClaim, values: Pair<&[Term]>, guard: Term, limit: Option<u64>) -> Option<()> {
-    let steering = steps(setting, claim)?.map(|step| limit.map(|_| Steering::of(step.kernel.body())));
-    let (terms, mut claims) = (&mut setting.terms, Vec::new());
-    for side in Side::BOTH {
-        for (param, &value) in setting.outline[side.of(claim.pieces)].params.iter().zip(side.of(values)) {
-            let (Some(var), Some(ty)) = (param.holds.var(), param.ty.filter(|ty| ty.is_integer())) else { continue };
-            let is_checked = side == Side::Original
-                || terms.range(param.symbol).ends().is_some()
-                || claim.inputs.iter().any(|pair| pair.transformed == var);
-            if terms.sort(value) == Sort::Int {
-                let is_size = steering.of(side).as_ref().is_some_and(|it| it.bounds.contains(&var));
-                claims.extend(limit.filter(|_| is_size).map(|limit| at_most(terms, value, limit)));
-                claims.extend((!is_checked).then(|| terms.fits(value, ty)));
-            } else {
-                let (low, high) = ty.range()?;
-                (is_checked || terms.range(value).within(low, high)).then_some(())?;
+    /// The affine prover takes each input to fit its type, and the regions' sizes to keep to its `limit`.
+    fn stay_within(
+        &mut self,
+        setting: &mut Setting,
+        claim: &RegionClaim,
+        values: Pair<&[Term]>,
+        guard: Term,
+        limit: Option<u64>,
+    ) -> Option<()> {
+        let steering = steps(setting, claim)?.map(|step| limit.map(|_| Steering::of(step.kernel.body())));
+        let (terms, mut claims) = (&mut setting.terms, Vec::new());
+        for side in Side::BOTH {
+            for (param, &value) in setting.outline[side.of(claim.pieces)].params.iter().zip(side.of(values)) {
+                let (Some(var), Some(ty)) = (param.holds.var(), param.ty.filter(|ty| ty.is_integer())) else {
+                    continue;
+                };
+                let is_checked = side == Side::Original
+                    || terms.range(param.symbol).ends().is_some()
+                    || claim.inputs.iter().any(|pair| pair.transformed == var);
+                if terms.sort(value) == Sort::Int {
+                    let is_size = steering.of(side).as_ref().is_some_and(|it| it.bounds.contains(&var));
+                    claims.extend(limit.filter(|_| is_size).map(|limit| at_most(terms, value, limit)));
+                    claims.extend((!is_checked).then(|| terms.fits(value, ty)));
+                } else {
+                    let (low, high) = ty.range()?;
+                    (is_checked || terms.range(value).within(low, high)).then_some(())?;
+                }
             }
         }
+        let goal = Fact { guard, claim: terms.all(&claims) };
+        let description = describe_loops(setting, &claim.pieces.both(), "the regions' inputs are in range");
+        if !self.establish(setting, goal, Effort::Linear, || description.clone()) {
+            self.establish_for_limited_sizes(setting, goal, Effort::Linear, description).then_some(())?;
+        }
+        Some(())
     }
-    let goal = Fact { guard, claim: terms.all(&claims) };
-    let description = describe_loops(setting, &claim.pieces.both(), "the regions' inputs are in range");
-    if !self.establish(setting, goal, Effort::Linear, || description.clone()) {
-        self.establish_for_limited_sizes(setting, goal, Effort::Linear, description).then_some(())?;
-    }
-    Some(())
- }
 }
 
 /// Does the region start the variable's lifetime, so that its earlier content is lost?

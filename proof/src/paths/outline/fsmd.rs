@@ -230,7 +230,7 @@ impl Paths<'_, '_, '_> {
         self.meaning.at(Some(head.enter), head.span);
         let mut at = At { start: outer, values: &mut flow.values };
         let args = params.iter().map(|param| at.get(self.meaning, param.holds)).collect();
-        
+
         let kind = Kind::Loop { always_ends: head.always_ends };
         let piece = self.outline.add(self.meaning, kind, head.span, params, results, Some(path));
         self.meaning

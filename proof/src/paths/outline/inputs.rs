@@ -62,8 +62,8 @@ impl<'a> Inputs<'a> {
         });
         let world = terms.symbol("world", Sort::World, Range::ALL);
         let sizes = Rc::new(Sizes::of(problem));
-let carriers = super::overflow::carriers(problem, &sizes.steering.transformed.tested);
-Inputs { problem, world, has_effects, pairs, sides, sizes, carriers, assumptions: BTreeSet::new() }
+        let carriers = super::overflow::carriers(problem, &sizes.steering.transformed.tested);
+        Inputs { problem, world, has_effects, pairs, sides, sizes, carriers, assumptions: BTreeSet::new() }
     }
 
     /// The variables that a model of one side must keep to the end, or up to each call.

@@ -50,8 +50,8 @@ pub struct Meaning<'a, 'p> {
     /// When the present statement is reached, within its path.
     pub(super) guard: Term,
     pub(super) in_loop: bool,
-/// Is the present statement one whose arithmetic stands for that of unbounded integers?
-pub(super) is_unbounded: bool,
+    /// Is the present statement one whose arithmetic stands for that of unbounded integers?
+    pub(super) is_unbounded: bool,
     pub(super) gathered: Gathered,
     pub(super) obstacle: Option<Obstacle>,
     order: u32,
@@ -77,7 +77,8 @@ impl<'a, 'p> Meaning<'a, 'p> {
             side,
             program,
             guard: Term::TRUE,
-            in_loop: false, is_unbounded: false,
+            in_loop: false,
+            is_unbounded: false,
             gathered,
             obstacle: None,
             order: 0,
@@ -125,22 +126,28 @@ impl<'a, 'p> Meaning<'a, 'p> {
     }
 
     /// Ends the path of a loop, and gives it with a new symbol for each of its `results`.
-pub(super) fn finish_loop(&mut self, params: &[Param], again: Term, next: Vec<Term>, results: Vec<(Holds, Term)>) -> (Path, Vec<Param>) {
-    (self.guard, self.order) = (again, u32::MAX);
-    self.cross(params, &next);
-    let symbols = results.iter().map(|&(holds, value)| self.outcome_for(holds, Some(value))).collect();
-    (self.finish(again, next, results.into_iter().map(|result| result.1).collect()), symbols)
-}
+    pub(super) fn finish_loop(
+        &mut self,
+        params: &[Param],
+        again: Term,
+        next: Vec<Term>,
+        results: Vec<(Holds, Term)>,
+    ) -> (Path, Vec<Param>) {
+        (self.guard, self.order) = (again, u32::MAX);
+        self.cross(params, &next);
+        let symbols = results.iter().map(|&(holds, value)| self.outcome_for(holds, Some(value))).collect();
+        (self.finish(again, next, results.into_iter().map(|result| result.1).collect()), symbols)
+    }
 
-/// A new symbol for what a variable holds, within its type's range if it `is_bounded`.
-pub(super) fn symbol_for(&mut self, holds: Holds, is_bounded: bool) -> Param {
+    /// A new symbol for what a variable holds, within its type's range if it `is_bounded`.
+    pub(super) fn symbol_for(&mut self, holds: Holds, is_bounded: bool) -> Param {
         let (sort, ty) = match holds {
             Holds::Var(var) => (sort_of(&self.program[var].ty), self.program[var].cell_type()),
             Holds::Effects => (Sort::World, None),
             Holds::Control => (Sort::Int, None),
         };
         let range = ty.filter(|_| is_bounded).map_or(Range::ALL, Range::of);
-let symbol = self.terms.symbol(super::name_of(&self.program, holds), sort, range);
+        let symbol = self.terms.symbol(super::name_of(&self.program, holds), sort, range);
         Param { holds, symbol, ty }
     }
 
@@ -165,14 +172,18 @@ let symbol = self.terms.symbol(super::name_of(&self.program, holds), sort, range
 
     pub(super) fn require(&mut self, claim: Term, hazard: Hazard) {
         // A use of a result takes the place of the operation that has just given it.
-let last = self.gathered.events.last_mut().filter(|last| (last.guard, last.order) == (self.guard, self.order));
-match last.map(|last| &mut last.kind) {
-    _ if claim == Term::TRUE => {}
-    Some(EventKind::Defined { claim: same, hazard: earlier }) if *same == claim => {
-        *earlier = if *earlier == Hazard::Cancelling { hazard } else { *earlier }
-    }
-    _ => self.event(EventKind::Defined { claim, hazard }),
-}
+        let last = self
+            .gathered
+            .events
+            .last_mut()
+            .filter(|last| (last.guard, last.order) == (self.guard, self.order));
+        match last.map(|last| &mut last.kind) {
+            _ if claim == Term::TRUE => {}
+            Some(EventKind::Defined { claim: same, hazard: earlier }) if *same == claim => {
+                *earlier = if *earlier == Hazard::Cancelling { hazard } else { *earlier }
+            }
+            _ => self.event(EventKind::Defined { claim, hazard }),
+        }
     }
 
     /// Gives up on the whole model.
@@ -202,7 +213,7 @@ match last.map(|last| &mut last.kind) {
     /// Adds a loop or a region to the path, and gives the symbols of its results.
     pub(super) fn run(&mut self, outline: &Outline, piece: PieceId, args: Vec<Term>) -> Vec<Param> {
         self.cross(&outline[piece].params, &args);
-self.event(EventKind::Run(Run { piece, args }));
+        self.event(EventKind::Run(Run { piece, args }));
         outline[piece].results.clone()
     }
 
@@ -210,7 +221,7 @@ self.event(EventKind::Run(Run { piece, args }));
         // Getting a value may make its symbol, and samples evaluate terms in the order in which they were made.
         let args = step.reads.iter().map(|&var| bindings.get(self, Holds::Var(var))).collect();
         let params = step.reads.iter().map(|&var| self.param(Holds::Var(var))).collect();
-let results = step.writes.iter().map(|&var| self.outcome_for(Holds::Var(var), None)).collect();
+        let results = step.writes.iter().map(|&var| self.outcome_for(Holds::Var(var), None)).collect();
         let piece = outline.add(self, Kind::Region(step.clone()), step.span, params, results, None);
         for &var in &step.scratch {
             bindings.set(Holds::Var(var), self.undefined(Holds::Var(var)));
@@ -247,9 +258,9 @@ let results = step.writes.iter().map(|&var| self.outcome_for(Holds::Var(var), No
                 bindings.set(Holds::Var(var), content);
             }
             InstrKind::Call { result, callee, arguments } => {
-self.call(bindings, *result, callee, arguments);
-self.note_delivery(bindings, &instr.kind);
-}
+                self.call(bindings, *result, callee, arguments);
+                self.note_delivery(bindings, &instr.kind);
+            }
             InstrKind::Retire(_) | InstrKind::Marker(_) => {}
             InstrKind::Unsupported(_) => self.reject("this statement"),
         }
@@ -260,8 +271,8 @@ self.note_delivery(bindings, &instr.kind);
         let (cell, content) = (self.cell(bindings, place), bindings.get(self, Holds::Var(var)));
         let value = if cell.is_empty() { content } else { self.terms.select(content, &cell) };
         self.note_load(place, var, value);
-match ty {
- Scalar::Bool if !cell.is_empty() => self.terms.differ(value, Term::ZERO),
+        match ty {
+            Scalar::Bool if !cell.is_empty() => self.terms.differ(value, Term::ZERO),
             _ => value,
         }
     }
@@ -279,19 +290,31 @@ match ty {
             return cell;
         }
         place.subscripts().zip(&cell).for_each(|(subscript, &value)| self.note_subscript(subscript, value));
-let mut extents = self.extents(bindings, self.side, var);
+        let (mut owner, mut extents) = ((self.side, var), self.extents(bindings, self.side, var));
         let position =
             self.inputs.position(self.side, var).filter(|_| self.inputs.is_external(self.side, var));
         if let Some(position) = position.filter(|_| self.side == Side::Transformed) {
-            self.bounds(&cell, &extents);
-            extents = self.extents(bindings, Side::Original, self.inputs.pairs[position].original);
+            // A region's parameter may be a whole array, whose own extent is a bound.
+            let skipped = usize::from(self.program[var].declared_extent.is_some());
+            self.bounds(&cell[skipped..], &extents[skipped..]);
+            owner = (Side::Original, self.inputs.pairs[position].original);
+            extents = self.extents(bindings, owner.0, owner.1);
         }
+        let is_parameter = self.inputs.is_external(owner.0, owner.1)
+            && !self.inputs.kernel(owner.0).program()[owner.1].is_static();
+        let declared = extents.first_mut().filter(|_| is_parameter).and_then(Option::take);
         self.bounds(&cell, &extents);
         if extents.contains(&None) {
-            // The original's accesses say where this holds, and the transformed side's must stay there.
+            // The original's accesses say where this holds, and the transformed side's must stay there
+            // or inside the extent that the parameter is declared with.
             let array =
                 position.map_or_else(|| format!("{:?}{}", self.side, var.0), |position| position.to_string());
-            let claim = self.terms.function(&format!("reaches#{array}"), &cell, Sort::Bool, Range::ALL);
+            let mut claim = self.terms.function(&format!("reaches#{array}"), &cell, Sort::Bool, Range::ALL);
+            if let Some(extent) = declared.filter(|_| !extents[1..].contains(&None)) {
+                let inside = [self.terms.non_negative(cell[0]), self.terms.less(cell[0], extent)];
+                let inside = self.terms.all(&inside);
+                claim = self.terms.or(inside, claim);
+            }
             self.require(claim, Hazard::Trap(Trap::OutOfBounds));
         }
         cell

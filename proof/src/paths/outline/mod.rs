@@ -237,15 +237,16 @@ impl Outline {
         &mut self,
         meaning: &Meaning,
         mut kind: Kind,
- span: Span,
- params: Vec<Param>,
+        span: Span,
+        params: Vec<Param>,
         results: Vec<Param>,
         path: Option<Path>,
     ) -> PieceId {
         if let (Kind::Loop { always_ends }, Some(path)) = (&mut kind, &path) {
- *always_ends &= meaning.must_end(&params, path) && path.runs().all(|(_, run)| self[run.piece].always_ends());
-}
-let traps = |event: &Event| match &event.kind {
+            *always_ends &=
+                meaning.must_end(&params, path) && path.runs().all(|(_, run)| self[run.piece].always_ends());
+        }
+        let traps = |event: &Event| match &event.kind {
             EventKind::Defined { .. } => true,
             EventKind::Run(run) => self[run.piece].may_trap,
             EventKind::Call(_) | EventKind::Size(_) => false,
@@ -316,7 +317,7 @@ impl Event {
             EventKind::Defined { claim, .. } => vec![self.guard, *claim],
             EventKind::Call(call) => [self.guard, call.returns].into_iter().chain(call.world).collect(),
             EventKind::Run(_) => vec![self.guard],
-EventKind::Size(size) => vec![self.guard, size.value],
+            EventKind::Size(size) => vec![self.guard, size.value],
         }
     }
 }

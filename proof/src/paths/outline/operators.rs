@@ -10,15 +10,19 @@ use super::{Hazard, Meaning, sort_of};
 
 impl Meaning<'_, '_> {
     /// The value of an expression, which on the transformed side may lie outside its type.
-pub(super) fn exact(&mut self, bindings: &mut dyn Bindings, expr: &Expr) -> Term {
+    pub(super) fn exact(&mut self, bindings: &mut dyn Bindings, expr: &Expr) -> Term {
         match &expr.kind {
             ExprKind::Const(value) => {
                 constant(self.terms, *value, expr.ty).unwrap_or_else(|| self.refuse("this constant", expr.ty))
             }
             ExprKind::Load(place) => self.load(bindings, place, expr.ty),
             ExprKind::Unary(op, operand) => {
-                let value = if expr.passes_overflow() { self.exact(bindings, operand) } else { self.value(bindings, operand) };
-self.unary(*op, value, expr.ty)
+                let value = if expr.passes_overflow() {
+                    self.exact(bindings, operand)
+                } else {
+                    self.value(bindings, operand)
+                };
+                self.unary(*op, value, expr.ty)
             }
             ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
                 let first = self.condition(bindings, left);
@@ -32,10 +36,10 @@ self.unary(*op, value, expr.ty)
                 self.convert(both, Scalar::Bool, expr.ty)
             }
             ExprKind::Binary(op, left, right) if expr.passes_overflow() => {
-let [a, b] = [left, right].map(|operand| self.exact(bindings, operand));
-self.binary(*op, a, b, expr.ty)
-}
-ExprKind::Binary(op, left, right) if left.ty.is_floating() => {
+                let [a, b] = [left, right].map(|operand| self.exact(bindings, operand));
+                self.binary(*op, a, b, expr.ty)
+            }
+            ExprKind::Binary(op, left, right) if left.ty.is_floating() => {
                 let operands = [left, right].map(|operand| self.value(bindings, operand));
                 self.floating(*op, operands, expr.ty)
             }

@@ -92,7 +92,9 @@ impl Meaning<'_, '_> {
     /// Hands values to the parameters of a piece.
     pub(super) fn cross(&mut self, params: &[Param], values: &[Term]) {
         for (param, &value) in params.iter().zip(values) {
-            if let Some(ty) = param.ty.filter(|_| self.is_lenient() && self.terms.range(param.symbol) != Range::ALL) {
+            if let Some(ty) =
+                param.ty.filter(|_| self.is_lenient() && self.terms.range(param.symbol) != Range::ALL)
+            {
                 self.require_fit(value, ty);
             }
         }
@@ -127,7 +129,8 @@ impl Meaning<'_, '_> {
     pub(super) fn note_subscript(&mut self, subscript: &Expr, value: Term) {
         if self.side == Side::Original && subscript.unwidened().ty.size() <= 4 {
             let mut is_counted = false;
-            subscript.for_each_load(&mut |place| is_counted |= place.as_var().is_some_and(|var| self.steers(var)));
+            subscript
+                .for_each_load(&mut |place| is_counted |= place.as_var().is_some_and(|var| self.steers(var)));
             is_counted.then(|| self.note_size(value, true));
         }
     }
@@ -159,7 +162,8 @@ impl Meaning<'_, '_> {
 
     /// The original's uses say nothing new, but the transformed side's then often restate them.
     fn require_fit(&mut self, value: Term, ty: Scalar) {
-        if ty.is_signed() && self.terms.sort(value) == Sort::Int && !self.inputs.problem.rules.strict_overflow {
+        if ty.is_signed() && self.terms.sort(value) == Sort::Int && !self.inputs.problem.rules.strict_overflow
+        {
             let fits = self.terms.fits(value, ty);
             self.require(fits, Hazard::Trap(Trap::Overflow));
         }
@@ -170,13 +174,17 @@ impl Meaning<'_, '_> {
     }
 
     fn carries_overflow(&self, var: VarId) -> bool {
-        is_unbounded(&self.program[var]) || (self.is_lenient() && self.inputs.carriers.contains(&self.home(var)))
+        is_unbounded(&self.program[var])
+            || (self.is_lenient() && self.inputs.carriers.contains(&self.home(var)))
     }
 
     /// The kernel's variable of which an FSMD's `x'` is a spare.
     fn home(&self, var: VarId) -> VarId {
         let (kernel, spare) = (self.inputs.kernel(self.side).program(), &self.program[var]);
         let Some((name, _)) = spare.name.split_once('\'') else { return var };
-        kernel.var_ids().find(|&home| kernel[home].span == spare.span && kernel[home].name == name).unwrap_or(var)
+        kernel
+            .var_ids()
+            .find(|&home| kernel[home].span == spare.span && kernel[home].name == name)
+            .unwrap_or(var)
     }
 }

@@ -117,7 +117,7 @@ impl Cones<'_, '_, '_> {
 
         (self.meaning.gathered, self.meaning.guard, self.meaning.in_loop) = outer;
         self.meaning.at(Some(it.enter), it.span);
-        
+
         let kind = Kind::Loop { always_ends: it.always_ends };
         let piece = self.outline.add(self.meaning, kind, it.span, params, results, Some(path));
         let results = self.meaning.run(self.outline, piece, args);

@@ -79,13 +79,16 @@ impl Guesser<'_> {
     }
 
     /// That a variable which may carry an overflow does not.
-pub(super) fn fitting(&mut self) -> Vec<Term> {
-    let unbounded = self.variables.iter().filter(|it| !it.is_fixed && self.is_integer(it) && self.terms.range(it.symbol).ends().is_none());
-    let unbounded: Vec<_> = unbounded.filter_map(|it| Some((it.symbol, it.ty?))).collect();
-    unbounded.into_iter().map(|(symbol, ty)| self.terms.fits(symbol, ty)).collect()
-}
+    pub(super) fn fitting(&mut self) -> Vec<Term> {
+        let unbounded = self
+            .variables
+            .iter()
+            .filter(|it| !it.is_fixed && self.is_integer(it) && self.terms.range(it.symbol).ends().is_none());
+        let unbounded: Vec<_> = unbounded.filter_map(|it| Some((it.symbol, it.ty?))).collect();
+        unbounded.into_iter().map(|(symbol, ty)| self.terms.fits(symbol, ty)).collect()
+    }
 
-/// Signs and directions of the variables without a formula, and if `ordered` how they compare with others.
+    /// Signs and directions of the variables without a formula, and if `ordered` how they compare with others.
     pub(super) fn bounds(&mut self, ordered: bool) -> Vec<Term> {
         let integers: Vec<_> = self
             .variables

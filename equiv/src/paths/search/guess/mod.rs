@@ -99,7 +99,7 @@ impl Search<'_, '_> {
             variables.push(choices);
         }
         facts.extend(dependences.1);
-facts.extend(guesser.fitting());
+        facts.extend(guesser.fitting());
         facts.extend(guesser.flag_facts(is_thorough));
         let needs_order = is_thorough || guesser.pieces.iter().any(|&piece| guesser.outline[piece].may_trap);
         facts.extend(guesser.bounds(needs_order));
