@@ -33,7 +33,7 @@ pub use names::{
 pub use ops::{Pointer, Trap, Value};
 pub use ordering::{MemoryOrder, Ordering};
 pub use pair::{Pair, Side};
-pub use parallel::{Construct, ConstructKind, Marker, Reduction};
+pub use parallel::{Addressed, Construct, ConstructKind, Dealing, Marker, Reduction};
 pub use program::{Attributes, Body, Function, Program, SourceLoop, Storage, Variable};
 pub use source::{FileId, Location, SourceFile, Sources, Span};
 pub use types::{Field, Scalar, Struct, Type};

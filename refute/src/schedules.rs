@@ -4,12 +4,14 @@
 //! transformed one is then explored for a final state that the original cannot reach, and for
 //! faults that it does not have on one thread. What is found has been replayed.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use presv_exec::evaluate;
 use presv_explore::{Exploration, Options, Verdict, explore_against};
 use presv_ir::{
-    Block, Body, Callee, ConstructKind, Explanation, Expr, ExprKind, Function, Instr, InstrKind, Place,
-    Program, Scalar, Side, Step, Storage, Terminator, Trap, Type, Value, VarId, Variable,
+    BinaryOp, Block, Body, Callee, ConstructKind, Explanation, Expr, ExprKind, Function, Instr, InstrKind,
+    Place, Program, Scalar, Side, Step, Storage, Terminator, Trap, Type, Value, VarId, Variable, ops,
 };
 
 use super::interface::{Interface, Kind, Root};
@@ -19,6 +21,8 @@ const INPUTS: usize = 40;
 const STATES_PER_INPUT: u64 = 20_000;
 /// The cells behind a pointer whose extent is not declared.
 const CELLS: i64 = 64;
+/// The largest array whose unread cells are not left zero.
+const MOST_FILLED: i64 = 256;
 /// The writes of a schedule that a message lists.
 const MOST_WRITES: usize = 8;
 /// No C function has this name.
@@ -26,6 +30,14 @@ const ENTRY: &str = "the caller";
 const RESULT: &str = "the result";
 
 type Input = [(String, Vec<i64>, Value)];
+
+/// How far a pointer reaches whose extent is not declared.
+#[derive(Clone, Copy)]
+enum Fit {
+    Roomy,
+    /// To the last cell that the original reads.
+    Tight,
+}
 
 /// A schedule of the transformed side, on a small input, that the original cannot match.
 pub fn search_schedules(subject: &Subject) -> Option<Race> {
@@ -37,7 +49,13 @@ pub fn search_schedules(subject: &Subject) -> Option<Race> {
     inputs.sort_by_key(Vec::len);
     inputs.dedup();
     let deadline = subject.rules.deadline;
-    inputs.iter().take_while(|_| !deadline.has_passed()).find_map(|input| try_input(&interface, input))
+    // Under `&&` and `||`, another thread may read on where the original has stopped.
+    let clauses =
+        interface.bodies(Side::Transformed).flat_map(|body| &body.constructs).flat_map(|it| &it.reductions);
+    let may_read_on = { clauses }.any(|clause| matches!(clause.op, BinaryOp::And | BinaryOp::Or));
+    let fits = if may_read_on { &[Fit::Roomy, Fit::Tight][..] } else { &[Fit::Roomy] };
+    let trials = inputs.iter().cartesian_product(fits).take_while(|_| !deadline.has_passed());
+    { trials }.find_map(|(input, &fit)| try_input(&interface, input, fit))
 }
 
 /// Is there a team, and no floating-point result that is allowed to depend on the order?
@@ -55,9 +73,9 @@ fn is_worth_exploring(interface: &Interface) -> bool {
             && interface.bodies(Side::Transformed).flat_map(Body::instrs).any(stores_floats))
 }
 
-fn try_input(interface: &Interface, input: &Input) -> Option<Race> {
-    let (original, observed) = Closer::close(interface, Side::Original, input)?;
-    let (transformed, _) = Closer::close(interface, Side::Transformed, input)?;
+fn try_input(interface: &Interface, input: &Input, fit: Fit) -> Option<Race> {
+    let (original, observed) = Closer::close(interface, Side::Original, input, fit)?;
+    let (transformed, _) = Closer::close(interface, Side::Transformed, input, fit)?;
     let observed = observed.iter().map(String::as_str).collect_vec();
     let run = |program: &Program| {
         let mut options = Options::default();
@@ -148,6 +166,7 @@ struct Closer<'a> {
     interface: &'a Interface<'a>,
     side: Side,
     input: &'a Input,
+    fit: Fit,
     program: Program,
     /// The names of the globals that are compared.
     observed: Vec<String>,
@@ -155,9 +174,20 @@ struct Closer<'a> {
 
 impl<'a> Closer<'a> {
     /// `None` when an input is neither a number nor an array of numbers.
-    fn close(interface: &'a Interface<'a>, side: Side, input: &'a Input) -> Option<(Program, Vec<String>)> {
-        let mut closer =
-            Closer { interface, side, input, program: interface.program(side).clone(), observed: Vec::new() };
+    fn close(
+        interface: &'a Interface<'a>,
+        side: Side,
+        input: &'a Input,
+        fit: Fit,
+    ) -> Option<(Program, Vec<String>)> {
+        let mut closer = Closer {
+            interface,
+            side,
+            input,
+            fit,
+            program: interface.program(side).clone(),
+            observed: Vec::new(),
+        };
         let mut arguments = Vec::new();
         for root in &interface.roots {
             match (root.kind, side.of(root.vars)) {
@@ -197,8 +227,14 @@ impl<'a> Closer<'a> {
                 ty: root.number()?,
             });
         };
+        let read =
+            self.input.iter().filter(|entry| entry.0 == root.name()).filter_map(|entry| entry.1.first());
+        let cells = match (self.fit, read.max()) {
+            (Fit::Tight, Some(last)) => last + 1,
+            _ => CELLS,
+        };
         let extent =
-            root.variable.declared_extent.clone().unwrap_or(Expr::integer(CELLS.into(), Scalar::LONG));
+            root.variable.declared_extent.clone().unwrap_or(Expr::integer(cells.into(), Scalar::LONG));
         let ty = self.fixed(&Type::Array { element: row.clone(), extent: Some(Box::new(extent)) })?;
         // A global of the same name would be taken for this one.
         if self
@@ -216,6 +252,7 @@ impl<'a> Closer<'a> {
     fn global(&mut self, root: &Root, var: VarId) -> Option<()> {
         self.program[var].ty = self.fixed(&root.variable.ty)?;
         self.program[var].storage = Storage::Global { exported: true };
+        self.program[var].external &= !root.is_input;
         self.observed.extend(root.is_compared.then(|| root.name().to_owned()));
         if root.is_input { self.fill(root.name(), var) } else { Some(()) }
     }
@@ -226,10 +263,23 @@ impl<'a> Closer<'a> {
         self.program.add_variable(Variable::new(name, ty, Storage::Global { exported: true }, span))
     }
 
-    /// Gives a variable the input's cells. Those that the original does not read are zero.
+    /// Gives a variable the input's cells. Those that the original does not read get a number of the
+    /// variable's own, so that a stray copy or store shows.
     fn fill(&mut self, name: &str, var: VarId) -> Option<()> {
         let ty = as_number(self.program[var].ty.innermost())?;
-        let cells = self.input.iter().filter(|entry| entry.0 == name).map(|(_, subscripts, value)| {
+        let extents =
+            self.program[var].ty.extents().into_iter().map(|extent| extent?.as_integer()?.try_into().ok());
+        let extents: Vec<i64> = extents.collect::<Option<_>>()?;
+        let position = self.interface.roots.iter().position(|root| root.name() == name)?;
+        let filler = ops::cast(Value::Int(position as i64 + 7), Scalar::LONG, ty).ok()?;
+        let is_small = extents.iter().fold(1_i64, |all, &extent| all.saturating_mul(extent)) <= MOST_FILLED;
+        let all = is_small.then(|| extents.iter().map(|&extent| 0..extent).multi_cartesian_product());
+        let mut cells: BTreeMap<_, _> =
+            all.into_iter().flatten().map(|subscripts| (subscripts, filler)).collect();
+        cells.extend(
+            self.input.iter().filter(|entry| entry.0 == name).map(|entry| (entry.1.clone(), entry.2)),
+        );
+        let cells = cells.iter().map(|(subscripts, value)| {
             let path =
                 subscripts.iter().map(|&at| Step::Index(Expr::integer(at.into(), Scalar::LONG))).collect();
             (path, Expr { kind: ExprKind::Const(*value), ty })

@@ -26,14 +26,7 @@ const LARGE: i128 = 8;
 pub fn growth(program: &Program, function: FunctionId, assumptions: &[Expr], rules: Rules) -> Growth {
     let catalogue = Catalogue::new(program);
     let is_marked = catalogue.summary(function).directives;
-    let task = Task {
-        function,
-        assumptions,
-        promise: Promise::NoRace,
-        everything: true,
-        guesses_rows_apart: false,
-        deadline: rules.deadline,
-    };
+    let task = Task { everything: true, ..Task::new(function, assumptions, Promise::NoRace, rules.deadline) };
     let [work, span, marked] = survey(&catalogue, task)
         .and_then(|survey| {
             let checker = Checker::new(program, &survey, Promise::SameResult, rules);

@@ -49,7 +49,11 @@ pub(super) fn prove(posed: &Posed, method: Method, rules: Rules) -> Result<Estab
     }
     account.assumptions.extend_from_slice(&posed.assumptions);
     let check = |kernel: &Kernel, conditions: &[Expr], account: &mut Account| {
-        check_directives(kernel.program(), kernel.id(), conditions, rules, account)
+        if directives(kernel.program(), kernel.body()).any(|at| !account.race_free.contains(&at)) {
+            let proof = race::check_kernel(kernel, conditions, &account.race_free, rules)?;
+            merge(account, proof);
+        }
+        Ok::<_, Stuck>(())
     };
     check(&problem.kernels.original, &problem.assumptions, &mut account)?;
     let conditions = translated(&problem.assumptions, |var| {

@@ -8,11 +8,12 @@
 
 use presv_exec::{Access, Call, Code, Event, Host, Memory, Origin, Progress, Reply, Settings, Stop, Thread};
 use presv_ir::cfg::Cfg;
+use presv_ir::library::{LibraryFunction, Role, Usage};
 use presv_ir::{
     BlockId, Callee, Construct, ConstructKind, Deadline, FunctionId, Instr, InstrKind, Marker, Pointer,
     Reduction, Scalar, Storage, Value, VarId,
 };
-use presv_proof::race::survey::{Catalogue, Known, Role, Update, update_of};
+use presv_proof::race::survey::{Catalogue, Update, update_of};
 use presv_proof::race::uses::{Use, Uses};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -48,7 +49,7 @@ impl Run<'_> {
     /// `None` when the run shows nothing.
     fn follow(&mut self, catalogue: &Catalogue, main: FunctionId, deadline: Deadline) -> Option<()> {
         let (code, program) = (self.code, self.code.program());
-        let is_open = |var: VarId| program[var].storage == Storage::Size;
+        let is_open = |var: VarId| !catalogue.is_initial(var, main);
         let mut memory = code.memory_with(&[], is_open).ok()?;
         let parameters = &program[main].parameters;
         let arguments: Vec<_> =
@@ -203,15 +204,18 @@ impl Host for Run<'_> {
     }
 
     fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop> {
-        let role = Known::named(call.name).ok_or(Stop::Unsupported)?.role;
-        let is_about_team = call.name.starts_with("omp_");
+        use Role::*;
+        let known = LibraryFunction::named(call.name)
+            .filter(|known| known.role != Unmodelled)
+            .ok_or(Stop::Unsupported)?;
+        let is_about_team =
+            matches!(known.role, SetsUpOpenMp | AsksOpenMp | ThreadNumber | TeamSize | Lock | Unlock);
         // `free` touches no byte that the shadow sees.
-        if self.shadow.is_parallel()
-            && (is_about_team || role == Role::Unlocked || matches!(call.name, "free" | "realloc"))
-        {
+        let frees = known.positions(Usage::Frees).next().is_some();
+        if self.shadow.is_parallel() && (is_about_team || frees || matches!(known.role, Effect | Unlocked)) {
             return Err(Stop::Unsupported);
         }
-        self.reads_outside = is_about_team || matches!(role, Role::Effect | Role::Unlocked);
+        self.reads_outside = is_about_team || known.is_observed();
         if let Some(reply) = presv_exec::library::call(call, memory, self)? {
             return Ok(reply);
         }

@@ -9,10 +9,11 @@ mod shadow;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use presv_ir::{Explanation, Expr, FunctionId, Program};
-use presv_proof::problem::{Cause, Rules, Stuck};
+use itertools::Itertools;
+use presv_ir::{Explanation, Expr, FunctionId, MemoryOrder, Program};
+use presv_proof::problem::{Account, Cause, Rules, Stuck};
 use presv_proof::race::survey::{Catalogue, Task};
-use presv_proof::race::{Promise, prove};
+use presv_proof::race::{Failure, Promise, prove};
 use presv_refute::{self, Race};
 use serde::Serialize;
 
@@ -51,6 +52,8 @@ pub struct Finding {
     pub method: Method,
     pub explanation: Explanation,
     pub assumptions: Vec<String>,
+    /// A proof holds only while no size is greater than this in magnitude.
+    pub size_limit: Option<u64>,
     /// The two accesses that a replay met.
     pub race: Option<Race>,
     /// The schedule that a search replayed.
@@ -110,41 +113,47 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
         method,
         explanation,
         assumptions: Vec::new(),
+        size_limit: None,
         race: None,
         trace: None,
     };
-    let proved = |method, message: String, notes: Vec<String>, more: Vec<String>| Finding {
-        assumptions: [DEFINED.to_owned()].into_iter().chain(more).collect(),
-        ..finding(Verdict::RaceFree, method, Explanation { notes, ..Explanation::new(message) })
+    let proved = |method, message: String, account: Account| {
+        let sizes = account
+            .size_limit
+            .map(|limit| format!(", and sizes up to {}", grouped(limit)))
+            .unwrap_or_default();
+        Finding {
+            assumptions: [DEFINED.to_owned()].into_iter().chain(account.assumptions).unique().collect(),
+            size_limit: account.size_limit,
+            ..finding(
+                Verdict::RaceFree,
+                method,
+                Explanation { notes: account.lines, ..Explanation::new(message + &sizes) },
+            )
+        }
     };
-    let mut tried = Vec::new();
+    let (mut tried, has_threads) = (Vec::new(), starts_threads(program, function));
+    if !has_threads && !catalogue.summary(function).directives {
+        let why = Explanation::new(format!("`{name}` runs no parallel construct"));
+        return finding(Verdict::RaceFree, Method::Static, why);
+    }
+    let proving = Rules { deadline: rules.deadline.share(0.5), ..rules };
+    let task = Task::new(function, assumptions, Promise::NoRace, proving.deadline);
+    let thread_functions = catalogue.pointed_to.iter().copied().filter(|_| has_threads).collect();
+    let proof = prove(&catalogue, task, thread_functions, &[], proving);
+    // The other methods take each directive to mean what its blocks do.
+    let conforms = proof.as_ref().map_or_else(|failure| failure.conforms, |account| Some(account.size_limit));
     let mut why = Explanation::new("it starts threads of its own")
         .label(program.locate(program[function].span), "in this function");
-    if !starts_threads(program, function) {
-        if !catalogue.summary(function).directives {
-            return finding(
-                Verdict::RaceFree,
-                Method::Static,
-                Explanation::new(format!("`{name}` runs no parallel construct")),
-            );
-        }
-        let proving = Rules { deadline: rules.deadline.share(0.5), ..rules };
-        let task = Task {
-            function,
-            assumptions,
-            promise: Promise::NoRace,
-            everything: false,
-            guesses_rows_apart: false,
-            deadline: proving.deadline,
-        };
-        let (stuck, is_about_copies) = match prove(&catalogue, task, &[], proving) {
+    if !has_threads {
+        let Failure { stuck, is_about_copies, .. } = match proof {
             Ok(account) => {
-                return proved(
-                    Method::Static,
-                    format!("`{name}` has no race, for all inputs, sizes and schedules"),
-                    account.lines,
-                    account.assumptions,
-                );
+                let claim = if account.size_limit.is_some() {
+                    "inputs and schedules"
+                } else {
+                    "inputs, sizes and schedules"
+                };
+                return proved(Method::Static, format!("`{name}` has no race, for all {claim}"), account);
             }
             Err(failure) => failure,
         };
@@ -164,11 +173,18 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
             why = why.label(program.locate(program[function].span), "in this function");
         }
         tried.extend(["a proof for all sizes", "runs that look for a race"]);
-        if is_main && closed::is_race_free(&catalogue, function, rules.deadline.share(0.5)) {
+        if let Some(size_limit) = conforms.filter(|_| is_main)
+            && closed::is_race_free(&catalogue, function, rules.deadline.share(0.5))
+        {
             let note =
                 "no input decides its branches or addresses, so one run shows the accesses of all".to_owned();
             let message = format!("`{name}` has no race, for all inputs and schedules");
-            return proved(Method::Run, message, vec![note], vec!["allocations succeed".to_owned()]);
+            let assumptions = vec!["allocations succeed".to_owned()];
+            return proved(
+                Method::Run,
+                message,
+                Account { lines: vec![note], assumptions, size_limit, ..Account::default() },
+            );
         }
     }
     if is_main && assumptions.is_empty() {
@@ -189,14 +205,17 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
                 }
                 // OpenMP's atomics may order less than the search takes them to.
                 presv_explore::Verdict::Pass
-                    if search.statistics.team_sizes.is_empty() && !has_weak_atomics(program) =>
+                    if search.statistics.team_sizes.is_empty()
+                        && !has_weak_atomics(program)
+                        && conforms.is_some() =>
                 {
                     let message = format!("`{name}` has no race on any schedule");
+                    let lines = vec![format!("all {} states were searched", search.statistics.states)];
+                    let (assumptions, size_limit) = (search.assumptions, conforms.flatten());
                     return proved(
                         Method::Explore,
                         message,
-                        vec![format!("all {} states were searched", search.statistics.states)],
-                        search.assumptions,
+                        Account { lines, assumptions, size_limit, ..Account::default() },
                     );
                 }
                 verdict => {
@@ -220,10 +239,12 @@ fn starts_threads(program: &Program, function: FunctionId) -> bool {
 }
 
 fn has_weak_atomics(program: &Program) -> bool {
-    let is_weak = |directive: &str| directive.contains("omp") && !directive.contains("seq_cst");
     let constructs =
         program.functions.iter().flat_map(|function| &function.body).flat_map(|body| &body.constructs);
-    constructs
-        .into_iter()
-        .any(|it| it.kind == presv_ir::ConstructKind::Atomic && is_weak(program.locate(it.span).text()))
+    constructs.filter_map(|it| it.memory_order).any(|order| order != MemoryOrder::SequentiallyConsistent)
+}
+
+/// As in 1,073,741,824.
+fn grouped(number: u64) -> String {
+    number.to_string().as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",")
 }

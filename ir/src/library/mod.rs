@@ -120,6 +120,11 @@ impl LibraryFunction {
         (0..self.arguments.len()).filter(move |&position| self.usage(position) == usage)
     }
 
+    /// Does it give the address of the calling thread's `errno`?
+    pub fn is_errno(self) -> bool {
+        self.name == "__errno_location"
+    }
+
     /// Is a call of it among the observations?
     pub fn is_observed(self) -> bool {
         matches!(self.role, Role::Prints | Role::Effect | Role::Unlocked | Role::Stops | Role::Unmodelled)

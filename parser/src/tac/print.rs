@@ -234,6 +234,7 @@ impl Printer<'_> {
         let clauses = [
             Some(kind),
             nowait.then(|| "nowait".to_owned()),
+            construct.ordered.then(|| "ordered".to_owned()),
             list("counters", &construct.counters),
             list("private", &construct.private),
         ];

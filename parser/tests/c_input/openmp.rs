@@ -96,7 +96,7 @@ fn clauses_reach_their_constructs() {
         |nowait, schedule: Option<&str>| ConstructKind::For { nowait, schedule: schedule.map(str::to_owned) };
     assert_eq!(
         kinds("omp parallel for num_threads(1 + 2), schedule(monotonic: static, 4)"),
-        [team(Some(3)), work(false, Some("static,4"))]
+        [team(Some(3)), work(false, Some("monotonic:static,4"))]
     );
     assert_eq!(kinds("omp parallel if(0)"), [team(Some(1))]);
     assert_eq!(

@@ -6,13 +6,14 @@
 //! - In a team, code outside the units writes only private variables, and what no barrier separates
 //!   does not conflict.
 //!
-//! A construct outside these rules is left unjudged, with all that is nested with it.
+//! A construct outside these rules is left unjudged, with all that is nested with it. So is one whose
+//! clauses may excuse a conflict. Whether a directive conforms is for [`crate::race::check`] to say.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::iproduct;
 use presv_flow::nest::{Access, Claim, Frame, Node, Store};
-use presv_ir::{Body, Construct, ConstructId, ConstructKind, Side, Span, VarId};
+use presv_ir::{Body, Construct, ConstructId, ConstructKind, Dealing, Side, Span, VarId};
 use presv_logic::affine::Cond;
 use presv_logic::sets::{Constraint, Family, Polyhedron};
 
@@ -43,7 +44,14 @@ pub(super) fn check(judge: &Judge<'_>, side: Side, independent: &BTreeSet<usize>
             .collect();
         let mut is_free = nested.iter().all(|(_, claim)| races.is_within_rules(&body[claim.construct]));
         for &(spot, claim) in nested.iter().take(if is_free { usize::MAX } else { 0 }) {
-            is_free &= races.construct(spot, claim)?;
+            is_free &= match races.construct(spot, claim) {
+                Err(Stop::Failed(_))
+                    if nested.iter().any(|(_, claim)| may_excuse(&body[claim.construct])) =>
+                {
+                    false
+                }
+                outcome => outcome?,
+            };
         }
         nested.iter().for_each(|(_, claim)| *verdicts.entry(claim.construct).or_insert(true) &= is_free);
     }
@@ -367,6 +375,13 @@ impl<'a> Races<'a> {
         }
         Ok(true)
     }
+}
+
+/// May it keep two iterations that conflict in their order?
+fn may_excuse(construct: &Construct) -> bool {
+    construct.is_sized_at_run_time
+        || matches!(construct.kind, ConstructKind::Simd { .. } | ConstructKind::Parallel { threads: Some(1) })
+        || matches!(construct.dealing(), Some(Dealing::RoundRobin(_) | Dealing::Chunks(2..)))
 }
 
 pub(super) fn claim_of<'a>(spot: &Spot<'a>) -> Option<&'a Claim> {

@@ -1,11 +1,14 @@
-//! What the text of a function tells about its scalars.
+//! What the text of a function tells about its scalars and its accesses.
 
-use presv_exec::read_before_written;
+use presv_exec::{Code, Site, read_before_written};
+use presv_ir::library::Role;
 use presv_ir::{
-    Body, Callee, Construct, ConstructKind, Expr, ExprKind, InstrKind, Marker, Program, Scalar, VarId,
+    BinaryOp, Body, Callee, Construct, ConstructKind, Expr, ExprKind, InstrKind, Marker, Program, Reduction,
+    Scalar, Terminator, VarId,
 };
 use rustc_hash::FxHashSet;
 
+use super::shadow::Record;
 use crate::interface::mentions;
 
 /// Where a value may end up.
@@ -15,7 +18,7 @@ pub(super) struct Uses {
     pub(super) decides: bool,
     /// In memory or a subscript, or in another function's hands.
     pub(super) is_stored: bool,
-    /// Among the arguments of `printf` or `fprintf`.
+    /// Among the arguments of a function that prints.
     pub(super) is_printed: bool,
 }
 
@@ -31,8 +34,11 @@ pub(super) fn scalars_ignore_cells(program: &Program, body: &Body) -> bool {
         for instr in &block.instrs {
             match &instr.kind {
                 InstrKind::Assign { place, .. } if place.as_var().is_none() => continue,
-                InstrKind::Call { callee: Callee::Function(id), .. }
-                    if program[*id].name.starts_with("omp_") => {}
+                InstrKind::Call { callee, .. }
+                    if matches!(
+                        role(program, callee),
+                        Some(Role::SetsUpOpenMp | Role::AsksOpenMp | Role::ThreadNumber | Role::TeamSize)
+                    ) => {}
                 InstrKind::Call { .. } => calls_out = true,
                 _ => {}
             }
@@ -115,9 +121,7 @@ pub(super) fn uses(program: &Program, body: &Body, var: VarId, pass: impl Fn(Var
                         Some(target) if !program[target].is_static() => _ = holders.insert(target),
                         _ => uses.is_stored = true,
                     },
-                    InstrKind::Call { callee: Callee::Function(id), .. }
-                        if program[*id].name.ends_with("printf") =>
-                    {
+                    InstrKind::Call { callee, .. } if role(program, callee) == Some(Role::Prints) => {
                         uses.is_printed = true
                     }
                     _ => uses.is_stored = true,
@@ -130,6 +134,74 @@ pub(super) fn uses(program: &Program, body: &Body, var: VarId, pass: impl Fn(Var
         if holders.len() == known {
             return uses;
         }
+    }
+}
+
+/// Does the read only serve to write the same place, so that its value goes nowhere else?
+pub(super) fn is_update(code: &Code, site: Site) -> bool {
+    matches!(code.instr(site).map(|instr| &instr.kind), Some(InstrKind::Assign { place, .. }) if code.place(site) == Some(place))
+}
+
+/// Is it a plain operand of an update such as `sum += part`, so that it steers nothing in its thread?
+pub(super) fn only_feeds_shared_update(code: &Code, site: Site) -> bool {
+    let (Some(InstrKind::Assign { place, value }), Some(read), Some(body)) =
+        (code.instr(site).map(|instr| &instr.kind), code.place(site), &code.program()[site.function].body)
+    else {
+        return false;
+    };
+    let (mut is_update, mut steers) = (false, false);
+    value.walk(&mut |part| match &part.kind {
+        ExprKind::Load(loaded) => is_update |= loaded == place,
+        kind => {
+            steers |=
+                matches!(kind, ExprKind::Select(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..))
+        }
+    });
+    place.for_each_operand(&mut |operand| operand.for_each_load(&mut |loaded| steers |= loaded == read));
+    let is_private = |var| body.constructs.iter().any(|construct| construct.private.contains(&var));
+    is_update && !steers && !place.root().is_some_and(is_private)
+}
+
+/// Is it sure that a vector makes `later`, of a later iteration, no later than `earlier`?
+pub(super) fn runs_backward(code: &Code, earlier: Record, later: Record) -> bool {
+    let [first, second] = [earlier, later].map(|record| {
+        let position = code.position(record.site);
+        // An instruction reads before it writes.
+        (position.block, position.index, record.write)
+    });
+    earlier.site.function == later.site.function && second <= first
+}
+
+/// Does this read of a reduction variable surely do more than update it?
+pub(super) fn leaks(code: &Code, site: Site, reduction: Reduction) -> bool {
+    let program = code.program();
+    let Some(body) = program[site.function].body.as_ref() else { return false };
+    // Comparing is how a minimum, a maximum or a truth is updated.
+    let may_not_decide = matches!(reduction.op, BinaryOp::Add | BinaryOp::Mul | BinaryOp::BitXor);
+    let is_assigned_once =
+        |var| var != reduction.var && body.instrs().filter(|instr| instr.target() == Some(var)).count() == 1;
+    match code.instr(site).map(|instr| &instr.kind) {
+        None => {
+            may_not_decide && matches!(body[code.position(site).block].terminator, Terminator::Branch { .. })
+        }
+        Some(InstrKind::Assign { place, .. }) => match place.as_var() {
+            _ if place.root() == Some(reduction.var) || code.place(site) == Some(place) => false,
+            Some(var) if !program[var].is_static() => {
+                let uses = uses(program, body, var, is_assigned_once);
+                is_assigned_once(var) && (uses.is_printed || (uses.is_stored && may_not_decide))
+            }
+            _ => true,
+        },
+        Some(InstrKind::Call { callee, .. }) => role(program, callee) == Some(Role::Prints),
+        Some(_) => false,
+    }
+}
+
+fn role(program: &Program, callee: &Callee) -> Option<Role> {
+    if let Callee::Function(id) = callee {
+        program.library_function(*id).map(|known| known.role)
+    } else {
+        None
     }
 }
 

@@ -8,6 +8,10 @@
 //! That argument fails once threads can tell each other apart, or hand values over under a lock.
 //! The detector then keeps quiet about all that this may order: it can miss a race, but never
 //! reports one that no schedule has.
+//!
+//! Two things are known only later in a run: which thread a static schedule gives an iteration to,
+//! and whether a private value that passes between iterations is a total that its thread hands in.
+//! A second run, with that [`Hindsight`], reports them.
 
 mod flow;
 mod report;
@@ -18,7 +22,7 @@ mod watcher;
 use presv_exec::{Code, Settings, Stop};
 use presv_ir::Side;
 
-use self::watcher::Watcher;
+use self::watcher::{Hindsight, Watcher};
 use super::Race;
 use super::input::Input;
 use super::trial::{Bench, START};
@@ -75,19 +79,35 @@ impl<'a> Detector<'a> {
     }
 
     fn watch_code(&self, code: &Code<'a>, input: &Input, fuel: u64, spent: &mut u64) -> Watched {
+        let (watched, hindsight) = self.run(code, input, fuel, Hindsight::default(), spent);
+        if watched.race.is_some() || hindsight.is_empty() {
+            watched
+        } else {
+            self.run(code, input, fuel, hindsight, spent).0
+        }
+    }
+
+    fn run(
+        &self,
+        code: &Code<'a>,
+        input: &Input,
+        fuel: u64,
+        hindsight: Hindsight,
+        spent: &mut u64,
+    ) -> (Watched, Hindsight) {
         *spent += START;
         let Ok(Run { mut world, mut memory, mut thread }) =
             World::new(self.bench.interface, input, code, self.side).start()
         else {
-            return Watched::default();
+            return Default::default();
         };
         world.allows_garbage = true;
-        let (mut watcher, mut limits) = (Watcher::new(world, self.scope), self.bench.limits(fuel));
+        let (mut watcher, mut limits) = (Watcher::new(world, self.scope, hindsight), self.bench.limits(fuel));
         let ending = thread.run(code, &mut memory, &mut watcher, &mut limits);
         // Watching about doubles the cost of an operation.
         *spent += 2 * (fuel - limits.fuel) + 30 * watcher.world.read.len() as u64;
         let race =
             watcher.found.take().map(|conflict| report::race(conflict, &watcher.world, &thread, &memory));
-        Watched { race, ran_out: ending == Err(Stop::OutOfFuel) }
+        (Watched { race, ran_out: ending == Err(Stop::OutOfFuel) }, watcher.into_hindsight())
     }
 }

@@ -30,6 +30,8 @@ pub(super) struct Record {
     /// The granule's bytes that were accessed, a bit for each.
     pub(super) bytes: u8,
     pub(super) write: bool,
+    /// Was it made in a unit of the innermost team?
+    pub(super) in_unit: bool,
 }
 
 #[derive(Default)]

@@ -3,7 +3,8 @@
 //! A clock ticks at every marker, so the time of an access tells which unit made it.
 
 use presv_exec::Stop;
-use presv_ir::{Construct, ConstructKind};
+use presv_ir::{Construct, ConstructKind, Dealing};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub(super) type Time = u32;
@@ -17,6 +18,11 @@ pub(super) struct Teams<'a> {
     pub(super) levels: Vec<Level<'a>>,
     /// The open constructs that have units.
     passes: Vec<Pass>,
+    /// How many nested teams may have more than one thread, if the program has said so.
+    pub(super) most_active: Option<usize>,
+    /// The iterations of each pass that a team of a stated size splits into blocks, by its start. They
+    /// are known only afterwards, so they serve a second run.
+    pub(super) trip_counts: FxHashMap<Time, u64>,
 }
 
 /// A team of threads, or the lanes of a `simd` or `ivdep` loop.
@@ -26,7 +32,8 @@ pub(super) struct Level<'a> {
     pub(super) start: Time,
     /// Accesses before then are ordered with all that is to come: by a barrier, or by the entry.
     since: Time,
-    is_active: bool,
+    /// The number of threads, if the program states it.
+    size: Option<u64>,
     units: Vec<Unit<'a>>,
     /// Accesses before then may be ordered with the current unit's, by a lock or by `ordered`.
     acquired: Time,
@@ -40,9 +47,19 @@ pub(super) struct Unit<'a> {
     /// When its construct was entered.
     pub(super) pass: Time,
     pub(super) index: u64,
+    runner: Runner,
     pub(super) counters: SmallVec<[i64; 2]>,
     since: Time,
     until: Time,
+}
+
+/// Which thread runs a unit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Runner {
+    Thread(u64),
+    /// The schedule fixes it, but this run cannot tell.
+    Fixed,
+    Open,
 }
 
 struct Pass {
@@ -64,27 +81,32 @@ impl<'a> Teams<'a> {
         Ok(())
     }
 
-    /// `is_alone` says that the program asked for teams of one thread.
-    pub(super) fn enter(&mut self, construct: &'a Construct, is_alone: bool) {
+    /// `size` is the number of threads that the program asks for, if the construct starts a team.
+    pub(super) fn enter(&mut self, construct: &'a Construct, size: Option<u64>) {
         let (now, team) = (self.now, self.team());
-        let level = |start, is_active| Level {
+        let level = |start, size| Level {
             construct,
             start,
             since: now,
-            is_active,
+            size,
             units: Vec::new(),
             acquired: 0,
             has_diverged: false,
         };
         match construct.kind {
-            ConstructKind::Parallel { threads } => {
-                self.levels.push(level(now, threads.map_or(!is_alone, |count| count > 1)))
+            ConstructKind::Parallel { .. } => {
+                // A team whose size is open may have one thread, and so leave room for this one.
+                let active = self.levels.iter().filter(|outer| outer.size > Some(1)).count();
+                self.levels.push(level(
+                    now,
+                    if self.most_active.is_some_and(|most| active >= most) { Some(1) } else { size },
+                ))
             }
             ConstructKind::Simd { .. } | ConstructKind::Ivdep => {
                 // In `for simd`, the copies that belong to the `for` are each lane's too.
                 let combined = self.passes.last().filter(|pass| pass.units == 0).and(team);
                 self.passes.push(Pass { level: Some(self.levels.len()), start: now, units: 0 });
-                self.levels.push(level(combined.map_or(now, |team| self.levels[team].start), true));
+                self.levels.push(level(combined.map_or(now, |team| self.levels[team].start), None));
             }
             ConstructKind::Critical { .. } | ConstructKind::Atomic | ConstructKind::Ordered => {}
             _ => self.passes.push(Pass { level: team, start: now, units: 0 }),
@@ -98,7 +120,12 @@ impl<'a> Teams<'a> {
             ConstructKind::For { nowait, .. }
             | ConstructKind::Sections { nowait }
             | ConstructKind::Single { nowait } => {
-                self.passes.pop();
+                if let Some(Pass { level: Some(team), start, units }) = self.passes.pop()
+                    && self.levels[team].size > Some(1)
+                    && construct.dealing() == Some(Dealing::Blocks)
+                {
+                    self.trip_counts.insert(start, units);
+                }
                 if !nowait {
                     self.barrier();
                 }
@@ -117,10 +144,21 @@ impl<'a> Teams<'a> {
         let pass = &mut self.passes[position];
         pass.units += 1;
         let Some(level) = pass.level.and_then(|level| self.levels.get_mut(level)) else { return Ok(()) };
+        let index = pass.units - 1;
+        let runner = match level.size.map(|size| (size, construct.dealing())) {
+            _ if construct.kind == ConstructKind::Master => Runner::Thread(0),
+            Some((size, Some(Dealing::RoundRobin(chunk)))) => Runner::Thread(index / chunk % size),
+            Some((size, Some(Dealing::Blocks))) => self
+                .trip_counts
+                .get(&pass.start)
+                .map_or(Runner::Fixed, |&count| Runner::Thread(block_of(index, count, size))),
+            _ => Runner::Open,
+        };
         level.units.push(Unit {
             construct,
             pass: pass.start,
-            index: pass.units - 1,
+            index,
+            runner,
             counters,
             since: self.now,
             until: Time::MAX,
@@ -161,16 +199,18 @@ impl<'a> Teams<'a> {
 
     /// The level, if any, at which what ran at `time` may run together with the current work.
     pub(super) fn together(&self, time: Time) -> Option<Together<'_, 'a>> {
-        let innermost = self.levels.iter().rposition(|level| time >= level.since)?;
-        let level = &self.levels[innermost];
-        // In `for simd`, iterations that `safelen` keeps out of one vector may still go to two threads.
-        let team = || {
-            self.levels[..innermost]
-                .last()
-                .filter(|team| !level.is_team() && team.current().is_some())?
-                .together(time)
-        };
-        level.together(time).or_else(team)
+        let level = self.levels.iter().rfind(|level| time >= level.since)?;
+        level.together(time).or_else(|| self.together_as_threads(time))
+    }
+
+    /// In `for simd`, iterations that a vector keeps in order may still go to two threads.
+    pub(super) fn together_as_threads(&self, time: Time) -> Option<Together<'_, 'a>> {
+        let vector = self
+            .levels
+            .iter()
+            .rposition(|level| time >= level.since)
+            .filter(|&at| !self.levels[at].is_team())?;
+        self.levels[..vector].last().filter(|team| team.current().is_some())?.together(time)
     }
 
     /// A cheap test of the same, which may err either way.
@@ -185,8 +225,9 @@ impl<'a> Teams<'a> {
 
     /// A team whose threads all run the current code, on one copy of an object that was `born` then.
     pub(super) fn all_run(&self, born: Time) -> Option<Together<'_, 'a>> {
-        let shares =
-            |level: &&Level| level.is_active && level.is_team() && born < level.start && !level.has_diverged;
+        let shares = |level: &&Level| {
+            level.size != Some(1) && level.is_team() && born < level.start && !level.has_diverged
+        };
         let level = self.levels.iter().filter(shares).find(|level| level.current().is_none())?;
         Some(Together { level, earlier: None, current: None })
     }
@@ -212,7 +253,7 @@ impl<'a> Level<'a> {
 
     fn together(&self, time: Time) -> Option<Together<'_, 'a>> {
         let current = self.current();
-        if !self.is_active || time < self.acquired || current.is_some_and(|unit| time >= unit.since) {
+        if self.size == Some(1) || time < self.acquired || current.is_some_and(|unit| time >= unit.since) {
             return None;
         }
         let earlier = self.unit_at(time);
@@ -243,17 +284,34 @@ impl<'a> Level<'a> {
 
 /// May two different units go to different threads, or to lanes of one vector?
 fn may_be_apart(earlier: &Unit, current: &Unit) -> bool {
-    use ConstructKind::*;
-    match (&earlier.construct.kind, &current.construct.kind) {
-        (Master, Master) => false,
-        (Simd { safelen }, _) => safelen.is_none_or(|length| current.index - earlier.index < length),
-        // Two loops with one static schedule give the same iterations to the same threads.
-        (For { schedule: Some(first), .. }, For { schedule: Some(second), .. })
-            if earlier.pass == current.pass || (first == second && first.contains("static")) =>
-        {
-            let chunk = first.split_once(',').map_or(Some(1), |(_, chunk)| chunk.trim().parse::<u64>().ok());
-            chunk.is_some_and(|chunk| earlier.index / chunk.max(1) != current.index / chunk.max(1))
+    use Dealing::*;
+    if let ConstructKind::Simd { safelen } = earlier.construct.kind {
+        return safelen.is_none_or(|length| current.index - earlier.index < length);
+    }
+    match (earlier.runner, current.runner) {
+        (Runner::Thread(first), Runner::Thread(second)) => return first != second,
+        (Runner::Fixed, Runner::Fixed | Runner::Thread(_)) | (Runner::Thread(_), Runner::Fixed) => {
+            return false;
         }
-        _ => true,
+        _ => {}
+    }
+    let chunk = match (earlier.construct.dealing(), current.construct.dealing()) {
+        (first, second) if first != second => return true,
+        (Some(Unknown), _) => return false,
+        // Two loops with one static schedule give the same iterations to the same threads.
+        (Some(Blocks), _) => 1,
+        (Some(RoundRobin(chunk)), _) => chunk,
+        (Some(Chunks(chunk) | AtLeast(chunk)), _) if earlier.pass == current.pass => chunk,
+        _ => return true,
+    };
+    earlier.index / chunk != current.index / chunk
+}
+
+/// The thread that gets an iteration when the first threads take the longer blocks, as under GCC and Clang.
+fn block_of(index: u64, count: u64, threads: u64) -> u64 {
+    let (short, longer) = (count / threads, count % threads);
+    match index.checked_sub(longer * (short + 1)) {
+        Some(rest) => longer + rest / short.max(1),
+        None => index / (short + 1),
     }
 }

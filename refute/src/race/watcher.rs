@@ -2,9 +2,9 @@
 
 use indexmap::IndexSet;
 use presv_exec::{Access, Call, Code, Host, Memory, Reply, Site, Stop, Thread, evaluate, library};
+use presv_ir::library::{LibraryFunction, Returns, Role};
 use presv_ir::{
-    BinaryOp, Callee, Construct, ConstructKind, InstrKind, Marker, Pointer, Reduction, Scalar, Terminator,
-    Value,
+    Construct, ConstructId, ConstructKind, FunctionId, Marker, Pointer, Reduction, Scalar, Value, VarId,
 };
 use rustc_hash::FxHashMap;
 
@@ -29,13 +29,36 @@ pub(super) struct Watcher<'a> {
     locks: IndexSet<Lock<'a>>,
     last_ordered: Time,
     /// The reduction variables and the targets of `lastprivate` of the open constructs.
-    reduced: Vec<(u32, Reduction)>,
+    reduced: Vec<Reduced>,
     last_private: Vec<u32>,
     /// What is known of a read of a reduction variable, or of a question about the team.
     verdicts: FxHashMap<Site, bool>,
+    /// For a reduction variable: does its construct take its address?
+    points_to_copy: FxHashMap<(FunctionId, ConstructId, VarId), bool>,
+    /// The objects of a team's threads that have passed a value between iterations, and when they first did.
+    carried: FxHashMap<u32, Time>,
+    /// The one of those that is to be reported.
+    misused: Option<(u32, Time)>,
+    errno: Option<u32>,
     blocks_seen: usize,
-    wants_one_thread: bool,
+    /// What `omp_set_num_threads` has asked for.
+    team_size: Option<u64>,
     quiet: Quiet,
+}
+
+/// What a run has learnt too late to use.
+#[derive(Default)]
+pub(super) struct Hindsight {
+    trip_counts: FxHashMap<Time, u64>,
+    misused: Option<(u32, Time)>,
+}
+
+#[derive(Clone, Copy)]
+struct Reduced {
+    object: u32,
+    clause: Reduction,
+    function: FunctionId,
+    construct: ConstructId,
 }
 
 pub(super) struct Conflict<'a> {
@@ -71,37 +94,55 @@ enum Lock<'a> {
     Object(Pointer),
 }
 
+impl Hindsight {
+    pub(super) fn is_empty(&self) -> bool {
+        self.trip_counts.is_empty() && self.misused.is_none()
+    }
+}
+
 impl<'a> Watcher<'a> {
-    pub(super) fn new(world: World<'a>, scope: Scope) -> Watcher<'a> {
+    pub(super) fn new(world: World<'a>, scope: Scope, hindsight: Hindsight) -> Watcher<'a> {
+        let mut teams = Teams::default();
+        teams.trip_counts = hindsight.trip_counts;
         Watcher {
             blocks_seen: world.blocks.len(),
             world,
             found: None,
             scope,
             shadow: Shadow::default(),
-            teams: Teams::default(),
+            teams,
             held: Vec::new(),
             locks: IndexSet::from([Lock::Atomic]),
             last_ordered: 0,
             reduced: Vec::new(),
             last_private: Vec::new(),
             verdicts: FxHashMap::default(),
-            wants_one_thread: false,
+            points_to_copy: FxHashMap::default(),
+            carried: FxHashMap::default(),
+            misused: hindsight.misused,
+            errno: None,
+            team_size: None,
             quiet: Quiet::No,
         }
+    }
+
+    pub(super) fn into_hindsight(self) -> Hindsight {
+        Hindsight { trip_counts: self.teams.trip_counts, misused: self.misused }
     }
 
     fn observe(&mut self, access: Access) -> Result<(), Stop> {
         let Access { at: Pointer { object, offset }, size, write, site } = access;
         let in_unit = self.teams.levels.last().is_some_and(|level| level.current().is_some());
-        if !in_unit && self.last_private.contains(&object) {
+        if (!in_unit && self.last_private.contains(&object)) || self.errno == Some(object) {
             return Ok(());
         }
-        let reduction =
-            self.reduced.iter().find(|(reduced, _)| *reduced == object).map(|&(_, reduction)| reduction);
+        let (code, reduction) = (self.world.code, self.reduction_of(object, site));
+        let team = self.teams.team().map(|team| &self.teams.levels[team]);
+        let (in_unit, team_start) =
+            team.map_or((false, Time::MAX), |team| (team.current().is_some(), team.start));
         let held = self.held.iter().fold(0, |bits, (bit, _)| bits | bit);
         let locks = if reduction.is_some() { held | ATOMIC } else { held };
-        let is_handover = held != 0 && !write && !self.is_update(site);
+        let is_handover = held != 0 && !write && !flow::is_update(code, site);
         let (granules, shift) = self.shadow.span(&access);
         for index in granules {
             let start = (offset - ((index as i64) << shift)).max(0);
@@ -112,6 +153,7 @@ impl<'a> Watcher<'a> {
                 locks,
                 bytes: ((1_u16 << end) - (1 << start)) as u8,
                 write,
+                in_unit,
             };
             let granule = self.shadow.granule(object, index)?;
             let old = *granule;
@@ -125,6 +167,17 @@ impl<'a> Watcher<'a> {
                 .is_some_and(|read| read.locks & !locks == 0 && self.teams.is_recent(read.time))
             {
                 granule.read = Some(record);
+            }
+            if !write
+                && !in_unit
+                && old.write.is_some_and(|it| it.in_unit)
+                && self.shadow.born(object) >= team_start
+            {
+                // Each thread hands in what its own units have left.
+                self.carried.remove(&object);
+                if !flow::only_feeds_shared_update(code, site) {
+                    self.teams.diverge();
+                }
             }
             let at = Pointer { object, offset: offset.max((index as i64) << shift) };
             for earlier in [old.write, old.read.filter(|_| write)].into_iter().flatten() {
@@ -156,7 +209,16 @@ impl<'a> Watcher<'a> {
         current: Record,
         reduction: Option<Reduction>,
     ) -> Result<(), Stop> {
-        let Some(together) = self.teams.together(earlier.time) else { return Ok(()) };
+        let Some(mut together) = self.teams.together(earlier.time) else { return Ok(()) };
+        let born = self.shadow.born(at.object);
+        if matches!(together.level.construct.kind, ConstructKind::Simd { .. })
+            && born < together.level.start
+            && reduction.is_none()
+            && !flow::runs_backward(self.world.code, earlier, current)
+        {
+            let Some(threads) = self.teams.together_as_threads(earlier.time) else { return Ok(()) };
+            together = threads;
+        }
         let is_wide = self.scope == Scope::Wide;
         let in_one_pass = together.earlier.zip(together.current).is_some_and(|(a, b)| a.pass == b.pass);
         let is_ivdep = together.level.construct.kind == ConstructKind::Ivdep;
@@ -164,18 +226,24 @@ impl<'a> Watcher<'a> {
             |record: Record| self.world.code.place(record.site).is_none_or(|place| place.as_var().is_some());
         let kind = if is_ivdep && (is_scalar(earlier) || is_scalar(current)) {
             None
-        } else if self.shadow.born(at.object) >= together.level.start {
-            if !current.write && together.earlier.is_some() && together.current.is_none() {
-                self.teams.diverge();
+        } else if born >= together.level.start {
+            let is_carried = is_wide && in_one_pass && !is_ivdep && !current.write;
+            let outlives_loop =
+                together.level.is_team() && together.current.is_some_and(|unit| born < unit.pass);
+            if is_carried && outlives_loop && self.misused != Some((at.object, current.time)) {
+                self.carried.entry(at.object).or_insert(current.time);
                 return Ok(());
             }
-            (is_wide && in_one_pass && !is_ivdep && !current.write).then_some(Kind::CarriedPrivate)
+            is_carried.then_some(Kind::CarriedPrivate)
         } else if earlier.locks & current.locks == 0 {
             Some(Kind::Accesses)
         } else {
             let code = self.world.code;
             let mut leaks = |reduction| {
-                *self.verdicts.entry(current.site).or_insert_with(|| leaks(code, current.site, reduction))
+                *self
+                    .verdicts
+                    .entry(current.site)
+                    .or_insert_with(|| flow::leaks(code, current.site, reduction))
             };
             (is_wide && in_one_pass && !current.write && reduction.is_some_and(&mut leaks))
                 .then_some(Kind::ReductionRead)
@@ -184,10 +252,18 @@ impl<'a> Watcher<'a> {
         if self.found.is_some() { Err(Stop::Interrupted) } else { Ok(()) }
     }
 
-    /// Does the read only serve to write the same place, so that its value goes nowhere else?
-    fn is_update(&self, site: Site) -> bool {
+    /// The clause whose copy an access goes to. A callee that names the variable, or a pointer from
+    /// before the construct, reaches the original instead.
+    fn reduction_of(&mut self, object: u32, site: Site) -> Option<Reduction> {
         let code = self.world.code;
-        matches!(code.instr(site).map(|instr| &instr.kind), Some(InstrKind::Assign { place, .. }) if code.place(site) == Some(place))
+        let mut clauses = self.reduced.iter().filter(|reduced| reduced.object == object);
+        let found = clauses.find(|&&Reduced { clause, function, construct, .. }| {
+            let body = code.program()[function].body.as_ref();
+            let is_addressed = || body.is_some_and(|body| body.addressed(construct, clause.var).inside);
+            code.place(site).is_none_or(|place| site.function == function && place.root() == Some(clause.var))
+                || *self.points_to_copy.entry((function, construct, clause.var)).or_insert_with(is_addressed)
+        });
+        found.map(|reduced| reduced.clause)
     }
 
     fn lock(&mut self, lock: Lock<'a>) {
@@ -218,17 +294,37 @@ impl<'a> Watcher<'a> {
         !self.teams.levels.is_empty() && self.quiet == Quiet::No
     }
 
-    fn note_openmp_call(&mut self, call: &Call) -> Result<(), Stop> {
-        self.teams.tick()?;
-        match call.name {
-            "omp_set_num_threads" => self.wants_one_thread = call.integer(0)? <= 1,
-            "omp_set_lock" | "omp_set_nest_lock" => self.lock(Lock::Object(call.pointer(0)?)),
-            "omp_unset_lock" | "omp_unset_nest_lock" => self.unlock(Lock::Object(call.pointer(0)?)),
+    fn note_library_call(&mut self, call: &Call, known: LibraryFunction, reply: Reply) -> Result<(), Stop> {
+        let count = || call.integer(0).map(|count| count.max(0) as usize);
+        match (known.role, known.name, reply) {
+            (_, "omp_set_num_threads", _) => self.team_size = Some(count()?.max(1) as u64),
+            (_, "omp_set_max_active_levels", _) => self.teams.most_active = Some(count()?),
+            (_, "omp_set_nested", _) => self.teams.most_active = (count()? == 0).then_some(1),
+            (Role::Lock | Role::Unlock, ..) => {
+                self.teams.tick()?;
+                let lock = Lock::Object(call.pointer(0)?);
+                if known.role == Role::Lock { self.lock(lock) } else { self.unlock(lock) }
+            }
             // The answer is that of a team of one, and a larger team may do something else with its own.
-            name if call.result.is_some() && self.steers(call.site) => {
-                let quiet =
-                    if name == "omp_get_thread_num" { Quiet::UntilTheTeamsEnd } else { Quiet::ForGood };
-                self.quiet = self.quiet.max(quiet);
+            (Role::ThreadNumber, ..) if self.steers(call.site) => {
+                self.quiet = self.quiet.max(Quiet::UntilTheTeamsEnd)
+            }
+            (Role::TeamSize | Role::AsksOpenMp, ..) | (_, "omp_test_lock" | "omp_test_nest_lock", _)
+                if self.steers(call.site) =>
+            {
+                self.quiet = Quiet::ForGood
+            }
+            // Each thread has its own.
+            (.., Reply::Value(Value::Pointer(at))) if known.is_errno() => self.errno = Some(at.object),
+            // What one thread allocates for all is shared.
+            (.., Reply::Value(Value::Pointer(block))) if known.returns == Returns::Fresh => {
+                let for_all = |unit: &Unit| {
+                    matches!(unit.construct.kind, ConstructKind::Single { .. } | ConstructKind::Master)
+                };
+                let team = self.teams.team().map(|team| &self.teams.levels[team]);
+                if let Some(team) = team.filter(|team| team.current().is_some_and(for_all)) {
+                    self.shadow.renew(block.object, team.start - 1);
+                }
             }
             _ => {}
         }
@@ -256,24 +352,30 @@ impl<'a> Watcher<'a> {
         self.blocks_seen = self.world.blocks.len();
     }
 
-    fn enter(&mut self, construct: &'a Construct, thread: &Thread, memory: &Memory) {
+    fn enter(&mut self, id: ConstructId, construct: &'a Construct, thread: &Thread, memory: &Memory) {
         let code = self.world.code;
         let object = |var| thread.address(code, var).map(|at| at.object);
         if self.teams.levels.is_empty() && self.quiet == Quiet::UntilTheTeamsEnd {
             self.quiet = Quiet::No;
         }
-        let is_alone =
+        let stated = if let ConstructKind::Parallel { threads } = construct.kind {
+            threads.map(u64::from)
+        } else {
+            None
+        };
+        let size =
             match construct.team_size.as_ref().map(|size| evaluate(size, &mut thread.view(code, memory))) {
-                None | Some(Ok(Value::Int(0))) => self.wants_one_thread,
-                Some(size) => !matches!(size, Ok(Value::Int(2..))),
+                None | Some(Ok(Value::Int(0))) => stated.or(self.team_size),
+                Some(Ok(Value::Int(count @ 2..))) => Some(count as u64),
+                Some(_) => Some(1),
             };
-        self.teams.enter(construct, is_alone);
-        self.reduced.extend(
-            construct
-                .reductions
-                .iter()
-                .map(|&reduction| (object(reduction.var).unwrap_or(u32::MAX), reduction)),
-        );
+        self.teams.enter(construct, size);
+        self.reduced.extend(construct.reductions.iter().map(|&clause| Reduced {
+            object: object(clause.var).unwrap_or(u32::MAX),
+            clause,
+            function: thread.site().function,
+            construct: id,
+        }));
         self.last_private
             .extend(construct.last_private.iter().map(|&(_, original)| object(original).unwrap_or(u32::MAX)));
         for object in flow::copies(construct).iter().filter_map(|&var| object(var)) {
@@ -324,8 +426,15 @@ impl Host for Watcher<'_> {
             return Ok(());
         };
         match marker {
-            Marker::Enter(_) => self.enter(construct, thread, memory),
-            Marker::Leave(_) => self.leave(construct),
+            Marker::Enter(id) => self.enter(id, construct, thread, memory),
+            Marker::Leave(_) => {
+                self.leave(construct);
+                if self.teams.levels.is_empty() && !self.carried.is_empty() {
+                    // No thread has handed these in.
+                    let first = self.carried.drain().min_by_key(|&(object, time)| (time, object));
+                    self.misused = self.misused.or(first.filter(|_| self.quiet == Quiet::No));
+                }
+            }
             Marker::Begin(..) => {
                 let counters = construct.counters.iter().map(|&var| match thread.value(code, memory, var) {
                     Some(Value::Int(value)) => value,
@@ -349,24 +458,20 @@ impl Host for Watcher<'_> {
     }
 
     fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop> {
+        let program = self.world.code.program();
+        let known = program.library_function(call.function);
         if let Some(reply) = library::call(call, memory, self)? {
-            if call.name.starts_with("omp_") {
-                self.note_openmp_call(call)?;
-            }
-            // What one thread allocates for all is shared.
-            let team = self.teams.team().map(|team| &self.teams.levels[team]);
-            let for_all = |unit: &Unit| {
-                matches!(unit.construct.kind, ConstructKind::Single { .. } | ConstructKind::Master)
-            };
-            if let (Reply::Value(Value::Pointer(block)), Some(team)) = (reply, team)
-                && matches!(call.name, "malloc" | "calloc")
-                && team.current().is_some_and(for_all)
-            {
-                self.shadow.renew(block.object, team.start - 1);
+            if let Some(known) = known {
+                self.note_library_call(call, known, reply)?;
             }
             return Ok(reply);
         }
-        if self.scope == Scope::Wide && self.is_watching() {
+        let is_pure =
+            || ["const", "pure"].iter().any(|&name| program[call.function].attributes.contains_key(name));
+        if self.scope == Scope::Wide
+            && self.is_watching()
+            && known.map_or_else(|| !is_pure(), LibraryFunction::is_observed)
+        {
             let seen = self.observe(Access {
                 at: Pointer { object: OUTSIDE, offset: 0 },
                 size: 1,
@@ -391,30 +496,5 @@ impl<'a> Conflict<'a> {
             units: [together.earlier.cloned(), together.current.cloned()],
             level: together.level.construct,
         }
-    }
-}
-
-/// Does this read of a reduction variable surely do more than update it?
-fn leaks(code: &Code, site: Site, reduction: Reduction) -> bool {
-    let program = code.program();
-    let Some(body) = program[site.function].body.as_ref() else { return false };
-    // Comparing is how a minimum, a maximum or a truth is updated.
-    let may_not_decide = matches!(reduction.op, BinaryOp::Add | BinaryOp::Mul | BinaryOp::BitXor);
-    let is_assigned_once =
-        |var| var != reduction.var && body.instrs().filter(|instr| instr.target() == Some(var)).count() == 1;
-    match code.instr(site).map(|instr| &instr.kind) {
-        None => {
-            may_not_decide && matches!(body[code.position(site).block].terminator, Terminator::Branch { .. })
-        }
-        Some(InstrKind::Assign { place, .. }) => match place.as_var() {
-            _ if place.root() == Some(reduction.var) || code.place(site) == Some(place) => false,
-            Some(var) if !program[var].is_static() => {
-                let uses = flow::uses(program, body, var, is_assigned_once);
-                is_assigned_once(var) && (uses.is_printed || (uses.is_stored && may_not_decide))
-            }
-            _ => true,
-        },
-        Some(InstrKind::Call { callee: Callee::Function(id), .. }) => program[*id].name.ends_with("printf"),
-        Some(_) => false,
     }
 }

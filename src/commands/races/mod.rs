@@ -51,6 +51,8 @@ struct Function<'a> {
     method: Method,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size_limit: Option<u64>,
     assumptions: &'a [String],
     evidence: Evidence<'a>,
 }
@@ -156,6 +158,7 @@ impl<'a> Summary<'a> {
             verdict: finding.verdict,
             method: finding.method,
             reason: reason(finding),
+            size_limit: finding.size_limit,
             assumptions: &finding.assumptions,
             evidence: Evidence {
                 messages: [&finding.explanation],

@@ -1,6 +1,6 @@
 //! Reads pragmas. OpenMP is either understood in full, with every clause, or marked as not modelled.
 
-use presv_ir::BinaryOp;
+use presv_ir::{BinaryOp, MemoryOrder};
 
 use super::ast::{ExprId, Tokens};
 use super::builder::binary_operator;
@@ -41,7 +41,12 @@ pub struct Omp {
     pub linear: Vec<(Token, i32)>,
     pub reductions: Vec<(BinaryOp, Token)>,
     pub nowait: bool,
+    pub ordered: bool,
+    /// `default(none)`
+    pub lists_all: bool,
+    /// The kind, after `monotonic:` or `nonmonotonic:` if that is stated.
     pub schedule: Option<String>,
+    pub memory_order: Option<MemoryOrder>,
     pub arguments: Vec<Argument>,
 }
 
@@ -56,6 +61,7 @@ pub enum Work {
     Atomic(AtomicForm),
     Ordered,
     Barrier,
+    Flush,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,6 +113,9 @@ const WITHOUT_BODY: &[&str] = &[
     "nothing",
 ];
 
+/// Those of `schedule`.
+const MODIFIERS: [&str; 3] = ["monotonic", "nonmonotonic", "simd"];
+
 /// The meaning of the pragma in `tokens`, if it has any.
 pub fn parse(unit: &Unit, tokens: Tokens) -> Result<Option<Directive>, Fault> {
     let mut reader = Reader { unit, at: tokens.start as usize + 1, end: tokens.end as usize };
@@ -118,8 +127,8 @@ pub fn parse(unit: &Unit, tokens: Tokens) -> Result<Option<Directive>, Fault> {
     let has_word = |word| (0..reader.end - reader.at).any(|ahead| reader.word(ahead) == word);
     let (kind, has_body) = match words {
         ["omp", "declare", "simd" | "target"] | ["omp", "end", "declare"] => return Ok(None),
-        // Memory is sequentially consistent, and a flush alone orders nothing between threads.
-        ["omp", "flush", _] => return Ok(None),
+        // With a list, a flush neither releases nor acquires.
+        ["omp", "flush", "("] => return Ok(None),
         ["omp", "threadprivate", _] => {
             reader.at += 2;
             let list = reader.group()?.unwrap_or_default();
@@ -135,7 +144,7 @@ pub fn parse(unit: &Unit, tokens: Tokens) -> Result<Option<Directive>, Fault> {
             reader.at += 1;
             match reader.omp() {
                 Ok(omp) => {
-                    let has_body = omp.work != Some(Work::Barrier);
+                    let has_body = !matches!(omp.work, Some(Work::Barrier | Work::Flush));
                     (DirectiveKind::Omp(Box::new(omp)), has_body)
                 }
                 Err(Refusal::Invalid(fault)) => return Err(fault),
@@ -194,6 +203,7 @@ impl<'a> Reader<'a> {
             "atomic" => Some(Work::Atomic(AtomicForm::Update)),
             "ordered" => Some(Work::Ordered),
             "barrier" => Some(Work::Barrier),
+            "flush" => Some(Work::Flush),
             _ => return Err(Refusal::Unmodelled(format!("`omp {word}`"))),
         };
         self.at += usize::from(omp.work.is_some());
@@ -224,14 +234,14 @@ impl<'a> Reader<'a> {
         let Some(group) = self.group()? else {
             match (name, &mut omp.work) {
                 ("nowait", _) if shares_work && !omp.parallel => omp.nowait = true,
-                ("ordered", Some(Work::For)) | ("threads", Some(Work::Ordered)) => {}
+                ("ordered", Some(Work::For)) => omp.ordered = true,
+                ("threads", Some(Work::Ordered)) | ("update", Some(Work::Atomic(_))) => {}
                 ("read", Some(Work::Atomic(form))) => *form = AtomicForm::Read,
                 ("write", Some(Work::Atomic(form))) => *form = AtomicForm::Write,
                 ("capture", Some(Work::Atomic(form))) => *form = AtomicForm::Capture,
-                (
-                    "update" | "seq_cst" | "acq_rel" | "acquire" | "release" | "relaxed",
-                    Some(Work::Atomic(_)),
-                ) => {}
+                (_, Some(Work::Atomic(_) | Work::Flush)) => {
+                    omp.memory_order = Some(memory_order(name).ok_or_else(unmodelled)?)
+                }
                 _ => return Err(unmodelled()),
             }
             return Ok(());
@@ -253,18 +263,25 @@ impl<'a> Reader<'a> {
                 omp.last_private.extend(names);
             }
             "shared" if omp.parallel => omp.shared.extend(self.variables(group)?),
-            "default" if matches!(&self.text(group)[..], "shared" | "none") => {}
+            "default" if omp.parallel && matches!(&self.text(group)[..], "shared" | "none") => {
+                omp.lists_all = self.text(group) == "none"
+            }
             "reduction" if has_data => {
                 let (operator, list) = self.split(group, Kind::Colon).ok_or_else(|| self.malformed())?;
                 let op = reduction_operator(&self.text(operator)).ok_or_else(unmodelled)?;
                 omp.reductions.extend(self.variables(list)?.into_iter().map(|name| (op, name)));
             }
             "schedule" if omp.work == Some(Work::For) => {
-                let policy = self.split(group, Kind::Colon).filter(|_| self.has_modifier(group));
-                let policy = policy.map_or(group, |(_, policy)| policy);
+                let modified = self.split(group, Kind::Colon).filter(|&(modifiers, _)| {
+                    self.text(modifiers).split(',').all(|word| MODIFIERS.contains(&word.trim()))
+                });
+                let policy = modified.map_or(group, |(_, policy)| policy);
                 let parts = self.split(policy, Kind::Comma);
                 parts.inspect(|&(_, chunk)| argument(Clause::Chunk, chunk));
-                omp.schedule = Some(self.text(parts.map_or(policy, |(kind, _)| kind)));
+                let modifiers = modified.map(|(modifiers, _)| self.text(modifiers)).unwrap_or_default();
+                let order = modifiers.split(',').map(str::trim).find(|word| word.ends_with("monotonic"));
+                let kind = self.text(parts.map_or(policy, |(kind, _)| kind));
+                omp.schedule = Some(order.map(|order| format!("{order}:")).unwrap_or_default() + &kind);
             }
             "if" if omp.parallel && !omp.simd => {
                 let condition = self.split(group, Kind::Colon).filter(|_| self.has_modifier(group));
@@ -298,7 +315,7 @@ impl<'a> Reader<'a> {
         Ok(Some(Tokens::new(open as u32 + 1, close as u32)))
     }
 
-    /// Does it start like `monotonic: dynamic`?
+    /// Does it start like `parallel: n > 9`?
     fn has_modifier(&self, group: Tokens) -> bool {
         matches!(&self.unit.tokens[group.range()], [_, colon, ..] if colon.kind == Kind::Colon)
     }
@@ -326,6 +343,17 @@ impl<'a> Reader<'a> {
     fn malformed(&self) -> Fault {
         Fault::new(self.unit.tokens[self.at.min(self.end - 1)].span, "this OpenMP clause is malformed")
     }
+}
+
+fn memory_order(clause: &str) -> Option<MemoryOrder> {
+    Some(match clause {
+        "relaxed" => MemoryOrder::Relaxed,
+        "acquire" => MemoryOrder::Acquire,
+        "release" => MemoryOrder::Release,
+        "acq_rel" => MemoryOrder::AcquireRelease,
+        "seq_cst" => MemoryOrder::SequentiallyConsistent,
+        _ => return None,
+    })
 }
 
 fn reduction_operator(text: &str) -> Option<BinaryOp> {

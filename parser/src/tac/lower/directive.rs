@@ -82,6 +82,7 @@ impl Lowerer<'_> {
         for one in clauses {
             match clause(one) {
                 ("nowait", []) => {}
+                ("ordered", []) => construct.ordered = true,
                 ("private", names) => construct.private.extend(self.variables(names)?),
                 ("counters", names) => construct.counters.extend(self.variables(names)?),
                 ("lastprivate", names @ [_, _]) => {

@@ -21,7 +21,18 @@ impl Checker<'_> {
             instance.accesses.iter().map(|&index| &survey.accesses[index]).filter(|access| !is_own(access));
         let (writes, reads): (Vec<_>, Vec<_>) = accesses
             .unique_by(|access| {
-                (&access.address, access.writes, access.update, access.named, &access.context, &access.loops)
+                // In a vector, the order of the accesses counts too.
+                let order =
+                    matches!(instance.construct.kind, ConstructKind::Simd { .. }).then_some(access.stamp);
+                (
+                    &access.address,
+                    access.writes,
+                    access.update,
+                    access.named,
+                    &access.context,
+                    &access.loops,
+                    order,
+                )
             })
             .partition(|access| access.writes);
         for (position, write) in writes.iter().enumerate() {
@@ -72,13 +83,12 @@ impl Checker<'_> {
             );
             stuck.why.notes.push("--reassociate lets the order differ".to_owned());
             self.rounding = Some(stuck);
-        } else if ty.is_signed() && self.rules.strict_overflow && matches!(op, BinaryOp::Add | BinaryOp::Mul)
-        {
-            return Err(stuck(
-                self,
-                Cause::OutOfScope,
-                "a partial result may overflow in an order that the schedule decides",
-            ));
+        } else if may_overflow(op, ty) {
+            if self.rules.strict_overflow {
+                let why = "a partial result may overflow in an order that the schedule decides";
+                return Err(stuck(self, Cause::OutOfScope, why));
+            }
+            self.overflow_cancels = true;
         }
         Ok(())
     }
@@ -106,7 +116,7 @@ impl Checker<'_> {
         }
         let update = write.update.filter(|_| write.update == other.update && write.ty == other.ty);
         let is_exact = matches!(update, Some(Update::Store(_)))
-            || (update.is_some() && write.ty.is_some_and(Scalar::is_integer) && !self.rules.strict_overflow);
+            || matches!((update, write.ty), (Some(Update::Combine(op)), Some(ty)) if ty.is_integer() && !may_overflow(op, ty));
         let Some(witness) = (if is_exact { None } else { self.clash(write, other, &together)? }) else {
             return Ok(());
         };
@@ -162,4 +172,8 @@ impl Checker<'_> {
         }
         Some(together)
     }
+}
+
+fn may_overflow(op: BinaryOp, ty: Scalar) -> bool {
+    ty.is_signed() && matches!(op, BinaryOp::Add | BinaryOp::Mul)
 }

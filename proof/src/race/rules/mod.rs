@@ -3,10 +3,12 @@
 //! For each team and each vector loop: accesses that may run together do not conflict, nothing that
 //! a unit leaves in private storage is read, reduction variables are only updated, counters are left
 //! alone, and all threads reach the same barriers. Where the result matters, locked accesses must
-//! also commute, and nothing that counts may be done once by each thread.
+//! also commute, and nothing that counts may be done once by each thread. The rules of
+//! [conformance](Checker::check_conformance) stand apart, since every proof of a directive needs them.
 
 mod clauses;
 mod conflicts;
+mod conformance;
 mod coverage;
 mod dependence;
 mod overlap;
@@ -34,6 +36,10 @@ pub struct Checker<'a> {
     pub assumptions: BTreeSet<&'static str>,
     /// Is the rule being applied one about private copies or reductions?
     pub is_at_copies: bool,
+    /// The answers so far hold while no size is greater in magnitude.
+    pub size_limit: Option<u64>,
+    /// Do they let a partial result overflow, where the whole does not?
+    pub overflow_cancels: bool,
     promise: Promise,
     rules: Rules,
     /// By the stamp of the access.
@@ -51,6 +57,8 @@ impl<'a> Checker<'a> {
             solver,
             assumptions,
             is_at_copies: false,
+            size_limit: None,
+            overflow_cancels: false,
             promise,
             rules,
             rows: FxHashMap::default(),

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use presv_ir::ConstructKind;
+use presv_ir::{ConstructKind, Dealing};
 use presv_logic::poly::{Cond, Poly, Stamp};
 
 use super::{Checker, Together};
@@ -48,6 +48,9 @@ impl Checker<'_> {
                 // The counters come first, since the search should split on them before the threads.
                 let threads = std::mem::take(&mut together.differ);
                 together = together.differing_in(self.positions(&survey.units[unit]));
+                if let Some(dealt) = survey.units[unit].dealt.clone().filter(|_| !self.is_also_vector(unit)) {
+                    together = together.differing_in(dealt);
+                }
                 together.differ.extend(threads);
                 Some(together)
             }
@@ -81,14 +84,40 @@ impl Checker<'_> {
         }
         if units.iter().all(Option::is_some) {
             together = together.differing_in(self.positions(unit));
-            if let (ConstructKind::Simd { safelen: Some(width) }, [only]) =
-                (&instance.construct.kind, &unit.loops[..])
-            {
-                let most = i128::from(*width) - 1;
-                together.lead = Some((survey.loops[*only].iteration.clone(), -most, Some(most)));
+            if let (ConstructKind::Simd { safelen }, &[only]) = (&instance.construct.kind, &unit.loops[..]) {
+                let (iteration, most) = (&survey.loops[only].iteration, safelen.map(|it| i128::from(it) - 1));
+                // A vector keeps a dependence that runs forward in the text.
+                together.lead = if self.is_ahead(only, a, b) {
+                    Some((-iteration, 1, most))
+                } else if self.is_ahead(only, b, a) {
+                    Some((iteration.clone(), 1, most))
+                } else {
+                    most.map(|most| (iteration.clone(), -most, Some(most)))
+                };
             }
         }
         Some(together)
+    }
+
+    /// In the vector loop `id`, do all lanes make the access `first` before any makes `second`?
+    fn is_ahead(&self, id: usize, first: &Access, second: &Access) -> bool {
+        let inner_loop = |access: &Access| access.loops.iter().copied().find(|&inner| inner > id);
+        let is_earlier_text = first.span.file == second.span.file && first.span.end <= second.span.start;
+        let is_operand = || {
+            let mut later = self.survey.accesses.iter().filter(|it| it.writes && it.stamp > first.stamp);
+            !first.writes
+                && second.context.path.iter().zip(&first.context.path).all(|(a, b)| a == b)
+                && later.next().is_some_and(|write| write.stamp == second.stamp)
+        };
+        first.stamp < second.stamp
+            && inner_loop(first).is_none_or(|inner| inner_loop(second) != Some(inner))
+            && (is_earlier_text || is_operand())
+    }
+
+    /// Is it an iteration of `for simd`?
+    fn is_also_vector(&self, unit: usize) -> bool {
+        let (units, unit) = (&self.survey.units, &self.survey.units[unit]);
+        units.iter().any(|other| other.loops == unit.loops && other.instance != unit.instance)
     }
 
     /// Terms of which one differs between any two iterations.
@@ -120,24 +149,17 @@ impl Checker<'_> {
         let survey = self.survey;
         let dealing = |scope: Scope| {
             let unit = &survey.units[scope.unit?];
-            let (ConstructKind::For { schedule: Some(schedule), .. }, &[only]) =
-                (&survey.instances[scope.instance].construct.kind, &unit.loops[..])
-            else {
+            let dealing = survey.instances[scope.instance].construct.dealing()?;
+            let (Dealing::Blocks | Dealing::RoundRobin(_), &[only]) = (dealing, &unit.loops[..]) else {
                 return None;
             };
-            let is_fixed = schedule
-                .strip_prefix("static")?
-                .chars()
-                .all(|letter| letter.is_ascii_digit() || ", ".contains(letter));
-            let is_simd =
-                survey.units.iter().any(|other| other.loops == unit.loops && other.instance != unit.instance);
             let found = &survey.loops[only];
             let ((start, step), counter) = (found.progress.clone()?, found.position.as_atom()?);
             let [Cond::NotNegative(slack)] = &unit.entered_if[..] else { return None };
             let room = slack.substituted(&mut |atom| (atom == counter).then(|| start.clone()))?;
             let is_plain = slack.is_linear() && slack.coefficient(&[counter]) == -step.signum();
-            (is_fixed && !is_simd && is_plain && survey.symbols.born(&room) < stamp)
-                .then(|| ((schedule, room, step.abs()), found.iteration.clone()))
+            (!self.is_also_vector(scope.unit?) && is_plain && survey.symbols.born(&room) < stamp)
+                .then(|| ((dealing, room, step.abs()), found.iteration.clone()))
         };
         let (first, second) = (dealing(x)?, dealing(y)?);
         (first.0 == second.0).then_some((first.1, second.1))

@@ -5,7 +5,7 @@ use presv_logic::poly::{Operator, Poly, Stamp};
 use rustc_hash::FxHashMap;
 
 use super::effects::{Effects, may_share_storage};
-use super::eval::NO_OVERLAP;
+use super::eval::OVERLAP;
 use super::memory::{Address, ObjectId, ObjectKind, Subscript, Value};
 use super::state::{Cell, State};
 use super::walk::Walker;
@@ -49,7 +49,7 @@ impl Walker<'_> {
                                 && length.as_integer().is_some_and(|n| n <= 1)
                         };
                         let length = length.as_deref().filter(|length| position > 0 && !ends_struct(length));
-                        (ty, extent) = (element, length.map(|length| self.extent(state, length)));
+                        (ty, extent) = (element, length.map(|length| self.silently(state, length)));
                     }
                     let index = self.number(state, subscript);
                     let index = self.unwrapped(state, index);
@@ -108,6 +108,7 @@ impl Walker<'_> {
 
     pub fn load(&mut self, state: &mut State, place: &Place, ty: Scalar) -> Value {
         let address = Address { size: Some(i128::from(ty.size()).into()), ..self.locate(state, place) };
+        self.demand_extent(state, place, &address);
         let listed = self.list(state, &address, Some(ty), false, Some(place), place.span);
         let key = self.cell_key(&address, ty);
         if let Some(cell) = key.and_then(|key| state.cells.get(&key)).filter(|cell| cell.ty == ty) {
@@ -122,6 +123,8 @@ impl Walker<'_> {
         });
         let value = if let Some(pointer) = self.pointer_in_inputs(&address, ty) {
             pointer
+        } else if object == self.library && ty == Scalar::Pointer {
+            self.somewhere_in(object)
         } else if let Some(since) =
             since.filter(|_| self.lessons.steady_loads.get(&(place as *const Place)) == Some(&true))
         {
@@ -136,6 +139,7 @@ impl Walker<'_> {
         if let Some(listed) = listed.filter(|_| since.is_some() && !ty.is_floating()) {
             self.steady_candidates.push((place, listed));
         }
+        self.survey.loaded.extend(value.poly().as_atom().map(|atom| (atom, (object, ty))));
         state.cells.extend(key.map(|key| (key, Cell { value: value.clone(), ty })));
         value
     }
@@ -163,6 +167,7 @@ impl Walker<'_> {
     pub fn store(&mut self, state: &mut State, address: &Address, cell: Option<Cell>) {
         let (objects, target) = (&self.survey.objects, address.object);
         let size = address.size.as_ref().and_then(Poly::as_constant);
+        self.survey.written.insert((target, cell.as_ref().map(|cell| cell.ty)));
         if objects.identity(target).is_some() {
             state.cells.retain(|&(object, _), _| !objects.may_ever_overlap(object, target));
         } else {
@@ -214,7 +219,7 @@ impl Walker<'_> {
         }
         if writes && members.into_iter().flatten().any(|id| self.survey.objects[id].kind == ObjectKind::Input)
         {
-            self.survey.assumptions.insert(NO_OVERLAP);
+            self.survey.assumptions.insert(OVERLAP);
         }
         let named = place.and_then(Place::root);
         let index = self.survey.accesses.len();
@@ -229,7 +234,9 @@ impl Walker<'_> {
                 reducers.push(scope.instance);
             }
         }
+        let innermost = self.frame().function;
         self.survey.accesses.push(Access {
+            function: innermost,
             address: address.clone(),
             ty,
             writes,
@@ -261,6 +268,7 @@ impl Walker<'_> {
             if !state.cells.contains_key(&(object, 0)) && !effects.assigned.contains(&var) {
                 let varies = self.may_vary(state, object);
                 let value = self.unknown(ty, Vec::new(), varies);
+                self.survey.loaded.extend(value.poly().as_atom().map(|atom| (atom, (object, ty))));
                 state.cells.insert((object, 0), Cell { value, ty });
             }
         }
@@ -366,17 +374,23 @@ impl Walker<'_> {
         Some(Value::Pointer(pointee, start))
     }
 
-    fn extent(&mut self, state: &mut State, extent: &Expr) -> Poly {
-        let was_silent = std::mem::replace(&mut self.silent, true);
-        let length = self.number(state, extent);
-        self.silent = was_silent;
-        length
+    /// How many elements an object has for certain, and the size of each.
+    pub fn reach(&mut self, state: &mut State, object: ObjectId) -> Option<(Poly, Poly)> {
+        let Some(var) = self.survey.objects.variable(object) else {
+            return self.reaches.get(&object).cloned();
+        };
+        Some(match &self.catalogue.program[var].ty {
+            Type::Array { element, extent } => {
+                (self.silently(state, extent.as_ref()?), self.size_of(state, element))
+            }
+            whole => (1.into(), self.size_of(state, whole)),
+        })
     }
 
-    fn size_of(&mut self, state: &mut State, ty: &Type) -> Poly {
+    pub fn size_of(&mut self, state: &mut State, ty: &Type) -> Poly {
         let size = match ty {
             Type::Array { element, extent: Some(extent) } => {
-                self.extent(state, extent).times(&self.size_of(state, element))
+                self.silently(state, extent).times(&self.size_of(state, element))
             }
             _ => ty.size(self.catalogue.program).map(|size| i128::from(size).into()),
         };

@@ -6,16 +6,13 @@ use itertools::Itertools;
 use presv_ir::{Callee, Expr, FunctionId, Place, Scalar, Span, VarId};
 use presv_logic::poly::{Origin, OutOfTime, Poly};
 
-use super::LockName;
-use super::effects::{Effects, addressed, known};
-use super::eval::NO_OVERLAP;
-use super::library::{Known, Role};
+use super::effects::{Effects, known};
+use super::eval::OVERLAP;
 use super::memory::{Address, ObjectKind, Value};
 use super::shape::Shape;
 use super::state::{Cell, State};
 use super::walk::Walker;
 use crate::problem::Cause;
-use crate::race::Promise;
 
 /// After this many steps nothing more is inlined.
 const MOST_STEPS: usize = 200_000;
@@ -37,9 +34,7 @@ impl Walker<'_> {
         let values: Vec<_> = arguments.iter().map(|argument| self.eval(state, argument)).collect();
         let ty = result.and_then(|var| program[var].ty.scalar());
         let value = match (callee, known(program, callee)) {
-            (Callee::Function(id), Some(known)) => {
-                self.call_library(state, span, (&program[*id].name, known), arguments, &values, ty)
-            }
+            (_, Some(known)) => self.call_library(state, span, known, arguments, &values, ty),
             (&Callee::Function(id), None) if program[id].body.is_some() => {
                 match self.shape_to_inline(state, id) {
                     Some(shape) => {
@@ -52,7 +47,7 @@ impl Walker<'_> {
                         cell.filter(|cell| Some(cell.ty) == ty).map(|cell| cell.value)
                     }
                     None => {
-                        self.summarise(state, span, id);
+                        self.summarise(state, span, id, values);
                         None
                     }
                 }
@@ -92,19 +87,7 @@ impl Walker<'_> {
     ) -> Result<Option<(State, Option<Cell>)>, OutOfTime> {
         let summary = self.catalogue.summary(callee);
         let separated = summary.directives && state.context.scopes.is_empty() && self.separate(&mut values);
-        let pointees = values
-            .iter()
-            .filter_map(|value| if let Value::Pointer(id, _) = value { Some(*id) } else { None });
-        let objects = &self.survey.objects;
-        let names_too = |id| {
-            objects
-                .variable(id)
-                .is_some_and(|var| summary.read.contains(&var) || summary.assigned.contains(&var))
-        };
-        let overlap =
-            pointees.clone().any(|id| objects.members(id).is_none_or(|ids| ids.into_iter().any(names_too)))
-                || pointees.tuple_combinations().any(|(a, b)| objects.may_overlap(a, b))
-                || self.frame().arguments_overlap;
+        let overlap = self.may_overlap(&values, &summary);
         self.push_frame(callee, shape);
         self.frame().arguments_overlap = overlap;
         let program = self.catalogue.program;
@@ -124,16 +107,31 @@ impl Walker<'_> {
         Ok(Some((after, result)))
     }
 
-    /// Assumes of arguments that cannot be traced what is assumed of any function's parameters.
+    /// May a callee with these effects reach one object in two ways?
+    fn may_overlap(&mut self, arguments: &[Value], callee: &Effects) -> bool {
+        let pointees = arguments
+            .iter()
+            .filter_map(|value| if let Value::Pointer(id, _) = value { Some(*id) } else { None });
+        let objects = &self.survey.objects;
+        let names_too = |id| {
+            objects
+                .variable(id)
+                .is_some_and(|var| callee.read.contains(&var) || callee.assigned.contains(&var))
+        };
+        pointees.clone().any(|id| objects.members(id).is_none_or(|ids| ids.into_iter().any(names_too)))
+            || pointees.tuple_combinations().any(|(a, b)| objects.may_overlap(a, b))
+            || self.frame().arguments_overlap
+    }
+
+    /// Treats the arguments that came from outside the file as it does any function's parameters.
     fn separate(&mut self, values: &mut [Value]) -> bool {
         let mut replaced = Vec::new();
         for value in values {
             let Value::Pointer(object, _) = value else { continue };
-            let ObjectKind::Unknown { delivered, .. } = self.survey.objects[*object].kind else { continue };
-            if delivered || self.task.promise == Promise::SameResult {
+            if let ObjectKind::Unknown { delivered: true, .. } = self.survey.objects[*object].kind {
                 if replaced.iter().all(|&(old, _)| old != *object) {
                     replaced.push((*object, self.survey.objects.add(ObjectKind::Input, 0, true)));
-                    self.survey.assumptions.insert(NO_OVERLAP);
+                    self.survey.assumptions.insert(OVERLAP);
                 }
                 *object = replaced.iter().find(|pair| pair.0 == *object).map_or(*object, |pair| pair.1);
             }
@@ -141,16 +139,33 @@ impl Walker<'_> {
         !replaced.is_empty()
     }
 
-    fn summarise(&mut self, state: &mut State, span: Span, callee: FunctionId) {
+    fn summarise(&mut self, state: &mut State, span: Span, callee: FunctionId, mut arguments: Vec<Value>) {
         let effects = self.catalogue.summary(callee);
         self.survey.summarised.get_or_insert(span);
-        if effects.directives || (self.is_watching(state) && (effects.anything || effects.calls_library)) {
+        let stands_alone = effects.directives && state.context.scopes.is_empty() && {
+            self.separate(&mut arguments);
+            !self.may_overlap(&arguments, &effects)
+        };
+        if stands_alone && !self.task.everything {
+            self.survey.skipped.insert(callee);
+        } else if effects.directives
+            || (self.is_watching(state) && (effects.anything || effects.calls_library))
+        {
             let name = &self.catalogue.program[callee].name;
             let what = format!(
                 "this call of `{name}` is not modelled: it is recursive, too large or jumps into a loop"
             );
             self.obstruct(state, span, Cause::OutOfScope, what);
+            self.survey.misses_directives |= effects.directives;
         }
+        if effects.uses_errno {
+            self.note_errno(span);
+        }
+        let anywhere = self.behind(&Value::Number(Poly::default()));
+        let assigned = effects.assigned.iter().map(|&var| (self.object_of(var), None)).collect_vec();
+        self.survey
+            .written
+            .extend(effects.stored.iter().map(|&ty| (anywhere.object, Some(ty))).chain(assigned));
         if self.is_watching(state) {
             for (vars, writes) in [(&effects.read, false), (&effects.assigned, true)] {
                 for &var in vars {
@@ -159,7 +174,6 @@ impl Walker<'_> {
                 }
             }
             if effects.loads_through_pointers || !effects.stored.is_empty() {
-                let anywhere = self.behind(&Value::Number(Poly::default()));
                 self.list(state, &anywhere, None, !effects.stored.is_empty(), None, span);
             }
         }
@@ -190,103 +204,13 @@ impl Walker<'_> {
             return Some(self.delivered(ty?));
         }
         let identity = self.survey.symbols.fresh(None, Vec::new(), true);
-        let kind = ObjectKind::Unknown { identity, delivered: matches!(callee, Callee::Function(_)) };
+        let delivered = matches!(callee, Callee::Function(_)) && !self.catalogue.hands_out_pointers;
+        let kind = ObjectKind::Unknown { identity, delivered };
         let born = self.survey.symbols.tick();
         Some(Value::Pointer(self.survey.objects.add(kind, born, true), Poly::default()))
     }
 
-    fn call_library(
-        &mut self,
-        state: &mut State,
-        span: Span,
-        (name, known): (&str, Known),
-        arguments: &[Expr],
-        values: &[Value],
-        ty: Option<Scalar>,
-    ) -> Option<Value> {
-        let length = values.last().filter(|_| known.role == Role::Bytes);
-        let size = length.map(|length| self.unwrapped(state, length.poly().clone()));
-        // Reads come first, so that a copy onto itself counts as reading what was there.
-        for writes in [false, true] {
-            for (position, value) in values.iter().enumerate() {
-                let touches = if writes { known.writes(position) } else { known.reads(position) };
-                if touches && matches!(value, Value::Pointer(..)) {
-                    let address = Address { size: size.clone(), ..self.behind(value) };
-                    let place = addressed(&arguments[position]);
-                    self.list(state, &address, None, writes, place, span);
-                    if writes {
-                        self.write_for_library(state, name, known, address, place);
-                    }
-                }
-            }
-        }
-        self.note_effect(state, span, name, known.role);
-        let team = self.survey.teams(&state.context).next_back();
-        match (known.role, values.first()) {
-            (Role::Allocates, _) if ty == Some(Scalar::Pointer) => Some(self.allocate()),
-            (Role::ThreadNumber, _) => self.survey.instances[team?].thread.clone().map(Value::Number),
-            (Role::TeamSize, _) => self.instance_facts[team?].2.clone().map(Value::Number),
-            (Role::Lock, Some(Value::Pointer(object, offset))) => {
-                self.acquire(state, span, LockName::At(*object, offset.clone()));
-                None
-            }
-            (Role::Unlock, lock) => {
-                self.release_lock(state, lock);
-                None
-            }
-            _ => ty.filter(|ty| *ty != Scalar::Pointer).map(|ty| self.delivered(ty)),
-        }
-    }
-
-    fn write_for_library(
-        &mut self,
-        state: &mut State,
-        name: &str,
-        known: Known,
-        address: Address,
-        place: Option<&Place>,
-    ) {
-        let ty = place.and_then(Place::as_var).and_then(|var| self.catalogue.program[var].ty.scalar());
-        let value = match ty {
-            Some(Scalar::Pointer) if name == "posix_memalign" => Some(self.allocate()),
-            Some(ty) if known.role != Role::Bytes && ty.is_integer() => Some(self.delivered(ty)),
-            _ => None,
-        };
-        self.store(state, &address, value.zip(ty).map(|(value, ty)| Cell { value, ty }));
-    }
-
-    fn note_effect(&mut self, state: &State, span: Span, name: &str, role: Role) {
-        let order_matters = self.task.promise == Promise::SameResult;
-        match role {
-            Role::Stops if order_matters && self.is_watching(state) => {
-                self.obstruct(
-                    state,
-                    span,
-                    Cause::Race,
-                    format!("`{name}` may end the program while other threads work"),
-                );
-            }
-            Role::ThreadNumber | Role::TeamSize if order_matters && self.is_watching(state) => {
-                self.obstruct(
-                    state,
-                    span,
-                    Cause::Race,
-                    format!("the result of `{name}` depends on the schedule"),
-                );
-            }
-            Role::Unlocked | Role::Effect if order_matters || role == Role::Unlocked => {
-                self.list(state, &Address::at(self.world, Poly::default(), None), None, true, None, span);
-            }
-            _ => {}
-        }
-    }
-
-    fn allocate(&mut self) -> Value {
-        let born = self.survey.symbols.tick();
-        Value::Pointer(self.survey.objects.add(ObjectKind::Heap, born, true), Poly::default())
-    }
-
-    fn delivered(&mut self, ty: Scalar) -> Value {
+    pub fn delivered(&mut self, ty: Scalar) -> Value {
         let atom = self.survey.symbols.fresh(ty.range(), Vec::new(), true);
         if ty.is_integer() {
             self.survey.symbols[atom].origin = Origin::Delivered(ty);

@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use presv_ir::library::{LibraryFunction, Role, Usage};
 use presv_ir::{
     Block, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Storage, VarId,
 };
 use rustc_hash::FxHashMap;
 
-use super::library::{Known, Role};
 use super::shape::Shape;
 
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,9 @@ pub struct Effects {
     /// It calls a function, or holds code, of which nothing is known.
     pub anything: bool,
     pub calls_library: bool,
+    pub uses_errno: bool,
+    /// It may set `errno`, as functions of `math.h` do.
+    pub sets_errno: bool,
     /// It holds a parallel directive, modelled or not.
     pub directives: bool,
     pub callees: BTreeSet<FunctionId>,
@@ -40,14 +43,17 @@ pub struct Catalogue<'a> {
     assigned: BTreeSet<VarId>,
     /// The functions whose address is taken.
     pub pointed_to: BTreeSet<FunctionId>,
+    /// Is an unlisted function without a body given a pointer, which any such function may hand back?
+    pub hands_out_pointers: bool,
     summaries: RefCell<FxHashMap<FunctionId, Rc<Effects>>>,
     shapes: RefCell<FxHashMap<FunctionId, Rc<Shape>>>,
 }
 
 impl<'a> Catalogue<'a> {
     pub fn new(program: &'a Program) -> Catalogue<'a> {
-        let (own, exposed, assigned, pointed_to, summaries, shapes) = Default::default();
-        let mut catalogue = Catalogue { program, own, exposed, assigned, pointed_to, summaries, shapes };
+        let (own, exposed, assigned, pointed_to, hands_out_pointers, summaries, shapes) = Default::default();
+        let mut catalogue =
+            Catalogue { program, own, exposed, assigned, pointed_to, hands_out_pointers, summaries, shapes };
         for function in &program.functions {
             let blocks = function.body.iter().flat_map(|body| &body.blocks);
             let own = Effects::of_own(program, blocks.clone());
@@ -75,6 +81,21 @@ impl<'a> Catalogue<'a> {
             Storage::Global { exported: true } => false,
             _ => !self.assigned.contains(&var) && !self.is_exposed(var),
         }
+    }
+
+    /// Does a static variable hold what this file initialises it with when `function` is entered?
+    pub fn is_initial(&self, var: VarId, function: FunctionId) -> bool {
+        let (program, variable) = (self.program, &self.program[var]);
+        let is_first =
+            || program[function].name == "main" && !program.functions.iter().any(|it| it.runs_by_itself());
+        variable.is_static()
+            && variable.storage != Storage::Size
+            && !variable.external
+            && (program.is_c
+                || !variable.initialiser.is_empty()
+                || variable.storage != Storage::Global { exported: true })
+            && !variable.attributes.contains_key("weak")
+            && (self.never_changes(var) || is_first())
     }
 
     /// Is a directive written in the function itself?
@@ -131,16 +152,29 @@ impl<'a> Catalogue<'a> {
                 self.exposed.extend(&code.variables);
                 self.pointed_to.extend(&code.functions);
             }
-            InstrKind::Call { result, callee, arguments }
-                if known(self.program, callee).is_some()
-                    && result.is_none_or(|var| self.program[var].ty.scalar() != Some(Scalar::Pointer)) =>
-            {
-                for argument in arguments {
-                    match addressed(argument) {
+            InstrKind::Call { result, callee, arguments } => {
+                // A listed function keeps no pointer, but may hand one back.
+                let known = known(self.program, callee);
+                let forgets = known.is_some_and(|known| known.positions(Usage::StoresEnd).next().is_none());
+                let returns =
+                    result.is_some_and(|var| self.program[var].ty.scalar() == Some(Scalar::Pointer));
+                for (position, argument) in arguments.iter().enumerate() {
+                    match addressed(argument)
+                        .filter(|_| known.is_some() && (position > 0 || (forgets && !returns)))
+                    {
                         Some(place) => place.for_each_operand(&mut |operand| self.note_addresses(operand)),
                         None => self.note_addresses(argument),
                     }
                 }
+                if let Callee::Pointer(pointer) = callee {
+                    self.note_addresses(pointer);
+                }
+                self.hands_out_pointers |= known.is_none()
+                    && !matches!(callee, Callee::Function(id) if self.program[*id].body.is_some())
+                    && arguments.iter().any(|argument| {
+                        argument.ty == Scalar::Pointer
+                            && !matches!(argument.kind, ExprKind::Const(_) | ExprKind::Text(_))
+                    });
             }
             _ => instr.for_each_operand(&mut |operand| self.note_addresses(operand)),
         }
@@ -163,7 +197,7 @@ impl Effects {
 
     fn of_own<'b>(program: &Program, blocks: impl Iterator<Item = &'b Block>) -> Effects {
         let mut effects = Effects::default();
-        let has_unions = program.structs.iter().any(|layout| layout.is_union);
+        let has_unions = puns_types(program);
         for block in blocks {
             effects.size += block.instrs.len() + 1;
             block.for_each_operand(&mut |operand| effects.note_reads(program, operand));
@@ -200,6 +234,7 @@ impl Effects {
                 self.note_extents(program, place);
             }
             ExprKind::Address(place) => self.note_extents(program, place),
+            ExprKind::Math(..) => self.sets_errno = true,
             _ => {}
         });
     }
@@ -223,12 +258,15 @@ impl Effects {
         match (callee, known(program, callee)) {
             (_, Some(known)) => {
                 self.calls_library |=
-                    known.role != Role::Quiet || arguments.iter().any(|a| a.ty == Scalar::Pointer);
-                let written = arguments
-                    .iter()
-                    .enumerate()
-                    .filter(|(at, a)| known.writes(*at) && a.as_const().is_none());
-                for (_, argument) in written.filter(|(_, argument)| argument.ty == Scalar::Pointer) {
+                    known.role != Role::Computes || arguments.iter().any(|a| a.ty == Scalar::Pointer);
+                self.uses_errno |= known.is_errno();
+                self.sets_errno |= known.is_errno()
+                    || known.is_observed()
+                    || matches!(known.role, Role::Converts | Role::Allocates);
+                let written = arguments.iter().zip(usages(known, arguments)).filter(|(argument, usage)| {
+                    usage.writes() && argument.ty == Scalar::Pointer && argument.as_const().is_none()
+                });
+                for (argument, _) in written {
                     match addressed(argument) {
                         Some(place) => self.note_write(program, place, Scalar::CHAR),
                         None => self.stored.extend([Scalar::CHAR]),
@@ -244,6 +282,8 @@ impl Effects {
         self.assigned.extend(callee.assigned.iter().filter(|&&var| program[var].is_static()));
         self.read.extend(callee.read.iter().filter(|&&var| program[var].is_static()));
         self.stored.extend(&callee.stored);
+        self.uses_errno |= callee.uses_errno;
+        self.sets_errno |= callee.sets_errno;
         self.loads_through_pointers |= callee.loads_through_pointers;
         self.anything |= callee.anything;
         self.calls_library |= callee.calls_library;
@@ -261,12 +301,29 @@ pub fn may_share_storage(a: Option<Scalar>, b: Option<Scalar>) -> bool {
     }
 }
 
+/// May an object be accessed as another type than its own?
+pub(super) fn puns_types(program: &Program) -> bool {
+    program.dialect.any_types_alias || program.structs.iter().any(|layout| layout.is_union)
+}
+
 /// The library function that is called, if it is one.
-pub(super) fn known(program: &Program, callee: &Callee) -> Option<Known> {
-    match callee {
-        Callee::Function(id) if program[*id].body.is_none() => Known::named(&program[*id].name),
-        _ => None,
-    }
+pub(super) fn known(program: &Program, callee: &Callee) -> Option<LibraryFunction> {
+    if let Callee::Function(id) = callee { program.library_function(*id) } else { None }
+}
+
+/// What one call does with each argument. A format that may hold `%n` writes through the later ones.
+pub(super) fn usages(function: LibraryFunction, arguments: &[Expr]) -> impl Iterator<Item = Usage> {
+    let may_count = |format: &Expr| {
+        let ExprKind::Text(text) = &format.kind else { return true };
+        let conversion =
+            |rest: &[u8]| rest.iter().copied().find(|byte| !b"-+ #0123456789.*$'hljztL".contains(byte));
+        text.split(|&byte| byte == b'%').skip(1).any(|rest| conversion(rest) == Some(b'n'))
+    };
+    let counting =
+        function.positions(Usage::PrintFormat).find(|&at| arguments.get(at).is_some_and(may_count));
+    (0..arguments.len()).map(move |at| {
+        if counting.is_some_and(|format| at > format) { Usage::Updates } else { function.usage(at) }
+    })
 }
 
 /// The place whose address an argument is.

@@ -1,6 +1,6 @@
 //! The symbolic value of an expression. Signed arithmetic is taken not to overflow.
 
-use presv_ir::{self as ir, BinaryOp, Expr, ExprKind, Scalar, UnaryOp, VarId};
+use presv_ir::{self as ir, BinaryOp, Expr, ExprKind, Scalar, SignedOverflow, UnaryOp, VarId};
 use presv_logic::poly::{Atom, Cond, Operator, Origin, Poly};
 
 use super::memory::{ObjectKind, Value};
@@ -8,7 +8,8 @@ use super::state::State;
 use super::walk::Walker;
 
 /// What a survey assumes of the pointers that a function starts with.
-pub(super) const NO_OVERLAP: &str = "a written array overlaps no other that the parameters or globals reach";
+pub(super) const OVERLAP: &str =
+    "arrays from outside the file do not overlap in a way on which a directive would race";
 
 impl Walker<'_> {
     pub fn eval(&mut self, state: &mut State, expr: &Expr) -> Value {
@@ -46,6 +47,15 @@ impl Walker<'_> {
                 } else {
                     None
                 };
+                let may_trap = match op {
+                    BinaryOp::Div | BinaryOp::Rem => right.as_constant().is_none_or(|divisor| divisor <= 0),
+                    BinaryOp::Shr | BinaryOp::Mul => exact.is_none(),
+                    BinaryOp::Shl => exact.is_none() || expr.ty.is_signed(),
+                    _ => false,
+                };
+                if may_trap && expr.ty.is_integer() {
+                    self.demand_of_operand(state, false.into());
+                }
                 exact.unwrap_or_else(|| {
                     self.opaque(Operator::Binary(*op, expr.ty), vec![left, right], expr.ty)
                 })
@@ -71,21 +81,29 @@ impl Walker<'_> {
         self.eval(state, expr).poly().clone()
     }
 
+    /// Evaluates what the program itself read at another place, so that nothing is listed.
+    pub fn silently(&mut self, state: &mut State, expr: &Expr) -> Poly {
+        let was_silent = std::mem::replace(&mut self.silent, true);
+        let number = self.number(state, expr);
+        self.silent = was_silent;
+        number
+    }
+
     /// When `expr` is not zero.
     pub fn condition(&mut self, state: &mut State, expr: &Expr) -> Cond {
         let holds = match &expr.kind {
             ExprKind::Unary(UnaryOp::Not, operand) => self.condition(state, operand).negated(),
             ExprKind::Cast(operand) if is_test(expr) => self.condition(state, operand),
-            ExprKind::Binary(BinaryOp::And, left, right) => {
-                let first = self.condition(state, left);
-                let second = self.guarded(state, &first, |walker, state| walker.condition(state, right));
-                Cond::all([first].into_iter().chain(second))
-            }
-            ExprKind::Binary(BinaryOp::Or, left, right) => {
-                let first = self.condition(state, left);
-                let second =
-                    self.guarded(state, &first.negated(), |walker, state| walker.condition(state, right));
-                Cond::any([first].into_iter().chain(second))
+            ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
+                let (first, outer) = (self.condition(state, left), self.speculating);
+                let guard = if *op == BinaryOp::And { first.clone() } else { first.negated() };
+                if self.is_speculative(state, left) {
+                    self.speculating = outer.or(Some(state.context.path.len()));
+                }
+                let second = self.guarded(state, &guard, |walker, state| walker.condition(state, right));
+                self.speculating = outer;
+                let both = [first].into_iter().chain(second);
+                if *op == BinaryOp::And { Cond::all(both) } else { Cond::any(both) }
             }
             ExprKind::Binary(op, left, right) if op.is_comparison() => {
                 let (a, b) = (self.eval(state, left), self.eval(state, right));
@@ -178,13 +196,16 @@ impl Walker<'_> {
                 Value::Number(self.survey.symbols.wrapped(number, range, &state.context.path))
             }
             (Value::Number(number), _) if to != Scalar::Pointer => {
+                if to.is_integer() {
+                    self.demand_of_operand(state, false.into());
+                }
                 Value::Number(self.opaque(Operator::Cast(operand.ty, to), vec![number.clone()], to))
             }
             _ => self.unknown_from(to, &[value]),
         }
     }
 
-    fn comparison(&mut self, op: BinaryOp, left: Value, right: Value, ty: Scalar) -> Cond {
+    pub fn comparison(&mut self, op: BinaryOp, left: Value, right: Value, ty: Scalar) -> Cond {
         let is_equality = matches!(op, BinaryOp::Eq | BinaryOp::Ne);
         let (a, b) = match (&left, &right) {
             (Value::Number(a), Value::Number(b)) if ty.is_integer() => (a, b),
@@ -213,14 +234,23 @@ impl Walker<'_> {
         match (op, ty) {
             (UnaryOp::Neg, Scalar::Int { .. }) => self.in_type(state, -&operand, ty),
             (UnaryOp::BitNot, Scalar::Int { .. }) => self.in_type(state, &-&operand + -1, ty),
-            (UnaryOp::Abs, Scalar::Int { .. }) => self.survey.symbols.max(&operand, &-&operand),
+            (UnaryOp::Abs, Scalar::Int { .. }) => {
+                let magnitude = self.survey.symbols.max(&operand, &-&operand);
+                self.in_type(state, magnitude, ty)
+            }
             _ => self.opaque(Operator::Unary(op, ty), vec![operand], ty),
         }
     }
 
     fn in_type(&mut self, state: &State, exact: Poly, ty: Scalar) -> Poly {
+        let wraps =
+            !ty.is_signed() || self.catalogue.program.dialect.signed_overflow == SignedOverflow::Wraps;
         match ty.range() {
-            Some(range) if !ty.is_signed() => self.survey.symbols.wrapped(&exact, range, &state.context.path),
+            Some(range) if wraps => self.survey.symbols.wrapped(&exact, range, &state.context.path),
+            Some(range) if self.speculating.is_some() => {
+                self.demand_of_operand(state, Cond::within(&exact, range));
+                exact
+            }
             _ => exact,
         }
     }
@@ -241,7 +271,11 @@ impl Walker<'_> {
             BinaryOp::CeilDiv => -&symbols.floor(&-a, positive?),
             BinaryOp::Shr => symbols.floor(a, power?),
             BinaryOp::Shl => symbols.wrapped(&a.scaled(power?)?, ty.range()?, &state.context.path),
-            BinaryOp::Div => self.quotient(state, a, positive?),
+            BinaryOp::Div if positive.is_some() => self.quotient(state, a, positive?),
+            BinaryOp::Div if b.as_constant().is_none() => {
+                let facts = |quotient: &Poly| vec![quotient_fact(a, quotient)];
+                symbols.applied(Operator::Binary(op, ty), vec![a.clone(), b.clone()], ty.range(), facts)
+            }
             BinaryOp::Rem if positive.is_some() => a - &self.quotient(state, a, positive?).times(b)?,
             BinaryOp::Rem => {
                 let facts = |rest: &Poly| vec![remainder_fact(a, b, rest)];
@@ -278,6 +312,13 @@ fn is_test(expr: &Expr) -> bool {
         ExprKind::Cast(_) => expr.ty == Scalar::Bool,
         _ => false,
     }
+}
+
+/// What holds of `quotient = a / b`: it is no further from zero than `a`.
+fn quotient_fact(a: &Poly, quotient: &Poly) -> Cond {
+    let between =
+        |low: &Poly, high: &Poly| Cond::all([Cond::at_most(low, quotient), Cond::at_most(quotient, high)]);
+    Cond::any([between(&-a, a), between(a, &-a)])
 }
 
 /// What holds of `rest = a % b`: enough for a subscript that wraps around once.

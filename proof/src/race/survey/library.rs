@@ -1,99 +1,150 @@
-//! What the functions of the C and OpenMP libraries do to memory and to other threads.
+//! Calls of the functions that [the library's table](presv_ir::library) lists.
 
-/// A library function. None of them keeps a pointer that it is given.
-#[derive(Clone, Copy, Debug)]
-pub struct Known {
-    pub role: Role,
-    /// For each argument, what is done to the memory behind it: `r`ead, `w`ritten or `-`. The last repeats.
-    arguments: &'static str,
-}
+use presv_ir::library::{LibraryFunction, Returns, Role, Usage};
+use presv_ir::{Expr, Place, Scalar, Span};
+use presv_logic::poly::{Cond, Poly};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// Touches only what its arguments reach.
-    Quiet,
-    /// Like `Quiet`, on as many bytes as its last argument says.
-    Bytes,
-    Allocates,
-    /// Safe to call from several threads, but the order of the calls can be seen.
-    Effect,
-    /// Uses state of its own without a lock.
-    Unlocked,
-    /// Ends the program, or may.
-    Stops,
-    ThreadNumber,
-    TeamSize,
-    Lock,
-    Unlock,
-}
+use super::LockName;
+use super::effects::{addressed, usages};
+use super::memory::{Address, ObjectId, ObjectKind, Value};
+use super::state::{Cell, State};
+use super::walk::Walker;
+use crate::problem::Cause;
+use crate::race::Promise;
 
-impl Known {
-    pub fn named(name: &str) -> Option<Known> {
-        let (role, arguments) = match name.strip_prefix("__builtin_").unwrap_or(name) {
-            "abs" | "labs" | "llabs" | "toupper" | "tolower" | "isalpha" | "isdigit" | "isalnum"
-            | "isspace" | "isupper" | "islower" | "expect" | "popcount" | "prefetch" => (Role::Quiet, "-"),
-            "atoi" | "atol" | "atoll" | "atof" | "strlen" | "strcmp" | "strncmp" => (Role::Quiet, "r"),
-            "strtol" | "strtoul" | "strtoll" | "strtoull" | "strtod" | "strtof" => (Role::Quiet, "rw-"),
-            "free" | "rand_r" | "erand48" => (Role::Quiet, "w"),
-            "sprintf" | "snprintf" | "strcpy" | "strncpy" | "strcat" => (Role::Quiet, "wr"),
-            "sscanf" => (Role::Quiet, "rrw"),
-            "frexp" | "modf" | "sincos" => (Role::Quiet, "-w"),
-            "memset" | "memcpy" | "memmove" => (Role::Bytes, "wr"),
-            "memcmp" => (Role::Bytes, "r"),
-            "malloc" | "calloc" | "aligned_alloc" | "memalign" | "alloca" => (Role::Allocates, "-"),
-            "realloc" => (Role::Allocates, "w-"),
-            "posix_memalign" => (Role::Allocates, "w-"),
-            "printf" | "puts" | "putchar" | "perror" | "fopen" | "remove" => (Role::Effect, "r"),
-            "fprintf" => (Role::Effect, "-r"),
-            "fputs" | "fwrite" => (Role::Effect, "r-"),
-            "scanf" => (Role::Effect, "rw"),
-            "fscanf" => (Role::Effect, "-rw"),
-            "fread" | "fgets" | "time" | "gettimeofday" => (Role::Effect, "w-"),
-            "clock_gettime" => (Role::Effect, "-w"),
-            "fflush"
-            | "fputc"
-            | "putc"
-            | "getchar"
-            | "getc"
-            | "fgetc"
-            | "clock"
-            | "sleep"
-            | "usleep"
-            | "omp_get_wtime"
-            | "omp_get_max_threads"
-            | "omp_get_num_procs"
-            | "omp_in_parallel"
-            | "omp_set_num_threads"
-            | "omp_set_dynamic"
-            | "omp_set_nested"
-            | "omp_set_max_active_levels"
-            | "omp_test_lock"
-            | "omp_test_nest_lock" => (Role::Effect, "-"),
-            "omp_init_lock" | "omp_destroy_lock" | "omp_init_nest_lock" | "omp_destroy_nest_lock" => {
-                (Role::Quiet, "w")
+impl Walker<'_> {
+    /// Gives the result, unless nothing is known of it.
+    pub(super) fn call_library(
+        &mut self,
+        state: &mut State,
+        span: Span,
+        function: LibraryFunction,
+        arguments: &[Expr],
+        values: &[Value],
+        ty: Option<Scalar>,
+    ) -> Option<Value> {
+        let usages: Vec<_> = usages(function, arguments).collect();
+        // Other functions may fail, and then write less.
+        let length = function.positions(Usage::Length).next().filter(|_| function.role == Role::Computes);
+        let size =
+            length.and_then(|at| values.get(at)).map(|length| self.unwrapped(state, length.poly().clone()));
+        // Reads come first, so that a copy onto itself counts as reading what was there.
+        for writes in [false, true] {
+            for ((value, argument), &usage) in values.iter().zip(arguments).zip(&usages) {
+                if matches!(value, Value::Pointer(..)) && if writes { usage.writes() } else { usage.reads() }
+                {
+                    let (address, place) =
+                        (Address { size: size.clone(), ..self.behind(value) }, addressed(argument));
+                    self.list(state, &address, None, writes, place, span);
+                    if writes {
+                        let cell = self.left_by(function, usage, place, values);
+                        self.store(state, &address, cell);
+                    }
+                }
             }
-            "rand" | "srand" | "random" | "srandom" | "drand48" | "lrand48" | "srand48" | "fclose" => {
-                (Role::Unlocked, "-")
+        }
+        self.note_effect(state, span, function);
+        let team = self.survey.teams(&state.context).next_back();
+        match (function.role, values.first()) {
+            (Role::ThreadNumber, _) => self.survey.instances[team?].thread.clone().map(Value::Number),
+            (Role::TeamSize, _) => self.instance_facts[team?].1.clone().map(Value::Number),
+            (Role::Lock, Some(Value::Pointer(object, offset))) => {
+                self.acquire(state, span, LockName::At(*object, offset.clone()));
+                None
             }
-            "exit" | "_Exit" | "abort" | "assert" | "__assert_fail" => (Role::Stops, "-"),
-            "omp_get_thread_num" => (Role::ThreadNumber, "-"),
-            "omp_get_num_threads" => (Role::TeamSize, "-"),
-            "omp_set_lock" | "omp_set_nest_lock" => (Role::Lock, "-"),
-            "omp_unset_lock" | "omp_unset_nest_lock" => (Role::Unlock, "-"),
+            (Role::Unlock, lock) => {
+                self.release_lock(state, lock);
+                None
+            }
+            // Each thread has its own.
+            _ if function.is_errno() => {
+                self.note_errno(span);
+                Some(self.allocate())
+            }
+            (_, first) if ty? == Scalar::Pointer => match function.returns {
+                Returns::Fresh => Some(self.allocate()),
+                Returns::IntoFirst => self.anywhere_around(first?),
+                Returns::Outside => Some(self.somewhere_in(self.library)),
+                Returns::Number => None,
+            },
+            _ => {
+                let value = self.delivered(ty?);
+                if let Some(atom) = value.poly().as_atom().filter(|_| counts_threads(function)) {
+                    self.survey.symbols[atom].facts.push(Cond::less(&0.into(), &atom.into()));
+                }
+                Some(value)
+            }
+        }
+    }
+
+    pub(super) fn note_errno(&mut self, span: Span) {
+        self.survey.errno.push((self.survey.symbols.tick(), self.loops.clone(), span));
+    }
+
+    pub(super) fn somewhere_in(&mut self, object: ObjectId) -> Value {
+        Value::Pointer(object, self.survey.symbols.fresh(None, Vec::new(), true).into())
+    }
+
+    fn anywhere_around(&mut self, pointer: &Value) -> Option<Value> {
+        if let Value::Pointer(object, _) = pointer { Some(self.somewhere_in(*object)) } else { None }
+    }
+
+    /// What a call leaves in a scalar variable whose address it is given.
+    fn left_by(
+        &mut self,
+        function: LibraryFunction,
+        usage: Usage,
+        place: Option<&Place>,
+        values: &[Value],
+    ) -> Option<Cell> {
+        let ty = self.catalogue.program[place?.as_var()?].ty.scalar()?;
+        let value = match (ty, usage, function.role) {
+            (Scalar::Pointer, Usage::StoresEnd, _) => self.anywhere_around(values.first()?)?,
+            (Scalar::Pointer, Usage::Writes, Role::Allocates) => self.allocate(),
+            _ if ty.is_integer() && function.role != Role::Computes => self.delivered(ty),
             _ => return None,
         };
-        Some(Known { role, arguments })
+        Some(Cell { value, ty })
     }
 
-    pub fn reads(self, position: usize) -> bool {
-        self.usage(position) == b'r'
+    fn note_effect(
+        &mut self,
+        state: &State,
+        span: Span,
+        LibraryFunction { name, role, .. }: LibraryFunction,
+    ) {
+        let order_matters = self.task.promise == Promise::SameResult;
+        let shows_schedule = order_matters && self.is_watching(state);
+        match role {
+            Role::Unmodelled => {
+                self.obstruct(state, span, Cause::OutOfScope, format!("`{name}` is not modelled"))
+            }
+            Role::Stops if shows_schedule => self.obstruct(
+                state,
+                span,
+                Cause::Race,
+                format!("`{name}` may end the program while other threads work"),
+            ),
+            Role::ThreadNumber | Role::TeamSize | Role::AsksOpenMp if shows_schedule => self.obstruct(
+                state,
+                span,
+                Cause::Race,
+                format!("the result of `{name}` depends on the schedule"),
+            ),
+            Role::Unlocked | Role::Effect | Role::Prints if order_matters || role == Role::Unlocked => {
+                self.list(state, &Address::at(self.world, Poly::default(), None), None, true, None, span);
+            }
+            _ => {}
+        }
     }
 
-    pub fn writes(self, position: usize) -> bool {
-        self.usage(position) == b'w'
+    fn allocate(&mut self) -> Value {
+        let born = self.survey.symbols.tick();
+        Value::Pointer(self.survey.objects.add(ObjectKind::Heap, born, true), Poly::default())
     }
+}
 
-    fn usage(self, position: usize) -> u8 {
-        self.arguments.as_bytes()[position.min(self.arguments.len() - 1)]
-    }
+/// Is its result at least 1?
+fn counts_threads(function: LibraryFunction) -> bool {
+    matches!(function.name, "omp_get_max_threads" | "omp_get_num_procs" | "omp_get_thread_limit")
 }

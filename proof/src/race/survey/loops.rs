@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use itertools::Itertools;
-use presv_ir::{Scalar, VarId};
+use presv_ir::{BlockId, Scalar, VarId};
 use presv_logic::poly::{Atom, Cond, OutOfTime, Poly, Stamp};
 
 use super::memory::{ObjectId, ObjectKind, Value};
 use super::shape::{LoopShape, Shape};
 use super::state::{Cell, State};
 use super::walk::Walker;
-use super::{Loop, Phase};
+use super::{Count, Loop, Phase};
 use crate::problem::Cause;
 
 /// What a loop is guessed to do with a pointer variable, from the boldest guess to none.
@@ -60,6 +60,8 @@ impl Walker<'_> {
             iteration: iteration.into(),
             position: iteration.into(),
             progress: None,
+            test: None,
+            count: None,
             repeats_if: None,
             has_one_exit: found.only_exit.is_some_and(|(from, _)| from == found.header),
             last_phases: BTreeSet::new(),
@@ -102,6 +104,14 @@ impl Walker<'_> {
                 .filter(|cell| cell.ty == scalar.before.ty)
                 .map(|cell| cell.value.clone())
         };
+        let is_counter = |var| {
+            let mut open = entry.scopes.iter().filter(|scope| scope.unit.is_none());
+            Some(var) == counter
+                || open.any(|it| self.survey.instances[it.instance].construct.counters.contains(&var))
+        };
+        let counters: Vec<_> = changed.iter().filter(|scalar| is_counter(scalar.var)).collect();
+        self.survey.loops[id].count =
+            counters.into_iter().find_map(|scalar| self.count_by(id, scalar, after(scalar)?));
         for scalar in changed.iter().sorted_by_key(|scalar| Some(scalar.var) != counter) {
             let varies = after(scalar).is_none() && self.may_vary(&next, scalar.object);
             self.note_sources(scalar, after(scalar).as_ref(), iteration, varies);
@@ -115,6 +125,34 @@ impl Walker<'_> {
             swapped.iter().for_each(|scalar| self.learn(id, scalar.var, PointerGuess::Anything));
         }
         Ok(())
+    }
+
+    /// Notes the condition of a branch, if it is the test at the start of the innermost loop.
+    pub fn note_test(&mut self, state: &mut State, shape: &Shape, block: BlockId, holds: &Cond) {
+        let at = (self.frame().function, block);
+        let Some(&id) = self
+            .loops
+            .last()
+            .filter(|&&id| (self.survey.loops[id].function, self.survey.loops[id].header) == at)
+        else {
+            return;
+        };
+        let on_offsets =
+            shape.body[block].terminator.operand().and_then(|test| self.pointer_test(state, test));
+        let holds = on_offsets.unwrap_or_else(|| holds.clone());
+        let stays_if =
+            shape.loops.iter().find(|found| found.header == block).and_then(|found| found.stays_if);
+        self.survey.loops[id].test = stays_if.map(|outcome| if outcome { holds } else { holds.negated() });
+    }
+
+    /// The count of a loop, if its test is on this scalar, which has the value `after` one iteration.
+    fn count_by(&mut self, id: usize, scalar: &Changed, after: Value) -> Option<Count> {
+        let exact =
+            self.survey.symbols.unwrapped(after.poly()).map_or_else(|| after.poly().clone(), |it| it.0);
+        let (test, step) = (self.survey.loops[id].test.clone()?, &exact - scalar.during.poly());
+        let is_steady = step.atoms().all(|atom| atom != scalar.symbol);
+        self.count(&test, scalar.symbol, scalar.before.ty, scalar.before.value.poly(), step)
+            .filter(|_| is_steady)
     }
 
     /// Turns the state before a loop into one for the start of any iteration.

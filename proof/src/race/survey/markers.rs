@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use presv_ir::{Block, ConstructId, ConstructKind, Marker, Scalar, Span};
+use presv_ir::{Block, ConstructId, ConstructKind, Dealing, Marker, Scalar, Span};
 use presv_logic::poly::{Cond, Poly, Stamp};
 
 use super::effects::Effects;
@@ -11,7 +11,7 @@ use super::memory::{ObjectKind, Value};
 use super::shape::Shape;
 use super::state::State;
 use super::walk::Walker;
-use super::{Instance, Lock, LockName, Meeting, Phase, Scope, Unit};
+use super::{Instance, Lock, LockName, Meeting, Phase, Scope, Survey, Unit};
 use crate::problem::Cause;
 use crate::race::Promise;
 
@@ -43,7 +43,8 @@ impl Walker<'_> {
     fn synchronise(&self, state: &mut State) {
         let teams: Vec<_> = self.survey.teams(&state.context).collect();
         for team in teams {
-            self.forget(state, &self.instance_facts[team].0, |born| born < self.survey.instances[team].stamp);
+            let Instance { effects, stamp, .. } = &self.survey.instances[team];
+            self.forget(state, effects, |born| born < *stamp);
         }
     }
 
@@ -116,9 +117,18 @@ impl Walker<'_> {
             self.survey.assumptions.insert(ORPHANED);
         }
         self.name_inputs_of(state, effects);
+        construct.counts.iter().for_each(|count| self.demand_positive(state, count, construct.span));
+        let asked = construct.team_size.as_ref().map(|size| self.silently(state, size));
         let symbols = &mut self.survey.symbols;
         let most_threads = most_threads.map_or(i32::MAX.into(), |count| i128::from(count.max(1)));
-        let size = is_team.then(|| Poly::from(symbols.fresh(Some((1, most_threads)), Vec::new(), false)));
+        let size = is_team.then(|| {
+            let size = symbols.fresh(Some((1, most_threads)), Vec::new(), false);
+            let limited = |asked: Poly| {
+                Cond::any([Cond::at_most(&asked, &0.into()), Cond::at_most(&size.into(), &asked)])
+            };
+            symbols[size].facts.extend(asked.map(limited));
+            Poly::from(size)
+        });
         symbols.tick();
         let stamp = symbols.tick();
         let thread = size.as_ref().map(|size| {
@@ -138,6 +148,8 @@ impl Walker<'_> {
             state.cells.retain(|key, _| key.0 != object);
         }
         let instance = Instance {
+            function: self.frame().function,
+            effects: Rc::new(effects.clone()),
             id,
             construct: construct.clone(),
             stamp,
@@ -158,7 +170,7 @@ impl Walker<'_> {
         context.scopes.push(Scope { instance: self.survey.instances.len(), unit: None });
         context.phases.extend(is_team.then(|| BTreeSet::from([Phase::After(stamp)])));
         self.survey.instances.push(instance);
-        self.instance_facts.push((Rc::new(effects.clone()), Rc::new(unit_effects.clone()), size));
+        self.instance_facts.push((Rc::new(unit_effects.clone()), size));
         match &construct.kind {
             ConstructKind::Critical { name } => {
                 self.acquire(state, construct.span, LockName::Critical(name.clone()))
@@ -227,7 +239,7 @@ impl Walker<'_> {
                 span: instance.construct.span,
             });
         }
-        let (mut skipping, effects) = (state.clone(), self.instance_facts[id].1.clone());
+        let (mut skipping, effects) = (state.clone(), self.instance_facts[id].0.clone());
         if instance.construct.kind != ConstructKind::Ivdep {
             let owner = team
                 .filter(|_| !instance.is_vector())
@@ -237,7 +249,9 @@ impl Walker<'_> {
             skipping = state.clone();
             self.forget(&mut skipping, &effects, |_| true);
         }
+        let dealt = self.dealt(&instance, team);
         self.survey.units.push(Unit {
+            dealt,
             instance: id,
             number,
             stamp: self.survey.symbols.tick(),
@@ -253,6 +267,28 @@ impl Walker<'_> {
             state.assume(&Cond::zero(thread));
         }
         skipping
+    }
+
+    /// See [`Unit::dealt`]. One thread runs all of a chunk. Under a static schedule it also runs, in
+    /// order, the chunks whose numbers agree modulo the size of the team, which may be less than was asked.
+    fn dealt(&mut self, instance: &Instance, team: Option<usize>) -> Option<Vec<Poly>> {
+        const LARGEST_TEAM: u32 = 8;
+        let dealing = instance.construct.dealing()?;
+        let (Dealing::RoundRobin(size) | Dealing::Chunks(size), &[only]) =
+            (dealing, self.loops.get(instance.loops.len()..)?)
+        else {
+            return None;
+        };
+        let Survey { symbols, loops, instances, .. } = &mut self.survey;
+        let chunk = symbols.floor(&loops[only].iteration, size.into());
+        match (dealing, &instances[team?].construct.kind) {
+            (Dealing::RoundRobin(_), &ConstructKind::Parallel { threads: Some(most @ 2..=LARGEST_TEAM) }) => {
+                (2..=most.into())
+                    .map(|size| Some(&chunk - &symbols.floor(&chunk, size).scaled(size)?))
+                    .collect()
+            }
+            _ => (size > 1).then(|| vec![chunk]),
+        }
     }
 
     /// Says whether the walk goes on from here. It need not where the edge past the unit covers it.
@@ -279,7 +315,7 @@ impl Walker<'_> {
 
     fn leave(&mut self, state: &mut State) {
         let Some(Scope { instance: id, .. }) = state.context_mut().scopes.pop() else { return };
-        let Instance { construct, context, thread, stamp, .. } = self.survey.instances[id].clone();
+        let Instance { construct, context, thread, stamp, effects, .. } = self.survey.instances[id].clone();
         if thread.is_some() {
             if state.context.locks != context.locks {
                 self.obstruct(
@@ -289,7 +325,7 @@ impl Walker<'_> {
                     "a lock that outlasts its team is not modelled",
                 );
             }
-            self.forget(state, &self.instance_facts[id].0, |_| true);
+            self.forget(state, &effects, |_| true);
             state.context_mut().phases.pop();
             state.shorten_path(context.path.len());
             return;

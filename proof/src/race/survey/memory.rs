@@ -20,10 +20,12 @@ pub struct Object {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ObjectKind {
     Variable(VarId),
-    /// What a pointer among the inputs reaches. When written, it is assumed to overlap no other.
+    /// What a pointer among the inputs reaches. A race that needs it to overlap another is not looked for.
     Input,
     /// The latest block from one call of an allocator.
     Heap,
+    /// The C library's own memory, such as the tables of `ctype.h`.
+    Library,
     /// A null pointer, a function or a string literal: nothing that can be written.
     Nothing,
     /// The state outside the program, which calls with effects change.
@@ -194,6 +196,23 @@ impl Value {
 impl Address {
     pub fn at(object: ObjectId, offset: Poly, size: Option<Poly>) -> Address {
         Address { object, base: offset.clone(), offset, subscripts: Vec::new(), size }
+    }
+
+    /// That it lies in the first `count` elements of its object, which have `stride` bytes each.
+    pub fn within(&self, count: &Poly, stride: &Poly) -> Option<Cond> {
+        if let Some(outermost) = self.subscripts.first().filter(|it| it.stride == *stride)
+            && self.subscripts[1..].iter().all(|inner| inner.extent.is_some())
+            && self.base.as_constant() == Some(0)
+        {
+            let index = &outermost.index;
+            return Some(Cond::all([
+                Cond::not_negative(index.clone()),
+                Cond::less(index, count),
+                self.within_rows(),
+            ]));
+        }
+        let end = &self.offset + self.size.as_ref()?;
+        Some(Cond::all([Cond::not_negative(self.offset.clone()), Cond::at_most(&end, &count.times(stride)?)]))
     }
 
     /// That each inner subscript stays in its row.

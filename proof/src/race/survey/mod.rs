@@ -9,6 +9,7 @@
 
 mod access;
 mod calls;
+mod demands;
 mod effects;
 mod eval;
 mod library;
@@ -30,8 +31,8 @@ use presv_logic::poly::{Atom, Cond, Poly, Stamp, Symbols};
 
 use super::Promise;
 use crate::problem::Cause;
-pub use effects::{Catalogue, may_share_storage};
-pub use library::{Known, Role};
+pub use demands::{Count, Demand};
+pub use effects::{Catalogue, Effects, may_share_storage};
 pub use memory::{Address, ObjectId, ObjectKind, Objects, Relation};
 pub use update::{Update, of_assignment as update_of};
 pub use walk::survey;
@@ -49,6 +50,18 @@ pub struct Task<'a> {
     pub deadline: Deadline,
 }
 
+impl<'a> Task<'a> {
+    /// Lists the accesses in constructs, and guesses nothing.
+    pub fn new(
+        function: FunctionId,
+        assumptions: &'a [Expr],
+        promise: Promise,
+        deadline: Deadline,
+    ) -> Task<'a> {
+        Task { function, assumptions, promise, everything: false, guesses_rows_apart: false, deadline }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Survey {
     pub symbols: Symbols,
@@ -63,22 +76,37 @@ pub struct Survey {
     pub obstacles: Vec<Obstacle>,
     /// The task's assumptions.
     pub assumed: Vec<Cond>,
+    /// What holds of the inputs because no extent of a parameter is negative.
+    pub extents: Vec<Cond>,
+    pub demands: Vec<Demand>,
+    /// The integers read from memory, each with its object and its type.
+    pub loaded: BTreeMap<Atom, (ObjectId, Scalar)>,
+    /// The objects that are written anywhere, each with the types; `None` is any.
+    pub written: BTreeSet<(ObjectId, Option<Scalar>)>,
+    /// Where `errno` is used: the moment, the loops around it, and the text.
+    pub errno: Vec<(Stamp, Rc<[usize]>, Span)>,
+    /// The functions with directives that are called outside any construct, but were not followed.
+    pub skipped: BTreeSet<FunctionId>,
     /// What the list rests on, beyond the program's being defined.
     pub assumptions: BTreeSet<&'static str>,
     /// The values that functions without a body deliver, in order.
     pub delivered: Vec<Atom>,
     /// For those delivered outside any loop: the first variable of the source that holds them.
     pub holders: BTreeMap<Atom, VarId>,
-    /// Has the program a union, through which one type may be read as another?
+    /// May one type be read as another, through a union or by the compiler's flags?
     pub has_unions: bool,
     /// The first call that is known only by its effects.
     pub summarised: Option<Span>,
+    /// Does an obstacle hide directives from it?
+    pub misses_directives: bool,
     /// Did a jump enter or leave a construct?
     pub markers_crossed: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Access {
+    /// The function whose text makes it, or calls the library or a function that was not followed.
+    pub function: FunctionId,
     pub address: Address,
     /// `None` for plain bytes.
     pub ty: Option<Scalar>,
@@ -145,6 +173,7 @@ pub enum LockName {
 /// A construct, as reached along one chain of calls.
 #[derive(Clone, Debug)]
 pub struct Instance {
+    pub function: FunctionId,
     pub id: ConstructId,
     pub construct: Construct,
     pub stamp: Stamp,
@@ -153,6 +182,8 @@ pub struct Instance {
     pub loops: Rc<[usize]>,
     /// For a `parallel`, or a construct that shares out work outside any: the thread's number.
     pub thread: Option<Poly>,
+    /// What it may do, with all that it calls.
+    pub effects: Rc<Effects>,
     /// Might its function have been given overlapping arrays?
     pub arguments_overlap: bool,
     /// The reduction variables, each with whether it starts as 0 or 1.
@@ -169,6 +200,9 @@ pub struct Unit {
     /// The loops between the construct's start and the unit's.
     pub loops: Vec<usize>,
     pub counters: Vec<(ObjectId, Poly)>,
+    /// Terms of which one differs between any two iterations that different threads run, if the
+    /// schedule keeps some together.
+    pub dealt: Option<Vec<Poly>>,
     /// The conditions of those loops.
     pub entered_if: Vec<Cond>,
     /// For each `lastprivate` copy: when the unit ends without having written it.
@@ -190,6 +224,10 @@ pub struct Loop {
     pub position: Poly,
     /// The first value and the step of the position, when it is a counter.
     pub progress: Option<(Poly, i128)>,
+    /// When the test at its start lets an iteration begin.
+    pub test: Option<Cond>,
+    /// How OpenMP would count its iterations, if it has the form for that.
+    pub count: Option<Count>,
     /// When an iteration is followed by another; `None` if none is.
     pub repeats_if: Option<Vec<Cond>>,
     /// Is it left only by the test at its start?

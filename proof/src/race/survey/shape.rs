@@ -36,6 +36,8 @@ pub(super) enum Member {
 pub(super) struct LoopShape {
     pub header: BlockId,
     pub members: Vec<Member>,
+    /// If its header tests whether to leave: the outcome on which it stays.
+    pub stays_if: Option<bool>,
     /// The edge that leaves it, when there is just one.
     pub only_exit: Option<(BlockId, BlockId)>,
     pub effects: Effects,
@@ -60,6 +62,12 @@ impl Shape {
             loops.push(LoopShape {
                 header: found.header,
                 members: Vec::new(),
+                stays_if: match body[found.header].terminator {
+                    Terminator::Branch { then, otherwise, .. } => {
+                        (found.contains(then) != found.contains(otherwise)).then(|| found.contains(then))
+                    }
+                    _ => None,
+                },
                 only_exit: exits.first().copied().filter(|_| exits.len() == 1),
                 effects: effects(&mut found.blocks.iter().copied()),
             });

@@ -83,7 +83,7 @@ impl Cell<'_> {
         let ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) = &bare(expr).kind else {
             return None;
         };
-        let (own, other) = self.split(left, right)?;
+        let (own, _) = self.split(left, right)?;
         let is_truth = match &own.kind {
             ExprKind::Cast(operand) => self.is(bare(operand)),
             ExprKind::Binary(BinaryOp::Ne, operand, zero) => {
@@ -91,13 +91,7 @@ impl Cell<'_> {
             }
             _ => self.is(own),
         };
-        // In another order, the second operand may be evaluated where one thread would skip it.
-        let mut may_trap = false;
-        other.walk(&mut |part| {
-            may_trap |= part.ty.is_integer()
-                && matches!(&part.kind, ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, by) if by.as_const().is_none());
-        });
-        (self.ty.is_integer() && !may_trap && (is_truth || self.logical(own) == Some(*op))).then_some(*op)
+        (self.ty.is_integer() && (is_truth || self.logical(own) == Some(*op))).then_some(*op)
     }
 
     fn extreme(&self, expr: &Expr) -> Option<BinaryOp> {

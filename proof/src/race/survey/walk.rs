@@ -5,11 +5,11 @@
 
 use std::rc::Rc;
 
-use presv_ir::{BlockId, Body, FunctionId, Instr, InstrKind, Place, Span, Storage, Terminator, VarId};
-use presv_logic::poly::{Atom, OutOfTime, Poly, Stamp};
+use presv_ir::{BlockId, Body, FunctionId, Instr, InstrKind, Place, Span, Terminator, Type, VarId};
+use presv_logic::poly::{Atom, Cond, OutOfTime, Poly, Stamp};
 use rustc_hash::FxHashMap;
 
-use super::effects::{Catalogue, Effects};
+use super::effects::{Catalogue, Effects, puns_types};
 use super::loops::PointerGuess;
 use super::memory::{ObjectId, ObjectKind, Value};
 use super::shape::{Member, Shape};
@@ -17,6 +17,7 @@ use super::state::{Cell, State};
 use super::update::{self, Update};
 use super::{Obstacle, Survey, Task};
 use crate::problem::Cause;
+use crate::race::Promise;
 
 /// How many walks may be spent on sharpening a survey that is already sound.
 const REFINEMENTS: usize = 3;
@@ -60,13 +61,18 @@ pub(super) struct Walker<'a> {
     pub pointees: FxHashMap<Atom, ObjectId>,
     pub nothing: ObjectId,
     pub world: ObjectId,
-    /// For each instance: what it may do, what its units may do, and the size of its team.
-    pub instance_facts: Vec<(Rc<Effects>, Rc<Effects>, Option<Poly>)>,
+    pub library: ObjectId,
+    /// For the object behind a parameter with a declared extent: that, and the size of an element.
+    pub reaches: FxHashMap<ObjectId, (Poly, Poly)>,
+    /// For each instance: what its units may do, and the size of its team.
+    pub instance_facts: Vec<(Rc<Effects>, Option<Poly>)>,
     /// The loads that may prove steady: each with its access.
     pub steady_candidates: Vec<(*const Place, usize)>,
     /// The update being evaluated.
     pub updating: Option<(Place, Update)>,
-    /// While set, reads are not listed: an extent was read when its array was declared.
+    /// In an operand that one thread may skip and another evaluate: the length of the path outside it.
+    pub speculating: Option<usize>,
+    /// While set, reads are not listed.
     pub silent: bool,
     pub steps: usize,
 }
@@ -88,11 +94,13 @@ pub(super) struct Frame {
 
 impl<'a> Walker<'a> {
     fn new(catalogue: &'a Catalogue, task: Task<'a>, lessons: &'a mut Lessons) -> Walker<'a> {
-        let has_unions = catalogue.program.structs.iter().any(|layout| layout.is_union);
-        let mut survey = Survey { has_unions, ..Survey::default() };
+        let mut survey = Survey { has_unions: puns_types(catalogue.program), ..Survey::default() };
         Walker {
             nothing: survey.objects.add(ObjectKind::Nothing, 0, false),
             world: survey.objects.add(ObjectKind::World, 0, false),
+            library: survey.objects.add(ObjectKind::Library, 0, true),
+            reaches: FxHashMap::default(),
+            speculating: None,
             catalogue,
             task,
             lessons,
@@ -205,6 +213,7 @@ impl<'a> Walker<'a> {
         if !shape.is_reducible {
             let what = format!("`{}` jumps into a loop, which is not modelled", program[function].name);
             self.obstruct(&state, program[function].span, Cause::OutOfScope, what);
+            self.survey.misses_directives = true;
             return Ok(());
         }
         self.push_frame(function, shape);
@@ -216,17 +225,15 @@ impl<'a> Walker<'a> {
         for var in inputs {
             let variable = &program[var];
             let Some(ty) = variable.ty.scalar() else { continue };
-            let is_initial = variable.is_static()
-                && variable.storage != Storage::Size
-                && (self.starts_program() || self.catalogue.never_changes(var));
+            let is_initial = self.catalogue.is_initial(var, function);
             let value = match &variable.initialiser[..] {
                 [(_, value)] if is_initial => self.eval(&mut state, value),
-                // An exported variable without an initialiser may be defined in another file.
-                [] if is_initial && variable.storage != (Storage::Global { exported: true }) => self.zero(ty),
+                [] if is_initial => self.zero(ty),
                 _ => self.input(var, ty),
             };
             state.cells.insert((self.object_of(var), 0), Cell { value, ty });
         }
+        program[function].parameters.iter().for_each(|&var| self.note_extents(&mut state, var));
         self.silent = true;
         for assumption in self.task.assumptions {
             let holds = self.condition(&mut state, assumption);
@@ -235,6 +242,20 @@ impl<'a> Walker<'a> {
         self.silent = false;
         self.survey.assumed.clone_from(&state.context.path);
         self.walk_body(state).map(drop)
+    }
+
+    fn note_extents(&mut self, state: &mut State, parameter: VarId) {
+        let (variable, object) = (&self.catalogue.program[parameter], self.object_of(parameter));
+        let mut extents = Vec::from_iter(&variable.declared_extent);
+        variable.ty.for_each_extent(&mut |extent| extents.push(extent));
+        let lengths: Vec<_> = extents.into_iter().map(|extent| self.silently(state, extent)).collect();
+        if let (Some(_), Type::Pointer(element), Some(&Cell { value: Value::Pointer(pointee, _), .. })) =
+            (&variable.declared_extent, &variable.ty, state.cells.get(&(object, 0)))
+        {
+            let stride = self.size_of(state, element);
+            self.reaches.insert(pointee, (lengths[0].clone(), stride));
+        }
+        self.survey.extents.extend(lengths.into_iter().map(Cond::not_negative));
     }
 
     fn walk_block(&mut self, shape: &Shape, id: BlockId, mut state: State) -> Result<(), OutOfTime> {
@@ -260,6 +281,7 @@ impl<'a> Walker<'a> {
                 self.updating = conditional_update.cloned();
                 let holds = self.condition(&mut state, condition);
                 self.updating = None;
+                self.note_test(&mut state, shape, id, &holds);
                 for (cond, next) in [(holds.clone(), then), (holds.negated(), otherwise)] {
                     if cond.as_constant() != Some(false) {
                         let mut state = state.clone();
@@ -317,7 +339,11 @@ impl<'a> Walker<'a> {
             }
             InstrKind::Unsupported(code) => {
                 let hides_directives = code.functions.iter().any(|&id| self.catalogue.summary(id).directives);
-                if code.parallel || hides_directives || self.is_watching(state) {
+                // `race::check` follows the functions whose address is taken.
+                if code.parallel
+                    || (hides_directives && self.task.promise == Promise::NoRace)
+                    || self.is_watching(state)
+                {
                     self.obstruct(
                         state,
                         instr.span,

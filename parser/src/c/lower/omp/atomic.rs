@@ -3,7 +3,7 @@
 //! Only the accesses to one location `x` are indivisible. So the address of `x` and every operand
 //! that does not hold `x` are evaluated first, and a captured value is stored afterwards.
 
-use presv_ir::{BinaryOp, Span};
+use presv_ir::{BinaryOp, MemoryOrder, Span};
 
 use crate::c::lower::assign::Yield;
 use crate::c::lower::object::Operand;
@@ -29,7 +29,13 @@ enum Captured {
 }
 
 impl Lowerer<'_> {
-    pub(super) fn omp_atomic(&mut self, form: AtomicForm, body: StmtId, span: Span) -> Lowered<()> {
+    pub(super) fn omp_atomic(
+        &mut self,
+        form: AtomicForm,
+        order: MemoryOrder,
+        body: StmtId,
+        span: Span,
+    ) -> Lowered<()> {
         let Some(Parts { location, change, capture }) = self.atomic_parts(form, body) else {
             return unmodelled("this form of `omp atomic`");
         };
@@ -51,6 +57,7 @@ impl Lowerer<'_> {
 
         let (when, statement) = (capture.map(|(_, when)| when), self.span(self.ast.stmt_tokens(body)));
         let captured = self.indivisibly(span, |this| {
+            this.code.body.constructs.last_mut().into_iter().for_each(|step| step.memory_order = Some(order));
             let read = |this: &mut Self, operand| {
                 let mut value = this.load(operand, statement)?;
                 value.expr = this.spill(value.expr, &value.ty, statement);

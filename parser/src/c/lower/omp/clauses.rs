@@ -1,11 +1,12 @@
 //! Data-sharing clauses, as explicit copies of variables.
 
 use itertools::Itertools;
-use presv_ir::{ConstructId, Reduction, Span, Storage, VarId};
+use presv_ir::{ConstructId, Place, Reduction, Span, Storage, VarId};
 
 use crate::c::lower::object::{Object, Rvalue};
 use crate::c::lower::scope::Binding;
-use crate::c::lower::{Lowered, Lowerer, Stop, invalid, unmodelled};
+use crate::c::lower::{Gap, Lowered, Lowerer, Stop, invalid, unmodelled};
+use crate::c::syntax::ast::StmtId;
 use crate::c::syntax::directive::{Clause, Omp};
 use crate::c::token::Token;
 
@@ -67,11 +68,54 @@ impl Lowerer<'_> {
         Ok(last_values)
     }
 
+    /// Under `default(none)`, the statement just lowered may name only listed variables from outside.
+    pub(super) fn require_listed(&mut self, omp: &Omp, first_inside: VarId, body: StmtId) -> Lowered<()> {
+        let tokens = self.ast.stmt_tokens(body);
+        let text = self.span(tokens);
+        let listed = omp.shared.iter().chain(omp.reductions.iter().map(|(_, name)| name));
+        let listed =
+            listed.chain(&omp.first_private).chain(&omp.last_private).map(|name| self.text(name.text));
+        let (listed, mut missing) = (listed.collect_vec(), None);
+        let mut note = |place: &Place| {
+            let Some(var) = place.root().filter(|&var| var < first_inside && text.contains(place.span))
+            else {
+                return;
+            };
+            let variable = &self.program[var];
+            // An extent reads a variable that the text does not name, and a constant is folded.
+            let is_named = self.unit.tokens[tokens.range()].iter().any(|token| {
+                token.span.start == place.span.start && self.unit.names.spelling(token) == variable.name
+            });
+            if is_named
+                && !variable.constant
+                && variable.storage != Storage::Size
+                && !listed.contains(&&*variable.name)
+            {
+                missing.get_or_insert((variable.name.clone(), place.span));
+            }
+        };
+        for block in &self.code.body.blocks {
+            block.for_each_operand(&mut |operand| operand.for_each_load(&mut note));
+        }
+        let Some((name, span)) = missing else { return Ok(()) };
+        Ok(self.emit_gap(
+            Gap::parallel(format!("`{name}`, which `default(none)` needs in a clause,")),
+            tokens,
+            span,
+        )?)
+    }
+
     /// Hides a variable behind a new one. Gives the new one and the old one.
     pub(super) fn private_copy(&mut self, name: Token) -> Lowered<(VarId, VarId)> {
         let original = self.listed_variable(name)?;
-        let ty = self.variables[original.index()].ty.clone();
-        Ok((self.declare_local(name, ty), original))
+        let copy = self.declare_local(name, self.variables[original.index()].ty.clone());
+        // The directive's constructs are the latest, and they all end together.
+        if let Some(construct) = self.code.body.constructs.last_mut()
+            && self.program[original].is_static()
+        {
+            construct.hidden_statics.push((copy, original));
+        }
+        Ok((copy, original))
     }
 
     pub(super) fn copy_out(&mut self, last_values: &[LastValue], span: Span) -> Lowered<()> {

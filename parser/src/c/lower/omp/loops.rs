@@ -2,7 +2,8 @@
 //!
 //! OpenMP evaluates the bounds and the step of such a loop once, on the variables that are visible
 //! before the directive. They stay in the loop's header all the same, where provers look for them,
-//! unless the body may change them.
+//! unless the body may change them. If one of those variables is private, OpenMP leaves open whether
+//! the copy is read, so only an unchanged `firstprivate` one has a model.
 
 use presv_ir::idioms::take;
 use presv_ir::{
@@ -16,10 +17,11 @@ use crate::c::lower::assign::Yield;
 use crate::c::lower::declarator::Extents;
 use crate::c::lower::loops::Canonical;
 use crate::c::lower::object::{Operand, Rvalue};
+use crate::c::lower::scope::Binding;
 use crate::c::lower::{Gap, Lowered, Lowerer, invalid, unmodelled};
 use crate::c::syntax::ast::{Head, Stmt, StmtId};
 use crate::c::syntax::directive::{Clause, DirectiveKind, Omp, Work};
-use crate::c::token::Token;
+use crate::c::token::{Kind, Token};
 
 /// One of the loops that a directive applies to.
 struct Level<'a> {
@@ -51,9 +53,11 @@ impl<'a> Lowerer<'a> {
     pub(super) fn omp_loop(&mut self, omp: &Omp, body: StmtId, span: Span) -> Lowered<()> {
         let depth = self.positive_constant(omp, Clause::Collapse)?.unwrap_or(1);
         let nest = self.nest(body, depth)?;
-        let mut kinds = Vec::new();
+        let chunk = self.clause_value(omp, Clause::Chunk)?.map(|size| self.as_integer(size, span));
+        let (chunk, mut kinds) = (chunk.transpose()?, Vec::new());
         if omp.work == Some(Work::For) {
-            kinds.push((ConstructKind::For { nowait: omp.nowait, schedule: self.schedule(omp)? }, span));
+            let schedule = schedule(omp, chunk.as_ref());
+            kinds.push((ConstructKind::For { nowait: omp.nowait, schedule }, span));
         }
         if omp.simd {
             kinds.push((
@@ -64,6 +68,10 @@ impl<'a> Lowerer<'a> {
         kinds.extend(nest.ivdep.map(|span| (ConstructKind::Ivdep, span)));
         let open: Vec<_> = kinds.into_iter().map(|(kind, span)| self.enter(kind, span)).collect();
         let ids: Vec<_> = open.iter().map(|open| open.id).collect();
+        if let Some(&id) = ids.first() {
+            self.code.body[id].counts.extend(chunk);
+            self.code.body[id].ordered = omp.ordered;
+        }
 
         let (mut levels, mut last_counters) = (Vec::new(), Vec::new());
         for (form, loop_span) in nest.forms {
@@ -74,6 +82,7 @@ impl<'a> Lowerer<'a> {
             self.code.body[id].last_private.clone_from(&last_counters);
         }
         let names: Vec<_> = levels.iter().map(|level| level.form.counter).collect();
+        let listed_in_heads = self.listed_in_heads(omp, &levels);
         let last_values = self.privatise(omp, &ids, &names)?;
         // A lone `simd` loop is run by one thread, and leaves its counter as the plain loop would.
         let may_lose_counters = !last_counters.is_empty() && (omp.work.is_some() || depth > 1);
@@ -101,14 +110,18 @@ impl<'a> Lowerer<'a> {
         self.iteration(prologue, nest.body, exit, &ids, span)?;
         let end = std::mem::replace(&mut self.code.current, before);
         let stores = self.stores_since(first_block);
-        if !self.hoist_changing_parts(&mut levels, &stores, may_lose_counters)
-            || counters.iter().any(|counter| stores.variables.contains(counter))
-        {
-            self.emit_gap(
-                Gap::parallel("an OpenMP loop whose body changes its counter or its bounds"),
-                self.ast.stmt_tokens(body),
-                span,
-            )?;
+        let gap = if let Some(name) = listed_in_heads.iter().find(|name| !self.is_kept(omp, name, &stores)) {
+            Some(format!(
+                "an OpenMP loop whose start, bound or step reads the private `{}`",
+                self.text(name.text)
+            ))
+        } else {
+            let is_possible = self.hoist_changing_parts(&mut levels, &stores, may_lose_counters)
+                && !counters.iter().any(|counter| stores.variables.contains(counter));
+            (!is_possible).then(|| "an OpenMP loop whose body changes its counter or its bounds".to_owned())
+        };
+        if let Some(what) = gap {
+            self.emit_gap(Gap::parallel(what), self.ast.stmt_tokens(body), span)?;
         }
         self.close_loops(&levels, end, exit)?;
 
@@ -151,12 +164,31 @@ impl<'a> Lowerer<'a> {
         Ok(Nest { forms, body, ivdep })
     }
 
-    /// Such as `static` or `dynamic,4`. A chunk that is no constant is written `?`.
-    fn schedule(&mut self, omp: &Omp) -> Lowered<Option<String>> {
-        let chunk = self
-            .clause_value(omp, Clause::Chunk)?
-            .map(|chunk| chunk.expr.as_integer().map_or(",?".to_owned(), |size| format!(",{size}")));
-        Ok(omp.schedule.clone().map(|kind| kind + &chunk.unwrap_or_default()))
+    /// The names in the data-sharing clauses that the loops' heads use, other than their counters.
+    fn listed_in_heads(&self, omp: &Omp, levels: &[Level]) -> Vec<Token> {
+        let parts = levels
+            .iter()
+            .flat_map(|level| [level.form.first, level.form.bound].into_iter().chain(level.form.step));
+        let is_used = |name: &Token| {
+            parts.clone().any(|part| {
+                let tokens = &self.unit.tokens[self.ast.expr_tokens(part).range()];
+                let is_member = |at: usize| at > 0 && matches!(tokens[at - 1].kind, Kind::Dot | Kind::Arrow);
+                (0..tokens.len())
+                    .any(|at| tokens[at].kind == Kind::Name && tokens[at].text == name.text && !is_member(at))
+            })
+        };
+        let reduced = omp.reductions.iter().map(|(_, name)| name);
+        let listed = omp.private.iter().chain(&omp.first_private).chain(&omp.last_private).chain(reduced);
+        let is_counter = |name: &Token| levels.iter().any(|level| level.form.counter.text == name.text);
+        listed.filter(|name| !is_counter(name) && is_used(name)).copied().collect()
+    }
+
+    /// Does the copy of a listed variable hold the original's value all through the loop?
+    fn is_kept(&self, omp: &Omp, name: &Token, stores: &Stores) -> bool {
+        let Some(&Binding::Variable(copy)) = self.scopes.get(name.text) else { return false };
+        omp.first_private.iter().any(|listed| listed.text == name.text)
+            && !stores.variables.contains(&copy)
+            && !(self.escapes(copy) && (stores.calls || !stores.through_pointers.is_empty()))
     }
 
     /// Evaluates the parts of a loop's head, and declares its private counter.
@@ -189,7 +221,8 @@ impl<'a> Lowerer<'a> {
             }
         };
         let object = self.variable(counter, span);
-        if self.accessible(&object, span)?.is_floating() || object.ty.qualifiers.atomic {
+        let scalar = self.accessible(&object, span)?;
+        if scalar.is_floating() || scalar == Scalar::Bool || object.ty.qualifiers.atomic {
             return invalid(
                 form.counter.span,
                 "the counter of an OpenMP loop must be an integer or a pointer",
@@ -340,6 +373,12 @@ impl<'a> Lowerer<'a> {
         }
         Ok(all)
     }
+}
+
+/// As [`ConstructKind::For`] has it.
+fn schedule(omp: &Omp, chunk: Option<&Expr>) -> Option<String> {
+    let chunk = chunk.map(|chunk| chunk.as_integer().map_or(",?".to_owned(), |size| format!(",{size}")));
+    omp.schedule.clone().map(|kind| kind + &chunk.unwrap_or_default())
 }
 
 fn reads_any(expr: &Expr, variables: &[VarId]) -> bool {

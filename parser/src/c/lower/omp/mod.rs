@@ -7,7 +7,7 @@ mod atomic;
 mod clauses;
 mod loops;
 
-use presv_ir::{Construct, ConstructId, ConstructKind, Expr, Marker, Scalar, Span, VarId};
+use presv_ir::{Construct, ConstructId, ConstructKind, Expr, Marker, MemoryOrder, Scalar, Span, VarId};
 
 use super::scope::Binding;
 use super::{Gap, Lowered, Lowerer, Stop, invalid};
@@ -44,6 +44,11 @@ impl<'a> Lowerer<'a> {
         match &directive.kind {
             DirectiveKind::Omp(omp) if omp.work == Some(Work::Barrier) && self.code.owner.is_some() => {
                 self.code.mark(Marker::Barrier, span)
+            }
+            DirectiveKind::Omp(omp) if omp.work == Some(Work::Flush) && self.code.owner.is_some() => {
+                let fence = self.enter(ConstructKind::Atomic, span);
+                self.code.body[fence.id].memory_order = Some(omp.memory_order.unwrap_or_default());
+                self.leave(fence)?
             }
             DirectiveKind::Omp(_) => {
                 return Err(Fault::new(span, "this directive needs a statement after it, inside a function"));
@@ -91,7 +96,7 @@ impl<'a> Lowerer<'a> {
 
     fn omp(&mut self, omp: &Omp, body: StmtId, span: Span) -> Lowered<()> {
         let (outside, first_private) = (self.scopes.open(), self.code.first_private);
-        let mut team = None;
+        let (mut team, first_inside) = (None, VarId::new(self.variables.len()));
         if omp.parallel {
             team = Some(self.start_team(omp, span)?);
             self.code.first_private = VarId::new(self.variables.len());
@@ -99,8 +104,10 @@ impl<'a> Lowerer<'a> {
         match (&omp.work, team) {
             (Some(Work::For), _) | (None, None) => self.omp_loop(omp, body, span)?,
             (Some(Work::Sections), _) => self.sections(omp, body, span)?,
-            (Some(Work::Atomic(form)), _) => self.omp_atomic(*form, body, span)?,
-            (Some(Work::Section | Work::Barrier), _) => {
+            (Some(Work::Atomic(form)), _) => {
+                self.omp_atomic(*form, omp.memory_order.unwrap_or(MemoryOrder::Relaxed), body, span)?
+            }
+            (Some(Work::Section | Work::Barrier | Work::Flush), _) => {
                 return super::unmodelled("an `omp section` that is not directly inside `omp sections`");
             }
             (None, Some(team)) => {
@@ -121,6 +128,9 @@ impl<'a> Lowerer<'a> {
             }
             (Some(Work::Ordered), _) => self.block_construct(ConstructKind::Ordered, omp, body, span)?,
         }
+        if omp.lists_all {
+            self.require_listed(omp, first_inside, body)?;
+        }
         team.map(|team| self.leave(team)).transpose()?;
         self.code.first_private = first_private;
         self.scopes.close_to(outside);
@@ -138,6 +148,7 @@ impl<'a> Lowerer<'a> {
             _ if condition == Expr::boolean(false) => Some(1),
             _ => fixed.and_then(Result::ok),
         };
+        let counts = asked.iter().filter(|_| fixed.is_none()).cloned().collect();
         let count = |count| Expr::integer(count, Scalar::LONG);
         let size = self.simplified(Expr::select(
             condition,
@@ -145,7 +156,9 @@ impl<'a> Lowerer<'a> {
             count(1),
         ));
         let team = self.enter(ConstructKind::Parallel { threads }, span);
-        self.code.body[team.id].team_size = Some(size).filter(|size| size.as_const().is_none());
+        let construct = &mut self.code.body[team.id];
+        construct.is_sized_at_run_time = size.as_const().is_none();
+        (construct.team_size, construct.counts) = (construct.is_sized_at_run_time.then_some(size), counts);
         Ok(team)
     }
 
