@@ -1,8 +1,9 @@
 //! What a function computes, in the closed forms that the models and the provers work on.
 //!
-//! [`kernel`] closes a function, [`nest`] views its affine loops as integer sets, and [`overlap`] says
-//! which of its inputs are stated to be distinct.
+//! [`kernel`] closes a function, [`nest`] views its affine loops as integer sets, [`overlap`] says which
+//! of its pointers may lead to the same memory, and [`file`] says what the rest of the file can do to it.
 
+pub mod file;
 pub mod kernel;
 pub mod nest;
 pub mod overlap;

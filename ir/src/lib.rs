@@ -28,7 +28,8 @@ pub use dialect::{Dialect, SignedOverflow};
 pub use explanation::{Explanation, Label};
 pub use expr::{Base, BinaryOp, Expr, ExprKind, Place, Step, UnaryOp};
 pub use names::{
-    named_in_block, named_in_expr, named_in_extents, named_in_instr, named_variables, with_extents,
+    address_taken, named_in_block, named_in_expr, named_in_extents, named_in_instr, named_variables,
+    statics_named, with_extents,
 };
 pub use ops::{Pointer, Trap, Value};
 pub use ordering::{MemoryOrder, Ordering};

@@ -2,13 +2,35 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Block, Body, Expr, ExprKind, Instr, InstrKind, Program, VarId};
+use crate::{Block, Body, Expr, ExprKind, FunctionId, Instr, InstrKind, Program, VarId};
 
 /// The variables that a body names, and those that their extents read, in order of id.
 pub fn named_variables(program: &Program, body: &Body) -> Vec<VarId> {
     let mut named = BTreeSet::new();
     body.blocks.iter().for_each(|block| named_in_block(block, &mut |var| _ = named.insert(var)));
     with_extents(program, named).into_iter().collect()
+}
+
+/// The static variables that these functions, or their callees, name.
+pub fn statics_named(program: &Program, functions: impl IntoIterator<Item = FunctionId>) -> BTreeSet<VarId> {
+    let bodies = program.reachable_from(functions).into_iter().flat_map(|id| &program[id].body);
+    bodies.flat_map(|body| named_variables(program, body)).filter(|&var| program[var].is_static()).collect()
+}
+
+/// The variables whose address a body takes, or that code without a model names.
+pub fn address_taken(body: &Body) -> BTreeSet<VarId> {
+    let mut taken = BTreeSet::new();
+    body.for_each_expr(&mut |part| {
+        if let ExprKind::Address(place) = &part.kind {
+            taken.extend(place.root());
+        }
+    });
+    for instr in body.instrs() {
+        if let InstrKind::Unsupported(code) = &instr.kind {
+            taken.extend(&code.variables);
+        }
+    }
+    taken
 }
 
 /// Visits each variable that a block names, however it uses it.

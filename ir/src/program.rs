@@ -123,6 +123,11 @@ impl Body {
         self.blocks.iter().flat_map(|block| &block.instrs)
     }
 
+    /// Visits every expression of its blocks, and every part of each.
+    pub fn for_each_expr<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.blocks.iter().for_each(|block| block.for_each_operand(&mut |operand| operand.walk(visit)));
+    }
+
     /// The functions that it calls or takes the address of.
     pub fn named_functions(&self) -> BTreeSet<FunctionId> {
         let mut named = BTreeSet::new();
@@ -265,6 +270,18 @@ impl Program {
 
     pub fn locate(&self, span: Span) -> Location {
         self.sources.locate(span)
+    }
+
+    /// What a pointer was declared to point to, where its expression shows that.
+    pub fn pointee_of<'a>(&'a self, pointer: &'a Expr) -> Option<&'a Type> {
+        match &pointer.kind {
+            ExprKind::Address(place) => self.type_of(place),
+            ExprKind::Load(place) => match self.type_of(place)? {
+                Type::Pointer(pointee) => Some(pointee),
+                _ => None,
+            },
+            _ => None,
+        }
     }
 
     /// The type of a place, or `None` when its path does not fit its base.

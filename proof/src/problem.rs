@@ -97,6 +97,8 @@ pub enum Cause {
     OutOfScope,
     /// The two sides may differ on one thread.
     Mismatch,
+    /// Two arrays may overlap, and the method takes them to be distinct.
+    Overlap,
     /// A parallel construct may race.
     Race,
     /// The result depends on the order of a floating-point reduction clause.

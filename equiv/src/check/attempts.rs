@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use presv_flow::kernel::Kernel;
 use presv_ir::{
-    Body, Callee, FunctionId, InstrKind, Program, Terminator, Type, VarId, Variable, named_variables,
+    Body, Callee, FunctionId, InstrKind, Program, Terminator, Type, VarId, Variable, statics_named,
 };
-use presv_proof::problem::{Account, Rules, Stuck};
+use presv_proof::problem::{Rules, Stuck};
 
+use super::demands::{self, Distinctions};
 use super::division::{Division, Margin};
 use super::posing::{self, Posed};
 use super::proving::{self, Established};
-use super::{Method, Task, aliasing};
+use super::{Method, Task};
 
 /// Problems that together say that the two functions agree on one thread.
 pub(super) struct Attempt {
@@ -21,6 +22,8 @@ pub(super) struct Attempt {
     pub is_whole: bool,
     /// The changed callees, already proved, that it does not look into.
     relies_on: BTreeSet<FunctionId>,
+    /// What its problems and those callees' proofs take to be distinct.
+    pub distinctions: Distinctions,
 }
 
 /// A failed proof, with the kernel that its hints speak of if that is not the original itself.
@@ -28,9 +31,9 @@ pub(super) type Failure = (Stuck, Option<Box<Kernel>>);
 
 /// The attempts, most promising first. `fail` hears why one could not be posed.
 pub(super) fn all(task: &Task, fail: &mut impl FnMut(Stuck)) -> Vec<Attempt> {
-    let attempt = |posed, relies_on| Attempt { problems: vec![posed], is_whole: true, relies_on };
+    let attempt = |posed, relies_on| Attempt::new(task, vec![posed], true, relies_on);
     let whole = |opaque: &[_], relies_on| {
-        posing::whole_functions(task, opaque).map(|posed| attempt(posed, relies_on))
+        posing::whole_functions(task, opaque).and_then(|posed| attempt(posed, relies_on))
     };
     let inlined = whole(&[], BTreeSet::new());
     let kernels = inlined.iter().flat_map(|attempt| &attempt.problems).map(|posed| &posed.problem.kernels);
@@ -42,7 +45,7 @@ pub(super) fn all(task: &Task, fail: &mut impl FnMut(Stuck)) -> Vec<Attempt> {
     let mut attempts = if is_same_code { Vec::new() } else { by_regions(task, is_closed) };
     attempts.insert(if is_closed { 0 } else { attempts.len() }, inlined);
     if let Some((Ok(posed), on_both_sides)) = posing::with_loops_spelled_out(task) {
-        attempts.insert(if on_both_sides { attempts.len() } else { 0 }, Ok(attempt(posed, BTreeSet::new())));
+        attempts.insert(if on_both_sides { attempts.len() } else { 0 }, attempt(posed, BTreeSet::new()));
     }
 
     let callees = task.pairing.programs.original.reachable_from([task.claim.functions.original]);
@@ -62,34 +65,10 @@ pub(super) fn all(task: &Task, fail: &mut impl FnMut(Stuck)) -> Vec<Attempt> {
     if !opaque.is_empty() && !is_same_code {
         attempts.push(whole(&opaque, task.pairing.changed_below(opaque.iter().map(|ids| ids.original))));
     }
-    // Where no attempt can do without the callee's proof, the result at least names the assumption.
-    let stands_alone =
-        |attempt: &Result<Attempt, Stuck>| attempt.as_ref().is_ok_and(|attempt| attempt.relies_on.is_empty());
-    if attempts.iter().any(stands_alone) && breaks_callee_assumptions(task) {
-        attempts.retain(stands_alone);
-    }
-    attempts.into_iter().filter_map(|attempt| attempt.map_err(&mut *fail).ok()).collect()
-}
-
-/// Does the function visibly pass overlapping arrays to a changed callee, or use an ignored global
-/// that such a callee uses? The callee's proof does not cover that.
-pub(super) fn breaks_callee_assumptions(task: &Task) -> bool {
-    let (program, function) = (task.pairing.programs.original, task.claim.functions.original);
-    let Some(body) = &program[function].body else { return false };
-    let is_changed = |callee: FunctionId| {
-        callee != function
-            && program[callee].body.is_some()
-            && !task.pairing.changed_below([callee]).is_empty()
-    };
-    let changed =
-        program.reachable_from([function]).into_iter().filter(|&callee| is_changed(callee)).collect_vec();
-    let is_used_below =
-        |var: &VarId| changed.iter().any(|&callee| aliasing::statics_named(program, callee).contains(var));
-    let mut ignored = named_variables(program, body)
-        .into_iter()
-        .filter(|&var| task.options.ignore.contains(&program[var].name));
-    !changed.is_empty()
-        && (aliasing::passes_overlapping(program, body, is_changed) || ignored.any(|var| is_used_below(&var)))
+    let mut attempts =
+        attempts.into_iter().filter_map(|attempt| attempt.map_err(&mut *fail).ok()).collect_vec();
+    attempts.sort_by_key(|attempt| attempt.gap().is_some());
+    attempts
 }
 
 /// Is all that a call of it can do known from the static variables that its code names?
@@ -105,15 +84,7 @@ fn can_stay_closed((program, function): (&Program, FunctionId)) -> bool {
     let is_stream =
         |var: VarId| matches!(&program[var].ty, Type::Pointer(to) if matches!(**to, Type::Opaque { .. }));
     bodies.all(is_plain)
-        && aliasing::statics_named(program, function)
-            .into_iter()
-            .all(|var| is_arithmetic(var) || is_stream(var))
-}
-
-/// What it assumes to take callees' proofs for granted.
-pub(super) fn about_callees(task: &Task, callees: &BTreeSet<FunctionId>) -> Vec<String> {
-    let names = callees.iter().map(|&callee| &task.pairing.programs.original[callee].name);
-    names.map(|name| format!("callers meet the callee's assumptions (`{name}`)")).collect()
+        && statics_named(program, [function]).into_iter().all(|var| is_arithmetic(var) || is_stream(var))
 }
 
 /// In code that is the same, do the observed locals correspond as the code's variables do?
@@ -127,13 +98,29 @@ pub(super) fn observes_same_locals(task: &Task) -> bool {
 }
 
 impl Attempt {
+    fn new(
+        task: &Task,
+        problems: Vec<Posed>,
+        is_whole: bool,
+        relies_on: BTreeSet<FunctionId>,
+    ) -> Result<Attempt, Stuck> {
+        let mut distinctions = demands::cover_calls(task, &relies_on)?;
+        distinctions.extend(problems.iter().flat_map(|posed| &posed.distinctions));
+        Ok(Attempt { problems, is_whole, relies_on, distinctions })
+    }
+
+    /// Why its proof would not settle the question.
+    pub(super) fn gap(&self) -> Option<&Stuck> {
+        self.problems.iter().find_map(|posed| posed.gap.as_ref())
+    }
+
     pub(super) fn methods(&self, task: &Task) -> Vec<Method> {
         proving::methods(self.has_arrays(), task.options.engine)
     }
 
     /// Proves every problem.
     pub(super) fn prove(&self, task: &Task, method: Method, rules: Rules) -> Result<Established, Failure> {
-        let mut account = Account { assumptions: about_callees(task, &self.relies_on), ..Account::default() };
+        let mut account = task.account_of(&self.relies_on);
         for posed in &self.problems {
             // Regions differ in kind, so each may need another method.
             let others =
@@ -171,9 +158,8 @@ fn by_regions(task: &Task, is_closed: bool) -> Vec<Result<Attempt, Stuck>> {
     let divisions = margins.iter().filter_map(|&margin| Division::new(task, margin));
     let usable =
         divisions.filter(|division| division.changed_callees().iter().all(|&callee| task.is_proved(callee)));
-    let pose = |division: Division| {
-        Ok(Attempt { problems: division.problems()?, is_whole: false, relies_on: division.changed_callees() })
-    };
+    let pose =
+        |division: Division| Attempt::new(task, division.problems()?, false, division.changed_callees());
     usable.unique_by(|division| division.skipped).map(pose).collect()
 }
 

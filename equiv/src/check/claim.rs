@@ -2,9 +2,8 @@
 
 use presv_flow::kernel::Liveness;
 use presv_ir::cfg::Cfg;
-use presv_ir::{Body, Expr, FunctionId, InstrKind, Pair, Program, Storage, Type, VarId};
+use presv_ir::{Body, Expr, FunctionId, InstrKind, Pair, Program, Storage, Type, VarId, address_taken};
 
-use super::observations::address_taken;
 use super::pairing::{Pairing, is_same_shape};
 use super::{Options, Refusal};
 
@@ -48,7 +47,7 @@ impl Claim {
     pub(super) fn in_words(&self, program: &Program, options: &Options) -> Vec<String> {
         let mut words: Vec<_> = self.conditions.iter().map(|(text, _)| text.clone()).collect();
         let escaped = program[self.functions.original].body.as_ref().map(address_taken).unwrap_or_default();
-        // Whoever gets the address, such as `scanf`, is there to set the variable.
+        // Whoever gets the address, such as `scanf`, is there to set the variable, and fails on both sides alike.
         for local in
             self.shared_locals.iter().map(|pair| pair.original).filter(|local| !escaped.contains(local))
         {

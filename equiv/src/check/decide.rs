@@ -10,12 +10,13 @@ use std::time::Duration;
 use itertools::Itertools;
 use presv_flow::kernel::Kernel;
 use presv_ir::{Deadline, Explanation, FunctionId, Program};
-use presv_proof::problem::{Account, Cause, Rules};
+use presv_proof::problem::{Cause, Rules};
 use presv_refute::{self, Effort, Findings, Subject};
 
 use super::attempts::{self, Attempt, Failure};
+use super::demands::{self, Demands, Distinctions};
 use super::proving::{self, Established};
-use super::{FunctionResult, Method, Outcome, Refusal, Task, vacuity};
+use super::{FunctionResult, Method, Outcome, Refusal, Task, errno, restrict, scope, vacuity};
 
 /// The share of the remaining time that one proof may take.
 const PROOF_SHARE: f64 = 0.7;
@@ -26,22 +27,24 @@ const EXPLAINING: Duration = Duration::from_secs(4);
 
 pub(super) fn decide(task: &Task) -> Result<FunctionResult, Refusal> {
     let (programs, functions) = (task.pairing.programs, task.claim.functions);
-    let mut decision = Decision { task, failures: Vec::new(), tried: Vec::new(), advice: Vec::new() };
-    let outcome = decision.reach()?;
+    let (failures, tried, advice, distinctions) = Default::default();
+    let mut decision = Decision { task, failures, tried, advice, distinctions };
+    let mut outcome = decision.reach()?;
+    if task.pairing.is_helper(functions) {
+        outcome = as_lemma(outcome, &programs.original[functions.original].name);
+    }
+    let demands = Demands::new(task, decision.distinctions);
     let mut assumptions = task.claim.in_words(programs.original, task.options);
     assumptions.extend(programs.both().into_iter().flat_map(Program::assumptions));
-    if let Outcome::Proved { method, account } = &outcome {
+    let mut scope = String::new();
+    if let Outcome::Proved { account, .. } = &outcome {
         assumptions.insert(
             0,
             "the original is defined on the input: no overflow, trap or access out of bounds".into(),
         );
-        if *method != Method::Identical && !task.rules.strict_overflow {
-            assumptions.insert(
-                1,
-                "no signed arithmetic overflows in the transformed side (see --strict-overflow)".into(),
-            );
-        }
+        assumptions.extend(demands.in_words(programs.original));
         assumptions.extend_from_slice(&account.assumptions);
+        scope = scope::in_words(task, &demands, account);
     }
     Ok(FunctionResult {
         names: programs.zip(functions).map(|(program, id)| program[id].name.clone()),
@@ -49,7 +52,20 @@ pub(super) fn decide(task: &Task) -> Result<FunctionResult, Refusal> {
         assumptions: assumptions.into_iter().unique().collect(),
         outcome,
         advice: decision.advice,
+        scope,
+        demands,
     })
+}
+
+/// No caller need pass a helper the arguments on which it was refuted.
+fn as_lemma(outcome: Outcome, name: &str) -> Outcome {
+    let Outcome::Refuted { findings, .. } = outcome else { return outcome };
+    let races = findings.races.iter().map(|race| race.explanation());
+    let first = findings.difference.iter().map(|found| found.explanation()).chain(races).next();
+    let note = format!(
+        "`{name}` is static, and no caller was shown to call it so; --function {name} checks it by itself"
+    );
+    Outcome::Unknown { why: first.cloned().unwrap_or_default().note(note) }
 }
 
 struct Decision<'a> {
@@ -57,6 +73,8 @@ struct Decision<'a> {
     failures: Vec<Failure>,
     tried: Vec<&'static str>,
     advice: Vec<String>,
+    /// What the proof takes to be distinct.
+    distinctions: Distinctions,
 }
 
 impl Decision<'_> {
@@ -65,9 +83,20 @@ impl Decision<'_> {
         let changed = task.pairing.changed_below([task.claim.functions.original]);
         let is_same_code =
             task.pairing.is_same_code(task.claim.functions) && attempts::observes_same_locals(task);
-        let has_proved_callees = is_same_code && changed.iter().all(|&callee| task.is_proved(callee));
-        if has_proved_callees && !attempts::breaks_callee_assumptions(task) {
-            return Ok(self.same_code(&changed));
+        let doubt =
+            if changed.is_empty() { None } else { errno::doubt(task).or_else(|| restrict::doubt(task)) };
+        if let Some(doubt) = doubt {
+            self.failures.push((doubt, None));
+            return Ok(self.search_longer(Findings::default(), &[]));
+        }
+        if is_same_code && changed.iter().all(|&callee| task.is_proved(callee)) {
+            match demands::cover_calls(task, &changed) {
+                Ok(distinctions) => {
+                    self.distinctions = distinctions;
+                    return Ok(self.same_code(&changed));
+                }
+                Err(stuck) => self.failures.push((stuck, None)),
+            }
         }
         let attempts = attempts::all(task, &mut |stuck| self.failures.push((stuck, None)));
         let example = vacuity::refuse_empty_assumptions(task, &attempts)?;
@@ -95,12 +124,17 @@ impl Decision<'_> {
                     Some(_) if !findings.races.is_empty() => return Ok(self.refuted(findings)),
                     Some(Established { method, account }) => {
                         vacuity::refuse_undefined_side(task, attempt, &findings)?;
+                        self.distinctions.clone_from(&attempt.distinctions);
                         return Ok(Outcome::Proved { method, account });
                     }
                     None => {}
                 }
                 let Some(((stuck, _), earlier)) = self.failures.split_last() else { continue };
                 let cause = stuck.cause;
+                // All but the overlap is proved, so no other method can do better.
+                if cause == Cause::Overlap {
+                    break;
+                }
                 // The path checkers pass on the affine prover's hints, which have been run by then.
                 let is_new = |hint| earlier.iter().all(|(other, _)| !other.hints.contains(hint));
                 if stuck.hints.iter().any(is_new) {
@@ -128,19 +162,11 @@ impl Decision<'_> {
         if is_same_code && let Some(why) = self.blame_callee(&changed) {
             return Ok(Outcome::Unknown { why });
         }
-        Ok(match self.search_longer(findings, &attempts) {
-            // The overlap may be of arrays that are only read, or between distinct parts of one.
-            Outcome::Unknown { .. } if has_proved_callees && attempts.is_empty() => {
-                self.advice.clear();
-                self.same_code(&changed)
-            }
-            outcome => outcome,
-        })
+        Ok(self.search_longer(findings, &attempts))
     }
 
     fn same_code(&mut self, changed: &BTreeSet<FunctionId>) -> Outcome {
-        let mut account =
-            Account { assumptions: attempts::about_callees(self.task, changed), ..Account::default() };
+        let mut account = self.task.account_of(changed);
         match proving::check_remaining_directives(self.task, &mut account) {
             Ok(()) => Outcome::Proved { method: Method::Identical, account },
             Err(stuck) => {
@@ -212,7 +238,7 @@ impl Decision<'_> {
         if self.failures.iter().any(|(stuck, _)| stuck.cause == Cause::Timeout) {
             self.advice.push("a longer --timeout may decide it".into());
         }
-        self.advise_reassociation(attempts);
+        self.advise(attempts);
         Outcome::Unknown { why }
     }
 
@@ -224,7 +250,7 @@ impl Decision<'_> {
             self.prove(attempt, Method::Affine, self.explaining());
         }
         let outcome = self.refuted(findings);
-        self.advise_reassociation(attempts);
+        self.advise(attempts);
         outcome
     }
 
@@ -239,6 +265,28 @@ impl Decision<'_> {
         let cause = from_affine.map(|((stuck, _), _)| stuck).find(|stuck| stuck.cause == Cause::Mismatch);
         let cause = cause.filter(|_| findings.difference.is_some()).map(|stuck| stuck.why.clone());
         Outcome::Refuted { findings: Box::new(findings), cause }
+    }
+
+    /// Names the flag under which the two would be proved equivalent.
+    fn advise(&mut self, attempts: &[Attempt]) {
+        let needs_distinct = |attempt: &Attempt| attempt.gap().is_some_and(|gap| gap.cause == Cause::Overlap);
+        if attempts.iter().any(needs_distinct) && !self.task.rules.no_alias {
+            let task = Task { rules: Rules { no_alias: true, ..self.explaining() }, ..*self.task };
+            let proves = |attempt: &Attempt| {
+                attempt
+                    .methods(&task)
+                    .into_iter()
+                    .any(|method| attempt.prove(&task, method, task.rules).is_ok())
+            };
+            if self.search(Effort::Quick, task.rules).difference.is_none()
+                && attempts::all(&task, &mut |_| {}).first().is_some_and(proves)
+            {
+                return self.advice.push(
+                    "the two are equivalent where the arrays are distinct: state that with `restrict` in the original, or with --no-alias".into(),
+                );
+            }
+        }
+        self.advise_reassociation(attempts);
     }
 
     fn advise_reassociation(&mut self, attempts: &[Attempt]) {
@@ -266,7 +314,7 @@ impl Decision<'_> {
     /// The failure that says most: one inside a proof, rather than a method that does not apply.
     fn most_telling(&self) -> Option<&Failure> {
         self.failures.iter().min_by_key(|(stuck, kernel)| match stuck.cause {
-            Cause::NeedsReassociation => 0,
+            Cause::NeedsReassociation | Cause::Overlap => 0,
             Cause::Race => 1,
             Cause::Mismatch => 2,
             Cause::Timeout => 3,
@@ -278,7 +326,8 @@ impl Decision<'_> {
         let callee = changed
             .iter()
             .filter(|&&callee| !self.task.is_proved(callee))
-            .find_map(|callee| self.task.decided.get(callee))?;
+            .filter_map(|callee| self.task.decided.get(callee))
+            .find(|callee| !self.task.pairing.is_helper(callee.ids))?;
         let program = self.task.pairing.programs.transformed;
         let name = &program[self.task.claim.functions.transformed].name;
         let message =

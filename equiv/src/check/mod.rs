@@ -4,11 +4,12 @@
 //! sides needs no model. Nothing here proves or refutes by itself, except that the same code does
 //! the same: it poses the questions, and hands on what the checkers and the replays answer.
 
-mod aliasing;
 mod attempts;
 mod claim;
 mod decide;
+mod demands;
 mod division;
+mod errno;
 mod fragments;
 mod memory;
 mod observations;
@@ -16,8 +17,10 @@ mod pairing;
 mod posing;
 mod proving;
 mod regions;
+mod restrict;
 mod result;
 mod sameness;
+mod scope;
 mod vacuity;
 
 use std::collections::BTreeMap;
@@ -80,7 +83,7 @@ pub fn check(programs: Pair<&Program>, options: &Options) -> Result<Report, Refu
     let deadline = Deadline::after(options.timeout);
     let pairing = Pairing::new(programs, options)?;
     let claims = claim::for_each_function(&pairing, options)?;
-    observations::refuse_vacuous(&pairing, &claims, options)?;
+    let mut refusals = Vec::from_iter(observations::refuse_vacuous(&pairing, &claims, options).err());
 
     let mut decided = Decided::default();
     let mut changed_left = claims.iter().filter(|claim| !pairing.is_same_code(claim.functions)).count();
@@ -89,14 +92,20 @@ pub fn check(programs: Pair<&Program>, options: &Options) -> Result<Report, Refu
         // One hard function must leave time for those after it.
         let deadline = if changed_left == 0 { deadline } else { deadline.share(0.6) };
         let rules = options.rules(deadline);
-        let result = decide::decide(&Task { pairing: &pairing, claim, decided: &decided, options, rules })?;
-        decided.insert(claim.functions.original, result);
+        match decide::decide(&Task { pairing: &pairing, claim, decided: &decided, options, rules }) {
+            Ok(result) => _ = decided.insert(claim.functions.original, result),
+            // A helper that is never defined may never be called.
+            Err(_) if pairing.is_helper(claim.functions) => {}
+            Err(refusal) => refusals.push(refusal),
+        }
     }
     if options.functions.is_empty() {
         doubt_other_globals(&pairing, options, &mut decided);
     }
-    excuse_inlined_helpers(&pairing, &mut decided);
-    Ok(Report { functions: decided.into_values().collect() })
+    excuse_helpers(&pairing, &mut decided);
+    let report = Report { functions: decided.into_values().collect() };
+    // A refutation outranks a refusal.
+    refusals.into_iter().next().filter(|_| report.verdict() < Verdict::Race).map_or(Ok(report), Err)
 }
 
 /// The problem that [`check`] poses for each pair of whole functions, for measuring the provers.
@@ -132,6 +141,18 @@ impl Task<'_> {
     fn is_proved(&self, function: FunctionId) -> bool {
         self.decided.get(&function).is_some_and(|result| result.verdict() == Verdict::Equivalent)
     }
+
+    /// The start of an account that rests on the proofs of these callees, and so has their limits.
+    fn account_of<'b>(&self, callees: impl IntoIterator<Item = &'b FunctionId>) -> Account {
+        let mut account = Account::default();
+        for result in callees.into_iter().filter_map(|callee| self.decided.get(callee)) {
+            if let Outcome::Proved { account: callee, .. } = &result.outcome {
+                let Account { size_limit, overflow_cancels, .. } = *callee;
+                proving::merge(&mut account, Account { size_limit, overflow_cancels, ..Account::default() });
+            }
+        }
+        account
+    }
 }
 
 /// Other files see an exported global's type and initial value, even if no function here names it.
@@ -163,17 +184,22 @@ fn doubt_other_globals(pairing: &Pairing, options: &Options, decided: &mut Decid
     }
 }
 
-/// A static function matters only through its callers. If they were proved although it was not,
-/// their proofs had it inlined, and what it does on other arguments is no difference.
-fn excuse_inlined_helpers(pairing: &Pairing, decided: &mut Decided) {
-    let is_proved = |result: &FunctionResult| result.verdict() == Verdict::Equivalent;
-    let roots: Vec<_> = decided.values().filter(|result| !pairing.is_helper(result.ids)).cloned().collect();
-    for helper in decided.values_mut().filter(|result| pairing.is_helper(result.ids) && !is_proved(result)) {
-        let mut callers = roots.iter().filter(|root| pairing.reaches(root.ids, helper.ids)).peekable();
-        if callers.peek().is_some() && callers.all(is_proved) {
+/// A static function matters only through its callers. If they were proved although it was not, what
+/// it does on other arguments is no difference. If one was refuted, that says all.
+fn excuse_helpers(pairing: &Pairing, decided: &mut Decided) {
+    let roots = decided.values().filter(|result| !pairing.is_helper(result.ids));
+    let roots: Vec<_> = roots.map(|result| (result.ids, result.verdict())).collect();
+    decided.retain(|_, helper| {
+        if !pairing.is_helper(helper.ids) || helper.verdict() == Verdict::Equivalent {
+            return true;
+        }
+        let callers = roots.iter().filter(|(root, _)| pairing.reaches(*root, helper.ids));
+        let worst = callers.map(|(_, verdict)| *verdict).max().unwrap_or(Verdict::Equivalent);
+        if worst == Verdict::Equivalent {
             helper.outcome = Outcome::Proved { method: Method::Inlined, account: Account::default() };
             helper.assumptions.clear();
             helper.advice.clear();
         }
-    }
+        worst <= Verdict::Unknown
+    });
 }

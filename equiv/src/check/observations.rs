@@ -1,10 +1,6 @@
 //! Refuses a check in which nothing but a constant is observed, since any proof would be vacuous.
 
-use std::collections::BTreeSet;
-
-use presv_ir::{
-    Base, Body, Callee, Expr, ExprKind, FunctionId, InstrKind, Program, Storage, Terminator, Value, VarId,
-};
+use presv_ir::{Base, Body, Callee, FunctionId, InstrKind, Program, Storage, Terminator, Value, VarId};
 
 use super::claim::Claim;
 use super::pairing::Pairing;
@@ -38,23 +34,6 @@ pub(super) fn refuse_vacuous(pairing: &Pairing, claims: &[Claim], options: &Opti
         }
         _ => Ok(()),
     }
-}
-
-/// The variables whose address a body takes, or that code without a model names.
-pub(super) fn address_taken(body: &Body) -> BTreeSet<VarId> {
-    let mut taken = BTreeSet::new();
-    let mut note = |part: &Expr| {
-        if let ExprKind::Address(place) = &part.kind {
-            taken.extend(place.root());
-        }
-    };
-    body.blocks.iter().for_each(|block| block.for_each_operand(&mut |operand| operand.walk(&mut note)));
-    for instr in body.instrs() {
-        if let InstrKind::Unsupported(code) = &instr.kind {
-            taken.extend(&code.variables);
-        }
-    }
-    taken
 }
 
 /// The constants that a function can return, if there is at most one and nothing else.

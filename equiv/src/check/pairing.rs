@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use presv_ir::{Body, Expr, ExprKind, FunctionId, InstrKind, Pair, Program, Storage, Type, VarId};
+use presv_flow::overlap::Reach;
+use presv_ir::{Body, FunctionId, Pair, Program, Side, Storage, Type, VarId};
 use rustc_hash::FxHashMap;
 
 use super::sameness::Matcher;
@@ -10,6 +11,7 @@ use super::{Options, Refusal};
 
 pub(super) struct Pairing<'a> {
     pub programs: Pair<&'a Program>,
+    pub reach: Pair<Reach<'a>>,
     /// The functions to decide, callees first.
     pub checked: Vec<Pair<FunctionId>>,
     /// Globals and static locals that both sides have, by the original's.
@@ -34,6 +36,7 @@ impl<'a> Pairing<'a> {
         let (checked, same_code) = Default::default();
         let mut pairing = Pairing {
             programs,
+            reach: programs.map(Reach::new),
             checked,
             statics,
             partners,
@@ -51,6 +54,17 @@ impl<'a> Pairing<'a> {
 
     pub(super) fn partner(&self, original: FunctionId) -> Option<FunctionId> {
         self.partners.get(&original).copied()
+    }
+
+    pub(super) fn original_of(&self, transformed: FunctionId) -> Option<FunctionId> {
+        self.partners.iter().find(|(_, partner)| **partner == transformed).map(|(original, _)| *original)
+    }
+
+    /// Does a function of either side have a body that the other side does not have?
+    pub(super) fn is_changed(&self, side: Side, function: FunctionId) -> bool {
+        let original = side.of(Pair { original: Some(function), transformed: self.original_of(function) });
+        side.of(self.programs)[function].body.is_some()
+            && !original.is_some_and(|id| self.same_code.contains_key(&id))
     }
 
     pub(super) fn bodies(&self, functions: Pair<FunctionId>) -> Option<Pair<&'a Body>> {
@@ -76,14 +90,19 @@ impl<'a> Pairing<'a> {
         changed
     }
 
-    /// Can it be reached only by direct calls from within its file, on both sides?
+    /// Does it matter only through its callers in the file? In a file without an entry point, the
+    /// functions that nothing calls are taken for those.
     pub(super) fn is_helper(&self, functions: Pair<FunctionId>) -> bool {
-        let is_hidden =
-            |(program, id): (&Program, FunctionId)| !program[id].exported && !is_address_taken(program, id);
-        let mut others = self.checked.iter().filter(|other| other.original != functions.original);
+        let is_root = |functions: Pair<FunctionId>| {
+            let is_entry_point = |(reach, id): (&Reach, FunctionId)| reach.file().is_entry_point(id);
+            !self.programs.original[functions.original].scops.is_empty()
+                || self.reach.as_ref().zip(functions).both().into_iter().any(is_entry_point)
+        };
+        let is_caller =
+            |&other: &Pair<FunctionId>| self.reaches(other, functions) && !self.reaches(functions, other);
         !self.chosen
-            && self.programs.zip(functions).both().into_iter().all(is_hidden)
-            && others.any(|&other| self.reaches(other, functions) && !self.reaches(functions, other))
+            && !is_root(functions)
+            && self.checked.iter().any(|other| is_root(*other) || is_caller(other))
     }
 
     /// Does `caller` lead to `callee` on either side?
@@ -235,15 +254,4 @@ fn pair_statics(
         Some((var, unpaired.get_mut(&(function, variable.name.as_str()))?.pop_front()?))
     };
     programs.original.var_ids().filter_map(partner).collect()
-}
-
-fn is_address_taken(program: &Program, function: FunctionId) -> bool {
-    let mut taken = false;
-    let mut look = |expr: &Expr| expr.walk(&mut |part| taken |= part.kind == ExprKind::Function(function));
-    let bodies = || program.functions.iter().flat_map(|function| &function.body);
-    bodies().flat_map(|body| &body.blocks).for_each(|block| block.for_each_operand(&mut look));
-    program.variables.iter().flat_map(|variable| &variable.initialiser).for_each(|(_, value)| look(value));
-    let names_it =
-        |kind: &InstrKind| matches!(kind, InstrKind::Unsupported(code) if code.functions.contains(&function));
-    taken || bodies().flat_map(Body::instrs).any(|instr| names_it(&instr.kind))
 }

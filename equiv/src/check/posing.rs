@@ -7,22 +7,22 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use presv_flow::kernel::{Kernel, NotModelled, Recipe, spell_out_loops};
+use presv_flow::overlap::Overlaps;
 use presv_ir::{
-    Callee, Explanation, Expr, FunctionId, InstrKind, Pair, Program, Scalar, Storage, Type, VarId,
+    Callee, Explanation, Expr, FunctionId, InstrKind, Pair, Program, Scalar, Side, Storage, Type, VarId,
 };
 use presv_proof::problem::{Cause, Problem, Stuck};
 
 use super::Task;
-use super::memory::{
-    about_memory, hidden_storage, new_write_to_shared_memory, take_sizes_as_scalars, written,
-};
+use super::demands::Distinctions;
+use super::memory::{distinctions, hidden_storage, take_sizes_as_scalars};
 use super::pairing::is_same_shape;
 use super::sameness::Matcher;
 
 /// A problem, and what posing it takes for granted.
 pub(super) struct Posed {
     pub problem: Problem,
-    pub assumptions: Vec<String>,
+    pub distinctions: Distinctions,
     /// Why a proof of the problem would not settle the question. It may still fail in a telling way.
     pub gap: Option<Stuck>,
 }
@@ -76,7 +76,8 @@ fn whole_kernels(task: &Task, kernels: Pair<Kernel>) -> Result<Posed, Stuck> {
         starts_equal: false,
         must_end_equal: true,
     }));
-    pose(task, kernels, links, claim.assumed(), &task.options.ignore)
+    let at_entry = || task.pairing.reach.original.at_entry(claim.functions.original);
+    pose(task, kernels, links, claim.assumed(), &task.options.ignore, at_entry)
 }
 
 pub(super) fn kernels(
@@ -85,21 +86,23 @@ pub(super) fn kernels(
     functions: Pair<FunctionId>,
     opaque: &[Pair<FunctionId>],
 ) -> Result<Pair<Kernel>, Stuck> {
-    let close = |program, function, side: fn(&Pair<FunctionId>) -> FunctionId| {
-        let mut recipe = Recipe::default();
-        recipe.opaque = opaque.iter().map(side).collect();
-        recipe.exact_overflow = task.rules.strict_overflow;
-        Kernel::with(program, function, &recipe).map_err(|NotModelled { at, what }| {
-            Stuck::new(
-                Cause::OutOfScope,
-                Explanation::new(format!("{what} is not modelled")).label(at, "this has no model"),
-            )
-        })
+    let close = |side: Side| {
+        Kernel::with(side.of(programs), side.of(functions), &recipe(task, side, opaque)).map_err(not_modelled)
     };
-    Ok(Pair {
-        original: close(programs.original, functions.original, |pair| pair.original)?,
-        transformed: close(programs.transformed, functions.transformed, |pair| pair.transformed)?,
-    })
+    Ok(Pair { original: close(Side::Original)?, transformed: close(Side::Transformed)? })
+}
+
+pub(super) fn recipe(task: &Task, side: Side, opaque: &[Pair<FunctionId>]) -> Recipe {
+    Recipe {
+        opaque: opaque.iter().map(|&callee| side.of(callee)).collect(),
+        exact_overflow: task.rules.strict_overflow,
+        doubts_calls: side == Side::Original,
+    }
+}
+
+pub(super) fn not_modelled(NotModelled { at, what }: NotModelled) -> Stuck {
+    let why = Explanation::new(format!("{what} is not modelled")).label(at, "this has no model");
+    Stuck::new(Cause::OutOfScope, why)
 }
 
 /// Is it a pointer or a struct, through which the caller may see writes, and not ignored?
@@ -115,6 +118,7 @@ pub(super) fn pose(
     mut links: Vec<Link>,
     mut conditions: Vec<Expr>,
     ignored: &[String],
+    at_start: impl FnOnce() -> Overlaps,
 ) -> Result<Posed, Stuck> {
     let named = kernels.as_ref().map(|kernel| BTreeSet::from_iter(kernel.variables()));
     links.extend(static_links(task, kernels.as_ref(), named.as_ref(), &conditions, ignored)?);
@@ -136,7 +140,6 @@ pub(super) fn pose(
             outputs.extend((link.must_end_equal && !is_copy && !is_handle).then_some(pair));
         }
     }
-    let assumptions = about_memory(task, &kernels.original, &inputs);
     // A recursive call need not meet the conditions, and the induction would take them for granted.
     if kernels.as_ref().both().into_iter().any(is_recursive) {
         conditions.clear();
@@ -146,10 +149,13 @@ pub(super) fn pose(
     let (inputs, outputs) = (inputs.into_iter().unique().collect(), outputs.into_iter().unique().collect());
     let mut problem =
         Problem { kernels, inputs, outputs, result_observed, assumptions: conditions, rules: task.rules };
-    let gap = new_write_to_shared_memory(task, &problem, &objects)
-        .or_else(|| hidden_storage(task, &problem, named.as_ref()));
+    let is_region = problem.kernels.original.id() != task.claim.functions.original;
+    let (distinctions, gap) = match distinctions(task, &problem, at_start) {
+        Ok(distinctions) => (distinctions, hidden_storage(task, &problem, is_region)),
+        Err(overlap) => (Distinctions::new(), Some(overlap)),
+    };
     take_sizes_as_scalars(&mut problem, &objects);
-    Ok(Posed { problem, assumptions, gap })
+    Ok(Posed { problem, distinctions, gap })
 }
 
 fn is_ignored(task: &Task, variables: Pair<VarId>, ignored: &[String]) -> bool {
@@ -200,7 +206,7 @@ fn static_links(
     }
 
     let one_sided = |program: &Program, kernel: &Kernel, is_paired: &dyn Fn(VarId) -> bool| -> Vec<VarId> {
-        let written = written(kernel);
+        let written = kernel.written();
         let is_seen = |&var: &VarId| {
             (program[var].storage == Storage::Global { exported: true }
                 || program[var].is_static() && program[var].cell_type() == Some(Scalar::Pointer))

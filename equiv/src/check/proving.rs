@@ -47,7 +47,6 @@ pub(super) fn prove(posed: &Posed, method: Method, rules: Rules) -> Result<Estab
             problem.kernels.as_ref().both().into_iter().flat_map(repeated_directives).collect();
         account.race_free.retain(|at| !repeated.contains(at));
     }
-    account.assumptions.extend_from_slice(&posed.assumptions);
     let check = |kernel: &Kernel, conditions: &[Expr], account: &mut Account| {
         if directives(kernel.program(), kernel.body()).any(|at| !account.race_free.contains(&at)) {
             let proof = race::check_kernel(kernel, conditions, &account.race_free, rules)?;

@@ -4,18 +4,19 @@
 //! corresponding variables that both may still read, are equal. Each problem takes this for granted
 //! at its start, and must restore it at its end.
 
+use std::cell::LazyCell;
+
 use itertools::Itertools;
-use presv_flow::kernel::{Liveness, Region, outline};
+use presv_flow::kernel::{Kernel, Liveness, Region, outline};
 use presv_ir::cfg::Cfg;
 use presv_ir::{
-    BinaryOp, BlockId, Body, Explanation, Expr, Function, FunctionId, Instr, InstrKind, Pair, Program,
-    Storage, Type, VarId, named_in_block,
+    BinaryOp, BlockId, Body, Explanation, Expr, Function, FunctionId, InstrKind, Pair, Place, Program,
+    Storage, Type, VarId, address_taken, named_in_block, statics_named,
 };
 use presv_proof::problem::{Cause, Stuck};
 
-use super::aliasing;
+use super::demands;
 use super::division::Division;
-use super::observations::address_taken;
 use super::posing::{self, Link, Posed};
 
 impl Division<'_> {
@@ -51,32 +52,53 @@ impl Division<'_> {
                 }
             }
         }
-        for ((program, (body, region)), (part, id)) in
-            programs.zip(bodies.zip(regions)).zip(outlined.as_ref()).both()
-        {
-            let mut named = aliasing::statics_named(part, *id);
-            named.extend(&part[*id].parameters);
-            if part.reachable_from([*id]).into_iter().any(|callee| part[callee].body.is_none()) {
-                named.extend(
-                    part.var_ids().filter(|&var| part[var].storage == Storage::Global { exported: true }),
-                );
-            }
-            if let Some((a, b)) = aliasing::overlap(program, body, region.entry, &named) {
-                let message =
-                    format!("`{}` and `{}` may reach the same memory", program[a].name, program[b].name);
-                return Err(obstacle(program, b, message));
-            }
-        }
         let kernels = posing::kernels(
             task,
             outlined.as_ref().map(|side| &side.0),
             outlined.as_ref().map(|side| side.1),
             &[],
         )?;
+        if kernels.as_ref().both().into_iter().any(Kernel::calls_out) {
+            self.refuse_escaped_numbers(&links)?;
+        }
         let constants = links.iter().filter(|link| link.starts_equal);
         let constants = constants.filter_map(|link| self.constant(link.variables.original, regions.original));
         let conditions = self.lasting_conditions().into_iter().chain(constants).collect();
-        posing::pose(task, kernels, links, conditions, &self.ignored_after(regions.original))
+        let reach = &task.pairing.reach.original;
+        let at_start = LazyCell::new(|| {
+            reach.at(task.claim.functions.original, bodies.original, regions.original.entry)
+        });
+        let ignored = self.ignored_after(regions.original);
+        let mut posed = posing::pose(task, kernels, links, conditions, &ignored, || at_start.clone())?;
+        let origins = |var: VarId| at_start.origins(&demands::reaching(var));
+        let of_function = |&(a, b): &(VarId, VarId)| {
+            origins(a).into_iter().cartesian_product(origins(b).into_iter().collect_vec())
+        };
+        posed.distinctions = posed.distinctions.iter().flat_map(of_function).collect();
+        Ok(posed)
+    }
+
+    /// A kernel's callees cannot change its scalar parameters, but may have kept the address of the locals behind them.
+    fn refuse_escaped_numbers(&self, links: &[Link]) -> Result<(), Stuck> {
+        let (program, escaped) =
+            (self.task.pairing.programs.original, self.bodies.as_ref().map(address_taken));
+        let has_escaped = |link: &&Link| {
+            !program[link.variables.original].ty.is_array()
+                && escaped
+                    .as_ref()
+                    .zip(link.variables)
+                    .both()
+                    .into_iter()
+                    .any(|(escaped, var)| escaped.contains(&var))
+        };
+        links.iter().find(has_escaped).map_or(Ok(()), |link| {
+            let var = link.variables.original;
+            Err(obstacle(
+                program,
+                var,
+                format!("a callee may have kept the address of `{}`", program[var].name),
+            ))
+        })
     }
 
     /// The corresponding variables that a pair of regions uses.
@@ -196,11 +218,7 @@ impl Division<'_> {
         body.block_ids()
             .filter(|block| !region.blocks.contains(block))
             .for_each(|block| named_in_block(&body[block], &mut keep_observing));
-        self.matcher
-            .callees
-            .iter()
-            .flat_map(|&callee| aliasing::statics_named(program, callee))
-            .for_each(keep_observing);
+        statics_named(program, self.matcher.callees.iter().copied()).into_iter().for_each(keep_observing);
         // A region that runs again, or another one, would take the variable to start equal.
         if self.regions.len() > 1 || self.has_descended {
             ignored.clear();
@@ -216,22 +234,13 @@ impl Division<'_> {
 
     /// That a local has its value when a region starts, if it is set once, to a constant, on the way there.
     fn constant(&self, var: VarId, region: &Region) -> Option<Expr> {
-        let (variable, body) = (&self.task.pairing.programs.original[var], &self.bodies.original);
-        let instrs = body.block_ids().flat_map(|id| body[id].instrs.iter().map(move |instr| (id, instr)));
-        let names = |(_, instr): &(BlockId, &Instr)| match &instr.kind {
-            InstrKind::Unsupported(code) => code.variables.contains(&var),
-            _ => instr.target() == Some(var),
-        };
-        let (block, instr) = instrs.filter(names).exactly_one().ok()?;
-        let InstrKind::Assign { place, value } = &instr.kind else { return None };
-        let holds = variable.storage == Storage::Local
-            && place.as_var().is_some()
-            && value.as_integer().is_some()
-            && !region.blocks.contains(&block)
+        let (program, body) = (self.task.pairing.programs.original, &self.bodies.original);
+        let (block, value) = demands::only_value(program, body, var)?;
+        let holds = !region.blocks.contains(&block)
             && block != region.entry
-            && !address_taken(body).contains(&var)
             && Cfg::new(body).dominates(block, region.entry);
-        holds.then(|| Expr::binary(BinaryOp::Eq, Expr::load(place.clone(), value.ty), value.clone()))
+        let load = Expr::load(Place::var(var, program[var].span), value.ty);
+        holds.then(|| Expr::binary(BinaryOp::Eq, load, value.clone()))
     }
 
     /// The conditions that still hold when a region starts, because nothing changes what they read.

@@ -9,6 +9,8 @@ use presv_proof::problem::Account;
 use presv_refute::Findings;
 use serde::Serialize;
 
+use super::demands::Demands;
+
 /// From best to worst: over several functions the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -34,6 +36,10 @@ pub struct FunctionResult {
     pub outcome: Outcome,
     /// What to try next.
     pub advice: Vec<String>,
+    /// The inputs that a proof covers, as in "for all inputs and sizes".
+    pub scope: String,
+    /// What a proof asks of the function's callers.
+    pub(super) demands: Demands,
 }
 
 #[derive(Clone, Debug)]
@@ -94,6 +100,11 @@ impl Report {
         self.functions.iter().find(|function| function.verdict() == self.verdict())
     }
 
+    /// The least limit on sizes that a proof needs.
+    pub fn size_limit(&self) -> Option<u64> {
+        self.functions.iter().filter_map(FunctionResult::size_limit).min()
+    }
+
     /// The assumptions of all functions, each once.
     pub fn assumptions(&self) -> Vec<&str> {
         self.functions
@@ -113,6 +124,16 @@ impl FunctionResult {
             Outcome::Refuted { .. } => Verdict::Race,
             Outcome::Unknown { .. } => Verdict::Unknown,
         }
+    }
+
+    /// Greater for the result that should be read first: the worse verdict, and then the narrower claim.
+    pub fn rank(&self) -> impl Ord + use<> {
+        let is_own_proof = !matches!(self.method(), "identical" | "inlined");
+        (self.verdict(), is_own_proof, self.size_limit().map(std::cmp::Reverse), self.scope.len())
+    }
+
+    pub fn size_limit(&self) -> Option<u64> {
+        if let Outcome::Proved { account, .. } = &self.outcome { account.size_limit } else { None }
     }
 
     /// What decided it: `identical`, `fsmd`, `pres`, `affine`, `inlined`, `replay`, or `none`.
@@ -144,9 +165,9 @@ impl FunctionResult {
                 let message = match method {
                     Method::Identical => format!("`{name}` is the same code on both sides"),
                     Method::Inlined => {
-                        format!("`{name}` is static, and all its callers agree with it inlined")
+                        format!("`{name}` is static, and no caller shows a difference")
                     }
-                    _ => format!("`{name}` gives the same results for all inputs and sizes"),
+                    _ => format!("`{name}` gives the same results {}", self.scope),
                 };
                 vec![(
                     self.verdict().word(),

@@ -347,9 +347,11 @@ impl Rewriter<'_> {
                 .collect()
         };
         let wanted = numbers(&cell.path)?;
-        let (_, value) =
-            variable.initialiser.iter().rfind(|(path, _)| numbers(path).as_ref() == Some(&wanted))?;
-        (value.ty == ty && value.as_const().is_some()).then(|| value.clone())
+        match variable.initialiser.iter().rfind(|(path, _)| numbers(path).as_ref() == Some(&wanted)) {
+            Some((_, value)) => (value.ty == ty && value.as_const().is_some()).then(|| value.clone()),
+            None => (wanted.is_empty() && !variable.external && self.program.is_c)
+                .then_some(Expr { kind: ExprKind::Const(Value::zero(ty)), ty }),
+        }
     }
 }
 

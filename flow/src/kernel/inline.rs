@@ -6,40 +6,57 @@ use std::rc::Rc;
 
 use presv_ir::{
     Block, BlockId, Body, Callee, ConstructId, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program,
-    Scalar, Span, Storage, Terminator, Type, VarId, Variable, named_variables,
+    Scalar, Span, Storage, Terminator, Type, UnaryOp, VarId, Variable, address_taken, statics_named,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::edit::{self, assign, is_harmless};
-use super::{Obstacle, Recipe, formula};
+use super::{Obstacle, Recipe, formula, may_do_anything};
+use crate::file::File;
 
 /// Limits on what inlining may build, since it can grow exponentially.
 const MOST_INLINED_ITEMS: usize = 1_000_000;
 const DEEPEST_CALL_CHAIN: usize = 200;
 
-/// The body of `root` with its callees inlined. New variables are added to `program`.
+/// The body of `root` with its callees inlined. New variables are added to `program`. There, a static
+/// variable that never changes becomes a constant, and one that a remaining call can reach is exported.
 pub(super) fn flatten(
-    source: &Program,
+    file: &File,
     program: &mut Program,
     root: FunctionId,
     recipe: &Recipe,
 ) -> Result<Body, Obstacle> {
-    export_statics_of(source, program, &recipe.opaque);
+    let source = file.program;
     // Under its own name, a file's `putchar` would be taken for the one in the C standard.
     recipe.opaque.iter().for_each(|&function| program[function].name.push('\''));
     let (flattened, active) = Default::default();
-    Inliner { source, program, root, recipe, flattened, active, items: 0 }.flatten(root)
-}
+    let body = Inliner { source, program, root, recipe, flattened, active, items: 0 }.flatten(root)?;
 
-/// Marks the static variables that `functions` can reach as exported.
-fn export_statics_of(source: &Program, program: &mut Program, functions: &[FunctionId]) {
-    for function in source.reachable_from(functions.iter().copied()) {
-        for var in source[function].body.iter().flat_map(|body| named_variables(source, body)) {
-            if matches!(source[var].storage, Storage::Global { .. } | Storage::Static(_)) {
+    source.var_ids().filter(|&var| file.never_changes(var)).for_each(|var| program[var].constant = true);
+    let leaves_file = |instr: &Instr| match instr.kind {
+        InstrKind::Call { callee: Callee::Function(callee), .. } => {
+            callee != root && may_do_anything(program, callee)
+        }
+        _ => matches!(instr.kind, InstrKind::Call { .. }),
+    };
+    if body.instrs().any(leaves_file) {
+        for var in file.exposed().into_iter().chain(statics_named(source, recipe.opaque.iter().copied())) {
+            if source[var].storage != Storage::Size {
                 program[var].storage = Storage::Global { exported: true };
             }
         }
     }
+    Ok(body)
+}
+
+/// The conditions that a function starts by assuming, one for each of its first instructions.
+pub fn preconditions(body: &Body) -> impl Iterator<Item = &Expr> {
+    body.blocks.iter().take(1).flat_map(|block| &block.instrs).map_while(|instr| match &instr.kind {
+        InstrKind::Assign {
+            value: Expr { kind: ExprKind::Unary(UnaryOp::Assume, condition), .. }, ..
+        } => Some(&**condition),
+        _ => None,
+    })
 }
 
 struct Inliner<'a> {
@@ -66,15 +83,16 @@ impl Inliner<'_> {
         let no_body = || Obstacle::new(definition.span, "a function without a body");
         let mut body = definition.body.clone().filter(|body| !body.blocks.is_empty()).ok_or_else(no_body)?;
         edit::drop_unreachable(&mut body);
+        if self.recipe.doubts_calls && function != self.root {
+            let count = preconditions(&body).count();
+            body[Body::ENTRY].instrs.drain(..count);
+        }
         self.active.push(function);
         let mut temporaries = FxHashSet::default();
         for (block, mut open) in body.block_ids().zip(edit::open_constructs(&body)) {
             let mut current = block;
             for instr in std::mem::take(&mut body[block].instrs) {
                 edit::track_constructs(&mut open, &instr);
-                if matches!(instr.kind, InstrKind::Retire(_)) {
-                    continue;
-                }
                 let Some(site) = self.site(&instr)? else {
                     body[current].instrs.push(instr);
                     continue;
@@ -106,9 +124,6 @@ impl Inliner<'_> {
         let refuse = |what: String| Err(Obstacle::new(instr.span, what));
         let (callee, arguments, result) = match &instr.kind {
             InstrKind::Unsupported(code) => return refuse(code.what.clone()),
-            InstrKind::Call { callee: Callee::Pointer(_), .. } => {
-                return refuse("a call through a pointer".into());
-            }
             InstrKind::Call { callee: Callee::Function(callee), arguments, result } => {
                 (*callee, arguments, *result)
             }
@@ -199,12 +214,16 @@ impl Inliner<'_> {
                 inner.terminator = Terminator::Goto(after);
             }
         }
+        let mut taken = address_taken(&copy);
+        taken.retain(|var| parameters.contains(var) || copy.locals.contains(var));
+        let retire = |var| Instr { kind: InstrKind::Retire(var), span: site.span };
+        let endings = taken.into_iter().map(retire).collect();
         let caller = &mut body[block];
         caller
             .instrs
             .extend(parameters.iter().zip(site.arguments).map(|(&var, value)| assign(var, value, site.span)));
         let rest = Block {
-            instrs: Vec::new(),
+            instrs: endings,
             terminator: std::mem::replace(&mut caller.terminator, Terminator::Goto(moved(Body::ENTRY))),
             terminator_span: std::mem::replace(&mut caller.terminator_span, site.span),
         };

@@ -4,7 +4,7 @@
 //!
 //! - Calls to functions with a body are inlined, except the kernel's calls to itself.
 //! - Every variable that it uses is an arithmetic scalar or an array of them, and no two overlap.
-//!   A pointer parameter has become an array parameter, passed by reference; its outermost extent
+//!   That is the source's meaning only where [`Kernel::overlaps`] finds none, or they are ruled out. A pointer parameter has become an array parameter, passed by reference; its outermost extent
 //!   is `None` when it was a bare pointer. Each struct field is a variable of its own.
 //! - Every loaded or assigned [`Place`](presv_ir::Place) is a variable with all its subscripts.
 //! - A pointer appears only as an argument of a call: the `Address` of a place as above, a `Text`,
@@ -15,6 +15,7 @@
 mod cursor;
 mod edit;
 mod first_cells;
+mod footprint;
 mod formula;
 mod implied;
 mod inline;
@@ -31,9 +32,13 @@ use presv_ir::{
     Type, VarId, Variable, named_variables,
 };
 
+use crate::file::File;
+pub use footprint::may_do_anything;
 pub use implied::{is_unbounded, spell_out_loops};
+pub use inline::preconditions;
 pub use liveness::Liveness;
 pub use region::{Region, outline};
+pub use storage::Origin;
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
@@ -58,6 +63,8 @@ pub struct Recipe {
     pub opaque: Vec<FunctionId>,
     /// Keep every operation that may overflow.
     pub exact_overflow: bool,
+    /// Leave out the [`preconditions`] of inlined callees, so that nothing takes a call to meet them.
+    pub doubts_calls: bool,
 }
 
 impl Kernel {
@@ -68,10 +75,16 @@ impl Kernel {
     pub fn with(source: &Program, function: FunctionId, recipe: &Recipe) -> Result<Kernel, NotModelled> {
         let mut program = edit::without_bodies(source);
         let located = |Obstacle { span, what }| NotModelled { at: source.locate(span), what };
-        let mut body = inline::flatten(source, &mut program, function, recipe).map_err(located)?;
-        let storage = pointers::eliminate(&mut program, function, &mut body).map_err(located)?;
+        let file = File::new(source);
+        let mut body = inline::flatten(&file, &mut program, function, recipe).map_err(located)?;
+        let storage = pointers::eliminate(&file, &mut program, function, &mut body).map_err(located)?;
         program[function].body = Some(body);
         Ok(Kernel { program: Arc::new(program), function, storage: Arc::new(storage) })
+    }
+
+    /// A function that takes the same parameters and does nothing, for questions about its inputs.
+    pub fn empty(source: &Program, function: FunctionId) -> Kernel {
+        Kernel { program: Arc::new(edit::without_bodies(source)), function, storage: Arc::default() }
     }
 
     pub fn program(&self) -> &Program {
@@ -131,6 +144,21 @@ impl Kernel {
     /// each struct field, in the order of the fields. None when its type has no model.
     pub fn parts(&self, var: VarId) -> Vec<VarId> {
         self.storage.parts(var)
+    }
+
+    /// Is its memory that of [`crate::memory`], whose arrays are indexed by addresses?
+    pub fn is_flat(&self) -> bool {
+        self.storage.is_flat()
+    }
+
+    /// Where a part lies in the source.
+    pub fn origin(&self, part: VarId) -> Option<&Origin> {
+        self.storage.origin(part)
+    }
+
+    /// The variable of the source that holds or reaches a part. Any other variable is its own.
+    pub fn source_of(&self, part: VarId) -> VarId {
+        self.origin(part).map_or(part, |origin| origin.root)
     }
 
     /// Does this variable stand for rows reached through stored pointers, as in `double **a`?

@@ -18,9 +18,11 @@ use super::cursor::{Cursor, Rewriter, Rewritten, Target, Targets, long, zero};
 use super::edit::{assign, is_harmless, open_constructs, track_constructs};
 use super::integers::Integers;
 use super::storage::Layout;
+use crate::file::File;
 
 /// Rewrites `body` and the variables of `program` into the form that a kernel promises.
 pub(super) fn eliminate(
+    file: &File,
     program: &mut Program,
     function: FunctionId,
     body: &mut Body,
@@ -33,7 +35,7 @@ pub(super) fn eliminate(
     let statics = program.var_ids().filter(|&var| program[var].is_static());
     let input_pointers: Vec<_> =
         parameters.iter().copied().chain(statics).filter(|var| pointers.contains(var)).collect();
-    let layout = Layout::new(program, &parameters);
+    let layout = Layout::new(file, program, &parameters);
     let is_split = |var: &VarId| layout.parts(*var).iter().any(|part| part != var);
     let splits_parameters = parameters.iter().any(is_split);
 
@@ -219,6 +221,12 @@ impl Pass<'_> {
                 targets.insert(var, target);
                 Ok(Some(instrs))
             }
+            InstrKind::Retire(var) => {
+                let is_dangling =
+                    |target: &&mut Target| matches!(target, Target::Cell(cursor) if cursor.root == *var);
+                targets.values_mut().filter(is_dangling).for_each(|target| *target = Target::Lost);
+                Ok(Some(Vec::new()))
+            }
             InstrKind::Declare(var) if self.pointers.contains(var) => {
                 targets.insert(*var, Target::Lost);
                 Ok(Some(Vec::new()))
@@ -313,6 +321,9 @@ impl Pass<'_> {
         let span = instr.span;
         // A call reads its arguments before its result replaces whatever the variable held.
         if let InstrKind::Call { callee, arguments, .. } = &mut instr.kind {
+            if matches!(callee, Callee::Pointer(_)) {
+                return Err("a call through a pointer");
+            }
             if self.splits_parameters && *callee == Callee::Function(self.function) {
                 return Err("recursion with struct parameters");
             }
@@ -340,8 +351,13 @@ impl Pass<'_> {
             InstrKind::Assign { place, value } => {
                 *place = self.rewriter(targets).cell(place)?;
                 self.rewriter(targets).value(value)?;
-                if place.root().is_some_and(|var| self.program[var].constant && self.program[var].is_static())
-                {
+                let is_constant = |var: VarId| {
+                    self.layout.origin(var).is_some_and(|origin| {
+                        let root = &self.program[origin.root];
+                        root.constant && root.is_static() && !origin.is_behind_pointer
+                    })
+                };
+                if place.root().is_some_and(is_constant) {
                     return Err("a write to a constant");
                 }
             }

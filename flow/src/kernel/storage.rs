@@ -6,14 +6,18 @@
 use presv_ir::{Expr, Program, Scalar, Storage, StructId, Type, VarId, Variable};
 use rustc_hash::FxHashMap;
 
+use crate::file::File;
+use crate::overlap::View;
+
 /// A struct with more leaves than this has no model.
 const MOST_PARTS: usize = 1024;
 
 #[derive(Debug, Default)]
 pub(super) struct Layout {
     roots: FxHashMap<VarId, Root>,
+    origins: FxHashMap<VarId, Origin>,
     /// How many variables there were before splitting; later ones are their own only part.
-    sources: usize,
+    sources: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -27,22 +31,39 @@ struct Root {
 struct Part {
     fields: Vec<u32>,
     var: VarId,
-    has_row_pointers: bool,
 }
 
+/// Where the cells of one array of a kernel lie in the source.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    /// The variable of the source that holds or reaches them.
+    pub root: VarId,
+    pub view: View,
+    pub is_behind_pointer: bool,
+    /// Can a pointer other than those on the way from `root` lead to them?
+    pub is_addressable: bool,
+    /// Is the last pointer on the way declared `restrict`?
+    pub is_restricted: bool,
+    /// If a stored pointer is on the way, the number of subscripts that choose the last one.
+    pub row_subscripts: Option<usize>,
+}
+
+#[derive(Clone)]
 struct Leaf {
     name: String,
     fields: Vec<u32>,
     extents: Vec<Option<Box<Expr>>>,
     scalar: Scalar,
-    has_row_pointers: bool,
+    origin: Origin,
+    /// Is the next pointer on the way declared `restrict`?
+    restricts_next: bool,
 }
 
 impl Layout {
     /// Splits all variables. Pointers are followed only from `parameters` and static variables:
     /// a local pointer is a position in one of those, not storage.
-    pub(super) fn new(program: &mut Program, parameters: &[VarId]) -> Layout {
-        let mut layout = Layout { roots: FxHashMap::default(), sources: program.variables.len() };
+    pub(super) fn new(file: &File, program: &mut Program, parameters: &[VarId]) -> Layout {
+        let mut layout = Layout { sources: Some(program.variables.len()), ..Layout::default() };
         for var in program.var_ids() {
             let source = program[var].clone();
             let is_input = source.is_static() || parameters.contains(&var);
@@ -56,18 +77,26 @@ impl Layout {
             };
             let mut search =
                 Search { program, follow_pointers: is_input, enclosing: Vec::new(), leaves: Vec::new() };
-            let (fields, extents) = Default::default();
-            let start = Leaf {
-                name: source.name.clone(),
-                fields,
-                extents,
-                scalar: Scalar::INT,
-                has_row_pointers: false,
+            let is_pointer = matches!(source.ty, Type::Pointer(_));
+            let origin = Origin {
+                root: var,
+                view: View::start(is_pointer),
+                is_behind_pointer: is_pointer && !source.by_value,
+                is_addressable: !source.by_value
+                    && (is_pointer || !source.is_static() || (file.is_addressable(var) && !source.constant)),
+                is_restricted: is_pointer && source.restrict,
+                row_subscripts: None,
             };
+            let (name, restricts_next) = (source.name.clone(), !is_pointer && source.restrict);
+            let (fields, extents) = Default::default();
+            let start = Leaf { name, fields, extents, scalar: Scalar::INT, origin, restricts_next };
             search.descend(&shape, start);
             let leaves = search.leaves;
             if !leaves.is_empty() && leaves.len() <= MOST_PARTS {
-                let parts = leaves.into_iter().map(|leaf| leaf.into_part(program, var, &source)).collect();
+                let origins: Vec<_> = leaves.iter().map(|leaf| leaf.origin.clone()).collect();
+                let parts: Vec<_> =
+                    leaves.into_iter().map(|leaf| leaf.into_part(program, var, &source)).collect();
+                layout.origins.extend(parts.iter().map(|part| part.var).zip(origins));
                 layout.roots.insert(var, Root { shape, parts });
             }
         }
@@ -77,7 +106,7 @@ impl Layout {
     pub(super) fn parts(&self, var: VarId) -> Vec<VarId> {
         match self.roots.get(&var) {
             Some(root) => root.parts.iter().map(|part| part.var).collect(),
-            None if var.index() >= self.sources => vec![var],
+            None if var.index() >= self.sources.unwrap_or(0) => vec![var],
             None => Vec::new(),
         }
     }
@@ -92,8 +121,17 @@ impl Layout {
         self.roots.get(&var)?.parts.iter().find(|part| part.fields == fields).map(|part| part.var)
     }
 
-    pub(super) fn has_row_pointers(&self, var: VarId) -> bool {
-        self.roots.values().flat_map(|root| &root.parts).any(|part| part.var == var && part.has_row_pointers)
+    /// Was nothing split, because pointers stayed?
+    pub(super) fn is_flat(&self) -> bool {
+        self.sources.is_none()
+    }
+
+    pub(super) fn origin(&self, part: VarId) -> Option<&Origin> {
+        self.origins.get(&part)
+    }
+
+    pub(super) fn has_row_pointers(&self, part: VarId) -> bool {
+        self.origin(part).is_some_and(|origin| origin.row_subscripts.is_some())
     }
 }
 
@@ -117,11 +155,7 @@ impl Leaf {
             }
             program.add_variable(variable)
         };
-        Part { fields: self.fields, var, has_row_pointers: self.has_row_pointers }
-    }
-
-    fn fork(&self) -> Leaf {
-        Leaf { name: self.name.clone(), fields: self.fields.clone(), extents: self.extents.clone(), ..*self }
+        Part { fields: self.fields, var }
     }
 }
 
@@ -137,14 +171,25 @@ impl Search<'_> {
         const DEEPEST_STRUCT: usize = 6;
         match ty {
             _ if self.leaves.len() > MOST_PARTS => {}
-            Type::Scalar(scalar) => self.leaves.push(Leaf { scalar: *scalar, ..leaf }),
+            &Type::Scalar(scalar) => {
+                leaf.origin.view = leaf.origin.view.ending_in(self.program, scalar);
+                self.leaves.push(Leaf { scalar, ..leaf });
+            }
             Type::Array { element, extent } => {
                 leaf.extents.push(extent.clone());
                 self.descend(element, leaf);
             }
             Type::Pointer(element) if self.follow_pointers => {
+                leaf.origin = Origin {
+                    root: leaf.origin.root,
+                    view: View::start(true),
+                    is_behind_pointer: true,
+                    is_addressable: true,
+                    is_restricted: std::mem::take(&mut leaf.restricts_next),
+                    row_subscripts: Some(leaf.extents.len()),
+                };
                 leaf.extents.push(None);
-                self.descend(element, Leaf { has_row_pointers: true, ..leaf });
+                self.descend(element, leaf);
             }
             // The fields of a union overlap, and a linked structure has no end.
             Type::Struct(id) if !self.enclosing.contains(id) && self.enclosing.len() < DEEPEST_STRUCT => {
@@ -152,7 +197,9 @@ impl Search<'_> {
                 self.enclosing.push(*id);
                 for (position, field) in definition.fields.iter().enumerate().filter(|_| !definition.is_union)
                 {
-                    let mut inner = leaf.fork();
+                    let mut inner = leaf.clone();
+                    inner.origin.view = inner.origin.view.member(self.program, *id, position);
+                    inner.restricts_next = field.restrict;
                     inner.name = format!("{}.{}", leaf.name, field.name);
                     inner.fields.push(position as u32);
                     self.descend(&field.ty, inner);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use presv_flow::kernel::{Kernel, Region};
-use presv_ir::{BlockId, Callee, Expr, ExprKind, Instr, InstrKind, Program, Storage, VarId};
+use presv_ir::{BlockId, Callee, Expr, ExprKind, Instr, InstrKind, Program, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::Work;
@@ -35,14 +35,8 @@ impl<'a> Accesses<'a> {
     pub fn new(kernel: &'a Kernel, observed: &[VarId]) -> Accesses<'a> {
         let program = kernel.program();
         let used: BTreeSet<_> = kernel.variables().into_iter().chain(observed.iter().copied()).collect();
-        let can_change = |&var: &VarId| {
-            let variable = &program[var];
-            let is_data = variable.cell_type().is_some_and(|ty| ty.is_integer() || ty.is_floating());
-            is_data && variable.is_static() && !variable.constant && variable.storage != Storage::Size
-        };
-        let statics: Vec<_> = used.iter().copied().filter(can_change).collect();
-        let is_exported = |&var: &VarId| program[var].storage == Storage::Global { exported: true };
-        let exported = statics.iter().copied().filter(is_exported).collect();
+        let statics = kernel.shared_with_callees(used.iter().copied());
+        let exported = statics.iter().copied().filter(|&var| kernel.is_exposed(var)).collect();
         let mut accesses = Accesses { kernel, exported, statics, changing_extents: FxHashSet::default() };
         let mut extents = BTreeSet::new();
         used.iter().for_each(|&var| extent_variables(program, var, &mut extents));
@@ -65,7 +59,7 @@ impl<'a> Accesses<'a> {
             return Vec::new();
         }
         let arrays = self.kernel.function().parameters.iter().filter(|&&var| self.in_place(var));
-        arrays.chain(&self.statics).copied().collect()
+        BTreeSet::from_iter(arrays.chain(&self.statics).copied()).into_iter().collect()
     }
 
     /// Such a region has no kernel of its own: a parameter's extent would change during the call.
@@ -111,7 +105,11 @@ impl<'a> Accesses<'a> {
         match instr.kind {
             InstrKind::Call { .. } => {
                 (access.is_call, access.recurses) = (true, self.recurses(instr));
-                let shared = if access.recurses { &self.statics } else { &self.exported };
+                let shared: &[_] = match self.kernel.is_call_out(instr) {
+                    _ if access.recurses => &self.statics,
+                    true => &self.exported,
+                    false => &[],
+                };
                 access.reads.extend(shared);
                 access.writes.extend(shared);
             }

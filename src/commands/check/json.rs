@@ -13,6 +13,8 @@ pub struct Summary<'a> {
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size_limit: Option<u64>,
     assumptions: Vec<&'a str>,
     functions: Vec<Function<'a>>,
 }
@@ -25,6 +27,8 @@ struct Function<'a> {
     method: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size_limit: Option<u64>,
     assumptions: &'a [String],
     evidence: Evidence<'a>,
 }
@@ -45,17 +49,13 @@ struct Message {
 
 impl<'a> Summary<'a> {
     pub fn of(report: &'a Report) -> Summary<'a> {
-        // A changed function says more than one that is the same code.
-        let worst = report
-            .functions
-            .iter()
-            .rev()
-            .max_by_key(|function| (function.verdict(), function.method() != "identical"));
+        let worst = report.functions.iter().rev().max_by_key(|function| function.rank());
         let first_message = worst.and_then(|function| function.explanations().into_iter().next());
         Summary {
             verdict: report.verdict(),
             message: first_message.map(|(_, explanation)| explanation.message).unwrap_or_default(),
             reason: worst.and_then(reason),
+            size_limit: report.size_limit(),
             assumptions: report.assumptions(),
             functions: report.functions.iter().map(Function::of).collect(),
         }
@@ -67,6 +67,7 @@ impl<'a> Summary<'a> {
             verdict: Verdict::Unknown,
             message: reason.clone(),
             reason: Some(reason),
+            size_limit: None,
             assumptions,
             functions,
         }
@@ -88,6 +89,7 @@ impl<'a> Function<'a> {
             verdict: result.verdict(),
             method: result.method(),
             reason: reason(result),
+            size_limit: result.size_limit(),
             assumptions: &result.assumptions,
             evidence: Evidence { messages, replays },
         }

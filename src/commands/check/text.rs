@@ -12,7 +12,7 @@ pub fn describe(report: &Report) -> String {
     };
     let (unchanged, changed): (Vec<_>, Vec<_>) = report.functions.iter().partition(is_unchanged);
     let mut text = String::new();
-    for function in changed.into_iter().sorted_by_key(|function| std::cmp::Reverse(function.verdict())) {
+    for function in changed.into_iter().sorted_by_key(|function| std::cmp::Reverse(function.rank())) {
         for (heading, mut explanation) in function.explanations() {
             if heading == function.verdict().word() && function.verdict() != Verdict::Unknown {
                 explanation

@@ -64,7 +64,6 @@ impl Checker {
 
     pub(super) fn into_proof(self, setting: &mut Setting) -> Proof {
         let mut account = Account {
-            assumptions: setting.inputs.assumptions.iter().cloned().collect(),
             size_limit: self.exceptions.size_limit,
             overflow_cancels: self.exceptions.cancels,
             ..Account::default()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use presv_flow::kernel::Kernel;
-use presv_ir::{Callee, ExprKind, InstrKind, Pair, Program, Scalar, Side, Span, Step, Storage, VarId};
+use presv_ir::{Callee, ExprKind, InstrKind, Pair, Program, Side, Span, Step, Storage, VarId};
 use presv_logic::term::{Range, Sort, Term, Terms};
 use presv_pres::Holds;
 use rustc_hash::FxHashSet;
@@ -27,8 +27,6 @@ pub struct Inputs<'a> {
     pub sizes: Rc<Sizes>,
     /// The variables of the transformed side that may hold a value that has overflowed at a cut point.
     pub(super) carriers: BTreeSet<VarId>,
-    /// What the meaning takes for granted, in words.
-    pub assumptions: BTreeSet<String>,
 }
 
 struct Variables {
@@ -38,7 +36,7 @@ struct Variables {
     undeclared: FxHashSet<VarId>,
     /// The variables whose address some call is given.
     escaping: FxHashSet<VarId>,
-    /// The static variables that a call may change: those that the kernel names, or that are paired.
+    /// The variables that a call may change unasked, of those that the kernel names or that are paired.
     statics: Vec<VarId>,
 }
 
@@ -63,14 +61,13 @@ impl<'a> Inputs<'a> {
         let world = terms.symbol("world", Sort::World, Range::ALL);
         let sizes = Rc::new(Sizes::of(problem));
         let carriers = super::overflow::carriers(problem, &sizes.steering.transformed.tested);
-        Inputs { problem, world, has_effects, pairs, sides, sizes, carriers, assumptions: BTreeSet::new() }
+        Inputs { problem, world, has_effects, pairs, sides, sizes, carriers }
     }
 
     /// The variables that a model of one side must keep to the end, or up to each call.
     pub fn observed(problem: &Problem, side: Side) -> Vec<VarId> {
-        let program = side.of(problem.kernels.as_ref()).program();
-        let statics =
-            problem.inputs.iter().map(|&pair| side.of(pair)).filter(|&var| may_change(program, var));
+        let inputs = problem.inputs.iter().map(|&pair| side.of(pair));
+        let statics = side.of(problem.kernels.as_ref()).shared_with_callees(inputs);
         problem.outputs.iter().map(|&pair| side.of(pair)).chain(statics).collect()
     }
 
@@ -140,15 +137,9 @@ impl Variables {
                 }));
             }
         }
-        let statics = external.into_iter().filter(|&var| may_change(program, var)).collect();
+        let statics = kernel.shared_with_callees(external);
         Variables { starts, undeclared, escaping, statics }
     }
-}
-
-fn may_change(program: &Program, var: VarId) -> bool {
-    let variable = &program[var];
-    let is_data = variable.cell_type().is_some_and(|ty| ty != Scalar::Pointer);
-    is_data && variable.is_static() && !variable.constant && variable.storage != Storage::Size
 }
 
 /// Anything of the variable's type, but for the cells of a constant that its initialiser sets.

@@ -22,7 +22,7 @@ use presv_ir::{Program, Scalar, Side, Span, Trap, VarId};
 use presv_logic::term::{Term, Terms};
 use presv_pres::{Holds, Net, RegionStep};
 
-pub use self::calls::{Recursion, is_standard_io};
+pub use self::calls::Recursion;
 pub use self::inputs::Inputs;
 pub use self::meaning::{Meaning, sort_of};
 
