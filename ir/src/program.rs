@@ -19,8 +19,6 @@ pub struct Program {
     /// Was it read from C? Only then can a C program include it.
     pub is_c: bool,
     pub dialect: crate::Dialect,
-    /// Each `<header>` that was neither found nor known, and so was taken to be empty.
-    pub missing_headers: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -254,13 +252,6 @@ impl Program {
             }
         }
         reached
-    }
-
-    /// What a result about it takes for granted because of the way it was read.
-    pub fn assumptions(&self) -> impl Iterator<Item = String> {
-        let words =
-            |name| format!("<{name}>, which was not found (see -I), has no macro that changes the code");
-        self.missing_headers.iter().map(words)
     }
 
     /// The path of the main file.

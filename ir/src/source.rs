@@ -7,6 +7,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 /// A file of one program's [`Sources`].
@@ -41,6 +42,7 @@ pub struct SourceFile {
     name: String,
     text: String,
     line_starts: Vec<usize>,
+    is_system: bool,
 }
 
 impl SourceFile {
@@ -51,6 +53,11 @@ impl SourceFile {
 
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Does it stand for a header of the system? It then has no text, and a name like `<stdio.h>`.
+    pub fn is_system(&self) -> bool {
+        self.is_system
     }
 }
 
@@ -63,8 +70,19 @@ pub struct Sources {
 impl Sources {
     pub fn add(&mut self, name: impl Into<String>, text: impl Into<String>) -> FileId {
         let text = text.into();
-        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        self.files.push(Arc::new(SourceFile { name: name.into(), text, line_starts }));
+        let ends_line = |&(at, end): &(usize, &str)| end == "\n" || !text[at..].starts_with("\r\n");
+        let ends = text.match_indices('\n').merge(text.match_indices('\r')).filter(ends_line);
+        let line_starts = std::iter::once(0).chain(ends.map(|(at, _)| at + 1)).collect();
+        self.push(SourceFile { name: name.into(), text, line_starts, is_system: false })
+    }
+
+    /// Adds a file that stands for this header of the system, and for those that it includes.
+    pub fn add_system(&mut self, header: &str) -> FileId {
+        self.push(SourceFile { name: format!("<{header}>"), is_system: true, ..SourceFile::default() })
+    }
+
+    fn push(&mut self, file: SourceFile) -> FileId {
+        self.files.push(Arc::new(file));
         FileId(self.files.len() as u32 - 1)
     }
 

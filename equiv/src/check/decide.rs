@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use presv_flow::kernel::Kernel;
-use presv_ir::{Deadline, Explanation, FunctionId, Program};
+use presv_ir::{Deadline, Explanation, FunctionId};
 use presv_proof::problem::{Cause, Rules};
 use presv_refute::{self, Effort, Findings, Subject};
 
@@ -35,7 +35,6 @@ pub(super) fn decide(task: &Task) -> Result<FunctionResult, Refusal> {
     }
     let demands = Demands::new(task, decision.distinctions);
     let mut assumptions = task.claim.in_words(programs.original, task.options);
-    assumptions.extend(programs.both().into_iter().flat_map(Program::assumptions));
     let mut scope = String::new();
     if let Outcome::Proved { account, .. } = &outcome {
         assumptions.insert(

@@ -163,10 +163,7 @@ impl<'a> Matcher<'a> {
             (Declare(x), Declare(y)) => self.variable(*x, *y),
             (Marker(x), Marker(y)) => discriminant(x) == discriminant(y),
             (Unsupported(x), Unsupported(y)) => {
-                // The names in such code may come from headers that were not read.
-                let headers = self.pairing.programs.map(|program| &program.missing_headers);
                 x.tokens == y.tokens
-                    && headers.original == headers.transformed
                     && self.all(&x.variables, &y.variables, |this, a, b| this.variable(*a, *b))
                     && self.all(&x.functions, &y.functions, |this, a, b| this.function(*a, *b))
                     && self.same_type_definitions()

@@ -143,8 +143,7 @@ impl Coverage {
                 "`schedule(static)` gives its larger blocks to neighbouring threads".to_owned(),
             ),
         ];
-        let applying = conditional.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text);
-        applying.chain(code.program.assumptions()).collect()
+        conditional.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text).collect()
     }
 }
 

@@ -14,7 +14,6 @@ pub(super) fn without_bodies(program: &Program) -> Program {
         structs: program.structs.clone(),
         is_c: program.is_c,
         dialect: program.dialect,
-        missing_headers: program.missing_headers.clone(),
     }
 }
 

@@ -155,6 +155,14 @@ impl Program {
     }
 }
 
+/// Is it the name of a type that only the library's functions may look into?
+pub fn is_opaque_type(name: &str) -> bool {
+    const THREADS: &str = "attr barrier barrierattr cond condattr mutex mutexattr rwlock rwlockattr spinlock";
+    let of_threads = name.strip_prefix("pthread_").and_then(|rest| rest.strip_suffix("_t"));
+    matches!(name, "FILE" | "sem_t" | "mtx_t" | "cnd_t" | "once_flag" | "omp_lock_t" | "omp_nest_lock_t")
+        || of_threads.is_some_and(|kind| THREADS.split(' ').any(|other| other == kind))
+}
+
 /// A name without the prefix that GCC or the C library's headers give to a standard function.
 pub fn plain_name(name: &str) -> &str {
     ["__builtin_", "__isoc99_", "__isoc23_"]

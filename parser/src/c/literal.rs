@@ -1,6 +1,6 @@
 //! The values of number, character and string literals.
 
-use presv_ir::{Expr, ExprKind, Scalar, Value};
+use presv_ir::{Dialect, Expr, ExprKind, Scalar, Value};
 
 /// Reading a file turns a byte that is not UTF-8 into the character this far above it.
 const RAW_BYTES: u32 = 0xF700;
@@ -26,12 +26,12 @@ pub(super) fn number(text: &str) -> Result<Expr, LiteralError> {
     value.ok_or_else(|| LiteralError::Invalid(format!("`{text}` is not a valid number")))
 }
 
-pub(super) fn character(text: &str) -> Result<Expr, LiteralError> {
+pub(super) fn character(text: &str, dialect: Dialect) -> Result<Expr, LiteralError> {
     let ty = unit_type(text);
     let units = units(text, ty)?;
     let value = match units[..] {
         [] => return Err(LiteralError::Invalid("this character constant is empty".to_owned())),
-        [byte] if ty == Scalar::CHAR => (byte as i8).into(),
+        [byte] if ty == Scalar::CHAR && !dialect.unsigned_char => (byte as i8).into(),
         [.., last] if ty != Scalar::CHAR => return Ok(Expr::integer(last.into(), ty)),
         _ => units.iter().fold(0u32, |all, byte| all << 8 | byte).into(),
     };
@@ -145,11 +145,15 @@ fn floating(text: &str) -> Result<Option<Expr>, LiteralError> {
     }
 }
 
-/// Are these decimal digits exactly those of `value`?
+/// Is `value` the `long double` that these decimal digits round to? They must be exactly its digits,
+/// or so many of them that no other `long double` is nearer, as in the compiler's `DBL_MAX`.
 fn spells(digits: &str, value: f64) -> bool {
+    const ENOUGH: usize = 21;
     let significant =
         |text: &str| text.split('e').next().unwrap_or("").replace('.', "").trim_matches('0').to_owned();
-    significant(digits) == significant(&format!("{value:.800e}"))
+    let written = significant(digits);
+    let places = if written.len() < ENOUGH { 800 } else { written.len().min(800) - 1 };
+    written == significant(&format!("{value:.places$e}"))
 }
 
 /// The rounded value of a hexadecimal constant, and whether it is known to be exact.

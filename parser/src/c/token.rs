@@ -15,11 +15,13 @@ pub struct Token {
     pub after_space: bool,
     /// It named a macro during that macro's own expansion, so it never expands.
     pub painted: bool,
+    /// Does it come from one of the system's headers? Only the preprocessor's output tells.
+    pub system: bool,
 }
 
 impl Token {
     pub fn new(kind: Kind, text: Symbol, span: Span) -> Token {
-        Token { kind, text, span, starts_line: false, after_space: false, painted: false }
+        Token { kind, text, span, starts_line: false, after_space: false, painted: false, system: false }
     }
 }
 
@@ -27,7 +29,7 @@ impl Token {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Logos)]
 #[rustfmt::skip]
 pub enum Kind {
-    #[regex(r"[a-zA-Z_$\u{A1}-\u{FFFC}][a-zA-Z0-9_$\u{A1}-\u{FFFC}]*")] Name,
+    #[regex(r"[a-zA-Z_$\u{A1}-\u{FFFC}\u{10000}-\u{EFFFD}][a-zA-Z0-9_$\u{A1}-\u{FFFC}\u{10000}-\u{EFFFD}]*")] Name,
     #[regex(r"\.?[0-9]([0-9a-zA-Z_.]|[eEpP][+-])*")] Number,
     #[regex(r#"(L|u|U|u8)?'"#, |lexer| super::lexer::quoted(lexer, b'\''))] Character,
     #[regex(r#"(L|u|U|u8)?""#, |lexer| super::lexer::quoted(lexer, b'"'))] String,
@@ -61,10 +63,17 @@ pub enum Kind {
     #[regex(r"[\n\r]")] Newline,
     #[token("/*")] CommentStart,
 
+    /// A comment that starts with `@`.
+    Annotation,
+
     // The preprocessor makes these.
     /// A character that starts no token.
     Stray,
     PragmaStart, PragmaEnd,
+    /// Starts a precondition, which a `PragmaEnd` ends.
+    Requires,
+    /// In `#if`: a question to the compiler, which `text` spells.
+    Inquiry,
     /// The `(` before a macro argument that a later `Repeat` with the same `text` stands for.
     SharedParen, Repeat,
     /// In a macro's body; `text` holds its position.
@@ -134,6 +143,7 @@ impl Names {
             Kind::SharedParen => "(",
             Kind::Repeat => "(...)",
             Kind::PragmaStart => "#pragma",
+            Kind::Requires => "requires",
             _ => &self[token.text],
         }
     }

@@ -72,37 +72,8 @@ fn a_file_preprocessed_with_the_systems_headers() {
 }
 
 #[test]
-fn the_known_headers_agree_with_the_systems() {
-    let (mut includes, mut statements) = (String::new(), String::new());
-    for line in
-        include_str!("../../src/c/library/macros.txt").lines().skip_while(|line| !line.starts_with("[math.h"))
-    {
-        match line.strip_prefix('[').map(|rest| rest.split([' ', ']']).next().unwrap()) {
-            Some("complex.h" | "iso646.h") => {}
-            Some(header) => writeln!(includes, "#include <{header}>").unwrap(),
-            None => {
-                let (name, value) = line.split_once(' ').unwrap();
-                let is_number =
-                    !name.contains('(') && name != "I" && !name.starts_with("LDBL") && !value.contains('*');
-                if is_number
-                    && value.starts_with(|c: char| c.is_ascii_digit() || c == '(' || c == 'I' || c == 'U')
-                {
-                    writeln!(statements, "REAL({name}); SHOW(sizeof({name})); SHOW(0 * {name} - 1 < 0);")
-                        .unwrap();
-                }
-            }
-        }
-    }
-    for (name, meaning) in
-        include_str!("../../src/c/library/types.txt").lines().filter_map(|line| line.split_once(" = "))
-    {
-        writeln!(statements, "SHOW(sizeof({name}));").unwrap();
-        if !meaning.starts_with(['{', 'o']) && name != "atomic_flag" {
-            writeln!(statements, "SHOW(({name})-1 < 0);").unwrap();
-        }
-    }
-    let more = "#include <semaphore.h>\n#include <sys/times.h>\n#include <sys/types.h>\n";
-    check(&format!("{includes}{more}int main(void) {{\n{statements}}}"));
+fn the_macros_and_types_of_the_systems_headers() {
+    check(include_str!("programs/headers.c"));
 }
 
 #[test]

@@ -37,11 +37,8 @@ fn each_gap_is_named() {
         ("int g(); int f(void) { return g(1.0); } int g(int a) { return a; }", "does not fit"),
         ("int f(long a) { return _Generic(a, long long: 1, default: 2); }", "_Generic"),
         ("int f(int a) { return __builtin_popcount(a); }", "__builtin_popcount"),
-        (
-            "#include <gsl/gsl_rng.h>\nint f(void) { gsl_rng *r = gsl_rng_alloc(TAUS); return 0; }",
-            "gsl/gsl_rng.h",
-        ),
-        ("#include <fcntl.h>\nint flags = O_RDONLY; int f(void) { return flags; }", "fcntl.h"),
+        ("#include <complex.h>\ndouble f(void) { return creal(I); }", "imaginary"),
+        ("#include <setjmp.h>\njmp_buf b; int f(void) { return setjmp(b); }", "setjmp"),
     ];
     for (source, what) in cases {
         let program = lower(source);
@@ -52,9 +49,9 @@ fn each_gap_is_named() {
 
 #[test]
 fn what_is_not_used_stands_in_no_ones_way() {
-    let source = "#include <mkl.h>
-        volatile int v; _Thread_local int t; __int128 w; struct s { int a : 3, b; } s; MKL_INT m;
-        enum { E = MKL_VERSION }; void g(MKL_Complex8 *z, other_t o);
+    let source = "#include <complex.h>
+        volatile int v; _Thread_local int t; __int128 w; struct s { int a : 3, b; } s; double complex m;
+        enum { E = sizeof m }; void g(float complex *z, __int128 o);
         int f(int n_t, int a[(n_t * n_t)]) { return sizeof v + s.b + a[0]; }";
     assert_eq!(unsupported(&lower(source)).len(), 0);
 }

@@ -80,7 +80,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
             let share = time.saturating_sub(started.elapsed()) / if done + 1 == count { 1 } else { 2 };
             let (texts, conditions): (Vec<_>, Vec<_>) = conditions.into_iter().unzip();
             let mut finding = presv_equiv::races::decide(&shared, function, &conditions, share);
-            finding.assumptions.extend(texts.into_iter().chain(shared.assumptions()));
+            finding.assumptions.extend(texts);
             finding
         };
         entries.into_iter().zip(conditions).enumerate().map(decide).collect::<Vec<_>>()

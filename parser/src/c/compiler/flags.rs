@@ -60,7 +60,7 @@ impl Flags {
     }
 
     /// What the flags themselves say. The compiler's macros tell the rest.
-    pub(in crate::c) fn dialect(&self) -> Dialect {
+    pub(super) fn dialect(&self) -> Dialect {
         let mut signed_overflow = SignedOverflow::Undefined;
         for flag in &self.passed {
             signed_overflow = match (&flag[..], signed_overflow) {
@@ -82,6 +82,15 @@ impl Flags {
 
     pub(in crate::c) fn values(&self, flag: &str) -> impl Iterator<Item = &str> {
         self.carried_out.iter().filter(move |(other, _)| *other == flag).map(|(_, value)| &value[..])
+    }
+
+    pub(super) fn define(&mut self, definition: &str) {
+        self.carried_out.push(("-D", definition.to_owned()));
+    }
+
+    /// Those that the compiler is given.
+    pub(super) fn passed(&self) -> &[String] {
+        &self.passed
     }
 
     /// The last of `-fNAME` and `-fno-NAME`.

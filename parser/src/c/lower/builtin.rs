@@ -31,6 +31,16 @@ impl Lowerer<'_> {
             (Some("prefetch"), _, &[address, ..]) => {
                 return self.discard(address).map(|()| Some(Operand::Void));
             }
+            (Some("assume"), _, &[condition]) => {
+                return self.assume_truth_of(condition, span).map(|()| Some(Operand::Void));
+            }
+            (Some("unreachable"), _, []) => {
+                self.assume(Expr::boolean(false), span);
+                return Ok(Some(Operand::Void));
+            }
+            (Some("assume_aligned"), _, &[pointer, ref numbers @ ..]) if matches!(numbers.len(), 1 | 2) => {
+                self.assume_aligned(pointer, numbers, span)?
+            }
             (Some("choose_expr"), _, &[condition, then, otherwise]) => {
                 let chosen = if self.integer_constant(condition)? != 0 { then } else { otherwise };
                 return self.operand(chosen, wanted).map(Some);

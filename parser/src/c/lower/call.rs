@@ -116,20 +116,19 @@ impl<'a> Lowerer<'a> {
             return unmodelled(format!("`{name}`"));
         }
         let mut known = self.linked.get(name).cloned();
-        if known.is_none() && !is_own {
-            known = self.library_symbol(name, span)?;
+        if known.is_none()
+            && !is_own
+            && let Some(signature) = super::library::built_in_signature(name)
+        {
+            known = Some(Binding::Function(self.declare_function(name, signature.into(), false, span)?));
         }
-        let id = match (known, self.unit.unknown_headers.first()) {
-            (Some(Binding::Function(id)), _) => id,
+        let id = match known {
+            Some(Binding::Function(id)) => id,
             _ if name != self.text(symbol)
                 || name.starts_with("__atomic_")
                 || name.starts_with("__sync_") =>
             {
                 return unmodelled(format!("`{}`", self.text(symbol)));
-            }
-            // It may be a macro, or have any type.
-            (_, Some(header)) if !is_own => {
-                return unmodelled(format!("`{name}`, which may be from the unread header <{header}>,"));
             }
             _ => self.declare_function(name, Self::implicit_signature(), false, span)?,
         };
@@ -148,9 +147,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn math(&mut self, name: &str, math: MathFunction, arguments: &[ExprId], span: Span) -> Lowered<Operand> {
-        let parameters = Some(math.parameters.into_iter().map(CType::number).collect());
-        let signature = Signature { result: CType::number(math.result), parameters, variadic: false };
-        let mut operands = self.arguments(&signature, arguments, false, span)?;
+        let mut operands = self.arguments(&super::library::math_signature(&math), arguments, false, span)?;
         let expr = match operands.pop_if(|_| math.is_absolute_value) {
             Some(operand) => self.simplified(Expr::unary(UnaryOp::Abs, operand)),
             None => Expr { kind: ExprKind::Math(name.into(), operands), ty: math.result },

@@ -9,7 +9,6 @@ use super::specifier::{Class, Specified};
 use super::types::{CType, Qualifiers, Shape};
 use super::{Gap, Lowered, Lowerer, invalid, unmodelled};
 use crate::c::fault::Fault;
-use crate::c::library;
 use crate::c::syntax::ast::{Declaration, Declarator, Initialiser, InitialiserId, Subject, Tokens};
 use crate::c::token::{Symbol, Token};
 
@@ -42,6 +41,7 @@ impl Lowerer<'_> {
                     }
                 };
             let declared = match (&ty.shape, specified.class) {
+                (_, Class::Typedef) if self.declare_opaque(name.text, &ty) => Ok(()),
                 (_, Class::Typedef) => self.declare_type(name, ty, tokens),
                 (Shape::Function(_), _) => self.declare_prototype(name, &ty, &specified, declarator, tokens),
                 _ => self.declare_variable(name, ty, &specified, declarator, tokens),
@@ -118,7 +118,7 @@ impl Lowerer<'_> {
             self.declare_function(text, signature.clone(), specified.class == Class::Static, name.span)?;
         self.scopes.bind(name.text, Binding::Function(id));
         // The system's headers rename standard functions to variants that mean the same.
-        let renamed = declarator.label.is_some() && library::symbol(text).is_none();
+        let renamed = declarator.label.is_some() && !name.system;
         let plain = if renamed {
             unmodelled("a function with an `asm` label")
         } else {

@@ -9,7 +9,6 @@ use super::linkage::any_within;
 use super::types::{CType, Shape, Signature, promoted};
 use super::{Lowered, Lowerer, invalid, size_of_tree, unmodelled};
 use crate::c::fault::{self, Fault};
-use crate::c::library;
 use crate::c::syntax::ast::{Derived, ExprId, Tokens, TypeId};
 
 /// An extent is copied into every access, so a larger one goes into a temporary.
@@ -186,7 +185,7 @@ impl Lowerer<'_> {
             let is_library = |name| {
                 !self.defined.contains(&name)
                     && (presv_ir::library::math_function(self.text(name)).is_some()
-                        || library::symbol(self.text(name)).is_some())
+                        || presv_ir::library::Role::of(self.text(name)).is_some())
             };
             let calls = &self.ast.calls[self.ast.calls.partition_point(|(at, _)| *at < function.start)..];
             calls

@@ -79,7 +79,7 @@ impl Lowerer<'_> {
             ast::Expr::Name(name) => return self.name(name, span),
             ast::Expr::Number(text) => Rvalue::number(literal::number(self.text(text)).map_err(literal)?),
             ast::Expr::Character(text) => {
-                Rvalue::number(literal::character(self.text(text)).map_err(literal)?)
+                Rvalue::number(literal::character(self.text(text), self.unit.dialect).map_err(literal)?)
             }
             ast::Expr::Strings => {
                 let pieces = &self.unit.tokens[self.ast.expr_tokens(id).range()];
@@ -181,18 +181,13 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn resolve(&mut self, name: Symbol, span: Span) -> Lowered<Option<Binding>> {
-        let text = self.text(name);
-        match self.scopes.get(name).or_else(|| self.linked.get(text)) {
-            Some(binding) => Ok(Some(binding.clone())),
-            None if self.unit.has_system_header => self.library_symbol(text, span),
-            None => Ok(None),
-        }
+    pub(super) fn resolve(&self, name: Symbol) -> Option<Binding> {
+        self.scopes.get(name).or_else(|| self.linked.get(self.text(name))).cloned()
     }
 
     fn name(&mut self, name: Symbol, span: Span) -> Lowered<Operand> {
         let text = self.text(name);
-        match self.resolve(name, span)? {
+        match self.resolve(name) {
             Some(Binding::Variable(var)) => match &self.variables[var.index()].gap {
                 Some(gap) => Err(Stop::Unmodelled(gap.0.clone())),
                 None if self.program[var].storage == Storage::Size => {
@@ -205,14 +200,9 @@ impl Lowerer<'_> {
             Some(Binding::Constant(value, ty)) => Ok(Operand::constant(value, ty)),
             Some(Binding::Unmodelled(what, _)) => unmodelled(what),
             Some(Binding::Type(_)) => invalid(span, format!("`{text}` is a type, not a value")),
-            None => match (self.code.owner, self.unit.unknown_headers.first()) {
-                (Some((owner, _)), _)
-                    if matches!(text, "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") =>
-                {
+            None => match self.code.owner {
+                Some((owner, _)) if matches!(text, "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") => {
                     Ok(Operand::Text(self.program[owner].name.bytes().map(u32::from).collect(), Scalar::CHAR))
-                }
-                (_, Some(header)) => {
-                    unmodelled(format!("`{text}`, which may be from the unread header <{header}>,"))
                 }
                 _ => invalid(span, format!("`{text}` is not declared")),
             },

@@ -41,7 +41,7 @@ impl Lowerer<'_> {
         };
         self.functions[id.index()].writes_nothing =
             code.writing_calls == 0 && code.body.instrs().all(stays_inside);
-        self.program[id].body = Some(code.finish());
+        self.program[id].body = Some(self.with_guards_assumed(code.finish()));
         self.program[id].scops = self.scops(body);
         Ok(())
     }
@@ -143,6 +143,7 @@ impl Lowerer<'_> {
         if let Some((gap, tokens)) = gap.or(self.functions[id.index()].gap.take()) {
             self.emit_unsupported(gap, tokens)?;
         }
+        self.require(name.text, &self.program[id].parameters.clone())?;
         Ok(id)
     }
 

@@ -153,6 +153,13 @@ impl<'a> Lowerer<'a> {
             let source = match entries {
                 [only] => self.source(only.value)?,
                 [] => Source::Operand(Operand::constant(0, Scalar::INT)),
+                _ if matches!(ty.shape, Shape::Opaque(..)) => {
+                    for entry in entries {
+                        let source = self.source(entry.value)?;
+                        self.fill(ty, source, path, parts, span)?;
+                    }
+                    return Ok(0);
+                }
                 _ => return unmodelled(format!("this initialiser of `{}`", self.show(ty))),
             };
             return self.fill(ty, source, path, parts, span);

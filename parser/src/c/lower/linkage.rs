@@ -1,5 +1,4 @@
-//! The program's variables and functions: making them, merging their declarations, and finding
-//! those of the library on first use.
+//! The program's variables and functions: making them, and merging their declarations.
 
 use std::rc::Rc;
 
@@ -7,9 +6,8 @@ use presv_ir::{Expr, Function, FunctionId, Place, Program, Scalar, Span, Storage
 
 use super::record::Record;
 use super::scope::Binding;
-use super::types::{CType, Qualifiers, Shape, Signature};
+use super::types::{CType, Shape, Signature};
 use super::{Gap, Lowered, Lowerer, invalid};
-use crate::c::library;
 use crate::c::syntax::ast::Tokens;
 use crate::c::token::Symbol;
 
@@ -153,54 +151,6 @@ impl<'a> Lowerer<'a> {
             info.signature = signature;
         }
         Ok(id)
-    }
-
-    /// The function or variable of the library with this name.
-    pub(super) fn library_symbol(&mut self, name: &'a str, span: Span) -> Lowered<Option<Binding>> {
-        let signature = if let Some(math) = presv_ir::library::math_function(name) {
-            let parameters = Some(math.parameters.into_iter().map(CType::number).collect());
-            Signature { result: CType::number(math.result), parameters, variadic: false }
-        } else {
-            let Some(text) = library::symbol(name) else { return Ok(None) };
-            let Some((result, list)) = text.trim_end_matches(')').split_once('(') else {
-                let (symbol, ty) =
-                    (self.unit.names.find(name).unwrap_or(Symbol::EMPTY), self.library_type(text));
-                return Ok(Some(Binding::Variable(self.declare_global(symbol, ty, false, span)?)));
-            };
-            let named = list.split(", ").filter(|part| !matches!(*part, "" | "..."));
-            let parameters = Some(named.map(|part| self.library_type(part)).collect());
-            Signature { result: self.library_type(result), parameters, variadic: list.ends_with("...") }
-        };
-        Ok(Some(Binding::Function(self.declare_function(name, Rc::new(signature), false, span)?)))
-    }
-
-    /// A type as the library's tables spell it. One that they do not know is opaque.
-    pub(super) fn library_type(&mut self, text: &str) -> CType {
-        if let Some(pointee) = text.strip_suffix('*') {
-            return self.library_type(pointee).pointer();
-        }
-        if let Some(plain) = text.strip_prefix("_Atomic ") {
-            return self.library_type(plain).qualified(Qualifiers::of("_Atomic"));
-        }
-        if let Some(ty) = super::specifier::basic_type(&text.split(' ').collect::<Vec<_>>()) {
-            return ty;
-        }
-        if let Some(ty) = self.library_types.get(text) {
-            return ty.clone();
-        }
-        let meaning = library::type_named(text).unwrap_or("opaque 0");
-        let ty = if let Some(size) = meaning.strip_prefix("opaque ") {
-            CType::opaque(text, size.parse().unwrap_or(0))
-        } else if meaning.starts_with('{') {
-            let fields =
-                meaning.trim_matches(['{', ' ', '}']).split("; ").filter_map(|field| field.rsplit_once(' '));
-            let fields = fields.map(|(ty, name)| (name, self.library_type(ty))).collect();
-            self.plain_record(text, fields)
-        } else {
-            self.library_type(meaning)
-        };
-        self.library_types.insert(text.to_owned(), ty.clone());
-        ty
     }
 
     /// Takes over the variables of a finished program, with the globals and the parameters of `function` in scope.

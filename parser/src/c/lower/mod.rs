@@ -16,11 +16,13 @@ mod expr;
 mod function;
 mod initialiser;
 mod lazy;
+mod library;
 mod linkage;
 mod loops;
 mod object;
 mod omp;
 mod operator;
+mod precondition;
 mod record;
 mod scope;
 mod specifier;
@@ -115,7 +117,6 @@ struct Lowerer<'a> {
     scopes: Scopes,
     /// The globals and functions, whether or not they are in scope.
     linked: FxHashMap<&'a str, Binding>,
-    library_types: FxHashMap<String, CType>,
     /// The names of the functions that have a body in the file.
     defined: FxHashSet<Symbol>,
     /// The function that is being lowered. Outside one, it only shows whether anything was emitted.
@@ -192,7 +193,6 @@ impl<'a> Lowerer<'a> {
             records: Vec::new(),
             scopes: Scopes::new(unit.names.count()),
             linked: FxHashMap::default(),
-            library_types: FxHashMap::default(),
             defined: FxHashSet::default(),
             code: Code::new(None),
             evaluated: FxHashMap::default(),

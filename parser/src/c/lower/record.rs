@@ -6,7 +6,6 @@ use super::declarator::Extents;
 use super::types::{CType, Shape};
 use super::{Lowered, Lowerer, invalid, unmodelled};
 use crate::c::fault::{self, Fault};
-use crate::c::library;
 use crate::c::syntax::ast::{Declaration, Specifier, Tagged, Tokens};
 
 #[derive(Default)]
@@ -48,15 +47,8 @@ impl<'a> Lowerer<'a> {
         let name = written.tag.map(|tag| format!("{keyword} {}", self.text(tag)));
         let declares = written.members.is_some() || stands_alone;
         let known = written.tag.and_then(|tag| self.scopes.tag(tag)).filter(|(_, here)| *here || !declares);
-        let ty = match (known, &name) {
-            (Some((ty, _)), _) => ty.clone(),
-            (None, Some(name))
-                if written.members.is_none()
-                    && self.unit.has_system_header
-                    && library::type_named(name).is_some() =>
-            {
-                return Ok(self.library_type(name));
-            }
+        let ty = match known {
+            Some((ty, _)) => ty.clone(),
             _ => Shape::Record(self.new_record(name.clone(), keyword == "union")).into(),
         };
         if let Some(tag) = written.tag.filter(|&tag| declares || self.scopes.tag(tag).is_none()) {
@@ -91,16 +83,6 @@ impl<'a> Lowerer<'a> {
         Ok(ty)
     }
 
-    /// A struct of the library.
-    pub(super) fn plain_record(&mut self, name: &str, fields: Vec<(&str, CType)>) -> CType {
-        let id = self.new_record(Some(name.to_owned()), false);
-        self.lay_out(
-            id,
-            fields.into_iter().map(|(name, ty)| (name, Member { ty, bit_field: false })).collect(),
-        );
-        Shape::Record(id).into()
-    }
-
     pub(super) fn members_of(&self, id: StructId) -> &[Member] {
         self.records[id.index()].members.as_deref().unwrap_or_default()
     }
@@ -121,9 +103,6 @@ impl<'a> Lowerer<'a> {
     pub(super) fn require_complete(&self, ty: &CType, span: Span) -> Lowered<()> {
         match ty.innermost().shape {
             Shape::Record(id) if self.records[id.index()].members.is_some() => Ok(()),
-            Shape::Record(_) if !self.unit.unknown_headers.is_empty() => {
-                unmodelled(format!("the type `{}`", self.show(ty)))
-            }
             Shape::Record(_) | Shape::Void | Shape::Function(_) => {
                 invalid(span, format!("the type `{}` is incomplete", self.show(ty)))
             }

@@ -145,7 +145,7 @@ impl Lowerer<'_> {
     fn typedef(&mut self, name: Token) -> CType {
         match self.scopes.get(name.text) {
             Some(Binding::Type(ty)) => ty.clone(),
-            _ => self.library_type(self.text(name.text)),
+            _ => CType::opaque(self.text(name.text), 0),
         }
     }
 

@@ -95,7 +95,8 @@ impl Evaluator<'_> {
         let text = self.preprocessor.text(token);
         let constant = match token.kind {
             Kind::Number => literal::number(text),
-            Kind::Character => literal::character(text),
+            Kind::Character => literal::character(text, self.preprocessor.unit.dialect),
+            Kind::Inquiry if live => literal::number(&self.preprocessor.answer(text, token.span)?),
             Kind::Name
                 if live
                     && matches!(
@@ -108,7 +109,9 @@ impl Evaluator<'_> {
                     format!("`#if` needs the value of `{text}`, which stands for any size"),
                 ));
             }
-            Kind::Name => return Ok(Number::truth(false)),
+            Kind::Name | Kind::Inquiry => {
+                return Ok(Number::truth(text == "true" && self.preprocessor.unit.is_c23));
+            }
             Kind::LeftParen | Kind::SharedParen => {
                 let mut value = self.conditional(live)?;
                 while self.take(Kind::Comma) {
@@ -133,7 +136,11 @@ impl Evaluator<'_> {
         })?;
         let value = constant.as_integer().ok_or_else(|| self.malformed())?;
         let has_suffix = token.kind == Kind::Number && text.contains(['u', 'U']);
-        Ok(Number { bits: value as i64, unsigned: has_suffix || constant.ty == Scalar::UNSIGNED_LONG })
+        let is_unsigned_character = token.kind == Kind::Character
+            && (!constant.ty.is_signed()
+                || (self.preprocessor.unit.dialect.unsigned_char && text.starts_with('\'') && value < 256));
+        let unsigned = has_suffix || is_unsigned_character || constant.ty == Scalar::UNSIGNED_LONG;
+        Ok(Number { bits: value as i64, unsigned })
     }
 
     fn nested(&mut self, read: impl FnOnce(&mut Self) -> Result<Number, Fault>) -> Result<Number, Fault> {

@@ -1,5 +1,7 @@
 //! Carries out the lines that start with `#`.
 
+use std::borrow::Cow;
+
 use presv_ir::Span;
 
 use super::Preprocessor;
@@ -20,16 +22,20 @@ impl Preprocessor<'_> {
         let Some(file) = self.files.last_mut() else { return Ok(()) };
         let (tokens, start) = (file.tokens.clone(), file.at);
         file.at += 1 + tokens[start + 1..].iter().take_while(|token| !token.starts_line).count();
-        let span = tokens[start].span.to(tokens[file.at - 1].span);
-        let Some((name, rest)) = tokens[start + 1..file.at].split_first() else { return Ok(()) };
+        let mut line = Cow::Borrowed(&tokens[start + 1..file.at]);
+        if line.iter().any(|token| token.kind == Kind::Annotation) {
+            line.to_mut().retain(|token| token.kind != Kind::Annotation);
+        }
+        let Some((name, rest)) = line.split_first() else { return Ok(()) };
+        let span = tokens[start].span.to(line[line.len() - 1].span);
         if name.kind == Kind::Number {
-            return self.set_line(&tokens[start + 1..start + 2 + rest.len()], span);
+            file.marked_system = rest.iter().skip(1).any(|flag| &self.unit.names[flag.text] == "3");
+            return self.set_line(&line, span);
         }
         match &self.text(name).to_owned()[..] {
             "define" => self.define(rest, span),
             "undef" => self.undefine(rest, span),
-            "include" | "import" => self.include(rest, false, span),
-            "include_next" => self.include(rest, true, span),
+            word @ ("include" | "include_next" | "import") => self.include(word, rest, span),
             "pragma" => self.pragma(rest, span),
             test @ ("if" | "ifdef" | "ifndef") => {
                 self.conditionals.push(Conditional { span, taken: false, had_else: false });
@@ -49,15 +55,22 @@ impl Preprocessor<'_> {
 
     pub(super) fn pragma(&mut self, line: &[Token], span: Span) -> Result<(), Fault> {
         let line = match line.first().map_or("", |word| self.text(word)) {
+            "omp" if self.unit.dialect.skips_openmp => return Ok(()),
             "omp" => [&line[..1], &self.expand_all(&line[1..], span)?].concat(),
             "once" => {
-                self.include_only_once();
+                self.include_only_once(self.files.last().map_or(span.file, |file| file.id));
                 return Ok(());
             }
+            "GCC" => match line.get(1).map_or("", |word| self.text(word)) {
+                "error" => return Err(Fault::new(span, format!("#pragma {}", self.unit.names.join(line)))),
+                "system_header" | "poison" | "warning" | "dependency" => return Ok(()),
+                _ => line.to_vec(),
+            },
             word @ ("push_macro" | "pop_macro") => {
                 let (saves, name) =
                     (word == "push_macro", line.get(2).map_or("", |name| self.text(name)).to_owned());
                 let name = self.unit.names.intern(name.trim_matches('"'));
+                self.snapshots.lose_track();
                 if saves {
                     self.saved_macros.push((name, self.definition(name).cloned()));
                 } else if let Some(last) = self.saved_macros.iter().rposition(|(saved, _)| *saved == name) {
@@ -123,7 +136,7 @@ impl Preprocessor<'_> {
     fn set_line(&mut self, line: &[Token], span: Span) -> Result<(), Fault> {
         let number = line.first().and_then(|number| self.text(number).parse::<u32>().ok());
         let number = number.ok_or_else(|| Fault::new(span, "expected a line number"))?;
-        let next_line = self.sources.locate(span).end_line() as i64 + 1;
+        let next_line = self.locate(span).end_line() as i64 + 1;
         if let Some(file) = self.files.last_mut() {
             file.line_shift = i64::from(number) - next_line;
             let name = line.get(1).filter(|name| name.kind == Kind::String);

@@ -3,7 +3,7 @@
 
 use presv_ir::Span;
 
-use super::macros::{Builtin, Definition, Macro};
+use super::macros::{Definition, Macro};
 use super::{Preprocessor, sharing};
 use crate::c::fault::{self, Fault};
 use crate::c::token::{Kind, Symbol, Token, closing};
@@ -44,8 +44,10 @@ impl Preprocessor<'_> {
                     self.expand(token, definition)?;
                 }
                 // A pragma in an argument takes effect where the argument is used.
-                Macro::Builtin(Builtin::Pragma) if self.depth > 0 => return Ok(token),
-                Macro::Builtin(builtin) => self.expand_builtin(token, *builtin)?,
+                Macro::Computed(which) if self.depth > 0 && &self.unit.names[*which] == "_Pragma" => {
+                    return Ok(token);
+                }
+                Macro::Computed(which) => self.expand_computed(token, &self.unit.names[*which].to_owned())?,
                 _ => return Ok(token),
             }
         }
@@ -103,11 +105,18 @@ impl Preprocessor<'_> {
         Ok(())
     }
 
+    /// Reads what stands in parentheses after a computed macro.
+    pub(super) fn operand(&mut self, name: Token) -> Result<(Vec<Token>, Span), Fault> {
+        let (mut arguments, span) = self.arguments(name, 1)?;
+        Ok((arguments.pop().unwrap_or_default().written, span))
+    }
+
     /// Reads up to `most` arguments in parentheses, the last of which takes all that are left.
     fn arguments(&mut self, name: Token, most: usize) -> Result<(Vec<Argument>, Span), Fault> {
         if !self.parenthesis_follows() {
             return Err(Fault::new(name.span, format!("expected `(` after `{}`", self.text(&name))));
         }
+        let was_in_arguments = std::mem::replace(&mut self.in_arguments, true);
         self.next_raw()?;
         let (mut arguments, mut written, mut depth) = (Vec::new(), Vec::new(), 0usize);
         loop {
@@ -122,6 +131,7 @@ impl Preprocessor<'_> {
                 }
                 Kind::RightParen if depth == 0 => {
                     arguments.push(Argument { written, ..Argument::default() });
+                    self.in_arguments = was_in_arguments;
                     return Ok((arguments, name.span.to(token.span)));
                 }
                 Kind::Comma if depth == 0 && arguments.len() + 1 < most => {
@@ -250,53 +260,14 @@ impl Preprocessor<'_> {
         Ok(Token { after_space: left.after_space, ..token })
     }
 
-    fn single_token(&mut self, text: &str, span: Span) -> Result<Token, Fault> {
+    pub(super) fn single_token(&mut self, text: &str, span: Span) -> Result<Token, Fault> {
         match self.tokenize(text, span)?[..] {
             [token] => Ok(token),
             _ => Err(Fault::new(span, format!("this macro makes `{text}`, which is not one token"))),
         }
     }
-
-    fn expand_builtin(&mut self, name: Token, builtin: Builtin) -> Result<(), Fault> {
-        let mut operand = || {
-            let (mut arguments, span) = self.arguments(name, 1)?;
-            Ok::<_, Fault>((arguments.pop().unwrap_or_default().written, span))
-        };
-        let text = match builtin {
-            Builtin::Pragma => {
-                let (operand, span) = operand()?;
-                let text = match self.expand_all(&operand, span)?[..] {
-                    [text] if text.kind == Kind::String => self.text(&text).trim_start_matches('L'),
-                    _ => return Err(Fault::new(span, "`_Pragma` takes one string")),
-                };
-                let text = text[1..text.len() - 1].replace("\\\"", "\"").replace("\\\\", "\\");
-                let line = self.tokenize(&text, span)?;
-                return self.pragma(&line, span);
-            }
-            Builtin::HasInclude => {
-                let (operand, span) = operand()?;
-                u8::from(self.has_include(&operand, span)?).to_string()
-            }
-            Builtin::HasFeature => operand().map(|_| "0".to_owned())?,
-            Builtin::Counter => {
-                self.counter += 1;
-                (self.counter - 1).to_string()
-            }
-            Builtin::Line => {
-                let shift = self.files.last().map_or(0, |file| file.line_shift);
-                (self.sources.locate(name.span).line() as i64 + shift).max(0).to_string()
-            }
-            Builtin::File => match self.files.last().and_then(|file| file.presumed_name) {
-                Some(presumed) => self.unit.names[presumed].to_owned(),
-                None => format!("\"{}\"", escaped(self.sources.file(name.span.file).name())),
-            },
-        };
-        let token = self.single_token(&text, name.span)?;
-        self.pending.push(Token { after_space: name.after_space, ..token });
-        Ok(())
-    }
 }
 
-fn escaped(text: &str) -> String {
+pub(super) fn escaped(text: &str) -> String {
     text.replace('\\', "\\\\").replace('"', "\\\"")
 }

@@ -1,14 +1,14 @@
-//! Finds headers. The user's own are read; those of the system are known by name.
+//! Finds headers where the compiler does, and reads them.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use presv_ir::{FileId, Span};
 
-use super::Preprocessor;
+use super::{FIRST_SYSTEM_FILE, Preprocessor, is_system};
 use crate::c::fault::{self, Fault};
 use crate::c::token::{Kind, Token};
-use crate::c::{lexer, library};
 
 /// A header that has been read.
 #[derive(Clone)]
@@ -18,96 +18,153 @@ pub(super) struct Header {
     only_once: bool,
 }
 
+/// Where a header is.
+pub(super) struct Found {
+    pub path: PathBuf,
+    /// Which folder of the search path holds it.
+    pub folder: Option<usize>,
+    is_system: bool,
+    identity: (u64, u64),
+}
+
+/// Where the search for a header starts.
+#[derive(Clone, Copy)]
+enum Search {
+    /// Beside the file that names it.
+    Quoted,
+    Angled,
+    /// After the folder of the file that names it.
+    Next,
+    /// In the working folder.
+    Forced,
+}
+
 /// What looking a header up in the file system is charged, in tokens.
 const LOOKUP_COST: usize = 100;
 
 impl Preprocessor<'_> {
-    /// With `next`, the search starts after the folder of the current file, as for `#include_next`.
-    pub(super) fn include(&mut self, line: &[Token], next: bool, span: Span) -> Result<(), Fault> {
-        let (name, quoted) = self.header_name(line, span)?;
+    /// Carries out `#include`, `#include_next` or `#import`.
+    pub(super) fn include(&mut self, directive: &str, line: &[Token], span: Span) -> Result<(), Fault> {
+        if self.in_arguments {
+            return Err(Fault::new(span, "the arguments of a macro cannot hold `#include`"));
+        }
         if self.files.len() > fault::INCLUDE_DEPTH {
             return Err(Fault::past_limit(span, "the depth of `#include`", fault::INCLUDE_DEPTH, "files"));
         }
-        if let Some((path, folder)) = self.find(&name, quoted, next, span)? {
-            let header = self.read(&path, span)?;
-            return if header.only_once { Ok(()) } else { self.open(header.id, header.tokens, folder) };
+        let (name, search) = self.header_name(line, directive == "include_next", span)?;
+        self.include_named(&name, search, directive == "import", span)
+    }
+
+    /// Reads the headers that come before the file: the macros of `implied` and `-imacros`, then `-include`.
+    pub(super) fn include_first(&mut self, implied: &[&str], span: Span) -> Result<(), Fault> {
+        let flags = &self.build.flags;
+        implied.iter().try_for_each(|name| self.include_named(name, Search::Angled, false, span))?;
+        flags
+            .values("-imacros")
+            .try_for_each(|name| self.include_named(name, Search::Forced, false, span))?;
+        self.unit.tokens.clear();
+        flags.forced_headers().try_for_each(|name| self.include_named(name, Search::Forced, false, span))
+    }
+
+    pub(super) fn has_include(&mut self, operand: &[Token], next: bool, span: Span) -> Result<bool, Fault> {
+        let (name, search) = self.header_name(operand, next, span)?;
+        Ok(self.find(&name, search, span)?.is_some())
+    }
+
+    pub(super) fn include_only_once(&mut self, file: FileId) {
+        self.snapshots.spoil();
+        self.headers.values_mut().for_each(|header| header.only_once |= header.id == file);
+    }
+
+    pub(super) fn read_header(&mut self, found: &Found, once: bool, span: Span) -> Result<(), Fault> {
+        let known = self.headers.get(&found.identity).cloned();
+        let skips = known.as_ref().is_some_and(|header| header.only_once || once);
+        if skips || !found.is_system {
+            self.snapshots.spoil();
         }
-        match library::header(&name) {
-            Some(header) => self.include_known(header, span)?,
-            None if quoted => {
-                return Err(Fault::new(
-                    span,
-                    format!("the header \"{name}\" was not found; pass its folder with -I"),
-                ));
+        let header = known.map_or_else(|| self.load(found, span), Ok)?;
+        if once {
+            self.include_only_once(header.id);
+        }
+        if skips { Ok(()) } else { self.read_file(header.id, header.tokens, found.folder) }
+    }
+
+    fn include_named(&mut self, name: &str, search: Search, once: bool, span: Span) -> Result<(), Fault> {
+        let Some(found) = self.find(name, search, span)? else {
+            let name =
+                if matches!(search, Search::Angled) { format!("<{name}>") } else { format!("\"{name}\"") };
+            return Err(Fault::new(
+                span,
+                format!("the header {name} was not found; pass its folder with -I"),
+            ));
+        };
+        if !found.is_system || self.files.iter().any(|file| is_system(file.id)) {
+            return self.read_header(&found, once, span);
+        }
+        // All that it gives lies in one source without text, and its faults lie at the user's directive.
+        let start = self.unit.tokens.len();
+        if let Err(fault) = self.include_from_system(&found, once, span) {
+            let place = self.locate(fault.span).file_and_line();
+            return Err(if is_system(fault.span.file) {
+                Fault::new(span, format!("{place}: {}", fault.cause))
+            } else {
+                fault
+            });
+        }
+        if self.unit.tokens.len() > start {
+            let span = Span { file: self.sources.add_system(name), start: 0, end: 0 };
+            for token in self.unit.tokens[start..].iter_mut().filter(|token| is_system(token.span.file)) {
+                *token = Token { span, system: true, after_space: true, starts_line: false, ..*token };
             }
-            None if self.unit.unknown_headers.contains(&name) => {}
-            None => self.unit.unknown_headers.push(name),
         }
-        self.unit.has_system_header = true;
         Ok(())
     }
 
-    pub(super) fn has_include(&mut self, operand: &[Token], span: Span) -> Result<bool, Fault> {
-        let (name, quoted) = self.header_name(operand, span)?;
-        Ok(library::header(&name).is_some() || self.find(&name, quoted, false, span)?.is_some())
-    }
-
-    pub(super) fn include_only_once(&mut self) {
-        let current = self.files.last().map(|file| file.id);
-        self.headers.values_mut().for_each(|header| header.only_once |= Some(header.id) == current);
-    }
-
-    pub(super) fn include_known(&mut self, header: library::Header, span: Span) -> Result<(), Fault> {
-        if header.name == "assert.h" {
-            let disabled = self.unit.names.find("NDEBUG").is_some_and(|name| self.definition(name).is_some());
-            self.define_text(library::assert_macro(!disabled), span)?;
-        }
-        if self.library_headers.contains(&header.name) {
-            return Ok(());
-        }
-        self.library_headers.push(header.name);
-        self.define_all(header.macros, span)?;
-        header.includes().try_for_each(|other| self.include_known(other, span))
-    }
-
-    /// The name of a header, and whether it is in quotes.
-    fn header_name(&mut self, line: &[Token], span: Span) -> Result<(String, bool), Fault> {
+    fn header_name(&mut self, line: &[Token], next: bool, span: Span) -> Result<(String, Search), Fault> {
         let is_written_out = line.first().is_some_and(|first| first.kind != Kind::Name);
         let line = if is_written_out { line.to_vec() } else { self.expand_all(line, span)? };
         let text = self.unit.names.join(&line);
         let between = |open, close| Some(text.strip_prefix(open)?.split_once(close)?.0.to_owned());
-        let name = between('"', '"').map(|name| (name, true)).or_else(|| Some((between('<', '>')?, false)));
-        name.ok_or_else(|| Fault::new(span, "`#include` takes \"FILE\" or <FILE>"))
+        let quoted = between('"', '"').map(|name| (name, Search::Quoted));
+        let named = quoted.or_else(|| Some((between('<', '>')?, Search::Angled)));
+        let (name, search) = named.ok_or_else(|| Fault::new(span, "`#include` takes \"FILE\" or <FILE>"))?;
+        Ok((name, if next && self.files.len() > 1 { Search::Next } else { search }))
     }
 
-    /// The path of a header, and which of the include folders holds it.
-    fn find(
-        &mut self,
-        name: &str,
-        quoted: bool,
-        next: bool,
-        span: Span,
-    ) -> Result<Option<(PathBuf, Option<usize>)>, Fault> {
+    fn find(&mut self, name: &str, search: Search, span: Span) -> Result<Option<Found>, Fault> {
         self.charge(LOOKUP_COST, span)?;
-        let current = self.sources.file(span.file);
-        let beside = Path::new(current.name()).parent().unwrap_or(Path::new("")).join(name);
-        let beside = (quoted && !next || Path::new(name).is_absolute()).then_some((beside, None));
-        let passed = self.files.last().and_then(|file| file.folder).filter(|_| next).map_or(0, |own| own + 1);
-        let folders = self.options.include_dirs.iter().enumerate().skip(passed);
+        let (path, current) = (&self.build.search_path, self.files.last());
+        let current_id = current.map_or(span.file, |file| file.id);
+        let current_file = self.locate(Span { file: current_id, start: 0, end: 0 });
+        let current_name = current_file.file().name();
+        let (beside, passed) = match search {
+            _ if Path::new(name).is_absolute() => (Some(Path::new("")), usize::MAX),
+            Search::Quoted => (Path::new(current_name).parent(), 0),
+            Search::Forced => (Some(Path::new("")), 0),
+            Search::Angled => (None, path.angled),
+            Search::Next => (None, current.and_then(|file| file.folder).map_or(0, |own| own + 1)),
+        };
+        let beside = beside.map(|folder| (folder.join(name), None, is_system(current_id)));
+        let folders = path.folders.iter().enumerate().skip(passed);
+        let in_folders = folders.map(|(at, folder)| (folder.path.join(name), Some(at), folder.is_system));
         // `#include __FILE__` names a path from the working folder.
-        let itself = (name == current.name()).then(|| (name.into(), None));
-        let candidates = beside.into_iter().chain(folders.map(|(at, folder)| (folder.join(name), Some(at))));
-        Ok(candidates.chain(itself).find(|(path, _)| path.is_file()))
+        let itself = (name == current_name).then(|| (name.into(), None, false));
+        Ok(beside.into_iter().chain(in_folders).chain(itself).find_map(|(path, folder, is_system)| {
+            self.snapshots.note_file(&path);
+            let data = path.metadata().ok().filter(|data| data.is_file())?;
+            Some(Found { path, folder, is_system, identity: (data.dev(), data.ino()) })
+        }))
     }
 
-    fn read(&mut self, path: &Path, span: Span) -> Result<Header, Fault> {
-        let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        if let Some(header) = self.headers.get(&identity) {
-            return Ok(header.clone());
-        }
-        let text = crate::load::read_text(path).map_err(|error| Fault::new(span, error.to_string()))?;
-        let id = self.sources.add(path.to_string_lossy(), text);
-        let tokens = Rc::new(lexer::tokenize(self.sources.file(id).text(), id, &mut self.unit.names)?);
-        Ok(self.headers.entry(identity).or_insert(Header { id, tokens, only_once: false }).clone())
+    fn load(&mut self, found: &Found, span: Span) -> Result<Header, Fault> {
+        let text =
+            crate::load::read_text(&found.path).map_err(|error| Fault::new(span, error.to_string()))?;
+        let name = found.path.to_string_lossy();
+        let id = match found.is_system {
+            true => FileId(FIRST_SYSTEM_FILE + self.system_sources.add(name, text).0),
+            false => self.sources.add(name, text),
+        };
+        let header = Header { id, tokens: Rc::new(self.lex(id)?), only_once: false };
+        Ok(self.headers.entry(found.identity).or_insert(header).clone())
     }
 }

@@ -6,6 +6,7 @@ use presv_ir::Span;
 
 use super::{Preprocessor, sharing};
 use crate::c::fault::Fault;
+use crate::c::lexer;
 use crate::c::token::{Kind, Symbol, Token};
 
 #[derive(Clone, Default)]
@@ -16,7 +17,8 @@ pub(super) struct Slot {
 
 pub(super) enum Macro {
     Defined(Definition),
-    Builtin(Builtin),
+    /// One that the compiler computes, by its own name.
+    Computed(Symbol),
     /// Stands for any `int`, so it stays as it is. To `#ifdef` it is whatever the file has made it.
     Size {
         text: Option<String>,
@@ -33,29 +35,6 @@ pub(super) struct Definition {
     pub shares: bool,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Builtin {
-    File,
-    Line,
-    Counter,
-    Pragma,
-    HasInclude,
-    /// A question about the compiler, to which the answer is no.
-    HasFeature,
-}
-
-impl Builtin {
-    pub const ALL: [(&str, Builtin); 7] = [
-        ("__FILE__", Builtin::File),
-        ("__LINE__", Builtin::Line),
-        ("__COUNTER__", Builtin::Counter),
-        ("_Pragma", Builtin::Pragma),
-        ("__has_include", Builtin::HasInclude),
-        ("__has_attribute", Builtin::HasFeature),
-        ("__has_builtin", Builtin::HasFeature),
-    ];
-}
-
 impl Preprocessor<'_> {
     pub(super) fn slot(&mut self, name: Symbol) -> &mut Slot {
         if self.macros.len() <= name.index() {
@@ -65,6 +44,7 @@ impl Preprocessor<'_> {
     }
 
     pub(super) fn definition(&self, name: Symbol) -> Option<&Rc<Macro>> {
+        self.snapshots.note_lookup(name);
         self.macros.get(name.index())?.definition.as_ref()
     }
 
@@ -72,20 +52,21 @@ impl Preprocessor<'_> {
         self.definition(name).is_some_and(|found| !matches!(**found, Macro::Size { is_defined: false, .. }))
     }
 
-    /// Defines a macro for each line of `text`.
+    /// Defines a macro for each line of a text that comes from the compiler.
     pub(super) fn define_all(&mut self, text: &str, span: Span) -> Result<(), Fault> {
-        let tokens = self.tokenize(text, span)?;
-        tokens.chunk_by(|_, next| !next.starts_line).try_for_each(|line| self.define(line, span))
-    }
-
-    pub(super) fn define_text(&mut self, line: &str, span: Span) -> Result<(), Fault> {
-        let tokens = self.tokenize(line, span)?;
-        self.define(&tokens, span)
+        let tokens = lexer::tokenize(text, span.file, false, &mut self.unit.names)?;
+        let mut lines = tokens.chunk_by(|_, next| !next.starts_line);
+        lines.try_for_each(|line| self.set(self.macro_name(line, span)?, line, span))
     }
 
     /// `line` is what follows `#define`.
     pub(super) fn define(&mut self, line: &[Token], span: Span) -> Result<(), Fault> {
         let name = self.macro_name(line, span)?;
+        self.note_change(name, Some(line));
+        self.set(name, line, span)
+    }
+
+    fn set(&mut self, name: Symbol, line: &[Token], span: Span) -> Result<(), Fault> {
         if let Some(Macro::Size { text: earlier, .. }) = self.definition(name).map(|definition| &**definition)
         {
             let text = self.unit.names.join(&line[1..]);
@@ -128,8 +109,10 @@ impl Preprocessor<'_> {
 
     pub(super) fn undefine(&mut self, line: &[Token], span: Span) -> Result<(), Fault> {
         let name = self.macro_name(line, span)?;
-        self.slot(name).definition = match self.definition(name).map(|definition| &**definition) {
+        self.note_change(name, None);
+        self.slot(name).definition = match self.definition(name).cloned().as_deref() {
             Some(Macro::Size { text, .. }) => {
+                self.snapshots.make_private(name);
                 Some(Rc::new(Macro::Size { text: text.clone(), is_defined: false }))
             }
             _ => None,

@@ -25,6 +25,18 @@ pub struct Ast {
     /// The position of each call, with the name that it calls.
     pub calls: Vec<(u32, Option<Symbol>)>,
     pub labels: Vec<(u32, Symbol)>,
+    pub requirements: Vec<Requirement>,
+}
+
+/// A `requires` annotation.
+#[derive(Default)]
+pub struct Requirement {
+    pub tokens: Tokens,
+    /// `None` if it is no expression of C.
+    pub condition: Option<ExprId>,
+    /// The function whose definition or prototype it stands above, and the names of the parameters there.
+    pub function: Option<Symbol>,
+    pub parameters: Vec<Option<Symbol>>,
 }
 
 /// A run of the file's tokens.

@@ -3,20 +3,17 @@
 
 use std::cell::RefCell;
 
-use rustc_hash::FxHashSet;
-
 use super::ast::Tokens;
 use super::directive::{self, Directive};
 use super::keywords;
 use super::type_names::TypeNames;
 use crate::c::fault::{self, Fault};
-use crate::c::library;
 use crate::c::preprocess::Unit;
 use crate::c::token::{Kind, Symbol, Token, closing};
 
 pub struct Feed<'a> {
     unit: &'a Unit,
-    /// By symbol: its keyword's kind, `TypeName` for a type of the library, or `Name`.
+    /// By symbol: its keyword's kind, or `Name`.
     kinds: &'a [Kind],
     type_names: &'a RefCell<TypeNames>,
     at: usize,
@@ -26,27 +23,15 @@ pub struct Feed<'a> {
     previous: Kind,
     /// Has the declaration that is being read got its type, so that a name must be its declarator?
     has_type: bool,
-    /// The names that have been read as anything but a type or a tag. It is kept only for guessing types.
-    plain_names: FxHashSet<Symbol>,
     depth: usize,
     in_function: bool,
     starts_item: bool,
     pub directives: Vec<Directive>,
     pub attributes: Vec<(u32, String)>,
+    /// The condition of each `requires`.
+    pub requirements: Vec<Tokens>,
     /// Why the feed ended early.
     pub fault: Option<Fault>,
-}
-
-/// The kind of each symbol when it is a name that the file has not declared.
-pub fn kinds(unit: &Unit) -> Vec<Kind> {
-    let mut kinds = vec![Kind::Name; unit.names.count()];
-    let types = library::type_names().filter(|_| unit.has_system_header).map(|name| (name, Kind::TypeName));
-    for (name, kind) in types.chain(keywords::all()) {
-        if let Some(symbol) = unit.names.find(name) {
-            kinds[symbol.index()] = kind;
-        }
-    }
-    kinds
 }
 
 impl Iterator for Feed<'_> {
@@ -74,12 +59,12 @@ impl<'a> Feed<'a> {
             inserted: None,
             previous: Kind::Semicolon,
             has_type: false,
-            plain_names: FxHashSet::default(),
             depth: 0,
             in_function: false,
             starts_item: true,
             directives: Vec::new(),
             attributes: Vec::new(),
+            requirements: Vec::new(),
             fault: None,
         }
     }
@@ -107,6 +92,11 @@ impl<'a> Feed<'a> {
                 Kind::Extension => self.at += 1,
                 Kind::Attribute => self.skip_attribute(start, 1)?,
                 Kind::LeftBracket if self.kind_at(1) == Kind::LeftBracket => self.skip_attribute(start, 0)?,
+                Kind::Requires => {
+                    let tokens = self.line();
+                    self.requirements.push(Tokens { start: tokens.start + 1, ..tokens });
+                    start = self.at;
+                }
                 Kind::PragmaStart => match self.pragma(token)? {
                     Some(directive) => break directive,
                     None => start = self.at,
@@ -138,33 +128,14 @@ impl<'a> Feed<'a> {
             {
                 return Kind::Name;
             }
-            Kind::Name | Kind::TypeName => {}
+            Kind::Name => {}
             keyword => return keyword,
         }
-        let is_type = self.type_names.borrow().is_type(name).unwrap_or_else(|| {
-            kind == Kind::TypeName
-                || (!self.unit.unknown_headers.is_empty()
-                    && !self.plain_names.contains(&name)
-                    && self.looks_like_type(name))
-        });
+        let is_type = self.type_names.borrow().is_type(name);
         let cannot_be_type = self.has_type
             || matches!(self.previous, Kind::Dot | Kind::Arrow | Kind::Record | Kind::Enum | Kind::Goto)
             || matches!(next, Kind::Semicolon | Kind::Equals);
         if is_type && !cannot_be_type { Kind::TypeName } else { Kind::Name }
-    }
-
-    /// Guesses whether an undeclared name is a type from a header that was not read.
-    fn looks_like_type(&self, name: Symbol) -> bool {
-        let is_plain = |ahead| {
-            self.peek(ahead).is_some_and(|t| t.kind == Kind::Name && self.kinds[t.text.index()] == Kind::Name)
-        };
-        let stars = (1..).take_while(|&ahead| self.kind_at(ahead) == Kind::Star).count();
-        let starts_declaration = (self.depth > 0 && !self.in_function && self.previous == Kind::LeftParen)
-            || matches!(self.previous, Kind::Semicolon | Kind::LeftBrace | Kind::RightBrace)
-            || matches!(self.previous, Kind::Qualifier | Kind::StorageWord);
-        is_plain(1)
-            || self.unit.names[name].ends_with("_t")
-            || (stars > 0 && (starts_declaration || self.kind_at(stars + 1) == Kind::RightParen))
     }
 
     fn track(&mut self, token: Token) -> Result<(), Fault> {
@@ -177,9 +148,6 @@ impl<'a> Feed<'a> {
         };
         self.starts_item = false;
         match token.kind {
-            Kind::Name if !self.unit.unknown_headers.is_empty() && !self.has_type => {
-                _ = self.plain_names.insert(token.text)
-            }
             Kind::LeftParen | Kind::SharedParen | Kind::LeftBracket | Kind::LeftBrace => {
                 if token.kind == Kind::LeftBrace {
                     self.type_names.borrow_mut().open_scope();
@@ -207,12 +175,18 @@ impl<'a> Feed<'a> {
         Ok(())
     }
 
-    /// Reads a pragma. One without meaning gives no token.
-    fn pragma(&mut self, start: Token) -> Result<Option<Token>, Fault> {
+    /// Reads up to the end of a pragma or a precondition.
+    fn line(&mut self) -> Tokens {
         let length =
             (0..).take_while(|&ahead| !matches!(self.kind_at(ahead), Kind::PragmaEnd | Kind::End)).count();
         let tokens = Tokens::new(self.at as u32, (self.at + length) as u32);
         self.at = (self.at + length + 1).min(self.end);
+        tokens
+    }
+
+    /// Reads a pragma. One without meaning gives no token.
+    fn pragma(&mut self, start: Token) -> Result<Option<Token>, Fault> {
+        let tokens = self.line();
         let Some(mut directive) = directive::parse(self.unit, tokens)? else { return Ok(None) };
         if !self.in_function || self.kind_at(0) == Kind::RightBrace {
             directive.has_body = false;

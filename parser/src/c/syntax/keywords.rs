@@ -1,5 +1,6 @@
 //! The reserved words of C11 and GNU C.
 
+use crate::c::preprocess::Unit;
 use crate::c::token::Kind;
 
 const KEYWORDS: &[(Kind, &str)] = &[
@@ -52,8 +53,13 @@ const HARMLESS_ATTRIBUTES: &str = "access alloc_align alloc_size always_inline a
     maybe_unused no_instrument_function noclone nodiscard noinline noipa nonnull nonstring noreturn nothrow pure \
     returns_nonnull section sentinel unused used visibility warn_unused_result warning weak";
 
-pub fn all() -> impl Iterator<Item = (&'static str, Kind)> {
-    KEYWORDS.iter().flat_map(|&(kind, words)| words.split(' ').map(move |word| (word, kind)))
+/// The kind of each symbol as a name: that of its keyword, or `Name`.
+pub fn kinds(unit: &Unit) -> Vec<Kind> {
+    let mut kinds = vec![Kind::Name; unit.names.count()];
+    for &(kind, words) in KEYWORDS {
+        words.split(' ').filter_map(|word| unit.names.find(word)).for_each(|word| kinds[word.index()] = kind);
+    }
+    kinds
 }
 
 pub fn is_harmless_attribute(name: &str) -> bool {

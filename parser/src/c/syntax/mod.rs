@@ -7,7 +7,7 @@ pub mod ast;
 pub mod builder;
 pub mod directive;
 mod feed;
-mod keywords;
+pub mod keywords;
 mod type_names;
 
 lalrpop_util::lalrpop_mod!(
@@ -21,7 +21,7 @@ use std::cell::RefCell;
 use itertools::Itertools;
 use lalrpop_util::ParseError;
 
-use self::ast::{Ast, ExprId, Tokens};
+use self::ast::{Ast, Declaration, Derived, ExprId, Item, Requirement, Stmt, Tokens};
 use self::builder::Builder;
 use self::directive::DirectiveKind;
 use self::feed::Feed;
@@ -41,7 +41,9 @@ pub(super) fn parse_file(unit: &Unit) -> Result<Ast, Fault> {
             }
         }
     }
-    let mut ast = Ast { directives, ..parser.ast };
+    let mut requirements = std::mem::take(&mut parser.ast.requirements);
+    requirements.iter_mut().for_each(|requirement| parser.complete(requirement));
+    let mut ast = Ast { directives, requirements, ..parser.ast };
     ast.calls.sort_by_key(|(at, _)| *at);
     ast.assigned.values_mut().chain(ast.addressed.values_mut()).for_each(|places| places.sort_unstable());
     Ok(ast)
@@ -65,7 +67,7 @@ impl<'a> Parser<'a> {
     fn new(unit: &'a Unit) -> Parser<'a> {
         let type_names = RefCell::new(TypeNames::new(unit.names.count()));
         let ast = Ast { exprs: Vec::with_capacity(unit.tokens.len() / 2), ..Ast::default() };
-        Parser { unit, kinds: feed::kinds(unit), type_names, ast }
+        Parser { unit, kinds: keywords::kinds(unit), type_names, ast }
     }
 
     /// Parses the given tokens as an expression, or else the whole file.
@@ -80,9 +82,39 @@ impl<'a> Parser<'a> {
             return Err(fault);
         }
         if expression.is_none() {
+            let unread = |tokens| Requirement { tokens, ..Requirement::default() };
+            self.ast.requirements = feed.requirements.into_iter().map(unread).collect();
             (self.ast.directives, self.ast.attributes) = (feed.directives, feed.attributes);
         }
         parsed.map_err(|error| self.explain(error))
+    }
+
+    /// Parses a precondition, and finds the function that it stands above.
+    fn complete(&mut self, requirement: &mut Requirement) {
+        requirement.condition = self.run(Some(requirement.tokens)).ok().flatten();
+        let (ast, name_at) = (&self.ast, |at: u32| self.unit.tokens[at as usize].text);
+        let end = |item: &Item| match item {
+            Item::Stmt(stmt) => ast.stmt_tokens(*stmt).end,
+            Item::Function(definition) => ast.stmt_tokens(definition.body).end,
+        };
+        let later = &ast.items[ast.items.partition_point(|item| end(item) <= requirement.tokens.start)..];
+        let next: Option<&Declaration> = later.iter().find_map(|item| match item {
+            Item::Function(definition) => Some(&*definition.head),
+            Item::Stmt(stmt) => {
+                if let Stmt::Declaration(declaration) = &ast[*stmt] {
+                    Some(&**declaration)
+                } else {
+                    None
+                }
+            }
+        });
+        let next = next.filter(|next| next.tokens.start > requirement.tokens.start);
+        let Some(declarator) = next.and_then(|next| next.declarators.first()) else { return };
+        requirement.function = declarator.name.map(name_at);
+        if let Some(Derived::Function { parameters, .. }) = declarator.derived.first() {
+            requirement.parameters =
+                parameters.iter().map(|&it| ast[it].declarator.name.map(name_at)).collect();
+        }
     }
 
     fn explain(&self, error: ParseError<u32, Token, &str>) -> Fault {

@@ -3,24 +3,24 @@
 use crate::c::token::Symbol;
 
 pub struct TypeNames {
-    /// By symbol; `None` for a name that the file has not declared.
-    is_type: Vec<Option<bool>>,
-    hidden: Vec<(Symbol, Option<bool>)>,
+    /// By symbol.
+    is_type: Vec<bool>,
+    hidden: Vec<(Symbol, bool)>,
     /// For each open scope, the length of `hidden` at its start.
     scopes: Vec<usize>,
 }
 
 impl TypeNames {
     pub fn new(symbols: usize) -> TypeNames {
-        TypeNames { is_type: vec![None; symbols], hidden: Vec::new(), scopes: Vec::new() }
+        TypeNames { is_type: vec![false; symbols], hidden: Vec::new(), scopes: Vec::new() }
     }
 
-    pub fn is_type(&self, name: Symbol) -> Option<bool> {
+    pub fn is_type(&self, name: Symbol) -> bool {
         self.is_type[name.index()]
     }
 
     pub fn declare(&mut self, name: Symbol, is_type: bool) {
-        self.hidden.push((name, self.is_type[name.index()].replace(is_type)));
+        self.hidden.push((name, std::mem::replace(&mut self.is_type[name.index()], is_type)));
     }
 
     pub fn open_scope(&mut self) {

@@ -144,7 +144,7 @@ impl Lowerer<'_> {
     }
 
     fn listed_variable(&mut self, name: Token) -> Lowered<VarId> {
-        match self.resolve(name.text, name.span)? {
+        match self.resolve(name.text) {
             Some(Binding::Variable(var)) if self.program[var].by_value => {
                 unmodelled("a struct parameter that holds a pointer, in an OpenMP clause")
             }
