@@ -52,7 +52,8 @@ pub enum Callee {
 pub struct Unsupported {
     /// A noun phrase for messages, such as "inline assembly".
     pub what: String,
-    /// Its tokens after preprocessing, so that two copies can be told to be the same.
+    /// Its tokens after preprocessing, so that two copies can be told to be the same. A local or a
+    /// parameter is `@` and its position in `variables`.
     pub tokens: String,
     /// The variables and functions that it names.
     pub variables: Vec<VarId>,

@@ -35,7 +35,7 @@ pub use ops::{Pointer, Trap, Value};
 pub use ordering::{MemoryOrder, Ordering};
 pub use pair::{Pair, Side};
 pub use parallel::{Addressed, Construct, ConstructKind, Dealing, Marker, Reduction};
-pub use program::{Attributes, Body, Function, Program, SourceLoop, Storage, Variable};
+pub use program::{Attributes, Body, Function, OpenOrder, Program, SourceLoop, Storage, Variable};
 pub use source::{FileId, Location, SourceFile, Sources, Span};
 pub use types::{Field, Scalar, Struct, Type};
 

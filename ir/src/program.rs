@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 
 use super::{
     Base, Block, BlockId, Callee, Construct, ConstructId, Expr, ExprKind, FunctionId, Instr, InstrKind,
-    Place, Scalar, Step, Struct, Type, VarId,
+    Place, Scalar, Step, Struct, Type, Unsupported, VarId,
 };
 use crate::{Location, Sources, Span};
 
@@ -43,8 +43,12 @@ pub struct Variable {
     /// For a pointer parameter: the source passes the struct itself, or returns it if the parameter is
     /// the first and named `_result`. The pointer leads to a copy.
     pub by_value: bool,
+    /// Was it declared with an initialiser? That of a library type, such as a mutex, may store nothing.
+    pub has_initialiser: bool,
     /// For static storage: the constants stored before `main` starts. All other cells are zero.
     pub initialiser: Vec<(Vec<Step>, Expr)>,
+    /// For static storage whose uses have no model: its definition. `initialiser` may then be incomplete.
+    pub unmodelled: Option<Box<Unsupported>>,
     pub span: Span,
 }
 
@@ -71,7 +75,7 @@ pub struct Function {
     /// Of a function without a body, empty.
     pub parameters: Vec<VarId>,
     pub result: Type,
-    /// Not `static`.
+    /// Neither `static` nor a mere inline definition.
     pub exported: bool,
     pub body: Option<Body>,
     /// Its name in the definition, or else in the first declaration or use.
@@ -81,11 +85,20 @@ pub struct Function {
     pub scops: Vec<Span>,
     /// The expressions whose outcome may depend on an order of evaluation that C leaves open. The
     /// blocks hold one of the orders.
-    pub open_orders: Vec<Span>,
+    pub open_orders: Vec<OpenOrder>,
+}
+
+#[derive(Clone, Debug)]
+pub struct OpenOrder {
+    pub span: Span,
+    /// After preprocessing, so that two copies can be told to be the same.
+    pub tokens: String,
 }
 
 /// The attributes that have a meaning, by their plain names, each with the text of its arguments:
 /// `weak`, `alias`, `constructor`, `noreturn`, `const`, `pure` and the like. Hints are left out.
+/// Keywords with such a meaning are here too: `asm` for a label, `thread_local`, and `inline` for an
+/// inline definition. `nonnull` lists the parameters from 1, and `target` the processor's features.
 pub type Attributes = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default)]
@@ -208,6 +221,8 @@ impl Variable {
             demands_extent: false,
             by_value: false,
             initialiser: Vec::new(),
+            has_initialiser: false,
+            unmodelled: None,
             span,
         }
     }

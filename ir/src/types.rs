@@ -168,8 +168,14 @@ pub struct Struct {
     pub fields: Vec<Field>,
     /// In bytes; `None` when it is incomplete or its layout is not modelled.
     pub size: Option<u64>,
+    /// In bytes; 0 when it is incomplete. A member of a packed struct need not be aligned for its type.
+    pub alignment: u64,
+    /// When its layout is not modelled, the text that decides the layout.
+    pub quirks: String,
 }
 
+/// Adjacent bit-fields are one field, an array of their bytes, with a name like `{mode:3@0, level:4@3}`.
+/// An array that ends a struct has no extent here, where the code may go past it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
     pub name: String,

@@ -10,9 +10,12 @@ mod decide;
 mod demands;
 mod division;
 mod errno;
+mod exports;
 mod fragments;
+mod layouts;
 mod memory;
 mod observations;
+mod ordering;
 mod pairing;
 mod posing;
 mod proving;
@@ -26,7 +29,7 @@ mod vacuity;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use presv_ir::{Deadline, Explanation, FunctionId, Pair, Program, Storage, VarId};
+use presv_ir::{Deadline, FunctionId, Pair, Program};
 use presv_proof::paths::Engine;
 use presv_proof::problem::{Account, Problem, Rules};
 
@@ -83,7 +86,8 @@ pub fn check(programs: Pair<&Program>, options: &Options) -> Result<Report, Refu
     let deadline = Deadline::after(options.timeout);
     let pairing = Pairing::new(programs, options)?;
     let claims = claim::for_each_function(&pairing, options)?;
-    let mut refusals = Vec::from_iter(observations::refuse_vacuous(&pairing, &claims, options).err());
+    let mut refusals = pairing.refusals.clone();
+    refusals.extend(observations::refuse_vacuous(&pairing, &claims, options).err());
 
     let mut decided = Decided::default();
     let mut changed_left = claims.iter().filter(|claim| !pairing.is_same_code(claim.functions)).count();
@@ -92,16 +96,14 @@ pub fn check(programs: Pair<&Program>, options: &Options) -> Result<Report, Refu
         // One hard function must leave time for those after it.
         let deadline = if changed_left == 0 { deadline } else { deadline.share(0.6) };
         let rules = options.rules(deadline);
-        match decide::decide(&Task { pairing: &pairing, claim, decided: &decided, options, rules }) {
+        match ordering::decide(&Task { pairing: &pairing, claim, decided: &decided, options, rules }) {
             Ok(result) => _ = decided.insert(claim.functions.original, result),
             // A helper that is never defined may never be called.
             Err(_) if pairing.is_helper(claim.functions) => {}
             Err(refusal) => refusals.push(refusal),
         }
     }
-    if options.functions.is_empty() {
-        doubt_other_globals(&pairing, options, &mut decided);
-    }
+    exports::review(&pairing, options, &mut decided);
     excuse_helpers(&pairing, &mut decided);
     let report = Report { functions: decided.into_values().collect() };
     // A refutation outranks a refusal.
@@ -152,35 +154,6 @@ impl Task<'_> {
             }
         }
         account
-    }
-}
-
-/// Other files see an exported global's type and initial value, even if no function here names it.
-fn doubt_other_globals(pairing: &Pairing, options: &Options, decided: &mut Decided) {
-    let programs = pairing.programs;
-    let Some(last) = pairing.checked.last().filter(|_| programs.original.is_c && programs.transformed.is_c)
-    else {
-        return;
-    };
-    let differs = |&(&a, &b): &(&VarId, &VarId)| {
-        let variable = &programs.original[a];
-        variable.storage == Storage::Global { exported: true }
-            && !options.ignore.contains(&variable.name)
-            && !sameness::Matcher::new(pairing, *last).variable(a, b)
-    };
-    let all_proved = decided
-        .values()
-        .all(|result| result.verdict() == Verdict::Equivalent || pairing.is_helper(result.ids));
-    if let Some((&a, &b)) = pairing.statics.iter().find(differs).filter(|_| all_proved)
-        && let Some(result) = decided.get_mut(&last.original)
-    {
-        let why = Explanation::new(format!(
-            "the global `{}` is defined differently on each side",
-            programs.original[a].name
-        ))
-        .label(programs.transformed.locate(programs.transformed[b].span), "here")
-        .label(programs.original.locate(programs.original[a].span), "and here");
-        result.outcome = Outcome::Unknown { why };
     }
 }
 

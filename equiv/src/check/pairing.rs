@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use presv_flow::overlap::Reach;
-use presv_ir::{Body, FunctionId, Pair, Program, Side, Storage, Type, VarId};
+use presv_ir::{Body, FunctionId, Pair, Program, Side, Storage, Struct, Type, VarId};
 use rustc_hash::FxHashMap;
 
+use super::layouts::{Layouts, struct_within};
 use super::sameness::Matcher;
 use super::{Options, Refusal};
 
@@ -16,6 +17,11 @@ pub(super) struct Pairing<'a> {
     pub checked: Vec<Pair<FunctionId>>,
     /// Globals and static locals that both sides have, by the original's.
     pub statics: BTreeMap<VarId, VarId>,
+    pub layouts: Layouts<'a>,
+    /// Does either side have a C11 atomic, or an open order of evaluation?
+    pub has_orders: bool,
+    /// Why some functions that were to be decided have no partner.
+    pub refusals: Vec<Refusal>,
     /// Functions with a body and one signature on both sides, by the original's.
     partners: BTreeMap<FunctionId, FunctionId>,
     /// For each pair that is the same code, the functions with a body that it names.
@@ -31,7 +37,9 @@ impl<'a> Pairing<'a> {
         {
             return Err(Refusal::new(None, format!("{} defines no function", empty.file_name())));
         }
-        let (partners, wanted) = pair_functions(programs, options)?;
+        let (layouts, mut refusals) = (Layouts::new(programs), Vec::new());
+        let (partners, wanted) = pair_functions(programs, options, &layouts, &mut refusals)?;
+        let mut functions = programs.both().into_iter().flat_map(|program| &program.functions);
         let statics = pair_statics(programs, &partners);
         let (checked, same_code) = Default::default();
         let mut pairing = Pairing {
@@ -39,6 +47,9 @@ impl<'a> Pairing<'a> {
             reach: programs.map(Reach::new),
             checked,
             statics,
+            layouts,
+            has_orders: functions.any(|function| super::ordering::first_in(function).is_some()),
+            refusals,
             partners,
             same_code,
             chosen: !options.functions.is_empty(),
@@ -124,20 +135,20 @@ impl<'a> Pairing<'a> {
     }
 }
 
-/// Are two types the same, whatever their extents?
+/// Are two types the same, whatever their extents and wherever the members of a struct lie?
 pub(super) fn is_same_shape(programs: Pair<&Program>, a: &Type, b: &Type) -> bool {
     match (a, b) {
         (Type::Pointer(a), Type::Pointer(b))
         | (Type::Array { element: a, .. }, Type::Array { element: b, .. }) => is_same_shape(programs, a, b),
         (Type::Struct(a), Type::Struct(b)) => {
-            let layout = |program: &Program, id: usize| {
-                let definition = &program.structs[id];
+            let (a, b) = (&programs.original.structs[a.index()], &programs.transformed.structs[b.index()]);
+            let members = |program: &Program, definition: &Struct| {
                 let fields = definition.fields.iter();
-                let fields =
-                    fields.map(|field| (field.name.clone(), field.offset, program.show_type(&field.ty)));
-                (definition.is_union, fields.collect::<Vec<_>>())
+                fields
+                    .map(|field| (field.name.clone(), program.show_type(field.ty.innermost())))
+                    .collect::<Vec<_>>()
             };
-            layout(programs.original, a.index()) == layout(programs.transformed, b.index())
+            a.is_union == b.is_union && members(programs.original, a) == members(programs.transformed, b)
         }
         _ => a == b,
     }
@@ -147,6 +158,8 @@ pub(super) fn is_same_shape(programs: Pair<&Program>, a: &Type, b: &Type) -> boo
 fn pair_functions(
     programs: Pair<&Program>,
     options: &Options,
+    layouts: &Layouts,
+    refusals: &mut Vec<Refusal>,
 ) -> Result<(BTreeMap<FunctionId, FunctionId>, Vec<FunctionId>), Refusal> {
     let defined =
         |program: &Program, name: &str| program.function_named(name).filter(|&id| program[id].body.is_some());
@@ -163,9 +176,13 @@ fn pair_functions(
         let name = chosen.map_or(&function.name, |(_, new_name)| new_name);
         let is_wanted = chosen.is_some() || options.functions.is_empty();
         let partner = match defined(programs.transformed, name) {
-            Some(transformed) => {
-                same_signature(programs, Pair { original, transformed }).map(|()| transformed)
-            }
+            Some(transformed) => same_signature(
+                programs,
+                Pair { original, transformed },
+                layouts,
+                function.exported || chosen.is_some(),
+            )
+            .map(|()| transformed),
             None => Err(Refusal::new(
                 programs.original.locate(function.span),
                 format!(
@@ -180,7 +197,7 @@ fn pair_functions(
                 partners.insert(original, transformed);
                 wanted.extend(is_wanted.then_some(original));
             }
-            Err(refusal) if is_wanted && (function.exported || chosen.is_some()) => return Err(refusal),
+            Err(refusal) if is_wanted && (function.exported || chosen.is_some()) => refusals.push(refusal),
             // A helper on one side only is inlined.
             Err(_) => {}
         }
@@ -189,12 +206,18 @@ fn pair_functions(
         let Pair { original, transformed } = programs.map(Program::file_name);
         let cause =
             format!("{original} and {transformed} have no function with the same name and parameters");
-        return Err(Refusal::new(None, cause));
+        return Err(refusals.drain(..).next().unwrap_or(Refusal::new(None, cause)));
     }
     Ok((partners, wanted))
 }
 
-fn same_signature(programs: Pair<&Program>, ids: Pair<FunctionId>) -> Result<(), Refusal> {
+/// A function that `is_public` keeps its partner when a struct changes, so that a run can show what that does.
+fn same_signature(
+    programs: Pair<&Program>,
+    ids: Pair<FunctionId>,
+    layouts: &Layouts,
+    is_public: bool,
+) -> Result<(), Refusal> {
     let (a, b) = (&programs.original[ids.original], &programs.transformed[ids.transformed]);
     let there = programs.original.locate(a.span).file_and_line();
     let refuse = |span, cause: String| Err(Refusal::new(programs.transformed.locate(span), cause));
@@ -207,7 +230,15 @@ fn same_signature(programs: Pair<&Program>, ids: Pair<FunctionId>) -> Result<(),
         );
     }
     let differ = |x: &Type, y: &Type| {
-        (!is_same_shape(programs, x, y)).then(|| {
+        let is_alike = programs.original.show_type(x) == programs.transformed.show_type(y);
+        let fits = match layouts.difference_within(x, y) {
+            Some(_) => is_public && (is_alike || is_same_shape(programs, x, y)),
+            None => {
+                is_same_shape(programs, x, y)
+                    || (is_alike && struct_within(x).is_some() && struct_within(y).is_some())
+            }
+        };
+        (!fits).then(|| {
             format!(
                 "`{}` here, but `{}` at {there}",
                 programs.transformed.show_type(y),

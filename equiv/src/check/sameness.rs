@@ -1,7 +1,8 @@
 //! Checks that two pieces of code are the same, and so do the same without any model.
 //!
 //! The same means: the same instructions in the same graph, over variables that correspond one to
-//! one and have the same names and types. Parameters correspond by position. The callees that are
+//! one and have the same types. Parameters correspond by position. In a whole function a local may
+//! have another name, unless the name decides what it holds before it is written. The callees that are
 //! met are collected, and the caller must show that those agree too.
 //!
 //! Clauses are not compared, since the blocks give their meaning on one thread and the race check
@@ -10,9 +11,10 @@
 use std::collections::BTreeSet;
 use std::mem::discriminant;
 
+use presv_flow::kernel::Liveness;
 use presv_ir::{
     Base, Block, BlockId, Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Pair, Place, Step,
-    Storage, StructId, Terminator, Type, VarId,
+    Storage, Terminator, Type, Unsupported, VarId, address_taken,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -26,7 +28,8 @@ pub(super) struct Matcher<'a> {
     taken: FxHashSet<VarId>,
     /// The original's variables whose types were compared, or are being compared.
     compared: FxHashSet<VarId>,
-    structs: FxHashSet<(StructId, StructId)>,
+    bodies: Option<Pair<&'a Body>>,
+    allows_renaming: bool,
     /// The original's functions with a body that were met.
     pub callees: BTreeSet<FunctionId>,
 }
@@ -37,25 +40,48 @@ impl<'a> Matcher<'a> {
         pairing: &Pairing,
         functions: Pair<FunctionId>,
     ) -> Option<BTreeSet<FunctionId>> {
-        let mut matcher = Matcher::new(pairing, functions);
-        let entries = Pair { original: Body::ENTRY, transformed: Body::ENTRY };
-        (matcher.same_parameters(functions) && matcher.graphs(pairing.bodies(functions)?, entries, None))
-            .then_some(matcher.callees)
+        let mut matcher = Matcher { allows_renaming: true, ..Matcher::new(pairing, functions) };
+        let (bodies, entries) = (matcher.bodies?, Pair { original: Body::ENTRY, transformed: Body::ENTRY });
+        let open = pairing.programs.zip(functions).map(|(program, id)| program[id].open_orders.len());
+        (open.original == open.transformed
+            && matcher.same_parameters(functions)
+            && matcher.graphs(bodies, entries, None)
+            && !matcher.renames_an_input(bodies))
+        .then_some(matcher.callees)
     }
 
     pub(super) fn new(pairing: &'a Pairing<'a>, functions: Pair<FunctionId>) -> Matcher<'a> {
         let parameters =
             pairing.programs.zip(functions).map(|(program, id)| program[id].parameters.iter().copied());
         let variables: FxHashMap<_, _> = parameters.original.zip(parameters.transformed).collect();
-        let (compared, structs, callees) = Default::default();
-        Matcher {
-            pairing,
-            taken: variables.values().copied().collect(),
-            variables,
-            compared,
-            structs,
-            callees,
+        let taken = variables.values().copied().collect();
+        Matcher { variables, taken, bodies: pairing.bodies(functions), ..Matcher::of_statics(pairing) }
+    }
+
+    /// For what lies outside any function.
+    pub(super) fn of_statics(pairing: &'a Pairing<'a>) -> Matcher<'a> {
+        let (variables, taken, compared, callees) = Default::default();
+        Matcher { pairing, variables, taken, compared, bodies: None, allows_renaming: false, callees }
+    }
+
+    /// A local that is read before it is written is an input, and the two sides share it by name.
+    fn renames_an_input(&self, bodies: Pair<&Body>) -> bool {
+        let Pair { original, transformed } = self.pairing.programs;
+        let is_renamed = |a: &VarId| {
+            original[*a].storage == Storage::Local
+                && self.variables.get(a).is_some_and(|&b| original[*a].name != transformed[b].name)
+        };
+        if !self.variables.keys().any(is_renamed) {
+            return false;
         }
+        // Whether an array or what a pointer reaches is read first is not known. That matters only if
+        // the name now belongs to another local.
+        let pointed_to = address_taken(bodies.original);
+        let is_plain = |a: VarId| original[a].ty.scalar().is_some() && !pointed_to.contains(&a);
+        let is_reused =
+            |a: VarId| bodies.transformed.locals.iter().any(|&b| transformed[b].name == original[a].name);
+        let inputs = Liveness::new(original, bodies.original, []).read_before_written();
+        inputs.into_iter().any(|(a, _)| is_renamed(&a) && (is_plain(a) || is_reused(a)))
     }
 
     /// Do the parameters have the same types and extents? An extent that is new may trap.
@@ -117,7 +143,7 @@ impl<'a> Matcher<'a> {
             }
             None => {
                 x.storage == y.storage
-                    && (x.storage == Storage::Temporary || x.name == y.name)
+                    && (x.storage == Storage::Temporary || self.allows_renaming || x.name == y.name)
                     && !self.taken.contains(&b)
             }
         };
@@ -128,6 +154,10 @@ impl<'a> Matcher<'a> {
         self.taken.insert(b);
         !self.compared.insert(a)
             || (self.ty(&x.ty, &y.ty)
+                // The transformed side may promise less, but not more.
+                && x.restrict >= y.restrict
+                && x.demands_extent >= y.demands_extent
+                && (x.external, &x.attributes) == (y.external, &y.attributes)
                 && self.optional(x.declared_extent.as_ref(), y.declared_extent.as_ref())
                 && self.initialisers(a, b))
     }
@@ -140,6 +170,7 @@ impl<'a> Matcher<'a> {
         let (first, second): (Vec<_>, Vec<_>) =
             (x.initialiser.iter().filter(stated).collect(), y.initialiser.iter().filter(stated).collect());
         (!x.is_static() || x.constant == y.constant)
+            && self.all(x.unmodelled.as_slice(), y.unmodelled.as_slice(), |this, a, b| this.unsupported(a, b))
             && self
                 .all(&first, &second, |this, a, b| this.all(&a.0, &b.0, Self::step) && this.expr(&a.1, &b.1))
     }
@@ -160,27 +191,26 @@ impl<'a> Matcher<'a> {
                     && self.all(xs, ys, Self::expr)
                     && self.all(r.as_slice(), s.as_slice(), |this, r, s| this.variable(*r, *s))
             }
-            (Declare(x), Declare(y)) => self.variable(*x, *y),
-            (Marker(x), Marker(y)) => discriminant(x) == discriminant(y),
-            (Unsupported(x), Unsupported(y)) => {
-                x.tokens == y.tokens
-                    && self.all(&x.variables, &y.variables, |this, a, b| this.variable(*a, *b))
-                    && self.all(&x.functions, &y.functions, |this, a, b| this.function(*a, *b))
-                    && self.same_type_definitions()
+            (Declare(x), Declare(y)) | (Retire(x), Retire(y)) => self.variable(*x, *y),
+            (&Marker(original), &Marker(transformed)) => {
+                let orderings = self.bodies.map(|bodies| {
+                    bodies
+                        .zip(Pair { original, transformed })
+                        .map(|(body, marker)| body[marker.construct()?].ordering)
+                });
+                discriminant(&original) == discriminant(&transformed)
+                    && orderings.is_some_and(|both| both.original == both.transformed)
             }
+            (Unsupported(x), Unsupported(y)) => self.unsupported(x, y),
             _ => false,
         }
     }
 
-    /// Tokens without a model may name any struct, so all that both files define must agree.
-    fn same_type_definitions(&mut self) -> bool {
-        let Pair { original, transformed } = self.pairing.programs;
-        original.structs.iter().enumerate().filter(|(_, a)| a.name.is_some()).all(|(position, a)| {
-            let namesake = transformed.structs.iter().position(|b| b.name == a.name);
-            namesake.is_none_or(|other| {
-                self.ty(&Type::Struct(StructId::new(position)), &Type::Struct(StructId::new(other)))
-            })
-        })
+    /// Its tokens spell out the types of all that they name.
+    fn unsupported(&mut self, a: &Unsupported, b: &Unsupported) -> bool {
+        a.tokens == b.tokens
+            && self.all(&a.variables, &b.variables, |this, a, b| this.variable(*a, *b))
+            && self.all(&a.functions, &b.functions, |this, a, b| this.function(*a, *b))
     }
 
     fn function(&mut self, a: FunctionId, b: FunctionId) -> bool {
@@ -236,20 +266,14 @@ impl<'a> Matcher<'a> {
             (Type::Array { element: s, extent: m }, Type::Array { element: t, extent: n }) => {
                 self.optional(m.as_deref(), n.as_deref()) && self.ty(s, t)
             }
-            (Type::Struct(s), Type::Struct(t)) => {
-                let Pair { original, transformed } = self.pairing.programs;
-                let (x, y) = (&original.structs[s.index()], &transformed.structs[t.index()]);
-                !self.structs.insert((*s, *t))
-                    || ((x.is_union, x.size) == (y.is_union, y.size)
-                        && self.all(&x.fields, &y.fields, |this, f, g| {
-                            (&f.name, f.offset) == (&g.name, g.offset) && this.ty(&f.ty, &g.ty)
-                        }))
+            (&Type::Struct(original), &Type::Struct(transformed)) => {
+                self.pairing.layouts.difference(Pair { original, transformed }).is_none()
             }
             _ => a == b,
         }
     }
 
-    fn optional(&mut self, a: Option<&Expr>, b: Option<&Expr>) -> bool {
+    pub(super) fn optional(&mut self, a: Option<&Expr>, b: Option<&Expr>) -> bool {
         self.all(a.as_slice(), b.as_slice(), |this, a, b| this.expr(a, b))
     }
 

@@ -1,5 +1,6 @@
 //! Tests of the C reader, through the crate's public interface.
 
+mod declarations;
 mod errors;
 mod fuzz;
 mod idioms;
@@ -8,5 +9,6 @@ mod listing;
 mod native;
 mod openmp;
 mod options;
+mod order;
 mod shapes;
 mod unsupported;

@@ -49,6 +49,61 @@ fn initialisers() {
 }
 
 #[test]
+fn bit_fields() {
+    check(include_str!("programs/bit_fields.c"));
+}
+
+/// The size, the alignment, and the bytes that storing to each member changes.
+#[test]
+fn random_layouts() {
+    let mut random = SmallRng::seed_from_u64(1);
+    let mut types =
+        "typedef short loose __attribute__((aligned(1))); typedef int strict __attribute__((aligned(8)));\
+        enum __attribute__((packed)) tiny { TINY = 200 }; typedef int half __attribute__((mode(HI)));\n"
+            .to_owned();
+    let mut uses = String::new();
+    for case in 0..150 {
+        let mut pick = |choices: &[&'static str]| *choices.choose(&mut random).unwrap();
+        let (pragma, keyword) =
+            (pick(&["", "", "", "1", "2", "4"]), pick(&["struct", "struct", "struct", "union"]));
+        let whole = pick(&["", "", "", "packed", "aligned(16)", "packed, aligned(sizeof(int))"]);
+        let mut members = String::new();
+        write!(uses, "{{ SHOW(sizeof(t{case})); SHOW(_Alignof(t{case}));").unwrap();
+        for member in 0..5 {
+            let own = pick(&["", "", "", "", "", "packed", "aligned(2)", "aligned(8)"]);
+            let written = pick(&[
+                "char @",
+                "short @",
+                "int @",
+                "long @",
+                "loose @",
+                "strict @",
+                "half @",
+                "enum tiny @",
+                "_Alignas(long) char @",
+                "int @ : 3",
+                "char @ : 7",
+                "short @ : 9",
+                "unsigned @ : 30",
+                "long @ : 20",
+                "long @ : 64",
+                "int : 0",
+                "int : 5",
+            ]);
+            write!(members, "{} __attribute__(({own})); ", written.replace('@', &format!("m{member}")))
+                .unwrap();
+            if written.contains('@') {
+                write!(uses, " {{ static t{case} s; s.m{member} = -1; SHOW(hash(&s, sizeof s)); }}").unwrap();
+            }
+        }
+        writeln!(uses, " }}").unwrap();
+        writeln!(types, "#pragma pack(push, 0{pragma})\ntypedef {keyword} {{ {members}}} __attribute__(({whole})) t{case};\n#pragma pack(pop)").unwrap();
+    }
+    let hash = "unsigned hash(void *p, int n) { unsigned h = 0; while (n--) h = h * 31 + ((unsigned char *)p)[n]; return h; }";
+    check(&format!("{types}{hash}\nint main(void) {{\n{uses}}}"));
+}
+
+#[test]
 fn old_and_gnu_declarations() {
     check(include_str!("programs/declarations.c"));
 }

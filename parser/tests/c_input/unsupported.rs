@@ -10,13 +10,10 @@ fn each_gap_is_named() {
         ("volatile int v; void f(void) { v; }", "volatile"),
         ("struct s { int a; }; int f(volatile struct s *p) { return p->a; }", "volatile"),
         ("void f(void) { volatile int v = 0; }", "volatile"),
-        ("struct s { int a : 3; } s; void f(void) { s.a = 9; }", "bit-field"),
-        ("struct s { int a : 3; } s, t; void f(void) { s = t; }", "bit-field"),
-        (
-            "struct __attribute__((packed)) s { char c; int a; }; int f(void) { return sizeof(struct s); }",
-            "size",
-        ),
-        ("#pragma pack(1)\nstruct s { char c; int a; }; int f(void) { return sizeof(struct s); }", "size"),
+        ("struct s { long a : 40; } s; long f(void) { return s.a; }", "bit-field"),
+        ("struct s { __int128 w; }; int f(void) { return sizeof(struct s); }", "size"),
+        ("typedef int loose __attribute__((aligned(1))); int f(loose *p) { return *p; }", "unaligned"),
+        ("int a; int f(int order) { return __atomic_load_n(&a, order); }", "memory order"),
         ("#include <setjmp.h>\njmp_buf b; int f(void) { return setjmp(b); }", "setjmp"),
         (
             "#include <stdarg.h>\nint f(int n, ...) { va_list l; va_start(l, n); return va_arg(l, int); }",
@@ -26,7 +23,6 @@ fn each_gap_is_named() {
         ("typedef int v __attribute__((vector_size(16))); v a; void f(void) { a = a + a; }", "vector_size"),
         ("__attribute__((optimize(\"fast-math\"))) void f(void) {}", "optimize"),
         ("#pragma GCC optimize(\"Ofast\")\nvoid f(void) {}", "optimize"),
-        ("__attribute__((constructor)) void g(void); int main(void) {}", "constructor"),
         ("int g(void) asm(\"h\"); int f(void) { return g(); }", "asm"),
         ("_Thread_local int t; int f(void) { return t; }", "thread-local"),
         ("double _Complex z; void f(void) { z = z * z; }", "_Complex"),
@@ -78,10 +74,25 @@ fn the_text_of_a_gap_tells_meanings_apart() {
     let pairs = [
         ("enum { K = @ }; volatile int v; void f(void) { v = K; }", "1", "2"),
         ("typedef @ T; volatile int v; void f(void) { v = (T)300; }", "char", "int"),
-        ("struct s { int a : @; } *p; void f(void) { p->a = 9; }", "3", "4"),
+        ("volatile struct s { int a : @; } *p; void f(void) { p->a = 9; }", "3", "4"),
         ("volatile int v; @ int w; void f(void) { v = w; }", "volatile", ""),
         ("long double k = @; double f(void) { return k; }", "0.1L", "0.2L"),
-        ("#pragma pack(@)\nstruct s { char c; int a; }; int f(void) { return sizeof(struct s); }", "1", "2"),
+        (
+            "#pragma pack(@)\nstruct s { char c; __int128 w; }; int f(void) { return sizeof(struct s); }",
+            "1",
+            "2",
+        ),
+        (
+            "#pragma pack(@)\nstruct s { char c; int a; }; volatile int v; void f(void) { v = sizeof(struct s); }",
+            "1",
+            "2",
+        ),
+        (
+            "struct s { int a, b; }; volatile int v; void f(int @) { v = __builtin_offsetof(struct s, a) + @; }",
+            "a",
+            "b",
+        ),
+        ("struct s { @ a; } *g(void); volatile int v; void f(void) { v = g()->a; }", "char", "int"),
         ("#define SQUARE(x) ((x) * (x))\nvolatile int v; void f(int a) { v = SQUARE(1 + a + @); }", "1", "2"),
     ];
     for (source, first, second) in pairs {

@@ -1,6 +1,7 @@
 //! Assignments, increments, and copies of whole structs and arrays.
 
-use presv_ir::{BinaryOp, Expr, Instr, InstrKind, Place, Scalar, Span, Step, Storage, VarId};
+use itertools::Itertools;
+use presv_ir::{BinaryOp, Expr, Instr, InstrKind, Place, Scalar, Span, Step, Storage, StructId, VarId};
 
 use super::object::{Object, Operand, Rvalue};
 use super::types::{CType, Shape};
@@ -70,6 +71,9 @@ impl<'a> Lowerer<'a> {
         gives: Yield,
         span: Span,
     ) -> Lowered<Operand> {
+        if let Some(bits) = target.bits {
+            return self.update_bits(target, bits, (op, value), gives, span);
+        }
         if target.ty.qualifiers.atomic {
             return self.atomic_update(target, op, value, gives, span);
         }
@@ -145,7 +149,7 @@ impl<'a> Lowerer<'a> {
                 base: whole.base.clone(),
                 span: whole.span,
             };
-            let cell = Object { place: within(&to.place), ty: ty.clone(), bit_field: false };
+            let cell = Object { place: within(&to.place), ty: ty.clone(), bits: None };
             if ty.qualifiers.atomic {
                 return unmodelled("a copy of an atomic struct or array");
             }
@@ -172,11 +176,8 @@ impl<'a> Lowerer<'a> {
         };
         match &ty.shape {
             Shape::Record(id) => {
-                self.members_of(*id).to_vec().into_iter().zip(0..).try_for_each(|(member, position)| {
-                    match member.bit_field {
-                        true => unmodelled("a bit-field"),
-                        false => within(self, Step::Field(position), &member.ty.qualified(ty.qualifiers)),
-                    }
+                (self.stored_types(*id).into_iter().zip(0..)).try_for_each(|(part, field)| {
+                    within(self, Step::Field(field), &part.qualified(ty.qualifiers))
                 })
             }
             Shape::Array(_, None) => Ok(()),
@@ -221,11 +222,22 @@ impl<'a> Lowerer<'a> {
                     .zip(self.count_cells(element, span)?)
                     .and_then(|(count, each)| count.checked_mul(each)))
             }
-            Shape::Record(id) => self.members_of(*id).to_vec().iter().try_fold(Some(0u64), |sum, member| {
-                Ok(sum.zip(self.count_cells(&member.ty, span)?).and_then(|(sum, more)| sum.checked_add(more)))
+            Shape::Record(id) => self.stored_types(*id).iter().try_fold(Some(0u64), |sum, part| {
+                Ok(sum.zip(self.count_cells(part, span)?).and_then(|(sum, more)| sum.checked_add(more)))
             }),
             _ => Ok(Some(1)),
         }
+    }
+
+    /// The type of each field of a struct. A run of bit-fields is an array of bytes.
+    fn stored_types(&self, id: StructId) -> Vec<CType> {
+        let members = self.members_of(id).iter().dedup_by(|a, b| a.field == b.field);
+        let stored =
+            members.zip(&self.program.structs[id.index()].fields).map(|(member, field)| match member.bits {
+                Some(_) => CType::from_ir(&field.ty).qualified(member.ty.qualifiers),
+                None => member.ty.clone(),
+            });
+        stored.collect()
     }
 
     pub(super) fn assignable(&mut self, id: ExprId) -> Lowered<Object> {

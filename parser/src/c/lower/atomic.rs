@@ -255,6 +255,7 @@ impl Lowerer<'_> {
                 object.ty.clone(),
             );
             let stores = Expr::binary(BinaryOp::Eq, old.expr.clone(), expected);
+            let stores = this.spill(stores, &CType::number(Scalar::Bool), span);
             this.only_if(stores.clone(), span, |this| {
                 this.update(object, None, desired, Yield::Nothing, span).map(drop)
             })?;

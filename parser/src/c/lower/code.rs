@@ -9,6 +9,8 @@ use presv_ir::{
 };
 use rustc_hash::FxHashMap;
 
+use super::effects::Event;
+use super::lifetimes::Lifetimes;
 use super::statement::{Label, Switch};
 use crate::c::syntax::ast::Tokens;
 use crate::c::token::Symbol;
@@ -31,6 +33,9 @@ pub(super) struct Code {
     pub result: Option<VarId>,
     /// How many calls it has had that may write memory of their caller.
     pub writing_calls: usize,
+    pub lifetimes: Lifetimes,
+    /// What the current full expression has done so far.
+    pub events: Vec<Event>,
     /// For each block, the stretch between markers in which it starts and that in which it ends.
     stretches: Vec<(u32, u32)>,
     /// The stretches that are open, innermost last. The function's own is 0.
@@ -77,6 +82,8 @@ impl Code {
             literals: 0,
             result: None,
             writing_calls: 0,
+            lifetimes: Lifetimes::default(),
+            events: Vec::new(),
             stretches: Vec::new(),
             open: Vec::new(),
             last_stretch: 0,
@@ -97,6 +104,7 @@ impl Code {
     /// Goes on in a new block. The current one is left as it is.
     pub fn start(&mut self, block: BlockId) {
         self.stretches[block.index()].0 = self.stretch();
+        self.lifetimes.note_start(block);
         self.order.push(block);
         self.current = block;
     }
@@ -123,6 +131,9 @@ impl Code {
     }
 
     pub fn emit(&mut self, kind: InstrKind, span: Span) {
+        if let InstrKind::Call { callee, arguments, .. } = &kind {
+            self.events.push(Event::call(callee, arguments));
+        }
         self.body[self.current].instrs.push(Instr { kind, span });
     }
 
@@ -145,6 +156,7 @@ impl Code {
     /// Ends the current block. Another must be started before more is emitted.
     pub fn end(&mut self, terminator: Terminator, span: Span) {
         self.stretches[self.current.index()].1 = self.stretch();
+        self.lifetimes.note_end(self.current);
         let block = &mut self.body[self.current];
         (block.terminator, block.terminator_span) = (terminator, span);
     }
@@ -210,6 +222,7 @@ impl Code {
 
     pub fn finish(mut self) -> Body {
         self.cut_crossing_jumps();
+        std::mem::take(&mut self.lifetimes).settle(&mut self.body);
         let kept = self.reachable();
         self.order.retain(|block| kept[block.index()]);
         let mut renumbered = vec![None; kept.len()];

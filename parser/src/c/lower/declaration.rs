@@ -1,13 +1,14 @@
 //! Declarations of variables, types and functions without a body.
 
-use presv_ir::{InstrKind, Span, Storage, VarId};
+use presv_ir::{InstrKind, Span, Storage, Unsupported, VarId};
 
+use super::attributes::Stated;
 use super::declarator::Extents;
 use super::object::Operand;
 use super::scope::Binding;
 use super::specifier::{Class, Specified};
 use super::types::{CType, Qualifiers, Shape};
-use super::{Gap, Lowered, Lowerer, invalid, unmodelled};
+use super::{Gap, Lowered, Lowerer, invalid};
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{Declaration, Declarator, Initialiser, InitialiserId, Subject, Tokens};
 use crate::c::token::{Symbol, Token};
@@ -30,21 +31,29 @@ impl Lowerer<'_> {
         for declarator in &declaration.declarators {
             let Some(name) = declarator.name.map(|at| self.unit.tokens[at as usize]) else { continue };
             self.evaluated.clear();
+            let stated = self.attributes_of(declaration, declarator);
             let ty =
-                match self.tentatively(|this| this.declared_type(&specified, declarator, name, tokens))? {
+                match self.tentatively(|this| this.declared_type(&specified, declarator, name, &stated))? {
                     Ok(ty) => ty,
                     Err(gap) => {
-                        if self.code.owner.is_some() {
-                            self.emit_unsupported(gap, tokens)?;
+                        match self.code.owner {
+                            // What it does depends on where the block ends, which only the text shows.
+                            Some((_, function)) if stated.has("cleanup") => {
+                                self.emit_gap(gap, function, self.span(tokens))?
+                            }
+                            Some(_) => self.emit_unsupported(gap, tokens)?,
+                            None => {}
                         }
                         self.stand_in_type(tokens)?
                     }
                 };
             let declared = match (&ty.shape, specified.class) {
                 (_, Class::Typedef) if self.declare_opaque(name.text, &ty) => Ok(()),
-                (_, Class::Typedef) => self.declare_type(name, ty, tokens),
-                (Shape::Function(_), _) => self.declare_prototype(name, &ty, &specified, declarator, tokens),
-                _ => self.declare_variable(name, ty, &specified, declarator, tokens),
+                (_, Class::Typedef) => self.declare_type(name, ty),
+                (Shape::Function(_), _) => {
+                    self.declare_prototype(name, &ty, &specified, declarator, declaration)
+                }
+                _ => self.declare_variable(name, ty, &specified, declarator, declaration),
             };
             declared.map_err(|stop| stop.into_fault(name.span))?;
         }
@@ -64,11 +73,12 @@ impl Lowerer<'_> {
         specified: &Specified,
         declarator: &Declarator,
         name: Token,
-        tokens: Tokens,
+        stated: &Stated,
     ) -> Lowered<CType> {
         if let (true, Some(Initialiser::Expr(value))) =
             (specified.inferred, declarator.initialiser.map(|id| &self.ast[id]))
         {
+            stated.require_modelled()?;
             return Ok(self
                 .type_of(Subject::Expr(*value))?
                 .decayed()
@@ -79,25 +89,22 @@ impl Lowerer<'_> {
             self.code.owner.is_some() && matches!(specified.class, Class::Plain | Class::Typedef);
         let extents = if is_automatic { Extents::Variable } else { Extents::Constant };
         let ty = self.derive(specified.ty.clone(), &declarator.derived, extents, name.span)?;
-        if !matches!(ty.shape, Shape::Function(_)) {
-            self.require_plain_attributes(tokens)?;
-            if specified.class != Class::Typedef
-                && (is_automatic || declarator.initialiser.is_some() || ty.is_void())
-            {
-                self.require_complete(&ty, name.span)?;
+        match (&ty.shape, specified.class) {
+            (_, Class::Typedef) => self.attributed_type(ty, stated),
+            (Shape::Function(_), _) => Ok(ty),
+            _ if is_automatic || declarator.initialiser.is_some() || ty.is_void() => {
+                self.require_complete(&ty, name.span).and_then(|()| self.attributed(ty, stated))
             }
+            _ => self.attributed(ty, stated),
         }
-        Ok(ty)
     }
 
-    fn declare_type(&mut self, name: Token, ty: CType, tokens: Tokens) -> Lowered<()> {
+    fn declare_type(&mut self, name: Token, ty: CType) -> Lowered<()> {
         if let (Shape::Record(id), 0) = (&ty.shape, self.scopes.depth()) {
             let text = self.text(name.text);
             self.program.structs[id.index()].name.get_or_insert_with(|| text.to_owned());
         }
-        let realigned = self.ast.attributes_in(tokens).next().is_some();
-        self.scopes
-            .bind(name.text, Binding::Type(ty.qualified(Qualifiers { realigned, ..Qualifiers::default() })));
+        self.scopes.bind(name.text, Binding::Type(ty));
         Ok(())
     }
 
@@ -107,7 +114,7 @@ impl Lowerer<'_> {
         ty: &CType,
         specified: &Specified,
         declarator: &Declarator,
-        tokens: Tokens,
+        declaration: &Declaration,
     ) -> Lowered<()> {
         let Shape::Function(signature) = &ty.shape else { return Ok(()) };
         let text = self.text(name.text);
@@ -117,16 +124,8 @@ impl Lowerer<'_> {
         let id =
             self.declare_function(text, signature.clone(), specified.class == Class::Static, name.span)?;
         self.scopes.bind(name.text, Binding::Function(id));
-        // The system's headers rename standard functions to variants that mean the same.
-        let renamed = declarator.label.is_some() && !name.system;
-        let plain = if renamed {
-            unmodelled("a function with an `asm` label")
-        } else {
-            self.require_plain_attributes(tokens)
-        };
-        if let Err(gap) = self.tentatively(|_| plain)? {
-            self.note_constructor(tokens)?;
-            self.functions[id.index()].gap = Some((gap, tokens));
+        if let Some(gap) = self.describe_function(id, declaration, declarator, specified) {
+            self.functions[id.index()].gap = Some((gap, declaration.tokens));
         }
         Ok(())
     }
@@ -137,9 +136,9 @@ impl Lowerer<'_> {
         ty: CType,
         specified: &Specified,
         declarator: &Declarator,
-        tokens: Tokens,
+        declaration: &Declaration,
     ) -> Lowered<()> {
-        let text = self.text(name.text);
+        let (text, tokens) = (self.text(name.text), declaration.tokens);
         let owner = self.code.owner.filter(|_| specified.class != Class::Extern).map(|(owner, _)| owner);
         if owner.is_some() && self.scopes.get_here(name.text).is_some() {
             return invalid(name.span, format!("`{text}` is declared twice"));
@@ -153,22 +152,28 @@ impl Lowerer<'_> {
             Some(owner) if specified.class == Class::Static => {
                 self.add_variable(name.text, ty, Storage::Static(owner), name.span)
             }
-            Some(_) => self.declare_local(name, ty),
+            Some(_) => {
+                let var = self.declare_local(name, ty);
+                self.end_with_block(var);
+                var
+            }
         };
         self.scopes.bind(name.text, Binding::Variable(var));
+        let stated = self.attributes_of(declaration, declarator);
+        let mut recorded = self.recorded(&stated, declarator.label, declarator.tokens.end);
+        recorded.retain(|name, _| name != "visibility" || owner.is_none());
+        recorded.extend(specified.thread_local.then(|| ("thread_local".into(), String::new())));
+        self.program[var].attributes.extend(recorded);
         let mut gap = match (specified.thread_local, declarator.label.is_some()) {
             (true, _) => Some(Gap::new(format!("the thread-local variable `{text}`"))),
             (_, true) => Some(Gap::new("a variable with an `asm` label")),
             _ => None,
         };
         if let Some(initialiser) = declarator.initialiser {
-            if std::mem::replace(&mut self.variables[var.index()].initialised, true) {
+            if std::mem::replace(&mut self.program[var].has_initialiser, true) {
                 return invalid(name.span, format!("`{text}` is defined twice"));
             }
-            let end = match &self.ast[initialiser] {
-                Initialiser::Expr(value) => self.ast.expr_tokens(*value).end,
-                Initialiser::List(_, list) => list.end,
-            };
+            let end = self.ast.initialiser_tokens(initialiser).end;
             let span = self.span(Tokens { start: declarator.name.unwrap_or(tokens.start), end });
             match self.tentatively(|this| this.initialise(var, initialiser, span))? {
                 Ok(()) => {}
@@ -181,7 +186,12 @@ impl Lowerer<'_> {
         self.program[var].restrict = restrict;
         self.program[var].external &= !is_defined;
         self.program[var].constant |= constant && is_defined && gap.is_none();
+        self.program[var].constant &= !self.program[var].attributes.contains_key("weak");
         if let Some(gap) = gap {
+            if declarator.initialiser.is_some() {
+                let text = self.mentions(tokens)?;
+                self.program[var].unmodelled = Some(Box::new(Unsupported { what: gap.what.clone(), ..text }));
+            }
             self.variables[var.index()].gap = Some(Box::new((gap, tokens)));
         }
         Ok(())
@@ -196,6 +206,7 @@ impl Lowerer<'_> {
     ) -> Lowered<Operand> {
         let var = self.unnamed_variable(ty, span)?;
         self.initialise(var, initialiser, span)?;
+        self.end_with_block(var);
         Ok(Operand::Object(self.variable(var, span)))
     }
 

@@ -29,7 +29,6 @@ pub(super) enum Extents {
 impl Lowerer<'_> {
     pub(super) fn type_name(&mut self, id: TypeId) -> Lowered<CType> {
         let extents = if self.code.owner.is_some() { Extents::Variable } else { Extents::Constant };
-        self.require_plain_attributes(self.ast[id].tokens)?;
         self.written_type(id, extents)
     }
 
@@ -37,7 +36,10 @@ impl Lowerer<'_> {
         let (written, span) = (&self.ast[id], self.span(self.ast[id].tokens));
         self.deeper(span, |this| {
             let base = this.specifiers(&written.specifiers, written.tokens)?.ty;
-            this.derive(base, &written.declarator.derived, extents, span)
+            let derived = &written.declarator.derived;
+            let stated = this.attributes_among(&[written.tokens], &written.specifiers, derived);
+            let ty = this.derive(base, derived, extents, span)?;
+            this.attributed_type(ty, &stated)
         })
     }
 
@@ -81,14 +83,6 @@ impl Lowerer<'_> {
         }
         self.charge(ty.depth / 4, span)?;
         Ok(ty)
-    }
-
-    /// Refuses any attribute among the tokens that changes more than where things lie in memory.
-    pub(super) fn require_plain_attributes(&self, tokens: Tokens) -> Lowered<()> {
-        match self.ast.attributes_in(tokens).find(|name| !matches!(*name, "aligned" | "packed")) {
-            Some(name) => unmodelled(format!("the attribute `{name}`")),
-            None => Ok(()),
-        }
     }
 
     pub(super) fn integer_constant(&mut self, expr: ExprId) -> Lowered<i128> {

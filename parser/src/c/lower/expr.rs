@@ -14,6 +14,10 @@ use crate::c::token::{Kind, Symbol};
 impl Lowerer<'_> {
     /// Emits the effects of an expression and gives what is left. Unless its value is `wanted`, that may be `Void`.
     pub(super) fn operand(&mut self, id: ExprId, wanted: bool) -> Lowered<Operand> {
+        self.logged(id, |this| this.new_or_known_operand(id, wanted))
+    }
+
+    fn new_or_known_operand(&mut self, id: ExprId, wanted: bool) -> Lowered<Operand> {
         let span = self.expr_span(id);
         if !self.evaluated.is_empty()
             && !matches!(self.ast[id], ast::Expr::Shared(_))
@@ -26,6 +30,7 @@ impl Lowerer<'_> {
                 }
                 _ => {}
             }
+            self.log_again(&known);
             return Ok(known);
         }
         self.deeper(span, |this| this.operand_by_kind(id, wanted, span))
@@ -202,7 +207,10 @@ impl Lowerer<'_> {
             Some(Binding::Type(_)) => invalid(span, format!("`{text}` is a type, not a value")),
             None => match self.code.owner {
                 Some((owner, _)) if matches!(text, "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") => {
-                    Ok(Operand::Text(self.program[owner].name.bytes().map(u32::from).collect(), Scalar::CHAR))
+                    Ok(Operand::Text(
+                        self.program[owner].name.bytes().map(u32::from).collect(),
+                        self.plain_char(),
+                    ))
                 }
                 _ => invalid(span, format!("`{text}` is not declared")),
             },
@@ -214,7 +222,7 @@ impl Lowerer<'_> {
         let texts = tokens.filter(|token| token.kind == Kind::String).map(|token| self.text(token.text));
         let ty = texts.clone().map(literal::unit_type).max().unwrap_or(Scalar::CHAR);
         let pieces: Result<Vec<_>, _> = texts.map(|text| literal::units(text, ty)).collect();
-        Ok(Operand::Text(pieces?.concat().into(), ty))
+        Ok(Operand::Text(pieces?.concat().into(), if ty == Scalar::CHAR { self.plain_char() } else { ty }))
     }
 
     /// The first use of a macro argument. Without effects, its later uses are copies of this one.
@@ -239,10 +247,20 @@ impl Lowerer<'_> {
 
     fn align_of(&mut self, subject: Subject) -> Lowered<Operand> {
         let ty = self.type_of(subject)?;
-        // An attribute on a variable is not part of its type.
-        let known = self
-            .alignment(&ty)
-            .filter(|_| matches!(subject, Subject::Type(_)) || self.ast.attributes.is_empty());
+        // An attribute on a variable or a member is not part of its type.
+        let named =
+            if let Subject::Expr(expr) = subject { Some(&self.ast[self.ast.bare(expr)]) } else { None };
+        let known = self.alignment(&ty).and_then(|natural| match named {
+            Some(&ast::Expr::Name(name)) => match self.scopes.get(name) {
+                Some(&Binding::Variable(var)) => self.program[var]
+                    .attributes
+                    .get("aligned")
+                    .map_or(Some(natural), |bytes| bytes.parse().ok()),
+                _ => None,
+            },
+            Some(ast::Expr::Member { .. }) => None,
+            _ => Some(natural),
+        });
         known.map_or_else(
             || unmodelled("this alignment"),
             |bytes| Ok(Operand::constant(bytes.into(), Scalar::UNSIGNED_LONG)),
@@ -276,9 +294,13 @@ impl Lowerer<'_> {
         };
         for position in positions {
             if let Shape::Record(id) = ty.shape {
-                let field = self.program.structs[id.index()].fields[position as usize].offset;
+                let member = self.members_of(id)[position as usize].clone();
+                if member.bits.is_some() {
+                    return invalid(span, "a bit-field has no offset");
+                }
+                let field = self.program.structs[id.index()].fields[member.field as usize].offset;
                 offset = add(self, offset, Expr::integer(field.into(), Scalar::UNSIGNED_LONG));
-                ty = self.members_of(id)[position as usize].ty.clone();
+                ty = member.ty;
             }
         }
         Ok((offset, ty))
@@ -301,7 +323,9 @@ impl Lowerer<'_> {
         }
         // The blocks do not tell `long` from `long long`, `char` from `signed char`, or pointers by their qualifiers.
         let is_exact = match wanted {
-            Type::Scalar(scalar) => !matches!(scalar, Scalar::CHAR | Scalar::Int { bits: 64, .. }),
+            Type::Scalar(scalar) => {
+                scalar != self.plain_char() && !matches!(scalar, Scalar::Int { bits: 64, .. })
+            }
             ref other => matches!(other, Type::Struct(_)),
         };
         match (&matches[..], default) {

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use presv_ir::{
-    Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Span, Storage,
-    Terminator, Type, Unsupported, VarId,
+    Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar, Storage, Terminator,
+    Type, Unsupported, VarId,
 };
 
 use super::code::Code;
@@ -42,56 +42,32 @@ impl Lowerer<'_> {
         self.functions[id.index()].writes_nothing =
             code.writing_calls == 0 && code.body.instrs().all(stays_inside);
         self.program[id].body = Some(self.with_guards_assumed(code.finish()));
-        self.program[id].scops = self.scops(body);
-        Ok(())
-    }
-
-    /// The text from each `#pragma scop` among the tokens to its `#pragma endscop`.
-    fn scops(&self, tokens: Tokens) -> Vec<Span> {
-        let (mut scops, mut start) = (Vec::new(), None);
-        for (pair, at) in self.unit.tokens[tokens.range()].windows(2).zip(tokens.start..) {
-            match (pair[0].kind == Kind::PragmaStart).then(|| self.text(pair[1].text)) {
-                Some("scop") => start = Some(at),
-                Some("endscop") => {
-                    scops.extend(start.take().map(|start| self.span(Tokens::new(start, at + 2))))
-                }
-                _ => {}
-            }
-        }
-        scops
-    }
-
-    /// A function that runs before or after `main` bears on what `main` does.
-    pub(super) fn note_constructor(&mut self, tokens: Tokens) -> Result<(), Fault> {
-        if let Some(name) =
-            self.ast.attributes_in(tokens).find(|name| matches!(*name, "constructor" | "destructor"))
-        {
-            let unsupported =
-                Unsupported { what: format!("the attribute `{name}`"), ..self.mentions(tokens)? };
-            self.file_wide.push((unsupported, self.span(tokens), true));
-        }
+        self.program[id].scops = self.pragmas.scops_in(body);
         Ok(())
     }
 
     pub(super) fn finish(mut self) -> Program {
+        self.weaken();
+        self.export_aliased();
+        self.open_last_members();
         for id in self.program.defined_functions().collect_vec() {
+            if !self.functions[id.index()].has_symbol && std::mem::take(&mut self.program[id].exported) {
+                self.program[id].attributes.insert("inline".into(), String::new());
+            }
             let Some(mut body) = self.program[id].body.take() else { continue };
             for instr in body.blocks.iter_mut().flat_map(|block| &mut block.instrs) {
                 if let Some(mismatch) = self.mismatched_call(instr, id) {
                     instr.kind = InstrKind::Unsupported(Box::new(mismatch));
                 }
             }
-            let applies = self
-                .file_wide
-                .iter()
-                .filter(|(_, _, only_main)| !only_main || self.program[id].name == "main");
-            let instrs = applies.map(|(what, span, _)| Instr {
+            let instrs = self.file_wide.iter().map(|(what, span)| Instr {
                 kind: InstrKind::Unsupported(Box::new(what.clone())),
                 span: *span,
             });
             body[Body::ENTRY].instrs.splice(0..0, instrs);
             self.program[id].body = Some(body);
         }
+        self.settle_orders();
         self.program
     }
 
@@ -100,14 +76,14 @@ impl Lowerer<'_> {
         let (span, tokens) =
             (self.span(head), Tokens { end: self.ast.stmt_tokens(definition.body).end, ..head });
         let declarator = definition.head.declarators.iter().exactly_one().ok();
-        let Some((at, [list @ (Derived::Function { .. } | Derived::OldFunction(_)), rest @ ..])) =
-            declarator.and_then(|declarator| Some((declarator.name?, &declarator.derived[..])))
+        let Some((declarator, at, [list @ (Derived::Function { .. } | Derived::OldFunction(_)), rest @ ..])) =
+            declarator.and_then(|declarator| Some((declarator, declarator.name?, &declarator.derived[..])))
         else {
             return invalid(span, "only a function can have a body; is a `;` or a `=` missing?");
         };
         let name = self.unit.tokens[at as usize];
         let specified = self.specifiers(&definition.head.specifiers, definition.head.tokens)?;
-        let result = self.derive(specified.ty, rest, Extents::Constant, span)?;
+        let result = self.derive(specified.ty.clone(), rest, Extents::Constant, span)?;
         if matches!(result.shape, Shape::Array(..) | Shape::Function(_)) {
             return invalid(span, "a function cannot return an array or a function");
         }
@@ -137,8 +113,7 @@ impl Lowerer<'_> {
         self.copy_assigned_extents(&parameters, tokens);
         (self.program[id].parameters, self.program[id].span) = (parameters, name.span);
 
-        self.note_constructor(head)?;
-        let gap = self.tentatively(|this| this.require_plain_attributes(head))?.err().map(|gap| (gap, head));
+        let gap = self.describe_function(id, &definition.head, declarator, &specified).map(|gap| (gap, head));
         let gap = gap.or(variadic.then(|| (Gap::new("a function with variable arguments"), head)));
         if let Some((gap, tokens)) = gap.or(self.functions[id.index()].gap.take()) {
             self.emit_unsupported(gap, tokens)?;

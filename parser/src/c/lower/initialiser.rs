@@ -5,9 +5,12 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
 use presv_ir::{Expr, ExprKind, Place, Scalar, Span, Step, Value, VarId};
 
-use super::object::{Object, Operand};
+use super::assign::Yield;
+use super::bit_fields::{BYTE, shifted};
+use super::object::{Object, Operand, Rvalue};
 use super::types::{CType, Shape};
 use super::{Lowered, Lowerer, invalid, size_of_tree, unmodelled};
 use crate::c::syntax::ast::{Designator, Entry, Initialiser, InitialiserId};
@@ -43,14 +46,16 @@ impl<'a> Lowerer<'a> {
     pub(super) fn initialise(&mut self, var: VarId, initialiser: InitialiserId, span: Span) -> Lowered<()> {
         let (mut ty, mut parts, start) =
             (self.variables[var.index()].ty.clone(), Parts::new(), self.code.position());
-        let source = self.source(initialiser)?;
-        let count = self.fill(&ty, source, &[], &mut parts, span)?;
+        let tokens = self.ast.initialiser_tokens(initialiser);
+        let count = self.in_any_order(tokens, |this| {
+            this.source(initialiser).and_then(|source| this.fill(&ty, source, &[], &mut parts, span))
+        })?;
         if let Shape::Array(element, None) = &ty.shape {
             ty = (**element).clone().array(Some(subscript(count)));
             self.set_type(var, ty.clone());
         }
         if self.program[var].is_static() {
-            let mut constants = Vec::with_capacity(parts.len());
+            let (mut constants, mut bytes) = (Vec::with_capacity(parts.len()), IndexMap::<_, i128>::new());
             for (path, part) in parts {
                 let Part::Scalar(mut value) = part else {
                     return unmodelled("a static struct that is a copy of another");
@@ -58,8 +63,17 @@ impl<'a> Lowerer<'a> {
                 if self.code.position() != start || !self.fold_static(&mut value) {
                     return invalid(span, "the initialiser of a static variable must be constant");
                 }
-                constants.push((steps(&path), value));
+                let Object { place, bits, .. } = self.part_of(var, &path);
+                match (bits, value.as_integer()) {
+                    (None, _) => constants.push((place.path, value)),
+                    (Some(bits), Some(value)) => bits.pieces().for_each(|(byte, mask, shift)| {
+                        let path = [&place.path[..], &[Step::Index(subscript(byte))]].concat();
+                        *bytes.entry(path).or_default() |= shifted(value, shift) & mask;
+                    }),
+                    (Some(_), None) => return unmodelled("this initialiser of a bit-field"),
+                }
             }
+            constants.extend(bytes.into_iter().map(|(path, byte)| (path, Expr::integer(byte, BYTE))));
             self.program[var].initialiser = constants;
             return Ok(());
         }
@@ -67,7 +81,9 @@ impl<'a> Lowerer<'a> {
             return unmodelled("an access to a volatile object");
         }
         let whole = self.variable(var, span).place;
-        let stated = parts.values().filter(|part| matches!(part, Part::Scalar(_))).count();
+        let is_cell =
+            |path, part: &Part| matches!(part, Part::Scalar(_)) && self.part_of(var, path).bits.is_none();
+        let stated = parts.iter().filter(|(path, part)| is_cell(path, part)).count();
         if !parts.contains_key(&[][..]) && self.count_cells(&ty, span)? != Some(stated as u64) {
             self.for_each_cell(&ty, &mut Vec::new(), span, &mut |this, path, ty| {
                 if let Some(scalar) = ty.scalar() {
@@ -78,15 +94,32 @@ impl<'a> Lowerer<'a> {
             })?;
         }
         for (path, part) in parts {
-            let place = Place { path: steps(&path), span: self.program[var].span, ..whole.clone() };
+            let to = self.part_of(var, &path);
             match part {
-                Part::Scalar(value) => self.assign_place(place, value, span),
-                Part::Copy(from) => {
-                    self.copy(Object { place, ty: from.ty.unqualified(), bit_field: false }, from, span)?
+                Part::Scalar(value) if to.bits.is_some() => {
+                    _ = self.update(to, None, Rvalue::number(value), Yield::Nothing, span)?
                 }
+                Part::Scalar(value) => self.assign_place(to.place, value, span),
+                Part::Copy(from) => self.copy(Object { ty: from.ty.unqualified(), ..to }, from, span)?,
             }
         }
         Ok(())
+    }
+
+    fn part_of(&self, var: VarId, path: &[Position]) -> Object {
+        path.iter().fold(self.variable(var, self.program[var].span), |mut object, position| {
+            match (*position, object.ty.shape.clone()) {
+                (Position::Member(at), Shape::Record(id)) => {
+                    return object.member(&self.members_of(id)[at as usize]);
+                }
+                (Position::Element(at), Shape::Array(element, _)) => {
+                    object.place.path.push(Step::Index(subscript(at)));
+                    object.ty = (*element).clone();
+                }
+                _ => {}
+            }
+            object
+        })
     }
 
     fn source(&mut self, initialiser: InitialiserId) -> Lowered<Source<'a>> {
@@ -258,7 +291,6 @@ impl<'a> Lowerer<'a> {
                 _ => unmodelled("an initialiser for an array whose extent is no constant"),
             },
             Shape::Record(id) => match self.members_of(*id).get(*next as usize) {
-                Some(member) if member.bit_field => unmodelled("a bit-field"),
                 Some(member) if matches!(member.ty.shape, Shape::Array(_, None)) => {
                     unmodelled("an initialiser for a flexible array")
                 }
@@ -321,14 +353,6 @@ fn remove_within(parts: &mut Parts, path: &[Position], remove: impl Fn(&[Positio
     for key in keys {
         parts.remove(&key);
     }
-}
-
-fn steps(path: &[Position]) -> Vec<Step> {
-    let step = |position: &Position| match *position {
-        Position::Element(at) => Step::Index(subscript(at)),
-        Position::Member(at) => Step::Field(at),
-    };
-    path.iter().map(step).collect()
 }
 
 fn subscript(value: u64) -> Expr {

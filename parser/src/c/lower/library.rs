@@ -53,6 +53,6 @@ pub(super) fn math_signature(math: &MathFunction) -> Signature {
 fn type_named(text: &str) -> Option<CType> {
     match text.strip_suffix('*') {
         Some(pointee) => type_named(pointee).map(CType::pointer),
-        None => basic_type(&text.split(' ').collect::<Vec<_>>()),
+        None => basic_type(&text.split(' ').collect::<Vec<_>>(), presv_ir::Scalar::CHAR),
     }
 }

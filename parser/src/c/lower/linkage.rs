@@ -15,7 +15,6 @@ pub(super) struct VariableInfo {
     pub ty: CType,
     /// Is the address of anything with its name taken where it may be in scope?
     pub addressed: bool,
-    pub initialised: bool,
     /// Why no use of it has a model, and its declaration.
     pub gap: Option<Box<(Gap, Tokens)>>,
 }
@@ -23,6 +22,8 @@ pub(super) struct VariableInfo {
 pub(super) struct FunctionInfo {
     pub signature: Rc<Signature>,
     pub gap: Option<(Gap, Tokens)>,
+    /// Would a body be more than an inline definition, which other files cannot link to?
+    pub has_symbol: bool,
     /// Is it known to write nothing but its own locals?
     pub writes_nothing: bool,
 }
@@ -34,13 +35,20 @@ impl<'a> Lowerer<'a> {
         // A local may be a private copy, which is based on the pointer that it hides.
         variable.restrict = ty.innermost().qualifiers.restrict && storage != Storage::Local;
         variable.points_to_constant = ty.pointee().is_some_and(|to| to.innermost().qualifiers.constant);
+        // A pointer to a type with an alignment of its own promises that alignment.
+        let promised = ty.pointee().and_then(|to| to.innermost().qualifiers.alignment);
+        variable.attributes.extend(
+            promised
+                .filter(|_| storage != Storage::Temporary)
+                .map(|bytes| ("assume_aligned".into(), bytes.to_string())),
+        );
         let scope = self.code.owner.filter(|_| !matches!(storage, Storage::Global { .. }));
         let addressed = self
             .ast
             .addressed
             .get(&name)
             .is_some_and(|places| scope.is_none_or(|(_, tokens)| any_within(places, tokens)));
-        self.variables.push(VariableInfo { ty, addressed, initialised: false, gap: None });
+        self.variables.push(VariableInfo { ty, addressed, gap: None });
         let var = self.program.add_variable(variable);
         if matches!(storage, Storage::Local | Storage::Temporary) {
             self.code.body.locals.push(var);
@@ -136,6 +144,7 @@ impl<'a> Lowerer<'a> {
                 self.functions.push(FunctionInfo {
                     signature: signature.clone(),
                     gap: None,
+                    has_symbol: false,
                     writes_nothing: false,
                 });
                 FunctionId::new(self.functions.len() - 1)
@@ -161,7 +170,6 @@ impl<'a> Lowerer<'a> {
         let info = |variable: &Variable| VariableInfo {
             ty: CType::from_ir(&variable.ty),
             addressed: false,
-            initialised: false,
             gap: None,
         };
         self.variables = program.variables.iter().map(info).collect();

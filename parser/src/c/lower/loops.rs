@@ -1,9 +1,13 @@
 //! Sequential loops, and the canonical form that OpenMP asks of a `for`.
 
-use presv_ir::{BinaryOp, BlockId, ConstructId, Instr, Marker, SourceLoop, Span, VarId};
+use presv_ir::{
+    BinaryOp, BlockId, ConstructId, ExprKind, Instr, Marker, SignedOverflow, SourceLoop, Span, Terminator,
+    VarId,
+};
 
 use super::Lowerer;
 use super::code::Targets;
+use super::linkage::any_within;
 use super::scope::Binding;
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{self, Declaration, ExprId, For, Initialiser, Stmt, StmtId};
@@ -50,12 +54,43 @@ impl<'a> Lowerer<'a> {
         }
         self.iteration(Vec::new(), body, after, claim.as_slice(), span)?;
         if let Some(step) = head.step {
+            let dialect = self.program.dialect;
+            if dialect.signed_overflow != SignedOverflow::Undefined
+                && self.steps_towards_bound(head, body, header)
+            {
+                self.program.dialect.signed_overflow = SignedOverflow::Undefined;
+            }
             self.expression_statement(step)?;
+            self.program.dialect.signed_overflow = dialect.signed_overflow;
         }
         self.code.goto(header, span);
         self.code.start(after);
         self.scopes.close_to(outside);
         Ok(())
+    }
+
+    /// Is it `for (...; i < n; i++)` or the like, whose step cannot overflow?
+    fn steps_towards_bound(&self, head: For, body: StmtId, header: BlockId) -> bool {
+        let (Some(form), Terminator::Branch { condition, .. }) =
+            (self.canonical(head), &self.code.body[header].terminator)
+        else {
+            return false;
+        };
+        let (Some(counter), ExprKind::Binary(_, left, right)) =
+            (self.integer_variable(form.counter.text), &condition.kind)
+        else {
+            return false;
+        };
+        let assigned = self.ast.assigned.get(&form.counter.text).map_or(&[][..], Vec::as_slice);
+        let labels = &self.ast.labels
+            [self.ast.labels.partition_point(|(at, _)| *at < self.ast.stmt_tokens(body).start)..];
+        matches!(
+            (form.test, form.step_op, form.step),
+            (BinaryOp::Lt, BinaryOp::Add, None) | (BinaryOp::Gt, BinaryOp::Sub, None)
+        ) && [left, right].iter().any(|side| side.as_var() == Some(counter))
+            && self.is_unshared(counter)
+            && !any_within(assigned, self.ast.stmt_tokens(body))
+            && labels.first().is_none_or(|(at, _)| !self.ast.stmt_tokens(body).contains(*at))
     }
 
     pub(super) fn while_loop(&mut self, condition: ExprId, body: StmtId, span: Span) -> Result<(), Fault> {

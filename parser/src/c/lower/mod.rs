@@ -6,22 +6,30 @@
 
 mod assign;
 mod atomic;
+mod attributes;
+mod bit_fields;
 mod builtin;
 mod by_value;
 mod call;
 mod code;
 mod declaration;
 mod declarator;
+mod effects;
 mod expr;
 mod function;
 mod initialiser;
+mod layout;
 mod lazy;
 mod library;
+mod lifetimes;
 mod linkage;
 mod loops;
 mod object;
 mod omp;
 mod operator;
+mod order;
+mod overflow;
+mod pragmas;
 mod precondition;
 mod record;
 mod scope;
@@ -37,6 +45,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::code::Code;
 use self::linkage::{FunctionInfo, VariableInfo};
 use self::object::Operand;
+use self::order::Order;
+use self::pragmas::Pragmas;
 use self::record::Record;
 use self::scope::{Binding, Scopes};
 use self::types::CType;
@@ -123,10 +133,10 @@ struct Lowerer<'a> {
     code: Code,
     /// Subexpressions of the current full expression that have been evaluated already.
     evaluated: FxHashMap<ExprId, Operand>,
-    /// What has no model and bears on every function, or with `true` on `main` alone.
-    file_wide: Vec<(Unsupported, Span, bool)>,
-    /// The text of each `#pragma pack` so far.
-    packing: String,
+    /// What has no model and bears on every function.
+    file_wide: Vec<(Unsupported, Span)>,
+    pragmas: Pragmas<'a>,
+    order: Order,
     plain_volatile: bool,
     depth: usize,
     copied: usize,
@@ -197,7 +207,8 @@ impl<'a> Lowerer<'a> {
             code: Code::new(None),
             evaluated: FxHashMap::default(),
             file_wide: Vec::new(),
-            packing: String::new(),
+            pragmas: Pragmas::of(unit),
+            order: Order::default(),
             plain_volatile: false,
             depth: 0,
             copied: 0,

@@ -5,7 +5,9 @@ use std::rc::Rc;
 use presv_ir::idioms::take;
 use presv_ir::{Base, BinaryOp, Expr, ExprKind, Place, Scalar, Span, Step, Type, VarId};
 
-use super::types::{CType, Shape};
+use super::bit_fields::Bits;
+use super::record::Member;
+use super::types::{CType, Qualifiers, Shape};
 use super::{Lowered, Lowerer, invalid, unmodelled};
 use crate::c::token::Symbol;
 
@@ -23,7 +25,8 @@ pub(super) enum Operand {
 pub(super) struct Object {
     pub place: Place,
     pub ty: CType,
-    pub bit_field: bool,
+    /// Of a bit-field. The place is then that of its run.
+    pub bits: Option<Bits>,
 }
 
 #[derive(Clone)]
@@ -51,6 +54,14 @@ impl Operand {
     }
 }
 
+impl Object {
+    pub fn member(mut self, member: &Member) -> Object {
+        self.place.path.push(Step::Field(member.field));
+        let inherited = Qualifiers { alignment: None, ..self.ty.qualifiers };
+        Object { place: self.place, ty: member.ty.clone().qualified(inherited), bits: member.bits }
+    }
+}
+
 impl Rvalue {
     pub fn new(expr: Expr, ty: CType) -> Rvalue {
         Rvalue { expr, ty, in_array: false }
@@ -69,7 +80,7 @@ impl Rvalue {
 
 impl Lowerer<'_> {
     pub(super) fn variable(&self, var: VarId, span: Span) -> Object {
-        Object { place: Place::var(var, span), ty: self.variables[var.index()].ty.clone(), bit_field: false }
+        Object { place: Place::var(var, span), ty: self.variables[var.index()].ty.clone(), bits: None }
     }
 
     /// The scalar value of an operand. An array or a function gives its address.
@@ -77,14 +88,17 @@ impl Lowerer<'_> {
         match operand {
             Operand::Void => invalid(span, "this expression has no value"),
             Operand::Value(value) => Ok(Rvalue { ty: value.ty.decayed(), ..value }),
-            Operand::Text(units, Scalar::CHAR) => {
+            Operand::Text(units, unit @ Scalar::Int { bits: 8, .. }) => {
                 let kind = ExprKind::Text(units.iter().map(|&unit| unit as u8).collect());
-                Ok(Rvalue::new(Expr { kind, ty: Scalar::Pointer }, CType::number(Scalar::CHAR).pointer()))
+                Ok(Rvalue::new(Expr { kind, ty: Scalar::Pointer }, CType::number(unit).pointer()))
             }
             Operand::Text(..) => unmodelled("a wide string"),
             Operand::Object(Object { mut place, ty, .. }) if matches!(ty.shape, Shape::Array(..)) => {
                 place.path.push(Step::Index(Expr::integer(0, Scalar::INT)));
                 Ok(Rvalue { expr: address(place), ty: ty.decayed(), in_array: true })
+            }
+            Operand::Object(ref object @ Object { bits: Some(bits), .. }) => {
+                self.load_bits(object, bits, span)
             }
             Operand::Object(object) if object.ty.qualifiers.atomic => self.atomic_load(object, span),
             Operand::Object(object) => {
@@ -97,7 +111,13 @@ impl Lowerer<'_> {
     /// The type of the values in an object, if reading and writing it has a model.
     pub(super) fn accessible(&self, object: &Object, span: Span) -> Lowered<Scalar> {
         match &object.ty.shape {
-            _ if object.bit_field => unmodelled("a bit-field"),
+            Shape::Number(scalar)
+                if matches!(object.place.path[..], [Step::Index(_)])
+                    && object.place.root().is_none()
+                    && object.ty.qualifiers.alignment.is_some_and(|bytes| bytes < scalar.size()) =>
+            {
+                unmodelled("an access through a pointer to an unaligned type")
+            }
             _ if object.ty.qualifiers.volatile && !object.ty.qualifiers.atomic => {
                 unmodelled("an access to a volatile object")
             }
@@ -114,7 +134,7 @@ impl Lowerer<'_> {
     pub(super) fn address_of(&mut self, operand: Operand, span: Span) -> Lowered<Rvalue> {
         let ty = operand.ty().pointer();
         match operand {
-            Operand::Object(object) if object.bit_field => invalid(span, "a bit-field has no address"),
+            Operand::Object(object) if object.bits.is_some() => invalid(span, "a bit-field has no address"),
             Operand::Object(object) => Ok(Rvalue::new(address(object.place), ty)),
             Operand::Value(value) if matches!(value.ty.shape, Shape::Function(_)) => {
                 Ok(Rvalue::new(value.expr, ty))
@@ -166,7 +186,7 @@ impl Lowerer<'_> {
             };
         }
         place.span = span;
-        Ok(Operand::Object(Object { place, ty, bit_field: false }))
+        Ok(Operand::Object(Object { place, ty, bits: None }))
     }
 
     pub(super) fn dereference(&mut self, pointer: Rvalue, span: Span) -> Lowered<Operand> {
@@ -187,13 +207,8 @@ impl Lowerer<'_> {
         };
         for position in positions {
             if let Shape::Record(id) = object.ty.shape {
-                let member = self.members_of(id)[position as usize].clone();
-                (object.ty, object.bit_field) = (member.ty.qualified(object.ty.qualifiers), member.bit_field);
-                object.place.path.push(Step::Field(position));
+                object = object.member(&self.members_of(id)[position as usize]);
             }
-        }
-        if object.bit_field {
-            return unmodelled("a bit-field");
         }
         object.place.span = span;
         Ok(Operand::Object(object))

@@ -61,10 +61,13 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn unary(&self, op: Unary, operand: Rvalue, span: Span) -> Lowered<Rvalue> {
+    pub(super) fn unary(&mut self, op: Unary, operand: Rvalue, span: Span) -> Lowered<Rvalue> {
         let expr = match (op, operand.ty.as_number().map(promoted)) {
             (Unary::Not, _) => return Ok(Rvalue::truth(self.negation(self.truth(operand)))),
             (Unary::Complement, _) => Expr::unary(UnaryOp::BitNot, self.as_integer(operand, span)?),
+            (Unary::Minus, Some(ty)) if self.defines_overflow(BinaryOp::Sub, ty) => {
+                self.with_defined_overflow(BinaryOp::Sub, Expr::integer(0, ty), operand.expr.cast(ty), span)?
+            }
             (Unary::Minus, Some(ty)) => Expr::unary(UnaryOp::Neg, operand.expr.cast(ty)),
             (Unary::Plus, Some(ty)) => operand.expr.cast(ty),
             _ => return invalid(span, format!("expected a number, not `{}`", self.show(&operand.ty))),
@@ -92,6 +95,9 @@ impl Lowerer<'_> {
             Shl | Shr => (left.expr.cast(promoted(left_type)), right.expr.cast(promoted(right_type))),
             _ => (left.expr.cast(ty), right.expr.cast(ty)),
         };
+        if self.defines_overflow(op, left.ty) {
+            return self.with_defined_overflow(op, left, right, span).map(Rvalue::number);
+        }
         let expr = self.simplified(Expr::binary(op, left, right));
         Ok(if op.is_comparison() { Rvalue::truth(expr) } else { Rvalue::number(expr) })
     }

@@ -1,38 +1,43 @@
 //! Structs and unions, and the sizes of types.
 
+use std::rc::Rc;
+
 use presv_ir::{BinaryOp, Expr, Field, Scalar, Span, Struct, StructId};
 
+use super::bit_fields::Bits;
 use super::declarator::Extents;
+use super::layout::{Declared, Packing};
 use super::types::{CType, Shape};
 use super::{Lowered, Lowerer, invalid, unmodelled};
 use crate::c::fault::{self, Fault};
-use crate::c::syntax::ast::{Declaration, Specifier, Tagged, Tokens};
+use crate::c::syntax::ast::{Declaration, Declarator, Specifier, Tagged, Tokens};
 
 #[derive(Default)]
 pub(super) struct Record {
     /// `None` while it is incomplete.
     pub members: Option<Vec<Member>>,
-    pub alignment: u64,
     /// How many types lie within each other in it.
-    depth: usize,
-    /// When its layout is not modelled, the text that decides the layout.
-    pub quirks: String,
+    pub depth: usize,
 }
 
 #[derive(Clone)]
 pub(super) struct Member {
+    pub name: Rc<str>,
     pub ty: CType,
-    pub bit_field: bool,
+    /// The field of the blocks that holds it.
+    pub field: u32,
+    pub bits: Option<Bits>,
 }
 
 impl Record {
     pub fn from_ir(record: &Struct) -> Record {
-        let member = |field: &Field| Member { ty: CType::from_ir(&field.ty), bit_field: false };
-        Record {
-            members: Some(record.fields.iter().map(member).collect()),
-            alignment: 1,
-            ..Record::default()
-        }
+        let member = |(written, field): (&Field, u32)| Member {
+            name: written.name.as_str().into(),
+            ty: CType::from_ir(&written.ty),
+            field,
+            bits: None,
+        };
+        Record { members: Some(record.fields.iter().zip(0..).map(member).collect()), depth: 0 }
     }
 }
 
@@ -63,22 +68,26 @@ impl<'a> Lowerer<'a> {
             Shape::Record(id) if self.records[id.index()].members.is_none() => id,
             _ => return invalid(span, format!("`{}` is defined twice", name.unwrap_or_default())),
         };
-        let with_trailing = Tokens { end: written.tokens.end + 1, ..written.tokens };
-        let has_bit_field = declarations.iter().flat_map(|d| &d.declarators).any(|d| d.bit_width.is_some());
-        let is_realigned = fields.iter().any(|(_, member)| member.ty.innermost().qualifiers.realigned);
-        self.lay_out(id, fields);
+        let inside = declarations.first().zip(declarations.last());
+        let inside = inside.map(|(first, last)| Tokens::new(first.tokens.start, last.tokens.end));
+        let stated = self.attributes_of_definition(written.tokens, inside.unwrap_or_default());
+        let alignment = self.tentatively(|this| {
+            this.attributed(ty.clone(), &stated).and_then(|_| this.stated_alignment(&stated))
+        })?;
+        let most = self.pragmas.at(written.tokens.end - 1).packing;
+        let packing =
+            Packing { packed: stated.has("packed"), alignment: alignment.clone().unwrap_or_default(), most };
+        self.lay_out(id, fields, packing);
         if self.records[id.index()].depth > fault::NESTING {
             return Err(Fault::past_limit(span, "the nesting of types", fault::NESTING, "levels").into());
         }
-        if has_bit_field
-            || is_realigned
-            || !self.packing.is_empty()
-            || self.ast.attributes_in(with_trailing).next().is_some()
-        {
-            self.program.structs[id.index()].size = None;
-            self.charge(self.packing.len() / 16, span)?;
-            self.records[id.index()].quirks = self.mentions(written.tokens)?.tokens + &self.packing;
-            self.records[id.index()].quirks.extend(self.ast.attributes_in(with_trailing));
+        if alignment.is_err() || self.program.structs[id.index()].size.is_none() {
+            let trailing =
+                self.ast.attributes_at(written.tokens).iter().map(|attribute| attribute.arguments.end + 1);
+            let text =
+                self.mentions(Tokens { end: trailing.fold(written.tokens.end, u32::max), ..written.tokens })?;
+            let layout = &mut self.program.structs[id.index()];
+            (layout.size, layout.quirks) = (None, format!("{} {most:?}", text.tokens));
         }
         Ok(ty)
     }
@@ -87,12 +96,11 @@ impl<'a> Lowerer<'a> {
         self.records[id.index()].members.as_deref().unwrap_or_default()
     }
 
-    /// The positions that lead to the member `name`, through anonymous members.
+    /// The positions among the members that lead to the member `name`, through anonymous members.
     pub(super) fn find_member(&self, id: StructId, name: &str) -> Option<Vec<u32>> {
-        let fields = self.program.structs[id.index()].fields.iter().zip(self.members_of(id));
-        fields.zip(0..).find_map(|((field, member), position)| match member.ty.shape {
-            _ if field.name == name => Some(vec![position]),
-            Shape::Record(inner) if field.name.is_empty() => {
+        self.members_of(id).iter().zip(0..).find_map(|(member, position)| match member.ty.shape {
+            _ if *member.name == *name => Some(vec![position]),
+            Shape::Record(inner) if member.name.is_empty() => {
                 Some([vec![position], self.find_member(inner, name)?].concat())
             }
             _ => None,
@@ -129,73 +137,75 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn alignment(&self, ty: &CType) -> Option<u64> {
         let ty = ty.innermost();
-        let size = self.constant_size(ty).filter(|_| !ty.qualifiers.realigned)?;
-        Some(match ty.shape {
-            Shape::Record(id) => self.records[id.index()].alignment,
-            Shape::Opaque(..) => size.min(8),
+        let size = self.constant_size(ty)?;
+        Some(ty.qualifiers.alignment.unwrap_or(match ty.shape {
+            // An atomic struct that one instruction can move is aligned for that.
+            Shape::Record(id) if ty.qualifiers.atomic && size.is_power_of_two() && size <= 16 => {
+                size.max(self.program.structs[id.index()].alignment)
+            }
+            Shape::Record(id) => self.program.structs[id.index()].alignment,
+            Shape::Opaque(..) => 1 << size.trailing_zeros().min(3),
             _ => size,
-        })
+        }))
     }
 
     pub(super) fn show(&self, ty: &CType) -> String {
         self.program.show_type(&ty.to_ir())
     }
 
-    fn constant_size(&self, ty: &CType) -> Option<u64> {
+    pub(super) fn constant_size(&self, ty: &CType) -> Option<u64> {
         ty.to_ir().size(&self.program).filter(|_| !matches!(ty.innermost().shape, Shape::Opaque(_, 0)))
     }
 
     fn new_record(&mut self, name: Option<String>, is_union: bool) -> StructId {
-        self.program.structs.push(Struct { name, is_union, fields: Vec::new(), size: None });
+        self.program.structs.push(Struct {
+            name,
+            is_union,
+            fields: Vec::new(),
+            size: None,
+            alignment: 0,
+            quirks: String::new(),
+        });
         self.records.push(Record::default());
         StructId::new(self.records.len() - 1)
     }
 
-    fn members(&mut self, declaration: &Declaration, fields: &mut Vec<(&'a str, Member)>) -> Lowered<()> {
+    fn members(&mut self, declaration: &Declaration, fields: &mut Vec<Declared<'a>>) -> Lowered<()> {
         let base = self.specifiers(&declaration.specifiers, declaration.tokens)?.ty;
         let is_anonymous = |s: &Specifier| matches!(s, Specifier::Record(record) if record.tag.is_none());
-        if declaration.declarators.is_empty() && declaration.specifiers.iter().any(is_anonymous) {
-            fields.push(("", Member { ty: base.clone(), bit_field: false }));
-        }
-        for declarator in &declaration.declarators {
-            let Some(name) = declarator.name.map(|at| self.unit.tokens[at as usize]) else { continue };
-            let ty = self.tentatively(|this| {
-                this.require_plain_attributes(declaration.tokens)?;
-                let ty = this.derive(base.clone(), &declarator.derived, Extents::Constant, name.span)?;
-                this.require_complete(&ty, name.span).map(|()| ty)
+        let anonymous = (declaration.declarators.is_empty()
+            && declaration.specifiers.iter().any(is_anonymous))
+        .then(Declarator::default);
+        for declarator in declaration.declarators.iter().chain(&anonymous) {
+            let name = declarator.name.map(|at| self.unit.tokens[at as usize]);
+            let (name, span) =
+                name.map_or(("", self.span(declaration.tokens)), |name| (self.text(name.text), name.span));
+            let stated = self.attributes_of(declaration, declarator);
+            let member = self.tentatively(|this| {
+                let ty = this.derive(base.clone(), &declarator.derived, Extents::Constant, span)?;
+                let ty = this.attributed(ty, &stated)?;
+                this.require_complete(&ty, span)?;
+                let width = declarator.bit_width.map(|width| this.integer_constant(width)).transpose()?;
+                let width = width.map(|width| match (ty.scalar(), u64::try_from(width)) {
+                    (Some(scalar), Ok(width))
+                        if scalar.is_integer()
+                            && width <= 8 * scalar.size()
+                            && (width > 0 || name.is_empty()) =>
+                    {
+                        Ok(width)
+                    }
+                    _ if matches!(ty.shape, Shape::Opaque(..)) => unmodelled("a bit-field of this type"),
+                    _ => invalid(span, "this bit-field does not fit its type"),
+                });
+                let (width, alignment) = (width.transpose()?, this.stated_alignment(&stated)?);
+                Ok(Declared { name, ty, width, packed: stated.has("packed"), alignment })
             })?;
-            let ty = ty.or_else(|_| self.stand_in_type(declaration.tokens))?;
-            fields.push((self.text(name.text), Member { ty, bit_field: declarator.bit_width.is_some() }));
+            fields.push(
+                member.or_else(|_| {
+                    self.stand_in_type(declaration.tokens).map(|ty| Declared::plain(name, ty))
+                })?,
+            );
         }
         Ok(())
-    }
-
-    fn lay_out(&mut self, id: StructId, fields: Vec<(&str, Member)>) {
-        let is_union = self.program.structs[id.index()].is_union;
-        let (mut end, mut alignment, mut depth, mut known) = (0u64, 1, 0, true);
-        for (name, Member { ty, .. }) in &fields {
-            let size =
-                if matches!(ty.shape, Shape::Array(_, None)) { Some(0) } else { self.constant_size(ty) };
-            let own_alignment = self.alignment(ty).unwrap_or(1).max(1);
-            let offset = if is_union { 0 } else { end.next_multiple_of(own_alignment) };
-            let size = size.filter(|&size| size < 1 << 48 && offset < 1 << 48);
-            known &= size.is_some();
-            (end, alignment) = (end.max(offset + size.unwrap_or(1)), alignment.max(own_alignment));
-            let inner = if let Shape::Record(inner) = ty.innermost().shape {
-                self.records[inner.index()].depth
-            } else {
-                0
-            };
-            depth = depth.max(1 + ty.depth + inner);
-            self.program.structs[id.index()].fields.push(Field {
-                name: (*name).to_owned(),
-                ty: ty.to_ir(),
-                offset,
-                restrict: ty.innermost().qualifiers.restrict,
-            });
-        }
-        self.program.structs[id.index()].size = known.then(|| end.next_multiple_of(alignment));
-        let members = Some(fields.into_iter().map(|(_, member)| member).collect());
-        self.records[id.index()] = Record { members, alignment, depth, quirks: String::new() };
     }
 }

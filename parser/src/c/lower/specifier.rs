@@ -15,6 +15,8 @@ pub(super) struct Specified {
     pub ty: CType,
     pub class: Class,
     pub thread_local: bool,
+    pub inline: bool,
+    pub never_returns: bool,
     /// `__auto_type`: the initialiser gives the type.
     pub inferred: bool,
 }
@@ -28,7 +30,7 @@ pub(super) enum Class {
 }
 
 /// The type that keywords such as `unsigned long` name.
-pub(super) fn basic_type(words: &[&str]) -> Option<CType> {
+pub(super) fn basic_type(words: &[&str], plain_char: Scalar) -> Option<CType> {
     let (mut signed, mut longs, mut base) = (None, 0, "");
     for &word in words {
         match word {
@@ -47,6 +49,7 @@ pub(super) fn basic_type(words: &[&str]) -> Option<CType> {
         ("" | "int", 0, _) => integer(32),
         ("" | "int", 1 | 2, _) => integer(64),
         ("short", 0, _) => integer(16),
+        ("char", 0, None) => plain_char,
         ("char", 0, _) => integer(8),
         ("_Bool", 0, None) => Scalar::Bool,
         ("float", 0, None) => Scalar::Float,
@@ -61,6 +64,7 @@ impl Lowerer<'_> {
     /// `tokens` is the whole declaration.
     pub(super) fn specifiers(&mut self, specifiers: &[Specifier], tokens: Tokens) -> Lowered<Specified> {
         let (mut class, mut thread_local, mut qualifiers) = (Class::Plain, false, Qualifiers::default());
+        let (mut inline, mut never_returns) = (false, false);
         let mut words = SmallVec::<[&str; 4]>::new();
         let mut named = SmallVec::<[CType; 1]>::new();
         for specifier in specifiers {
@@ -72,6 +76,8 @@ impl Lowerer<'_> {
                     (_, "extern") => class = Class::Extern,
                     (_, "static") => class = Class::Static,
                     (_, "_Thread_local" | "__thread") => thread_local = true,
+                    (_, "inline" | "__inline" | "__inline__") => inline = true,
+                    (_, "_Noreturn") => never_returns = true,
                     (_, text) => qualifiers = qualifiers.and(self.qualifier(text)),
                 },
                 Specifier::Record(record) => {
@@ -90,7 +96,7 @@ impl Lowerer<'_> {
                 }
             }
         }
-        let ty = match (named.pop(), basic_type(&words)) {
+        let ty = match (named.pop(), basic_type(&words, self.plain_char())) {
             (Some(ty), _) if named.is_empty() && words.is_empty() => ty,
             (None, Some(ty)) => ty,
             (None, None) if words.iter().any(|word| word.starts_with('_') && *word != "_Bool") => {
@@ -102,8 +108,14 @@ impl Lowerer<'_> {
             ty: ty.qualified(qualifiers),
             class,
             thread_local,
+            inline,
+            never_returns,
             inferred: words[..] == ["__auto_type"],
         })
+    }
+
+    pub(super) fn plain_char(&self) -> Scalar {
+        Scalar::Int { bits: 8, signed: !self.program.dialect.unsigned_char }
     }
 
     pub(super) fn qualifier(&self, word: &str) -> Qualifiers {
@@ -119,7 +131,7 @@ impl Lowerer<'_> {
         };
         let (checkpoint, first_new) = (self.code.checkpoint(), self.program.variables.len());
         let evaluated = std::mem::take(&mut self.evaluated);
-        let operand = self.operand(expr, true);
+        let operand = self.unlogged(|this| this.operand(expr, true));
         self.evaluated = evaluated;
         let has_effects = self.code.position() != checkpoint.position;
         self.code.roll_back(checkpoint);
@@ -154,9 +166,9 @@ impl Lowerer<'_> {
             let known = definition.tag.and_then(|tag| self.scopes.tag(tag));
             return Ok(known.map_or(CType::number(Scalar::UNSIGNED), |(ty, _)| ty.clone()));
         };
-        let fitting = |least, most, types: [Scalar; 3]| {
+        let fitting = |least, most, types: &[Scalar]| {
             let fits = |ty: &Scalar| ty.range().is_some_and(|range| range.0 <= least && most <= range.1);
-            types.into_iter().find(fits).unwrap_or(Scalar::UNSIGNED_LONG)
+            types.iter().copied().find(fits).unwrap_or(Scalar::UNSIGNED_LONG)
         };
         let (mut next, mut least, mut most, mut all_known) = (Some(0), 0, 0, true);
         for &(name, value) in members {
@@ -164,7 +176,10 @@ impl Lowerer<'_> {
                 next = self.tentatively(|this| this.integer_constant(value))?.ok();
             }
             let binding = next.map(|value| {
-                Binding::Constant(value, fitting(value, value, [Scalar::INT, Scalar::UNSIGNED, Scalar::LONG]))
+                Binding::Constant(
+                    value,
+                    fitting(value, value, &[Scalar::INT, Scalar::UNSIGNED, Scalar::LONG]),
+                )
             });
             self.scopes.bind(
                 name.text,
@@ -175,9 +190,12 @@ impl Lowerer<'_> {
             next = next.map(|value| value + 1);
         }
         let with_trailing = Tokens { end: definition.tokens.end + 1, ..definition.tokens };
-        let ty = if all_known && self.ast.attributes_in(with_trailing).next().is_none() {
-            let signed = if least < 0 { Scalar::LONG } else { Scalar::UNSIGNED };
-            let scalar = fitting(least, most, [Scalar::UNSIGNED, Scalar::INT, signed]);
+        let stated = self.attributes_of_definition(definition.tokens, Tokens::default());
+        let is_plain = stated.require_modelled().is_ok() && !stated.has("mode") && !stated.has("aligned");
+        let ty = if all_known && is_plain {
+            let is_short = stated.has("packed") || self.program.dialect.short_enums;
+            let types = [8, 16, 32, 64].map(|bits| Scalar::Int { bits, signed: least < 0 });
+            let scalar = fitting(least, most, &types[if is_short { 0 } else { 2 }..]);
             // An enumerator that no `int` holds has the type of its enumeration.
             for (name, _) in members {
                 if let Some(&Binding::Constant(value, Scalar::UNSIGNED | Scalar::LONG)) =

@@ -39,7 +39,7 @@ impl Lowerer<'_> {
                 self.span(self.ast.stmt_tokens(id)),
                 "expected a statement, not a declaration",
             )),
-            _ => self.statement(id),
+            _ => self.in_block(self.span(self.ast.stmt_tokens(id)), |this| this.statement(id)),
         }
     }
 
@@ -95,7 +95,10 @@ impl Lowerer<'_> {
             block.map(Terminator::Goto).ok_or_else(|| Fault::new(span, cause))
         };
         match self.ast[id] {
-            Stmt::Empty => {}
+            Stmt::Empty => {
+                let stated = self.attributes_among(&[Tokens { end: tokens.start, ..tokens }], &[], &[]);
+                self.attempt(tokens, |_| stated.require_modelled())?;
+            }
             Stmt::Expr(expr) => self.expression_statement(expr)?,
             Stmt::Declaration(ref declaration) => self.declaration(declaration)?,
             Stmt::StaticAssert(condition) => {
@@ -104,12 +107,12 @@ impl Lowerer<'_> {
                 }
             }
             Stmt::Block(ref statements) => {
-                let outside = self.scopes.open();
-                statements.iter().try_for_each(|&statement| self.statement(statement))?;
-                self.scopes.close_to(outside);
+                self.in_block(span, |this| statements.iter().try_for_each(|&each| this.statement(each)))?
             }
             Stmt::If(condition, then, otherwise) => self.if_statement(condition, then, otherwise, span)?,
-            Stmt::Headed(Head::For(head), body) => self.for_loop(head, body, span, None)?,
+            Stmt::Headed(Head::For(head), body) => {
+                self.in_block(span, |this| this.for_loop(head, body, span, None))?
+            }
             Stmt::Headed(Head::While(condition), body) => self.while_loop(condition, body, span)?,
             Stmt::Do(body, condition) => self.do_loop(body, condition, span)?,
             Stmt::Headed(Head::Switch(subject), body) => self.switch(subject, body, span)?,

@@ -31,8 +31,8 @@ pub(super) struct Qualifiers {
     pub volatile: bool,
     pub atomic: bool,
     pub restrict: bool,
-    /// An attribute has changed its alignment.
-    pub realigned: bool,
+    /// The alignment that an attribute has given it.
+    pub alignment: Option<u64>,
 }
 
 pub(super) struct Signature {
@@ -51,7 +51,7 @@ impl Qualifiers {
             volatile: word == "volatile",
             atomic: word == "Atomic",
             restrict: word == "restrict",
-            realigned: false,
+            alignment: None,
         }
     }
 
@@ -61,7 +61,7 @@ impl Qualifiers {
             volatile: self.volatile || other.volatile,
             atomic: self.atomic || other.atomic,
             restrict: self.restrict || other.restrict,
-            realigned: self.realigned || other.realigned,
+            alignment: other.alignment.or(self.alignment),
         }
     }
 }

@@ -16,7 +16,7 @@ use super::{Gap, Lowered, Lowerer, Stop};
 use crate::c::fault::Fault;
 use crate::c::preprocess::sharing;
 use crate::c::syntax::ast::Tokens;
-use crate::c::token::Kind;
+use crate::c::token::{Kind, Token, closing};
 
 impl Lowerer<'_> {
     /// Runs `lower`, and undoes what it emitted if it meets something without a model.
@@ -101,7 +101,7 @@ impl Lowerer<'_> {
             Some(_) => self.code.emit(InstrKind::Unsupported(Box::new(unsupported)), span),
             None => {
                 self.charge(self.defined.len(), span)?;
-                self.file_wide.push((unsupported, span, false));
+                self.file_wide.push((unsupported, span));
             }
         }
         Ok(())
@@ -140,12 +140,29 @@ impl Lowerer<'_> {
             let all = &self.unit.tokens;
             let written = sharing::write_out(&all[next.start as usize..all.len().min(next.end as usize)])?;
             self.charge(written.len() / 4, self.span(tokens))?;
+            let mut verbatim_until = 0;
             for (at, token) in written.iter().enumerate() {
                 let spelling = self.unit.names.spelling(token);
                 self.charge(spelling.len() / 32, token.span)?;
-                found.tokens.extend([spelling, " "]);
+                verbatim_until = verbatim_until.max(self.end_of_other_names(&written, at));
+                let local = match self.scopes.get(token.text) {
+                    Some(&Binding::Variable(var))
+                        if token.kind == Kind::Name && !self.program[var].is_static() =>
+                    {
+                        Some(var)
+                    }
+                    _ => None,
+                };
+                let is_member = at > 0 && matches!(written[at - 1].kind, Kind::Dot | Kind::Arrow);
+                match local.filter(|_| at >= verbatim_until && !is_member) {
+                    Some(var) => {
+                        let position = found.variables.iter().position(|&other| other == var);
+                        found.tokens += &format!("@{} ", position.unwrap_or(found.variables.len()));
+                    }
+                    None => found.tokens.extend([spelling, " "]),
+                }
                 found.parallel |= at > 0 && written[at - 1].kind == Kind::PragmaStart && spelling == "omp";
-                if token.kind != Kind::Name || !seen.insert(token.text) {
+                if token.kind != Kind::Name || is_member || !seen.insert(token.text) {
                     continue;
                 }
                 if let Some((ty, _)) = self.scopes.tag(token.text) {
@@ -160,6 +177,8 @@ impl Lowerer<'_> {
                     }
                     Some(&Binding::Function(id)) => {
                         found.functions.push(id);
+                        let ty = Shape::Function(self.functions[id.index()].signature.clone()).into();
+                        self.describe(&ty, &mut records, &mut meanings);
                         pending.extend(self.functions[id.index()].gap.as_ref().map(|gap| gap.1));
                     }
                     Some(Binding::Constant(value, _)) => {
@@ -179,6 +198,47 @@ impl Lowerer<'_> {
         Ok(found)
     }
 
+    /// Where the tokens from `at` on stop holding names that may be tags, labels, members or clauses.
+    fn end_of_other_names(&self, tokens: &[Token], at: usize) -> usize {
+        let kind = |at: usize| tokens.get(at).map(|token| token.kind);
+        let before = at.checked_sub(1).and_then(kind);
+        match (tokens[at].kind, self.unit.names.spelling(&tokens[at])) {
+            (Kind::PragmaStart, _) => {
+                (at..tokens.len()).find(|&end| kind(end) == Some(Kind::PragmaEnd)).unwrap_or(tokens.len())
+            }
+            (Kind::Name, "__builtin_offsetof" | "__attribute__" | "__attribute") => {
+                closing(tokens, at + 1).unwrap_or(at)
+            }
+            (Kind::Name, "struct" | "union" | "enum" | "goto") => at + 2,
+            (Kind::AndAnd, _)
+                if !matches!(
+                    before,
+                    Some(Kind::Name | Kind::Number | Kind::RightParen | Kind::RightBracket)
+                ) =>
+            {
+                at + 2
+            }
+            // A label, an old designator, or the name of an operand of `asm`.
+            (Kind::Name, _)
+                if kind(at + 1) == Some(Kind::Colon)
+                    && matches!(
+                        before,
+                        None | Some(
+                            Kind::LeftBrace | Kind::RightBrace | Kind::Comma | Kind::Semicolon | Kind::Colon
+                        )
+                    ) =>
+            {
+                at + 1
+            }
+            (Kind::Name, _)
+                if kind(at + 1) == Some(Kind::RightBracket) && kind(at + 2) == Some(Kind::String) =>
+            {
+                at + 1
+            }
+            _ => 0,
+        }
+    }
+
     /// Spells out a type in full. Each struct that is not in `records` yet comes with its members.
     fn describe(&self, ty: &CType, records: &mut FxHashSet<StructId>, text: &mut String) {
         let mut pending = vec![ty];
@@ -187,6 +247,7 @@ impl Lowerer<'_> {
                 [(ty.qualifiers.volatile, "volatile "), (ty.qualifiers.atomic, "_Atomic ")]
                     .map(|(has, word)| if has { word } else { "" }),
             );
+            text.extend(ty.qualifiers.alignment.map(|bytes| format!("aligned {bytes} ")));
             // Writing to a string cannot fail.
             let _ = match &ty.shape {
                 Shape::Pointer(pointee) => {
@@ -212,12 +273,15 @@ impl Lowerer<'_> {
                 Shape::Record(id) if records.insert(*id) => {
                     let record = &self.program.structs[id.index()];
                     pending.extend(self.members_of(*id).iter().rev().map(|member| &member.ty));
-                    let names: Vec<_> = record.fields.iter().map(|field| &field.name).collect();
+                    let names: Vec<_> =
+                        record.fields.iter().map(|field| (&field.name, field.offset)).collect();
                     write!(
                         text,
-                        "{} {names:?} {} ",
+                        "{} {names:?} {:?} {} {} ",
                         if record.is_union { "union" } else { "struct" },
-                        self.records[id.index()].quirks
+                        record.size,
+                        record.alignment,
+                        record.quirks
                     )
                 }
                 _ => write!(text, "{}; ", self.show(ty)),

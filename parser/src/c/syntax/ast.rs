@@ -16,8 +16,8 @@ pub struct Ast {
     pub types: Vec<TypeName>,
     pub initialisers: Vec<Initialiser>,
     pub directives: Vec<Directive>,
-    /// The attributes that may change meaning, in order, each with the position of the token where its group starts.
-    pub attributes: Vec<(u32, String)>,
+    /// The attributes that may change meaning, in order.
+    pub attributes: Vec<Attribute>,
     /// For each name, the positions at which it is assigned or stepped. These lists are in order.
     pub assigned: FxHashMap<Symbol, Vec<u32>>,
     /// For each name, the positions at which its address is taken.
@@ -37,6 +37,17 @@ pub struct Requirement {
     /// The function whose definition or prototype it stands above, and the names of the parameters there.
     pub function: Option<Symbol>,
     pub parameters: Vec<Option<Symbol>>,
+}
+
+pub struct Attribute {
+    /// Where the place of the next token starts. That place includes the attributes before the token.
+    pub at: u32,
+    /// Without underscores around it. `_Alignas` is `aligned`.
+    pub name: String,
+    /// What stands in its parentheses; of `_Alignas`, all of it.
+    pub arguments: Tokens,
+    /// The argument of `aligned`. That of `_Alignas` is read as the operand of an `_Alignof`.
+    pub value: Option<ExprId>,
 }
 
 /// A run of the file's tokens.
@@ -264,6 +275,13 @@ impl Ast {
         self.stmts[id.0 as usize].1
     }
 
+    pub fn initialiser_tokens(&self, id: InitialiserId) -> Tokens {
+        match self[id] {
+            Initialiser::Expr(value) => self.expr_tokens(value),
+            Initialiser::List(_, tokens) => tokens,
+        }
+    }
+
     /// The expression inside any marks of macro arguments.
     pub fn bare(&self, mut id: ExprId) -> ExprId {
         while let Expr::Shared(inner) | Expr::Repeat(inner) = self[id] {
@@ -279,10 +297,11 @@ impl Ast {
         }
     }
 
-    /// The attributes among these tokens that may change meaning.
-    pub fn attributes_in(&self, tokens: Tokens) -> impl Iterator<Item = &str> {
-        let first = self.attributes.partition_point(|(at, _)| *at < tokens.start);
-        self.attributes[first..].iter().take_while(move |(at, _)| *at < tokens.end).map(|(_, name)| &name[..])
+    /// The attributes among these tokens, and right after them, that may change meaning.
+    pub fn attributes_at(&self, tokens: Tokens) -> &[Attribute] {
+        let rest =
+            &self.attributes[self.attributes.partition_point(|attribute| attribute.at < tokens.start)..];
+        &rest[..rest.partition_point(|attribute| attribute.at <= tokens.end)]
     }
 }
 

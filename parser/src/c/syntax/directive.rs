@@ -19,12 +19,7 @@ pub enum DirectiveKind {
     Omp(Box<Omp>),
     Ivdep,
     ThreadPrivate(Vec<Token>),
-    /// `#pragma pack`: later structs have a layout that is not modelled.
-    Pack,
-    Unmodelled {
-        what: String,
-        parallel: bool,
-    },
+    Unmodelled { what: String, parallel: bool },
 }
 
 #[derive(Default)]
@@ -160,11 +155,20 @@ pub fn parse(unit: &Unit, tokens: Tokens) -> Result<Option<Directive>, Fault> {
             (unmodelled(true), true)
         }
         ["clang", "loop", _] if has_word("assume_safety") => (unmodelled(true), true),
-        ["pack" | "scalar_storage_order", ..] => (DirectiveKind::Pack, false),
+        ["GCC", "optimize", _]
+            if super::keywords::is_hint(
+                "optimize",
+                (2..reader.end - reader.at).map(|at| &unit.names[unit.tokens[reader.at + at].text]),
+            ) =>
+        {
+            return Ok(None);
+        }
         ["STDC", _, "ON"]
-        | ["GCC", "optimize" | "target", _]
+        | ["GCC", "optimize", _]
         | ["clang", "fp", _]
-        | ["float_control" | "fp_contract" | "redefine_extname" | "weak", ..] => (unmodelled(false), false),
+        | ["float_control" | "fp_contract" | "redefine_extname" | "scalar_storage_order", ..] => {
+            (unmodelled(false), false)
+        }
         _ => return Ok(None),
     };
     Ok(Some(Directive { kind, tokens, has_body }))

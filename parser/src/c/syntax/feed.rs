@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 
-use super::ast::Tokens;
+use super::ast::{Attribute, Tokens};
 use super::directive::{self, Directive};
 use super::keywords;
 use super::type_names::TypeNames;
@@ -27,7 +27,7 @@ pub struct Feed<'a> {
     in_function: bool,
     starts_item: bool,
     pub directives: Vec<Directive>,
-    pub attributes: Vec<(u32, String)>,
+    pub attributes: Vec<Attribute>,
     /// The condition of each `requires`.
     pub requirements: Vec<Tokens>,
     /// Why the feed ended early.
@@ -72,6 +72,7 @@ impl<'a> Feed<'a> {
     /// Turns to reading just these tokens, as an expression.
     pub fn expression(mut self, tokens: Tokens) -> Feed<'a> {
         (self.at, self.end, self.starts_item) = (tokens.start as usize, tokens.end as usize, false);
+        self.previous = Kind::ExpressionStart;
         self.inserted = Some(Token::new(Kind::ExpressionStart, Symbol::EMPTY, self.unit.span(tokens)));
         self
     }
@@ -90,6 +91,10 @@ impl<'a> Feed<'a> {
                     break Token::new(Kind::TypeWord, Symbol::EMPTY, token.span);
                 }
                 Kind::Extension => self.at += 1,
+                Kind::Attribute if self.previous == Kind::ExpressionStart => {
+                    self.at += 1;
+                    break Token { kind: Kind::AlignOf, ..token };
+                }
                 Kind::Attribute => self.skip_attribute(start, 1)?,
                 Kind::LeftBracket if self.kind_at(1) == Kind::LeftBracket => self.skip_attribute(start, 0)?,
                 Kind::Requires => {
@@ -200,16 +205,28 @@ impl<'a> Feed<'a> {
     fn skip_attribute(&mut self, start: usize, ahead: usize) -> Result<(), Fault> {
         let (tokens, names) = (&self.unit.tokens, &self.unit.names);
         let end = self.group_end(ahead)?;
+        let mut note = |name: &str, from: usize, to: usize| {
+            let arguments = Tokens::new(from as u32, to as u32);
+            if !keywords::is_hint(name, tokens[arguments.range()].iter().map(|token| &names[token.text])) {
+                self.attributes.push(Attribute {
+                    at: start as u32,
+                    name: name.into(),
+                    arguments,
+                    value: None,
+                });
+            }
+        };
         if matches!(&names[tokens[self.at].text], "_Alignas") {
-            self.attributes.push((start as u32, "aligned".to_owned()));
+            note("aligned", self.at, end);
         } else {
             let mut at = self.at + ahead + 2;
             while at < end {
-                let name = names[tokens[at].text].trim_matches('_');
-                if tokens[at].kind == Kind::Name && !keywords::is_harmless_attribute(name) {
-                    self.attributes.push((start as u32, name.to_owned()));
+                let close = closing(&tokens[..end], at + 1).filter(|_| tokens[at].kind == Kind::Name);
+                if tokens[at].kind == Kind::Name {
+                    let (from, to) = close.map_or((at, at), |close| (at + 2, close));
+                    note(names[tokens[at].text].trim_matches('_'), from, to);
                 }
-                at = closing(tokens, at).unwrap_or(at) + 1;
+                at = close.unwrap_or(at) + 1;
             }
         }
         self.at = end;

@@ -48,10 +48,17 @@ const KEYWORDS: &[(Kind, &str)] = &[
 ];
 
 /// Attributes that leave the meaning of a correct program alone.
-const HARMLESS_ATTRIBUTES: &str = "access alloc_align alloc_size always_inline artificial cold const deprecated \
-    error externally_visible fallthrough flatten format format_arg gnu gnu_inline hot leaf malloc may_alias \
-    maybe_unused no_instrument_function noclone nodiscard noinline noipa nonnull nonstring noreturn nothrow pure \
-    returns_nonnull section sentinel unused used visibility warn_unused_result warning weak";
+const HINTS: &str = "access alloc_size always_inline artificial clang cold counted_by deprecated designated_init \
+    error externally_visible fallthrough fd_arg fd_arg_read fd_arg_write flatten format format_arg gnu hot likely \
+    maybe_unused no_icf no_instrument_function no_profile_instrument_function no_reorder no_sanitize \
+    no_sanitize_address no_sanitize_thread no_sanitize_undefined no_stack_protector noclone nodiscard noinline \
+    noipa nonstring noplt nothrow null_terminated_string_arg sentinel simd stack_protect tls_model unavailable \
+    unlikely unused used warn_if_not_aligned warn_unused warn_unused_result warning";
+
+/// The starts of the arguments of `optimize` that bear only on speed.
+const OPTIMISATIONS: &str = "O0 O1 O2 O3 Os Og Oz 0 1 2 3 align- gcse graphite inline ipa- ivopts loop- \
+    omit-frame-pointer peel-loops predictive-commoning prefetch-loop-arrays rename-registers schedule-insns \
+    split-loops stack-protector tracer tree- unroll- unswitch-loops vect-cost-model";
 
 /// The kind of each symbol as a name: that of its keyword, or `Name`.
 pub fn kinds(unit: &Unit) -> Vec<Kind> {
@@ -62,6 +69,16 @@ pub fn kinds(unit: &Unit) -> Vec<Kind> {
     kinds
 }
 
-pub fn is_harmless_attribute(name: &str) -> bool {
-    HARMLESS_ATTRIBUTES.split(' ').any(|harmless| harmless == name)
+/// Does an attribute with these tokens as its arguments leave the meaning of a correct program alone?
+pub fn is_hint<'a>(name: &str, arguments: impl Iterator<Item = &'a str>) -> bool {
+    let is_about_speed = |flag: &str| {
+        let flag = flag.trim_matches(['"', ' ', '(', ')']);
+        let flag =
+            flag.strip_prefix("-f").or(flag.strip_prefix('-')).unwrap_or(flag).trim_start_matches("no-");
+        flag.is_empty() || OPTIMISATIONS.split(' ').any(|start| flag.starts_with(start))
+    };
+    match name {
+        "optimize" => arguments.flat_map(|text| text.split(',')).all(is_about_speed),
+        _ => HINTS.split(' ').any(|hint| hint == name),
+    }
 }

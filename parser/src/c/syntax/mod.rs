@@ -43,7 +43,12 @@ pub(super) fn parse_file(unit: &Unit) -> Result<Ast, Fault> {
     }
     let mut requirements = std::mem::take(&mut parser.ast.requirements);
     requirements.iter_mut().for_each(|requirement| parser.complete(requirement));
-    let mut ast = Ast { directives, requirements, ..parser.ast };
+    let mut attributes = std::mem::take(&mut parser.ast.attributes);
+    for attribute in attributes.iter_mut().filter(|attribute| attribute.name == "aligned") {
+        // It may name a type that is out of scope by now, and then has no model.
+        attribute.value = parser.run(Some(attribute.arguments)).unwrap_or_default();
+    }
+    let mut ast = Ast { directives, attributes, requirements, ..parser.ast };
     ast.calls.sort_by_key(|(at, _)| *at);
     ast.assigned.values_mut().chain(ast.addressed.values_mut()).for_each(|places| places.sort_unstable());
     Ok(ast)

@@ -54,11 +54,6 @@ impl<'a> Lowerer<'a> {
                 return Err(Fault::new(span, "this directive needs a statement after it, inside a function"));
             }
             DirectiveKind::Ivdep => {}
-            DirectiveKind::Pack => {
-                let words = &self.unit.tokens[directive.tokens.range()];
-                self.packing.extend(words.iter().flat_map(|word| [self.unit.names.spelling(word), " "]));
-                self.charge(self.packing.len() / 64, span)?;
-            }
             DirectiveKind::ThreadPrivate(names) => {
                 for name in names {
                     let Some(Binding::Variable(var)) = self.scopes.get(name.text) else {

@@ -1,0 +1,147 @@
+//! Keeps a verdict from resting on an order that the blocks hold but C does not promise.
+//!
+//! The blocks hold one order of evaluation, and treat a C11 atomic as a plain access. So a changed
+//! expression whose order is open gets no verdict. And a proof that passes over an unchanged one, or
+//! over an atomic, must also hold with *fences* around them: calls to the outside, across which
+//! nothing can be moved or assumed.
+
+use itertools::Itertools;
+use presv_ir::{
+    Body, Callee, Explanation, Expr, ExprKind, Function, FunctionId, Instr, InstrKind, Marker, OpenOrder,
+    Pair, Place, Program, Scalar, Side, Span, Storage,
+};
+
+use super::pairing::Pairing;
+use super::{FunctionResult, Method, Outcome, Refusal, Task, Verdict, decide};
+
+/// Like [`decide::decide`], but for every order.
+pub(super) fn decide(task: &Task) -> Result<FunctionResult, Refusal> {
+    let mut result = decide::decide(task)?;
+    let doubt = match &result.outcome {
+        _ if !task.pairing.has_orders => None,
+        Outcome::Proved { method: Method::Identical, .. } | Outcome::Unknown { .. } => None,
+        Outcome::Proved { .. } => changed_open_order(task).or_else(|| fails_with_fences(task)),
+        Outcome::Refuted { findings, .. } => findings.difference.as_ref().and_then(|found| {
+            Some(
+                changed_open_order(task)?
+                    .note(format!("in one of the orders, {}", found.explanation().message)),
+            )
+        }),
+    };
+    if let Some(why) = doubt {
+        result.outcome = Outcome::Unknown { why };
+    }
+    Ok(result)
+}
+
+/// Where a function holds an atomic or an open order, if it does.
+pub(super) fn first_in(function: &Function) -> Option<Span> {
+    let mut constructs = function.body.iter().flat_map(|body| &body.constructs);
+    let atomic = constructs.find(|construct| construct.ordering.is_some()).map(|construct| construct.span);
+    atomic.or(function.open_orders.first().map(|open| open.span))
+}
+
+fn changed_open_order(task: &Task) -> Option<Explanation> {
+    let (pairing, programs) = (task.pairing, task.pairing.programs);
+    let reached = programs.zip(task.claim.functions).map(|(program, id)| program.reachable_from([id]));
+    let open: Pair<Vec<&OpenOrder>> = Side::PAIR.map(|side| {
+        let changed = reached.of(side).iter().filter(|&&id| pairing.is_changed(side, id));
+        changed.flat_map(|&id| &side.of(programs)[id].open_orders).collect()
+    });
+    let count =
+        |side, found: &OpenOrder| open.of(side).iter().filter(|other| other.tokens == found.tokens).count();
+    [Side::Transformed, Side::Original].into_iter().find_map(|side| {
+        let found = open
+            .of(side)
+            .iter()
+            .find(|found| count(Side::Original, found) != count(Side::Transformed, found))?;
+        let why = Explanation::new("the result may depend on an order of evaluation that C leaves open")
+            .label(side.of(programs).locate(found.span), "its parts may run in any order")
+            .note("give each call and each side effect a statement of its own, on both sides");
+        Some(why)
+    })
+}
+
+fn fails_with_fences(task: &Task) -> Option<Explanation> {
+    let sides = task.pairing.programs.zip(task.claim.functions).both().into_iter().rev();
+    let at = sides
+        .flat_map(|(program, id)| program.reachable_from([id]).into_iter().map(move |id| (program, id)))
+        .find_map(|(program, id)| Some(program.locate(first_in(&program[id])?)))?;
+    let fenced = task.pairing.programs.map(with_fences);
+    let result = Pairing::new(fenced.as_ref(), task.options)
+        .and_then(|pairing| decide::decide(&Task { pairing: &pairing, ..*task }));
+    let message =
+        "the two sides agree on one thread and in one order of evaluation, which is not enough here";
+    let note = "atomic accesses are observed with their orders, and nothing may move across them or across calls in an open order";
+    (!result.is_ok_and(|result| result.verdict() == Verdict::Equivalent))
+        .then(|| Explanation::new(message).label(at, "the order of this matters").note(note))
+}
+
+/// Every id keeps its meaning. The markers go, since the race check has seen the real program.
+fn with_fences(program: &Program) -> Program {
+    let mut fenced = program.clone();
+    for id in program.defined_functions() {
+        let Some(mut body) = fenced[id].body.take() else { continue };
+        let mut fence = |name: String, arguments: Vec<Expr>, span| {
+            let callee = fenced.function_named(&name).unwrap_or_else(|| {
+                fenced.functions.push(Function::new(name, span));
+                FunctionId::new(fenced.functions.len() - 1)
+            });
+            Instr {
+                kind: InstrKind::Call { result: None, callee: Callee::Function(callee), arguments },
+                span,
+            }
+        };
+        for block in body.block_ids() {
+            for instr in std::mem::take(&mut body[block].instrs) {
+                let span = instr.span;
+                let is_open = program[id].open_orders.iter().any(|open| open.span.contains(span));
+                let instrs = match instr.kind {
+                    InstrKind::Marker(marker @ (Marker::Enter(step) | Marker::Leave(step)))
+                        if body[step].ordering.is_some() =>
+                    {
+                        let (kind, objects) = program[id]
+                            .body
+                            .as_ref()
+                            .map(|body| accesses(program, body, marker))
+                            .unwrap_or_default();
+                        vec![fence(format!("atomic {kind} {:?}", body[step].ordering), objects, span)]
+                    }
+                    InstrKind::Marker(_) => Vec::new(),
+                    InstrKind::Call { .. } if is_open => {
+                        let around = fence("open order".to_owned(), Vec::new(), span);
+                        vec![around.clone(), instr, around]
+                    }
+                    _ => vec![instr],
+                };
+                body[block].instrs.extend(instrs);
+            }
+        }
+        body.constructs.clear();
+        fenced[id].body = Some(body);
+    }
+    fenced
+}
+
+/// How the atomic step that `marker` starts uses its object, and the object's address.
+fn accesses(program: &Program, body: &Body, marker: Marker) -> (String, Vec<Expr>) {
+    let Marker::Enter(step) = marker else { return Default::default() };
+    let is = |instr: &Instr, marker| instr.kind == InstrKind::Marker(marker);
+    let inside = body
+        .instrs()
+        .skip_while(|instr| !is(instr, marker))
+        .take_while(|instr| !is(instr, Marker::Leave(step)));
+    let is_named = |place: &&Place| place.root().is_none_or(|var| program[var].storage != Storage::Temporary);
+    let (mut written, mut read) = (None, Vec::new());
+    for instr in inside {
+        if let InstrKind::Assign { place, value } = &instr.kind {
+            written = written.or(Some(place).filter(is_named));
+            value.for_each_load(&mut |place| read.push(place));
+        }
+    }
+    // A load reads its object last, after the subscripts.
+    let object = written.or(read.iter().copied().rfind(is_named));
+    let kind = [(object.is_some_and(|object| read.contains(&object)), "load"), (written.is_some(), "store")];
+    let address = object.map(|place| Expr { kind: ExprKind::Address(place.clone()), ty: Scalar::Pointer });
+    (kind.iter().filter(|(does, _)| *does).map(|(_, word)| word).join(" and "), Vec::from_iter(address))
+}

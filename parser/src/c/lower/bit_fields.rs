@@ -1,0 +1,140 @@
+//! Bit-fields, as shifts and masks on the bytes of their run.
+//!
+//! A run of adjacent bit-fields is one memory location in C, so a store to one writes all its bytes.
+
+use presv_ir::{BinaryOp, Expr, Place, Scalar, Span, Step};
+
+use super::assign::Yield;
+use super::object::{Object, Operand, Rvalue};
+use super::types::CType;
+use super::{Lowered, Lowerer, unmodelled};
+
+pub(super) const BYTE: Scalar = Scalar::Int { bits: 8, signed: false };
+
+/// Where a bit-field lies in its run.
+#[derive(Clone, Copy)]
+pub(super) struct Bits {
+    pub start: u64,
+    pub width: u64,
+    /// The length of the run.
+    pub bytes: u64,
+}
+
+impl Bits {
+    /// The bytes that hold some of it, each with the mask of those bits and the place of the byte's
+    /// lowest bit within the value, which is negative in the first byte.
+    pub fn pieces(self) -> impl Iterator<Item = (u64, i128, i128)> {
+        (self.start / 8..(self.start + self.width).div_ceil(8)).map(move |byte| {
+            let shift = i128::from(8 * byte) - i128::from(self.start);
+            (byte, shifted((1 << self.width) - 1, shift) & 0xff, shift)
+        })
+    }
+
+    /// The unsigned type in which its value is put together.
+    fn word(self) -> Scalar {
+        if self.width <= 32 { Scalar::UNSIGNED } else { Scalar::UNSIGNED_LONG }
+    }
+}
+
+/// `value >> shift`, for a shift of either sign.
+pub(super) fn shifted(value: i128, shift: i128) -> i128 {
+    if shift < 0 { value << -shift } else { value >> shift }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn load_bits(&mut self, object: &Object, bits: Bits, span: Span) -> Lowered<Rvalue> {
+        let (declared, mut word) = (self.accessible(object, span)?, None);
+        self.charge(
+            bits.pieces().count() * object.place.subscripts().map(super::size_of_tree).sum::<usize>(),
+            span,
+        )?;
+        for (byte, mask, shift) in bits.pieces() {
+            let piece = self.masked(Expr::load(byte_of(&object.place, byte), BYTE).cast(bits.word()), mask);
+            let piece = self.shifted_right(piece, -shift);
+            word = Some(word.map_or(piece.clone(), |lower| Expr::binary(BinaryOp::BitOr, lower, piece)));
+        }
+        self.extended(word.unwrap_or(Expr::integer(0, bits.word())), bits, declared)
+    }
+
+    /// Like [`Lowerer::update`].
+    pub(super) fn update_bits(
+        &mut self,
+        mut target: Object,
+        bits: Bits,
+        (op, mut value): (Option<BinaryOp>, Rvalue),
+        gives: Yield,
+        span: Span,
+    ) -> Lowered<Operand> {
+        let declared = self.accessible(&target, span)?;
+        self.pin(&mut target.place, span);
+        let mut old = None;
+        if let Some(op) = op {
+            let current = self.load_bits(&target, bits, span)?;
+            let current = Rvalue::number(self.spill(current.expr, &current.ty, span));
+            value = self.binary(op, current.clone(), value, span)?;
+            old = Some(current);
+        }
+        let mut word = self.convert(value, &CType::number(declared), span)?.cast(bits.word());
+        if word.as_const().is_none() {
+            word = self.spill(word, &CType::number(bits.word()), span);
+        }
+        self.charge(
+            bits.bytes as usize * (1 + target.place.subscripts().map(super::size_of_tree).sum::<usize>()),
+            span,
+        )?;
+        for byte in 0..bits.bytes {
+            let place = byte_of(&target.place, byte);
+            let mut content = Expr::load(place.clone(), BYTE);
+            if let Some((_, mask, shift)) = bits.pieces().find(|piece| piece.0 == byte) {
+                let new = self.masked(self.shifted_right(word.clone(), shift), mask);
+                let kept = (mask != 0xff).then(|| self.masked(content.cast(bits.word()), !mask & 0xff));
+                content =
+                    kept.map_or(new.clone(), |kept| Expr::binary(BinaryOp::BitOr, kept, new)).cast(BYTE);
+            }
+            self.code.assign(place, content, span);
+        }
+        Ok(match gives {
+            Yield::New => {
+                Operand::Value(self.extended(self.masked(word, (1 << bits.width) - 1), bits, declared)?)
+            }
+            _ => old.filter(|_| gives == Yield::Old).map_or(Operand::Void, Operand::Value),
+        })
+    }
+
+    /// The promoted value of a bit-field that holds the bits of `word`.
+    fn extended(&self, word: Expr, bits: Bits, declared: Scalar) -> Lowered<Rvalue> {
+        let ty = match bits.width {
+            ..32 => Scalar::INT,
+            32 | 64 => Scalar::Int { bits: bits.width as u8, signed: declared.is_signed() },
+            // GCC computes with it in a type of just that width.
+            _ => return unmodelled("a bit-field of 33 to 63 bits"),
+        };
+        let mut value = self.converted(word, ty);
+        if declared.is_signed() && bits.width < 32 {
+            let sign = Expr::integer(1 << (bits.width - 1), ty);
+            let flipped = self.simplified(Expr::binary(BinaryOp::BitXor, value, sign.clone()));
+            value = self.simplified(Expr::binary(BinaryOp::Sub, flipped, sign));
+        }
+        Ok(Rvalue::number(value))
+    }
+
+    fn masked(&self, value: Expr, mask: i128) -> Expr {
+        let mask = Expr::integer(mask, value.ty);
+        self.simplified(Expr::binary(BinaryOp::BitAnd, value, mask))
+    }
+
+    fn shifted_right(&self, value: Expr, shift: i128) -> Expr {
+        let op = if shift < 0 { BinaryOp::Shl } else { BinaryOp::Shr };
+        if shift == 0 {
+            value
+        } else {
+            self.simplified(Expr::binary(op, value, Expr::integer(shift.abs(), Scalar::INT)))
+        }
+    }
+}
+
+fn byte_of(run: &Place, byte: u64) -> Place {
+    let mut place = run.clone();
+    place.path.push(Step::Index(Expr::integer(byte.into(), Scalar::INT)));
+    place
+}
