@@ -124,9 +124,18 @@ fn fallback_skips_passes_that_are_off_and_may_run_out() {
 
 #[test]
 fn settings_come_from_the_working_folder_or_else_from_beside_the_file() {
-    let scratch = project("cat tile.sizes .fst .precut skipdeps.txt .linearized .nonlinearized >\"$home/seen\"; give right");
-    for (name, text) in [("tile.sizes", "8 "), ("src/tile.sizes", "9 "), ("src/.fst", "1 "), (".precut", "2 "), ("skipdeps.txt", "3 "), ("src/.linearized", "4 "), (".nonlinearized", "5")]
-    {
+    let scratch = project(
+        "cat tile.sizes .fst .precut skipdeps.txt .linearized .nonlinearized >\"$home/seen\"; give right",
+    );
+    for (name, text) in [
+        ("tile.sizes", "8 "),
+        ("src/tile.sizes", "9 "),
+        ("src/.fst", "1 "),
+        (".precut", "2 "),
+        ("skipdeps.txt", "3 "),
+        ("src/.linearized", "4 "),
+        (".nonlinearized", "5"),
+    ] {
         scratch.write(name, text);
     }
     assert_eq!(pluto(&scratch, &[]).code, 0);

@@ -29,7 +29,14 @@ impl Code<'_> {
             _ if lines.any(|kind| matches!(kind, LineKind::Branch { .. })) => AtomicStep::Conditional,
             _ => AtomicStep::Other,
         };
-        (inside.and_then(|id| self.construct(enter, id).0.ordering).unwrap_or_default(), step)
+        let ordering = inside.map(|id| self.construct(enter, id).0).and_then(|construct| {
+            construct.ordering.or(construct.memory_order.map(|order| Ordering {
+                order,
+                on_failure: order,
+                weak: false,
+            }))
+        });
+        (ordering.unwrap_or_default(), step)
     }
 
     pub(super) fn atomic_steps(&self) -> impl Iterator<Item = (Ordering, AtomicStep)> {

@@ -7,8 +7,8 @@
 use std::collections::BTreeSet;
 
 use presv_ir::{
-    BinaryOp, Construct, ConstructId, ConstructKind, ExprKind, FunctionId, InstrKind, Marker, Reduction,
-    VarId,
+    BinaryOp, Construct, ConstructId, ConstructKind, Dealing, ExprKind, FunctionId, InstrKind, Marker,
+    Reduction, VarId,
 };
 use rustc_hash::FxHashSet;
 
@@ -153,12 +153,6 @@ impl<'a, 'p> Loop<'a, 'p> {
                 (Sharing::Unknown, Grouping::None)
             };
         };
-        let schedule: String = schedule.as_deref().unwrap_or_default().split_whitespace().collect();
-        let (modifier, schedule) = schedule.rsplit_once(':').unwrap_or(("", &schedule));
-        let (kind, chunk) =
-            schedule.split_once(',').map_or((schedule, None), |(kind, chunk)| (kind, Some(chunk)));
-        let chunk =
-            chunk.map(|text| text.trim_matches(['(', ')']).parse::<u32>().ok().filter(|&size| size > 0));
         let loops: Vec<_> = (self.code.constructs(self.function).iter())
             .filter_map(
                 |other| if let ConstructKind::For { nowait, .. } = other.kind { Some(nowait) } else { None },
@@ -176,22 +170,28 @@ impl<'a, 'p> Loop<'a, 'p> {
             && self.is_alike_on_all_threads()
             && (!nowait || self.construct.reductions.is_empty() || self.is_whole_region());
         let every_choice = self.code.every_choice;
-        let sharing = match (kind, chunk) {
-            ("static", None | Some(Some(1))) if independent && !overlaps => Sharing::Independent,
-            ("static", _) if modifier == "nonmonotonic" && !independent => Sharing::Unknown,
-            ("static", None) => Sharing::Blocks,
-            ("static", Some(Some(size))) => Sharing::RoundRobin(size),
-            (_, Some(None)) => Sharing::Unknown,
-            (_, Some(Some(size @ 2..))) if !every_choice => Sharing::Chunks(size),
-            _ if independent => Sharing::Independent,
-            _ if every_choice => {
-                Sharing::of(kind, chunk.flatten().unwrap_or(1), ordered || modifier == "monotonic")
+        let monotonic = ordered
+            || self.construct.ordered
+            || schedule.as_ref().is_some_and(|it| it.starts_with("monotonic:"));
+        let (dealing, units) = (self.construct.dealing().unwrap_or(Dealing::Unknown), |size| {
+            u32::try_from(size).unwrap_or(u32::MAX)
+        });
+        let sharing = match dealing {
+            Dealing::Blocks | Dealing::RoundRobin(1) if independent && !overlaps => Sharing::Independent,
+            Dealing::Blocks => Sharing::Blocks,
+            Dealing::RoundRobin(size) => Sharing::RoundRobin(units(size)),
+            Dealing::Unknown => Sharing::Unknown,
+            Dealing::Chunks(size @ 2..) | Dealing::AtLeast(size @ 2..) if !every_choice => {
+                Sharing::Chunks(units(size))
             }
-            _ => Sharing::OneByOne,
+            _ if independent => Sharing::Independent,
+            _ if !every_choice => Sharing::OneByOne,
+            Dealing::Chunks(size) => Sharing::dynamic(units(size), monotonic),
+            Dealing::AtLeast(size) => Sharing::at_least(units(size), monotonic),
         };
-        let grouping = match (kind, chunk.flatten()) {
-            ("dynamic", Some(size @ 2..)) => Grouping::Every(size),
-            ("guided", Some(size @ 2..)) => Grouping::First(size),
+        let grouping = match dealing {
+            Dealing::Chunks(size @ 2..) => Grouping::Every(units(size)),
+            Dealing::AtLeast(size @ 2..) => Grouping::First(units(size)),
             _ => Grouping::None,
         };
         (sharing, grouping)

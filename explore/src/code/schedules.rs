@@ -53,20 +53,25 @@ impl Sharing {
     /// Any assignment in any order, as for sections and for a loop without a `schedule`.
     pub const ANY: Freedom = Freedom { grain: 1, least: None, order: Order::Any, may_idle: true };
 
-    /// All that a schedule other than `static` allows.
-    pub fn of(kind: &str, chunk: u32, monotonic: bool) -> Sharing {
-        let unless_monotonic = |order| if monotonic { order } else { Order::Any };
-        Sharing::Free(match (kind, chunk) {
-            ("dynamic", 1) if monotonic => return Sharing::OneByOne,
-            ("dynamic", _) if monotonic => return Sharing::Chunks(chunk),
-            ("dynamic", _) => Freedom { grain: chunk, may_idle: false, ..Sharing::ANY },
-            ("guided", _) if monotonic || chunk > 1 => Freedom {
+    pub fn dynamic(chunk: u32, monotonic: bool) -> Sharing {
+        match (monotonic, chunk) {
+            (true, 1) => Sharing::OneByOne,
+            (true, _) => Sharing::Chunks(chunk),
+            _ => Sharing::Free(Freedom { grain: chunk, may_idle: false, ..Sharing::ANY }),
+        }
+    }
+
+    /// Pieces of any size from `least` up. With a size of 1 that is any assignment.
+    pub fn at_least(least: u32, monotonic: bool) -> Sharing {
+        let unless_free = |order| if monotonic { order } else { Order::Any };
+        Sharing::Free(match least {
+            1 => Freedom { order: unless_free(Order::Increasing), ..Sharing::ANY },
+            _ => Freedom {
                 grain: 1,
-                least: Some(chunk),
-                order: unless_monotonic(Order::HandedOut),
+                least: Some(least),
+                order: unless_free(Order::HandedOut),
                 may_idle: false,
             },
-            _ => Freedom { order: unless_monotonic(Order::Increasing), ..Sharing::ANY },
         })
     }
 
@@ -74,9 +79,7 @@ impl Sharing {
     pub fn parts_all(self) -> bool {
         matches!(
             self,
-            Sharing::OneByOne
-                | Sharing::Independent
-                | Sharing::Free(Freedom { grain: 1, least: None | Some(1), .. })
+            Sharing::OneByOne | Sharing::Independent | Sharing::Free(Freedom { grain: 1, least: None, .. })
         )
     }
 }

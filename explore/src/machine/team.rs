@@ -238,9 +238,7 @@ impl Run<'_, '_> {
             Sharing::Blocks => self.counting = Some(self.local.clone()),
             Sharing::RoundRobin(_) => {}
             Sharing::Unknown => {
-                return cut(
-                    "a schedule whose chunk size is no constant, or that is static and nonmonotonic, is not modelled",
-                );
+                return cut("a schedule whose chunk size is no constant is not modelled");
             }
         }
         Ok(())
