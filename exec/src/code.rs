@@ -39,6 +39,8 @@ pub struct Settings {
     /// Skip the assignments to cells, and the markers of `ivdep`. Where nothing else reads a cell, the
     /// scalars still take their true values.
     pub scalars_only: bool,
+    /// Treat unsigned arithmetic and integer conversions that wrap as overflow.
+    pub traps_wrapping: bool,
 }
 
 /// An instruction, or the terminator when `index` is the number of the block's instructions.
@@ -81,6 +83,8 @@ pub(super) enum Op {
         result: Register,
         operand: Register,
     },
+    /// Traps unless the exact result of the operator, on operands of the first type, is of the second.
+    Fits(BinaryOp, Scalar, Scalar, Register, Register),
     Distance(Register, Register, Register),
     /// Applies an entry of [`Routine::formulas`].
     Math(Register, u32),
@@ -121,6 +125,7 @@ pub(super) enum Op {
     Marker(Marker, bool),
     /// Declares a variable whose storage or extents need attention.
     Declare(VarId),
+    Retire(VarId),
     /// Makes an entry of [`Routine::calls`].
     Call(u32),
     Return(Option<(Register, Scalar)>),
@@ -219,12 +224,16 @@ impl<'p> Code<'p> {
             for (at, &byte) in text.iter().enumerate() {
                 memory.store(moved(start, at as i64), Scalar::CHAR, Value::Int(byte.into()))?;
             }
+            memory.protect(start.object);
         }
         for &var in self.statics.iter().filter(|&&var| !is_open(var)) {
             for (path, value) in &program[var].initialiser {
                 let place = Place { path: path.clone(), ..Place::var(var, Span::default()) };
                 let at = address(program, &place, &mut constants)?;
                 memory.store(at, value.ty, evaluate(value, &mut constants)?)?;
+            }
+            if let Some(start) = self.address(var).filter(|_| program[var].constant) {
+                memory.protect(start.object);
             }
         }
         for &(var, value) in given {

@@ -9,7 +9,9 @@ use presv_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::addresses::ALIGNMENT;
 use super::code::{CallSite, Formula, Home, Op, Register, Routine, Source};
+use super::eval::open_step;
 use super::operands::{FUNCTIONS, to_register};
 use super::{Code, Stop, read_before_written};
 
@@ -142,7 +144,11 @@ impl<'p> Compiler<'_, 'p> {
                 let plain = matches!(self.home(*var), Home::Value(_)) && !has_extents;
                 self.emit(if plain || program[*var].is_static() { Op::Nothing } else { Op::Declare(*var) });
             }
-            InstrKind::Retire(_) => self.emit(Op::Nothing),
+            InstrKind::Retire(var) => {
+                // The host may look at such a variable after the run.
+                let is_kept = self.code.settings.in_memory.contains(var) || program[*var].is_static();
+                self.emit(if is_kept { Op::Nothing } else { Op::Retire(*var) });
+            }
             InstrKind::Marker(marker) => {
                 let reductions = marker.construct().map_or(&[][..], |id| &body[id].reductions);
                 reductions.iter().for_each(|reduction| _ = self.home(reduction.var));
@@ -247,7 +253,12 @@ impl<'p> Compiler<'_, 'p> {
             ExprKind::Unary(op, operand) => Op::Unary(*op, operand.ty, result, self.value(operand)),
             ExprKind::Cast(operand) if expr.ty.holds(operand.ty) => return self.value_into(operand, result),
             ExprKind::Cast(operand) => {
-                Op::Cast { from: operand.ty, to: expr.ty, result, operand: self.value(operand) }
+                let (from, to, operand) = (operand.ty, expr.ty, self.value(operand));
+                if self.code.settings.traps_wrapping && from.is_integer() && matches!(to, Scalar::Int { .. }) {
+                    let zero = self.constant(0);
+                    self.emit(Op::Fits(BinaryOp::Add, from, to, operand, zero));
+                }
+                Op::Cast { from, to, result, operand }
             }
             ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..) => return self.choose(expr, None, result),
             ExprKind::Select(condition, then, otherwise) => {
@@ -286,7 +297,20 @@ impl<'p> Compiler<'_, 'p> {
         use BinaryOp::*;
         let divisor =
             right.as_integer().and_then(|value| i32::try_from(value).ok()).filter(|&value| value > 0);
-        let (ty, a, b) = (left.ty, self.value(left), self.value(right));
+        // A test of alignment reads only low bits, and those of a pointer's register are its address's.
+        let period = right.as_integer().map(|value| value + i128::from(op == BitAnd)).filter(|&value| value > 0);
+        let a = match address_in(left) {
+            Some(pointer) if matches!(op, Rem | BitAnd) && period.is_some_and(|period| ALIGNMENT % period == 0) => {
+                let (pointer, mask, low) = (self.value(pointer), self.constant(ALIGNMENT as u64 - 1), self.scratch());
+                self.emit(Op::Binary(BitAnd, Scalar::LONG, low, pointer, mask));
+                low
+            }
+            _ => self.value(left),
+        };
+        let (ty, b) = (left.ty, self.value(right));
+        if self.code.settings.traps_wrapping && ty.is_integer() && matches!(op, Add | Sub | Mul) {
+            self.emit(Op::Fits(op, ty, ty, a, b));
+        }
         match (op, ty, divisor) {
             (Add, Scalar::INT, _) => Op::AddInt(result, a, b),
             (Sub, Scalar::INT, _) => Op::SubInt(result, a, b),
@@ -321,10 +345,14 @@ impl<'p> Compiler<'_, 'p> {
                 (Cell { base: zero, index: zero, ty: element }, &[][..])
             }
         };
-        for step in path {
+        let open = open_step(program, place);
+        for (position, step) in (place.path.len() - path.len()..).zip(path) {
             cell = match (cell.ty, step) {
                 (Type::Array { element, extent: Some(extent) }, Step::Index(index)) => {
-                    let (index, extent, result) = (self.value(index), self.value(extent), self.scratch());
+                    let index = self.value(index);
+                    let extent =
+                        if open == Some(position) { self.constant(i64::MAX as u64) } else { self.value(extent) };
+                    let result = self.scratch();
                     self.emit_at(Op::Subscript { result, outer: cell.index, index, extent, checked }, place);
                     Cell { index: result, ty: element, ..cell }
                 }
@@ -427,6 +455,16 @@ impl<'p> Compiler<'_, 'p> {
     fn emit_at(&mut self, op: Op, place: &'p Place) {
         self.routine.ops.push(op);
         self.routine.sources.push(Source { place: Some(std::ptr::from_ref(place).addr()), ..self.source });
+    }
+}
+
+/// The pointer that an expression converts to a 64-bit integer.
+fn address_in(expr: &Expr) -> Option<&Expr> {
+    match &expr.kind {
+        ExprKind::Cast(operand) if expr.ty.is_integer() && expr.ty.size() == 8 => {
+            if operand.ty == Scalar::Pointer { Some(operand) } else { address_in(operand) }
+        }
+        _ => None,
     }
 }
 

@@ -24,6 +24,11 @@ pub trait Store {
     fn pointer(&mut self, _expr: &Expr) -> Result<Value, Self::Error> {
         Err(Trap::NotModelled.into())
     }
+
+    /// Two operands, with pointers turned into offsets from null if they have addresses.
+    fn flatten(&self, values: [Value; 2]) -> [Value; 2] {
+        values
+    }
 }
 
 impl<F: FnMut(&Place, &[i64]) -> Result<Value, Trap>> Store for F {
@@ -46,9 +51,17 @@ pub fn evaluate<S: Store>(expr: &Expr, store: &mut S) -> Result<Value, S::Error>
         ExprKind::Binary(op, left, right) => match (op, evaluate(left, store)?) {
             (BinaryOp::And, first) if !first.is_true() => false.into(),
             (BinaryOp::Or, first) if first.is_true() => true.into(),
-            (_, first) => math::binary(*op, first, evaluate(right, store)?, left.ty)?,
+            (_, first) => {
+                let second = evaluate(right, store)?;
+                let [first, second] = store.flatten([first, second]);
+                math::binary(*op, first, second, left.ty)?
+            }
         },
-        ExprKind::Cast(operand) => ops::cast(evaluate(operand, store)?, operand.ty, expr.ty)?,
+        ExprKind::Cast(operand) => {
+            let value = evaluate(operand, store)?;
+            let [value, _] = if expr.ty.is_integer() { store.flatten([value; 2]) } else { [value; 2] };
+            ops::cast(value, operand.ty, expr.ty)?
+        }
         ExprKind::Select(condition, then, otherwise) => {
             let chosen = if evaluate(condition, store)?.is_true() { then } else { otherwise };
             evaluate(chosen, store)?
@@ -58,7 +71,10 @@ pub fn evaluate<S: Store>(expr: &Expr, store: &mut S) -> Result<Value, S::Error>
                 operands.iter().map(|operand| evaluate(operand, store)).collect();
             math(name, &operands?, expr.ty)?
         }
-        ExprKind::Distance(to, from) => distance(evaluate(to, store)?, evaluate(from, store)?)?,
+        ExprKind::Distance(to, from) => {
+            let ends = [evaluate(to, store)?, evaluate(from, store)?];
+            distance(store.flatten(ends))?
+        }
         ExprKind::Address(_) | ExprKind::Function(_) | ExprKind::Text(_) => store.pointer(expr)?,
     })
 }
@@ -93,7 +109,24 @@ pub fn size_of<S: Store>(program: &Program, ty: &Type, store: &mut S) -> Result<
     Ok(element.map(|element| element.saturating_mul(count)))
 }
 
-pub(super) fn distance(to: Value, from: Value) -> Result<Value, Trap> {
+/// The step of a place's path that subscripts the last member of the struct that a pointer points
+/// to. The struct may have been allocated with more room, so that extent is no upper bound.
+pub(super) fn open_step(program: &Program, place: &Place) -> Option<usize> {
+    let (Base::Pointee { element, .. }, [Step::Index(first), ..]) = (&place.base, &place.path[..]) else {
+        return None;
+    };
+    let (mut ty, mut position) = (&**element, 1);
+    while let (Type::Struct(id), Some(&Step::Field(field))) = (ty, place.path.get(position)) {
+        let record = &program.structs[id.index()];
+        if !record.is_union && field as usize + 1 != record.fields.len() {
+            return None;
+        }
+        (ty, position) = (&record.fields.get(field as usize)?.ty, position + 1);
+    }
+    (position > 1 && first.as_integer() == Some(0)).then_some(position)
+}
+
+pub(super) fn distance([to, from]: [Value; 2]) -> Result<Value, Trap> {
     match (to, from) {
         (Value::Pointer(to), Value::Pointer(from)) if to.object == from.object => {
             Ok(Value::Int(to.offset.wrapping_sub(from.offset)))
@@ -131,10 +164,11 @@ fn walk<S: Store>(
             _ => return Err(Trap::NotModelled.into()),
         },
     };
-    for step in path {
+    let open = open_step(program, place);
+    for (position, step) in (place.path.len() - path.len()..).zip(path) {
         (at, ty) = match (ty, step) {
             (Type::Array { element, extent }, Step::Index(_)) => {
-                (index(at, element, extent.as_deref(), store)?, &**element)
+                (index(at, element, extent.as_deref().filter(|_| open != Some(position)), store)?, &**element)
             }
             (Type::Struct(id), Step::Field(field)) if ty.size(program).is_some() => {
                 let field =

@@ -1,12 +1,19 @@
 //! Calls to the outside world, kept as a list, with the values that the world delivers.
 
+use presv_ir::library::{LibraryFunction, Returns, Role, Usage, is_standard, plain_name};
 use presv_ir::{Pointer, Scalar, Trap, Value};
 
+use super::format::{directives, print};
 use super::memory::moved;
 use super::{Access, Call, Host, Memory, Origin, Reply, Site, Stop, library};
 
 /// A run that makes more calls than this is stopped.
 const MOST_EVENTS: usize = 1 << 20;
+/// The most bytes that one call takes from the program, and that it gives.
+const MOST_WRITTEN: u64 = 1 << 16;
+const MOST_READ: u64 = 256;
+/// The length of a word or a line of input.
+const LETTERS: usize = 3;
 
 /// A call to a function without a body that is not in the [`library`].
 #[derive(Clone, Debug)]
@@ -14,6 +21,18 @@ pub struct Event {
     pub name: String,
     pub arguments: Vec<Argument>,
     pub site: Site,
+    /// The bytes that it writes to a stream of `stdio.h`, if that is all it does and they are known.
+    pub printed: Option<Vec<u8>>,
+    pub stored: Vec<Stored>,
+}
+
+/// A value that a call left `offset` bytes behind a pointer argument.
+#[derive(Clone, Copy, Debug)]
+pub struct Stored {
+    pub argument: usize,
+    pub offset: i64,
+    pub ty: Scalar,
+    pub value: Value,
 }
 
 /// An argument, as far as it can be told from outside the program.
@@ -55,55 +74,30 @@ impl Host for Recorder {
 }
 
 impl Event {
-    /// Makes a call as a world does that changes no more than it must. `scanf` converts all its
-    /// fields, the functions that print return zero, and `deliver` gives every other value.
+    /// Makes a call as a world does that changes no more than it must. Output is written whole,
+    /// a function that reads succeeds unless the host says otherwise, and `deliver` gives the values.
     pub fn perform<H: Host>(
         call: &Call,
         memory: &mut Memory,
         host: &mut H,
-        mut deliver: impl FnMut(&mut H, Delivery, &mut Memory) -> Result<Value, Stop>,
+        deliver: impl FnMut(&mut H, Delivery, &mut Memory) -> Result<Value, Stop>,
     ) -> Result<(Event, Reply), Stop> {
-        let name =
-            call.name.strip_prefix("__isoc99_").or(call.name.strip_prefix("__builtin_")).unwrap_or(call.name);
-        let event =
-            Event { name: name.to_owned(), arguments: arguments(name, call, memory, host)?, site: call.site };
-        let mut store = |argument: usize, offset: i64, ty: Scalar, memory: &mut Memory| {
-            let at = moved(call.pointer(argument)?, offset);
-            let value =
-                deliver(host, Delivery { function: name, ty, into: Some((argument, offset)) }, memory)?;
-            if H::WATCHES {
-                host.access(Access { at, size: ty.size(), write: true, site: call.site })?;
+        let (name, listed) = (plain_name(call.name), LibraryFunction::named(call.name));
+        if listed.is_none() && is_standard(call.name) {
+            return Err(Trap::NotModelled.into());
+        }
+        let arguments = arguments(listed, call, memory, host)?;
+        let event = Event { name: name.to_owned(), arguments, site: call.site, printed: None, stored: Vec::new() };
+        let mut answer = Answer { event, call, memory, host, deliver };
+        let result = match listed {
+            Some(function) if function.role == Role::Prints && name != "perror" => answer.print(function)?,
+            Some(function) if function.role == Role::Effect => answer.effect(function)?,
+            None if call.result == Some(Scalar::Pointer) && answer.host.failure().is_some() => {
+                Some(Value::Pointer(Pointer::NULL))
             }
-            memory.store(at, ty, value)
+            _ => answer.result()?,
         };
-        let reply = match (name, call.result) {
-            ("scanf" | "fscanf", _) => {
-                let format = usize::from(name == "fscanf");
-                let Some(Argument::Text(text)) = event.arguments.get(format) else {
-                    return Err(Trap::NotModelled.into());
-                };
-                let fields = conversions(text, true);
-                for (position, field) in fields.iter().enumerate() {
-                    store(format + 1 + position, 0, field.ok_or(Trap::NotModelled)?, memory)?;
-                }
-                Reply::Value(Value::Int(fields.len() as i64))
-            }
-            ("gettimeofday" | "clock_gettime", _) => {
-                let time = usize::from(name == "clock_gettime");
-                store(time, 0, Scalar::LONG, memory)?;
-                store(time, 8, Scalar::LONG, memory)?;
-                Reply::Done
-            }
-            _ if is_unmatched(name) => return Err(Trap::NotModelled.into()),
-            (_, None) | ("printf" | "fprintf" | "puts" | "fputs" | "putchar" | "fputc" | "putc", _) => {
-                Reply::Done
-            }
-            ("fflush" | "fclose", _) => Reply::Done,
-            (_, Some(ty)) => {
-                Reply::Value(deliver(host, Delivery { function: name, ty, into: None }, memory)?)
-            }
-        };
-        Ok((event, reply))
+        Ok((answer.event, result.map_or(Reply::Done, Reply::Value)))
     }
 
     /// Appends it to a list of bounded length.
@@ -113,80 +107,176 @@ impl Event {
     }
 }
 
-/// The types of the arguments that a format of `printf` takes, or that one of `scanf` stores into.
-/// `None` is a string.
-pub fn conversions(format: &[u8], scanning: bool) -> Vec<Option<Scalar>> {
-    let (mut types, mut rest) = (Vec::new(), format.iter().copied());
-    while rest.any(|byte| byte == b'%') {
-        let (mut bits, mut skipped) = (32, false);
-        for byte in rest.by_ref() {
-            let ty = match byte {
-                b'%' => break,
-                b'd' | b'i' => Some(Scalar::Int { bits, signed: true }),
-                b'u' | b'x' | b'X' | b'o' => Some(Scalar::Int { bits, signed: false }),
-                b'c' => Some(if scanning { Scalar::CHAR } else { Scalar::INT }),
-                b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'a' | b'A' => {
-                    Some(if scanning && bits < 64 { Scalar::Float } else { Scalar::Double })
-                }
-                b'p' => Some(Scalar::Pointer),
-                b's' | b'[' | b'n' | b'L' => None,
-                _ => {
-                    match byte {
-                        b'l' | b'z' | b'j' | b't' => bits = 64,
-                        b'h' if scanning => bits = (bits / 2).max(8),
-                        b'*' if scanning => skipped = true,
-                        b'*' => types.push(Some(Scalar::INT)),
-                        _ => {}
-                    }
-                    continue;
-                }
-            };
-            types.extend((!skipped).then_some(ty));
-            break;
-        }
-    }
-    types
+struct Answer<'a, H, D> {
+    event: Event,
+    call: &'a Call<'a>,
+    memory: &'a mut Memory,
+    host: &'a mut H,
+    deliver: D,
 }
 
-/// Does the C standard say what it computes, so that no world may deliver just any value for it?
-fn is_unmatched(name: &str) -> bool {
-    const NAMES: &str = "sprintf snprintf vsprintf vsnprintf sscanf fgets gets fread read qsort bsearch atof div \
-        ldiv lldiv frexp frexpf modf modff remquo sincos toupper tolower isalpha isdigit isalnum isspace isupper \
-        islower ispunct isprint isxdigit iscntrl isgraph isblank setjmp longjmp _setjmp atexit ffs strcat strncat \
-        strncpy strchr strrchr strstr strdup strndup strnlen strtok strspn strcspn strpbrk strtol strtoul strtoll \
-        strtoull strtod strtof strcasecmp strncasecmp memchr va_start va_arg va_end va_copy cbrt erf erfc tgamma \
-        lgamma asinh acosh atanh remainder nextafter creal cimag cabs conj";
-    const PREFIXES: [&str; 9] =
-        ["pthread_", "thrd_", "mtx_", "atomic_", "__", "popcount", "clz", "ctz", "bswap"];
-    library::is_listed(name, NAMES) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+impl<H: Host, D: FnMut(&mut H, Delivery, &mut Memory) -> Result<Value, Stop>> Answer<'_, H, D> {
+    fn print(&mut self, function: LibraryFunction) -> Result<Option<Value>, Stop> {
+        let (call, arguments) = (self.call, &self.event.arguments[..]);
+        let (text, result) = match (function.positions(Usage::PrintFormat).next(), arguments.first()) {
+            (Some(format), _) => match arguments.get(format..) {
+                Some([Argument::Text(format), rest @ ..]) => (print(format, rest).ok(), None),
+                _ => (None, None),
+            },
+            _ if function.usage(1) == Usage::Length => {
+                let (start, count) = (call.pointer(0)?, length(function, call)?);
+                self.memory.check(start, count)?;
+                if count > MOST_WRITTEN {
+                    return Err(Stop::OutOfMemory);
+                }
+                let mut bytes = Vec::new();
+                for offset in 0..count as i64 {
+                    let byte = self.memory.load(moved(start, offset), Scalar::CHAR, self.host)?;
+                    bytes.push(byte.to_integer(Scalar::CHAR).unwrap_or(0) as u8);
+                }
+                (Some(bytes), Some(if count == 0 { 0 } else { call.integer(2)? }))
+            }
+            (_, Some(Argument::Text(text))) if function.name == "puts" => (Some([text, &b"\n"[..]].concat()), None),
+            (_, Some(Argument::Text(text))) => (Some(text.clone()), Some(1)),
+            _ => (Some(vec![call.integer(0)? as u8]), Some(call.integer(0)? & 0xff)),
+        };
+        let result = result.or(text.as_ref().map(|text| text.len() as i64));
+        self.event.printed = text;
+        Ok(result.map(Value::Int))
+    }
+
+    fn effect(&mut self, function: LibraryFunction) -> Result<Option<Value>, Stop> {
+        let (call, buffer) = (self.call, function.positions(Usage::Writes).next());
+        let has_length = function.positions(Usage::Length).next().is_some();
+        if let Some(format) = function.positions(Usage::ScanFormat).next() {
+            return self.scan(format).map(Some);
+        }
+        let may_fail = has_length || function.returns != Returns::Number || function.name == "fflush";
+        if may_fail && self.host.failure().is_some() {
+            return Ok(Some(match function.returns {
+                Returns::Number => Value::Int(if function.name == "fread" { 0 } else { -1 }),
+                _ => Value::Pointer(Pointer::NULL),
+            }));
+        }
+        let count = match (function.name, buffer) {
+            ("fgets", Some(line)) => {
+                let room = usize::try_from(call.integer(1)?).ok().filter(|&room| room > 1);
+                self.letters(line, (room.ok_or(Trap::NotModelled)? - 1).min(LETTERS), true)?;
+                return Ok(Some(Value::Pointer(call.pointer(line)?)));
+            }
+            ("gettimeofday" | "clock_gettime", Some(time)) => {
+                [0, 8].into_iter().try_for_each(|offset| self.fill(time, offset, Scalar::LONG))?;
+                0
+            }
+            ("time", Some(time)) if call.pointer(time)? != Pointer::NULL => {
+                let now = self.result()?.ok_or(Trap::NotModelled)?;
+                return self.store(time, 0, Scalar::LONG, now).map(|()| Some(now));
+            }
+            ("fflush", _) => 0,
+            (_, Some(buffer)) if has_length => {
+                // A short read is a read, but only whole items count.
+                let item = if function.name == "fread" { call.integer(1)?.max(1) } else { 1 };
+                let items = length(function, call)?.min(MOST_READ) as i64 / item;
+                (0..items * item).try_for_each(|offset| self.fill(buffer, offset, Scalar::CHAR))?;
+                items
+            }
+            _ if has_length => length(function, call)?.min(MOST_WRITTEN) as i64,
+            ("time", _) | (_, None) => return self.result(),
+            _ => return Err(Trap::NotModelled.into()),
+        };
+        Ok(Some(Value::Int(count)))
+    }
+
+    fn scan(&mut self, format: usize) -> Result<Value, Stop> {
+        let Some(Argument::Text(text)) = self.event.arguments.get(format).cloned() else {
+            return Err(Trap::NotModelled.into());
+        };
+        let fields: Vec<_> = directives(&text).filter(|field| field.takes_argument(true)).collect();
+        let converted = self.host.failure().map_or(fields.len(), |count| count.min(fields.len()));
+        for (argument, field) in (format + 1..).zip(&fields[..converted]) {
+            match (field.ty(true), field.width()) {
+                (Some(ty), _) => self.fill(argument, 0, ty)?,
+                (_, width) if field.is_string() => self.letters(argument, width.unwrap_or(LETTERS).min(LETTERS), true)?,
+                (_, Some(width @ ..=256)) if field.letter == b'c' => self.letters(argument, width, false)?,
+                _ => return Err(Trap::NotModelled.into()),
+            }
+        }
+        // The end of the input makes any first field fail.
+        Ok(Value::Int(if converted == 0 && !fields.is_empty() { -1 } else { converted as i64 }))
+    }
+
+    /// Stores characters that are neither blank nor zero.
+    fn letters(&mut self, argument: usize, count: usize, is_terminated: bool) -> Result<(), Stop> {
+        for offset in 0..count as i64 {
+            let code = self.ask(Scalar::CHAR, Some((argument, offset)))?.to_integer(Scalar::CHAR).unwrap_or(0);
+            let letter = if (33..127).contains(&code) { code } else { 33 + (code + 15).rem_euclid(94) };
+            self.store(argument, offset, Scalar::CHAR, Value::Int(letter as i64))?;
+        }
+        if is_terminated { self.store(argument, count as i64, Scalar::CHAR, Value::Int(0)) } else { Ok(()) }
+    }
+
+    fn fill(&mut self, argument: usize, offset: i64, ty: Scalar) -> Result<(), Stop> {
+        let value = self.ask(ty, Some((argument, offset)))?;
+        self.store(argument, offset, ty, value)
+    }
+
+    fn store(&mut self, argument: usize, offset: i64, ty: Scalar, value: Value) -> Result<(), Stop> {
+        let at = moved(self.call.pointer(argument)?, offset);
+        if H::WATCHES {
+            self.host.access(Access { at, size: ty.size(), write: true, site: self.call.site })?;
+        }
+        self.event.stored.push(Stored { argument, offset, ty, value });
+        self.memory.store(at, ty, value)
+    }
+
+    fn result(&mut self) -> Result<Option<Value>, Stop> {
+        self.call.result.map(|ty| self.ask(ty, None)).transpose()
+    }
+
+    fn ask(&mut self, ty: Scalar, into: Option<(usize, i64)>) -> Result<Value, Stop> {
+        (self.deliver)(self.host, Delivery { function: &self.event.name, ty, into }, self.memory)
+    }
+}
+
+/// The bytes that a call may access through its buffer.
+fn length(function: LibraryFunction, call: &Call) -> Result<u64, Trap> {
+    let mut factors = function.positions(Usage::Length);
+    factors.try_fold(1, |bytes: u64, position| Ok(bytes.saturating_mul(call.integer(position)? as u64)))
 }
 
 fn arguments(
-    name: &str,
+    listed: Option<LibraryFunction>,
     call: &Call,
     memory: &mut Memory,
     host: &mut impl Host,
 ) -> Result<Vec<Argument>, Stop> {
+    // The arguments that are strings, and the most bytes that are read of each.
     let mut texts = Vec::new();
-    match name {
-        "puts" | "fputs" | "scanf" => texts.push(0),
-        "fscanf" => texts.push(1),
-        "printf" | "fprintf" => {
-            let format = usize::from(name == "fprintf");
-            let fields = conversions(&library::text(call.pointer(format)?, memory, host)?, false);
-            texts.extend(
-                (0..fields.len()).filter(|&field| fields[field].is_none()).map(|field| format + 1 + field),
-            );
-            texts.push(format);
+    if let Some(function) = listed.filter(|function| function.positions(Usage::Length).next().is_none()) {
+        texts.extend(function.positions(Usage::ScanFormat).map(|format| (format, None)));
+        match function.positions(Usage::PrintFormat).next() {
+            None => texts.extend(function.positions(Usage::Reads).map(|position| (position, None))),
+            Some(mut position) => {
+                let format = library::text(call.pointer(position)?, memory, host)?;
+                texts.push((position, None));
+                for field in directives(&format).filter(|field| field.takes_argument(false)) {
+                    position += 1 + field.stars();
+                    match field.precision(|| call.integer(position - 1).ok()) {
+                        _ if field.letter == b'n' => return Err(Trap::NotModelled.into()),
+                        most => texts.extend(field.is_string().then_some((position, most))),
+                    }
+                }
+            }
         }
-        _ => {}
     }
-    let describe = |(position, &(value, ty)): (usize, &(Value, Scalar))| match value {
-        Value::Pointer(at) if texts.contains(&position) || memory.origin(at.object) == Origin::Text => {
-            library::text(at, memory, host).map(Argument::Text).map_err(|_| Trap::NotModelled.into())
-        }
-        Value::Pointer(at) => Ok(Argument::Pointer(at, memory.origin(at.object))),
-        _ => Ok(Argument::Number(value, ty)),
+    let describe = |(position, &(value, ty)): (usize, &(Value, Scalar))| {
+        let Value::Pointer(at) = value else { return Ok(Argument::Number(value, ty)) };
+        let most = match texts.iter().find(|text| text.0 == position).filter(|_| at != Pointer::NULL) {
+            Some(&(_, most)) => most,
+            None if memory.origin(at.object) == Origin::Text => None,
+            None => return Ok(Argument::Pointer(at, memory.origin(at.object))),
+        };
+        library::text_up_to(at, most, memory, host).map(Argument::Text).map_err(|_| Trap::NotModelled.into())
     };
     call.arguments.iter().enumerate().map(describe).collect()
 }

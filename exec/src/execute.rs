@@ -5,13 +5,18 @@ use smallvec::SmallVec;
 
 use super::code::{Formula, Op, Routine};
 use super::operands::{decode, encode, from_register, to_register};
+use super::overflow::{exactly, is_of};
 use super::thread::Frame;
 use super::{Access, Host, Memory, Site, Stop, eval, math};
 
-/// Runs until the frame stands at an operation that needs the whole thread, which is returned; or
-/// until `fuel` is spent, or with `ONE` until the instruction ends. After a stop, the frame stands
-/// at the operation that stopped.
-pub(super) fn execute<H: Host, const ONE: bool>(
+/// How far [`execute`] goes.
+pub(super) const ALL_FUEL: u8 = 0;
+pub(super) const ONE_INSTRUCTION: u8 = 1;
+pub(super) const ONE_OPERATION: u8 = 2;
+
+/// Runs until the frame stands at an operation that needs the whole thread, which is returned, or
+/// until it has gone `FAR` enough. After a stop, the frame stands at the operation that stopped.
+pub(super) fn execute<H: Host, const FAR: u8>(
     routine: &Routine,
     frame: &mut Frame,
     memory: &mut Memory,
@@ -56,7 +61,12 @@ pub(super) fn execute<H: Host, const ONE: bool>(
         macro_rules! jump {
             ($target:expr) => {{
                 let from = std::mem::replace(&mut at, $target as usize);
-                if if ONE { at <= from || starts_instruction(routine, at) } else { left <= 0 } {
+                let pauses = match FAR {
+                    ALL_FUEL => left <= 0,
+                    ONE_INSTRUCTION => at <= from || starts_instruction(routine, at),
+                    _ => true,
+                };
+                if pauses {
                     break Ok(None);
                 }
                 continue;
@@ -106,12 +116,13 @@ pub(super) fn execute<H: Host, const ONE: bool>(
             Op::Unary(op, ty, result, a) => {
                 raw!(result) = attempt!(ops::unary(op, from_register(raw!(a), ty), ty).and_then(to_register));
             }
-            Op::Binary(op, ty, result, a, b) => raw!(result) = attempt!(binary(op, ty, raw!(a), raw!(b))),
-            Op::Cast { from, to, result, operand } => raw!(result) = attempt!(cast(raw!(operand), from, to)),
-            Op::Distance(result, to, from) => {
-                let [to, from] = [to, from].map(|register| Value::Pointer(decode(raw!(register))));
-                raw!(result) = attempt!(eval::distance(to, from).and_then(to_register));
+            Op::Binary(op, Scalar::Pointer, result, a, b) => {
+                raw!(result) = attempt!(relate(Some(op), [raw!(a), raw!(b)], memory));
             }
+            Op::Binary(op, ty, result, a, b) => raw!(result) = attempt!(binary(op, ty, raw!(a), raw!(b))),
+            Op::Cast { from, to, result, operand } => raw!(result) = attempt!(cast(raw!(operand), from, to, memory)),
+            Op::Fits(op, from, to, a, b) => attempt!(fits(op, [raw!(a), raw!(b)], from, to)),
+            Op::Distance(result, to, from) => raw!(result) = attempt!(relate(None, [raw!(to), raw!(from)], memory)),
             Op::Math(result, formula) => raw!(result) = attempt!(apply(routine, formula, registers)),
             Op::Subscript { result, outer, index, extent, checked } => {
                 let (index, extent) = (int!(index), int!(extent));
@@ -140,10 +151,10 @@ pub(super) fn execute<H: Host, const ONE: bool>(
             Op::Nothing => {}
             Op::Marker(_, false) | Op::Marker(Marker::Begin(..) | Marker::End(..), _) if !H::WATCHES => {}
             Op::Stop(stop) => break Err(stop),
-            op @ (Op::Marker(..) | Op::Declare(_) | Op::Call(_) | Op::Return(_)) => break Ok(Some(op)),
+            op @ (Op::Marker(..) | Op::Declare(_) | Op::Retire(_) | Op::Call(_) | Op::Return(_)) => break Ok(Some(op)),
         }
         at += 1;
-        if ONE && starts_instruction(routine, at) {
+        if FAR == ONE_OPERATION || (FAR == ONE_INSTRUCTION && starts_instruction(routine, at)) {
             break Ok(None);
         }
     };
@@ -182,12 +193,28 @@ fn binary(op: BinaryOp, ty: Scalar, left: u64, right: u64) -> Result<u64, Trap> 
     to_register(math::binary(op, from_register(left, ty), from_register(right, ty), ty)?)
 }
 
+/// Compares two pointers, or without an operator gives their distance.
 #[inline(never)]
-fn cast(operand: u64, from: Scalar, to: Scalar) -> Result<u64, Trap> {
+fn relate(op: Option<BinaryOp>, pointers: [u64; 2], memory: &Memory) -> Result<u64, Trap> {
+    let [a, b] = memory.flatten(pointers.map(|bits| Value::Pointer(decode(bits))));
+    to_register(op.map_or_else(|| eval::distance([a, b]), |op| ops::binary(op, a, b, Scalar::Pointer))?)
+}
+
+#[inline(never)]
+fn cast(operand: u64, from: Scalar, to: Scalar, memory: &Memory) -> Result<u64, Trap> {
+    let value = from_register(operand, from);
     match (from, to) {
         (Scalar::INT, Scalar::Double) => Ok((operand as i64 as f64).to_bits()),
-        _ => to_register(ops::cast(from_register(operand, from), from, to)?),
+        (Scalar::Pointer, Scalar::Int { .. }) => to_register(ops::cast(memory.flatten([value; 2])[0], from, to)?),
+        (_, Scalar::Pointer) => to_register(memory.unflatten(ops::cast(value, from, to)?)),
+        _ => to_register(ops::cast(value, from, to)?),
     }
+}
+
+#[inline(never)]
+fn fits(op: BinaryOp, operands: [u64; 2], from: Scalar, to: Scalar) -> Result<(), Trap> {
+    let [a, b] = operands.map(|bits| from_register(bits, from).to_integer(from).unwrap_or(0));
+    exactly(op, a, b).filter(|&exact| is_of(exact, to)).map(drop).ok_or(Trap::Overflow)
 }
 
 #[inline(never)]

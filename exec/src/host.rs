@@ -31,6 +31,21 @@ pub trait Host {
         Ok(())
     }
 
+    /// Does an allocation of this many bytes succeed?
+    fn may_allocate(&mut self, _size: u64) -> bool {
+        true
+    }
+
+    /// The program frees memory that the host made. An error stops the run instead.
+    fn frees(&mut self, _at: Pointer, _memory: &Memory) -> Result<(), Stop> {
+        Err(Trap::NotModelled.into())
+    }
+
+    /// Does this call to the outside fail? If so, after how many of the fields of a `scanf`?
+    fn failure(&mut self) -> Option<usize> {
+        None
+    }
+
     /// A function without a body is called.
     fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop>
     where
@@ -78,6 +93,8 @@ pub enum Reply {
 pub enum Stop {
     #[error(transparent)]
     Trap(#[from] Trap),
+    #[error(transparent)]
+    Breach(#[from] Breach),
     #[error("a read of a value that was never written")]
     Uninitialised,
     #[error("a construct that is not modelled")]
@@ -88,6 +105,9 @@ pub enum Stop {
     /// The program called `abort`, or an `assert` failed.
     #[error("an abort")]
     Abort,
+    /// A function without a body keeps control.
+    #[error("a call that does not return")]
+    NoReturn,
     /// The program is in a state that it was in before, so it never stops.
     #[error("a return to an earlier state")]
     Repeats,
@@ -101,6 +121,24 @@ pub enum Stop {
     /// The host has seen enough, or a call blocked with no other thread to wait for.
     #[error("an interruption")]
     Interrupted,
+}
+
+/// Undefined behaviour that is no operator's [`Trap`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+pub enum Breach {
+    #[error("a write to a constant object")]
+    ReadOnly,
+    #[error("a copy between ranges that overlap")]
+    OverlappingCopy,
+    #[error("a `free` of memory that it may not free")]
+    Free,
+}
+
+impl Stop {
+    /// Is it undefined behaviour of the program, rather than an end or a limit?
+    pub fn is_undefined(self) -> bool {
+        matches!(self, Stop::Trap(_) | Stop::Breach(_)) && self != Stop::Trap(Trap::NotModelled)
+    }
 }
 
 impl Call<'_> {

@@ -8,18 +8,21 @@
 //! A run that returns has done what GCC's code does on x86-64 with glibc, bit for bit. Whatever is
 //! undefined, or cannot be matched, ends the run with a [`Stop`] that says so.
 
+mod addresses;
 mod cells;
 mod code;
 mod compile;
 mod eval;
 mod events;
 mod execute;
+mod format;
 mod host;
 pub mod library;
 mod liveness;
 mod math;
 mod memory;
 mod operands;
+mod overflow;
 mod reduce;
 mod run;
 mod thread;
@@ -27,11 +30,13 @@ mod thread;
 pub use cells::{Cells, Finished, run_on};
 pub use code::{Code, Position, Settings, Site};
 pub use eval::{Store, address, evaluate, locate, size_of, subscripts};
-pub use events::{Argument, Delivery, Event, Recorder, conversions};
-pub use host::{Access, Call, Host, Reply, Stop};
+pub use events::{Argument, Delivery, Event, Recorder, Stored};
+pub use format::conversions;
+pub use host::{Access, Breach, Call, Host, Reply, Stop};
 pub use liveness::read_before_written;
 pub use math::math;
 pub use memory::{Memory, Origin};
+pub use overflow::Excess;
 pub use reduce::{combine, identity};
 pub use run::Limits;
 pub use thread::{Progress, Thread};

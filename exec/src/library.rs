@@ -2,35 +2,45 @@
 //!
 //! OpenMP's functions answer as in a team of one thread.
 
+use presv_ir::library::{LibraryFunction, Role, Usage, plain_name};
 use presv_ir::{Pointer, Scalar, Trap, Value};
 
 use super::memory::moved;
-use super::{Access, Call, Host, Memory, Origin, Reply, Stop};
+use super::{Access, Breach, Call, Host, Memory, Origin, Reply, Stop};
 
 const BYTE: Scalar = Scalar::Int { bits: 8, signed: false };
 const LONGEST_TEXT: usize = 1 << 16;
+/// The fuel for any call, and for each byte that it may have to ask the host for.
+const PRICE: u64 = 200;
+const PRICE_OF_BYTE: u64 = 2;
+/// What `posix_memalign` returns when it fails.
+const ENOMEM: i64 = 12;
 
-/// Is it one of the functions that [`call`] runs?
+/// Does [`call`] take it, to run it or to say that it cannot?
 pub fn knows(name: &str) -> bool {
-    const NAMES: &str = "malloc calloc realloc free aligned_alloc memalign posix_memalign alloca memset bzero \
-        memcpy memmove memcmp strlen strcmp strncmp strcpy atoi atol atoll abs labs llabs exit _Exit _exit abort \
-        assert __assert_fail unreachable trap expect prefetch assume_aligned polybench_alloc_data";
-    let name = plain(name);
-    is_listed(name, NAMES) || (name.starts_with("omp_") && !name.starts_with("omp_get_wt"))
+    let name = plain_name(name);
+    match LibraryFunction::named(name) {
+        Some(function) if function.role == Role::Stops || function.role == Role::Unmodelled => true,
+        Some(function) => !function.is_observed() || name.starts_with("omp_test_"),
+        None => matches!(name, "assert" | "unreachable" | "polybench_alloc_data") || name.starts_with("omp_"),
+    }
 }
 
 /// Runs a call, or gives `None` when the function is not one of these. The host sees the accesses.
 pub fn call<H: Host>(call: &Call, memory: &mut Memory, host: &mut H) -> Result<Option<Reply>, Stop> {
     let mut library = Library { call, memory, host };
     let size = |position| call.integer(position).map(|size| size as u64);
-    let value = match plain(call.name) {
-        "malloc" => library.allocate(size(0)?, Origin::Heap, false)?,
-        "calloc" => library.allocate(size(0)?.saturating_mul(size(1)?), Origin::Heap, true)?,
+    let value = match plain_name(call.name) {
+        "malloc" => library.request(size(0)?, false)?,
+        "calloc" => library.request(size(0)?.saturating_mul(size(1)?), true)?,
         "polybench_alloc_data" => library.allocate(size(0)?.saturating_mul(size(1)?), Origin::Heap, false)?,
-        "aligned_alloc" | "memalign" => library.allocate(size(1)?, Origin::Heap, false)?,
+        "aligned_alloc" | "memalign" => library.request(size(1)?, false)?,
         "alloca" => library.allocate(size(0)?, Origin::Stack, false)?,
         "posix_memalign" => {
-            let block = library.allocate(size(2)?, Origin::Heap, false)?;
+            let block = library.request(size(2)?, false)?;
+            if !block.is_true() {
+                return Ok(Some(Reply::Value(Value::Int(ENOMEM))));
+            }
             library.touch(call.pointer(0)?, 8, true)?;
             library.memory.store(call.pointer(0)?, Scalar::Pointer, block)?;
             Value::Int(0)
@@ -39,18 +49,12 @@ pub fn call<H: Host>(call: &Call, memory: &mut Memory, host: &mut H) -> Result<O
         "free" => library.free(call.pointer(0)?)?,
         "memset" => library.set(call.pointer(0)?, call.integer(1)? as u8, size(2)?)?,
         "bzero" => library.set(call.pointer(0)?, 0, size(1)?)?,
-        "memcpy" | "memmove" => {
-            let (to, from, size) = (call.pointer(0)?, call.pointer(1)?, size(2)?);
-            let overlap = to.object == from.object && (1..size).contains(&to.offset.abs_diff(from.offset));
-            if overlap && plain(call.name) == "memcpy" {
-                return Err(Trap::NotModelled.into());
-            }
-            library.copy(to, from, size)?
-        }
+        "memmove" => library.copy(call.pointer(0)?, call.pointer(1)?, size(2)?)?,
+        "memcpy" => library.copy_apart(size(2)?)?,
         "strlen" => Value::Int(library.text(0)?.len() as i64),
         "strcpy" => {
             let size = library.text(1)?.len() as u64 + 1;
-            library.copy(call.pointer(0)?, call.pointer(1)?, size)?
+            library.copy_apart(size)?
         }
         "strcmp" => library.compare(u64::MAX, true)?,
         "strncmp" => library.compare(size(2)?, true)?,
@@ -58,10 +62,10 @@ pub fn call<H: Host>(call: &Call, memory: &mut Memory, host: &mut H) -> Result<O
         "atoi" | "atol" | "atoll" => Value::Int(leading_integer(&library.text(0)?)?),
         "abs" if call.integer(0)? == i64::from(i32::MIN) => return Err(Trap::Overflow.into()),
         "abs" | "labs" | "llabs" => Value::Int(call.integer(0)?.checked_abs().ok_or(Trap::Overflow)?),
-        "exit" | "_Exit" | "_exit" => return Err(Stop::Exit(call.integer(0)? as i32)),
+        "exit" | "_Exit" | "_exit" | "quick_exit" => return Err(Stop::Exit(call.integer(0)? as i32)),
         "assert" if call.arguments.first().is_some_and(|(value, _)| value.is_true()) => Value::Int(0),
         "abort" | "assert" | "__assert_fail" | "trap" => return Err(Stop::Abort),
-        "unreachable" => return Err(Trap::NotModelled.into()),
+        "unreachable" => return Err(Trap::Precondition.into()),
         "expect" | "assume_aligned" => call.arguments.first().ok_or(Trap::NotModelled)?.0,
         "omp_get_num_threads"
         | "omp_get_max_threads"
@@ -69,16 +73,29 @@ pub fn call<H: Host>(call: &Call, memory: &mut Memory, host: &mut H) -> Result<O
         | "omp_get_thread_limit"
         | "omp_test_lock"
         | "omp_test_nest_lock" => Value::Int(1),
-        name if knows(name) => Value::Int(0),
-        _ => return Ok(None),
+        name if !knows(name) => return Ok(None),
+        name if name == "prefetch" || name.starts_with("omp_") => Value::Int(0),
+        _ => return Err(Trap::NotModelled.into()),
     };
     Ok(Some(Reply::Value(value)))
 }
 
 /// The bytes from `start` up to a zero.
 pub fn text(start: Pointer, memory: &mut Memory, host: &mut impl Host) -> Result<Vec<u8>, Stop> {
+    text_up_to(start, None, memory, host)
+}
+
+pub(super) fn text_up_to(
+    start: Pointer,
+    most: Option<usize>,
+    memory: &mut Memory,
+    host: &mut impl Host,
+) -> Result<Vec<u8>, Stop> {
     let mut bytes = Vec::new();
     while bytes.len() < LONGEST_TEXT {
+        if Some(bytes.len()) == most {
+            return Ok(bytes);
+        }
         match memory.load(moved(start, bytes.len() as i64), BYTE, host)? {
             Value::Int(byte @ 1..) => bytes.push(byte as u8),
             _ => return Ok(bytes),
@@ -87,18 +104,17 @@ pub fn text(start: Pointer, memory: &mut Memory, host: &mut impl Host) -> Result
     Err(Stop::OutOfMemory)
 }
 
-/// The fuel that a call takes.
-pub(super) fn cost(call: &Call) -> i64 {
-    let bytes = if plain(call.name).starts_with("mem") { call.integer(2).unwrap_or(0) } else { 0 };
-    200 + bytes.clamp(0, 1 << 30)
-}
-
-pub(super) fn is_listed(name: &str, words: &str) -> bool {
-    words.contains(name) && words.split(' ').any(|word| word == name)
-}
-
-fn plain(name: &str) -> &str {
-    name.strip_prefix("__builtin_").unwrap_or(name)
+/// The fuel that a call takes. A length past the end of an object costs nothing, as it ends the run.
+pub(super) fn cost(
+    function: Option<LibraryFunction>,
+    arguments: impl Iterator<Item = Value> + Clone,
+    memory: &Memory,
+) -> u64 {
+    let Some(function) = function.filter(|function| function.role == Role::Computes) else { return PRICE };
+    let length = function.positions(Usage::Length).find_map(|position| arguments.clone().nth(position));
+    let Some(Value::Int(length)) = length else { return PRICE };
+    let fits = |argument| !matches!(argument, Value::Pointer(at) if memory.check(at, length as u64).is_err());
+    if arguments.clone().all(fits) { PRICE + PRICE_OF_BYTE * length as u64 } else { PRICE }
 }
 
 fn leading_integer(text: &[u8]) -> Result<i64, Trap> {
@@ -123,21 +139,37 @@ impl<H: Host> Library<'_, H> {
         Ok(Value::Pointer(block))
     }
 
-    fn reallocate(&mut self, old: Pointer, size: u64) -> Result<Value, Stop> {
-        let block = self.allocate(size, Origin::Heap, false)?;
-        if let Value::Pointer(to) = block {
-            self.copy(to, old, size.min(self.memory.bounds(old.object).end as u64))?;
+    /// An allocation that may fail.
+    fn request(&mut self, size: u64, zeroed: bool) -> Result<Value, Stop> {
+        if self.host.may_allocate(size) {
+            self.allocate(size, Origin::Heap, zeroed)
+        } else {
+            Ok(Value::Pointer(Pointer::NULL))
         }
-        self.free(old).and(Ok(block))
+    }
+
+    fn reallocate(&mut self, old: Pointer, size: u64) -> Result<Value, Stop> {
+        // The size of the caller's memory is not known, and C leaves a size of zero open.
+        if size == 0 || matches!(self.memory.origin(old.object), Origin::Host(_)) {
+            return Err(Trap::NotModelled.into());
+        }
+        let block = self.request(size, false)?;
+        if let Value::Pointer(to @ Pointer { object: 1.., .. }) = block {
+            self.copy(to, old, size.min(self.memory.bounds(old.object).end as u64))?;
+            self.free(old)?;
+        }
+        Ok(block)
     }
 
     fn free(&mut self, block: Pointer) -> Result<Value, Stop> {
         match self.memory.origin(block.object) {
             _ if block == Pointer::NULL => {}
             Origin::Heap if block.offset == 0 => self.memory.free(block.object),
-            // Whether the caller's memory came from `malloc` is not known.
-            Origin::Host(_) => return Err(Trap::NotModelled.into()),
-            _ => return Err(Trap::OutOfBounds.into()),
+            Origin::Host(_) => {
+                self.host.frees(self.memory.resolve(block), self.memory)?;
+                self.memory.free(block.object);
+            }
+            _ => return Err(Breach::Free.into()),
         }
         Ok(Value::Int(0))
     }
@@ -155,6 +187,18 @@ impl<H: Host> Library<'_, H> {
         self.touch(to, size, true)?;
         self.memory.copy(to, from, size, self.host)?;
         Ok(Value::Pointer(to))
+    }
+
+    /// Copies from the second argument to the first. The very same range is allowed, as it is when
+    /// a struct is assigned to itself.
+    fn copy_apart(&mut self, size: u64) -> Result<Value, Stop> {
+        let (to, from) = (self.call.pointer(0)?, self.call.pointer(1)?);
+        self.memory.check(to, size).and(self.memory.check(from, size))?;
+        let is_shared = self.memory.resolve(to).object == self.memory.resolve(from).object;
+        if is_shared && (1..size).contains(&to.offset.abs_diff(from.offset)) {
+            return Err(Breach::OverlappingCopy.into());
+        }
+        self.copy(to, from, size)
     }
 
     /// C gives only the sign of the result a meaning, so this is -1, 0 or 1.

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use presv_ir::{Pointer, Scalar, Trap, Value, VarId};
 
 use super::operands::{FUNCTIONS, MOST_OBJECTS, decode, from_bytes, from_register, to_bytes, to_register};
-use super::{Host, Stop};
+use super::{Breach, Host, Stop};
 
 const PAGE_WORDS: usize = 128;
 const PAGE_BYTES: i64 = PAGE_WORDS as i64 * 8;
@@ -19,16 +19,18 @@ const PAGE_BYTES: i64 = PAGE_WORDS as i64 * 8;
 const NEAR_PAGES: usize = 1 << 15;
 /// The most that a memory takes of ours, in bytes.
 const MOST_HELD: usize = 192 << 20;
-/// No object is larger, so that every offset fits in a register.
-const LARGEST_OBJECT: u64 = 1 << 38;
+/// An integer from here on, used as a pointer, may be the address of a device.
+const NULL_PAGE: i64 = 4096;
 
 /// All objects of a run. [`Code::memory`](super::Code::memory) makes the first.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Memory {
-    objects: Vec<Object>,
+    pub(super) objects: Vec<Object>,
     /// Ids to use again, lowest first, so that equal histories of live objects give equal memories.
     released: BTreeSet<u32>,
     held: usize,
+    /// Has every object an address, and not only those that the host placed?
+    pub(super) is_flat: bool,
 }
 
 /// What an object is.
@@ -46,9 +48,14 @@ pub enum Origin {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Object {
+pub(super) struct Object {
     origin: Origin,
     zeroed: bool,
+    read_only: bool,
+    /// The address of its offset 0, or 0 when it has none.
+    pub(super) address: i64,
+    /// The object that it is a second name of, or 0. Its own bounds are then empty.
+    same_as: u32,
     bounds: Range<i64>,
     near_pages: Vec<Option<Rc<[Word]>>>,
     far_pages: BTreeMap<usize, Rc<[Word]>>,
@@ -67,10 +74,12 @@ struct Word {
 impl Memory {
     /// The size given to an array whose extent nobody stated.
     pub const UNBOUNDED: u64 = 1 << 30;
+    /// No object is larger, so that every offset fits in a register.
+    pub const LARGEST: u64 = 1 << 38;
 
     pub(super) fn new() -> Memory {
         let objects = vec![Object::DEAD; FUNCTIONS as usize + 1];
-        Memory { objects, released: BTreeSet::new(), held: 0 }
+        Memory { objects, released: BTreeSet::new(), held: 0, is_flat: false }
     }
 
     /// A new object, of zeros or else with no values. Its size costs nothing until it is used.
@@ -88,12 +97,44 @@ impl Memory {
         Ok(Pointer { object, offset: 0 })
     }
 
+    /// A pointer to the same byte under a new object id, so that a host can tell which accesses
+    /// are made through it and through the pointers that are derived from it.
+    pub fn rename(&mut self, at: Pointer) -> Result<Pointer, Stop> {
+        let Pointer { object, .. } = self.allocate(0, Origin::Stack, false)?;
+        self.objects[object as usize].same_as = self.resolve(at).object;
+        Ok(Pointer { object, ..at })
+    }
+
+    /// Undoes [`Memory::rename`].
+    #[inline]
+    pub fn resolve(&self, at: Pointer) -> Pointer {
+        match self.objects.get(at.object as usize) {
+            Some(&Object { same_as: object @ 1.., .. }) => Pointer { object, ..at },
+            _ => at,
+        }
+    }
+
+    /// From now on, a write to the object is undefined.
+    pub(super) fn protect(&mut self, object: u32) {
+        self.objects[object as usize].read_only = true;
+    }
+
+    pub fn is_read_only(&self, object: u32) -> bool {
+        self.entry(object).is_some_and(|object| object.read_only)
+    }
+
+    /// Takes all values out of an object.
+    pub fn forget(&mut self, object: u32) -> Result<(), Stop> {
+        self.renew(object, self.bounds(object).end as u64, self.origin(object), false)
+    }
+
     /// Ends an object's life. Its id is never used again, so every later access traps.
     pub fn free(&mut self, object: u32) {
+        let Pointer { object, .. } = self.resolve(Pointer { object, offset: 0 });
         if let Some(entry) = self.objects.get_mut(object as usize) {
             let words: usize = entry.pages().map(|(_, page)| page.len()).sum();
             self.held -= (words + entry.near_pages.len()) * size_of::<Word>();
-            *entry = Object::DEAD;
+            *entry = Object { address: entry.address, ..Object::DEAD };
         }
     }
 
@@ -111,12 +152,12 @@ impl Memory {
     }
 
     pub fn origin(&self, object: u32) -> Origin {
-        self.objects.get(object as usize).map_or(Origin::Dead, |object| object.origin)
+        self.entry(object).map_or(Origin::Dead, |object| object.origin)
     }
 
     /// The offsets that may be accessed.
     pub fn bounds(&self, object: u32) -> Range<i64> {
-        self.objects.get(object as usize).map_or(0..0, |object| object.bounds.clone())
+        self.entry(object).map_or(0..0, |object| object.bounds.clone())
     }
 
     /// Narrows the offsets that may be accessed.
@@ -133,7 +174,7 @@ impl Memory {
 
     /// The value at `at`, for which the host is asked if nothing has written it.
     pub fn load(&mut self, at: Pointer, ty: Scalar, host: &mut impl Host) -> Result<Value, Stop> {
-        let mut asked = None;
+        let (at, mut asked) = (self.resolve(at), None);
         loop {
             match self.read_slowly(at, ty)? {
                 Ok(bits) => return Ok(from_register(bits, ty)),
@@ -157,6 +198,7 @@ impl Memory {
 
     /// Copies as `memmove` does. A byte without a value stays so.
     pub fn copy(&mut self, to: Pointer, from: Pointer, size: u64, host: &mut impl Host) -> Result<(), Stop> {
+        let (to, from) = (self.resolve(to), self.resolve(from));
         self.check(to, size)?;
         self.check(from, size)?;
         let step = if (to.offset | from.offset | size as i64) % 8 == 0 { 8 } else { 1 };
@@ -199,7 +241,11 @@ impl Memory {
         let bounds = self.bounds(at.object);
         let end = i64::try_from(size).ok().and_then(|size| at.offset.checked_add(size));
         let inside = size == 0 || (at.offset >= bounds.start && end.is_some_and(|end| end <= bounds.end));
-        if inside { Ok(()) } else { Err(Trap::OutOfBounds) }
+        match at {
+            _ if inside => Ok(()),
+            Pointer { object: 0, offset: NULL_PAGE.. } => Err(Trap::NotModelled),
+            _ => Err(Trap::OutOfBounds),
+        }
     }
 
     /// About the fuel that a pass over all of it would cost.
@@ -209,7 +255,7 @@ impl Memory {
 
     /// Empties an object and gives it a new size.
     pub(super) fn renew(&mut self, object: u32, size: u64, origin: Origin, zeroed: bool) -> Result<(), Stop> {
-        if size > LARGEST_OBJECT || object as usize >= self.objects.len() || self.held > MOST_HELD {
+        if size > Memory::LARGEST || object as usize >= self.objects.len() || self.held > MOST_HELD {
             return Err(Stop::OutOfMemory);
         }
         self.free(object);
@@ -241,7 +287,7 @@ impl Memory {
     /// The usual case of a store of a number.
     #[inline(always)]
     pub(super) fn write_quickly(&mut self, at: Pointer, ty: Scalar, size: i64, bits: u64) -> Option<()> {
-        let object = self.objects.get_mut(at.object as usize)?;
+        let object = self.objects.get_mut(at.object as usize).filter(|object| !object.read_only)?;
         if at.offset < object.bounds.start
             || at.offset + size > object.bounds.end
             || at.offset & (size - 1) != 0
@@ -256,6 +302,7 @@ impl Memory {
 
     /// The register's bits, or else the first byte that has no value.
     fn read_slowly(&self, at: Pointer, ty: Scalar) -> Result<Result<u64, Pointer>, Trap> {
+        let at = self.resolve(at);
         self.check(at, ty.size())?;
         let size = ty.size().min(8) as i64;
         if let Some(bits) = self.read_quickly(at, ty, size) {
@@ -276,6 +323,7 @@ impl Memory {
     }
 
     pub(super) fn write_slowly(&mut self, at: Pointer, ty: Scalar, bits: u64, own: bool) -> Result<(), Stop> {
+        let at = self.resolve(at);
         self.check(at, ty.size())?;
         let (size, bytes) = (ty.size().min(8) as i64, to_bytes(bits, ty));
         let pointer = ty == Scalar::Pointer && decode(bits).object != 0;
@@ -296,6 +344,10 @@ impl Memory {
         Ok(())
     }
 
+    fn entry(&self, object: u32) -> Option<&Object> {
+        self.objects.get(self.resolve(Pointer { object, offset: 0 }).object as usize)
+    }
+
     fn is_written(&self, at: Pointer) -> bool {
         self.word(at).written & mask(at, 1) != 0
     }
@@ -308,6 +360,9 @@ impl Memory {
 
     fn word_mut(&mut self, at: Pointer) -> Result<&mut Word, Stop> {
         let (object, index) = (&mut self.objects[at.object as usize], at.offset as usize / 8);
+        if object.read_only {
+            return Err(Breach::ReadOnly.into());
+        }
         let (page, blank) = (index / PAGE_WORDS, object.blank());
         let words = PAGE_WORDS.min((object.bounds.end as usize).div_ceil(8) - page * PAGE_WORDS);
         if object.page(page).is_none() {
@@ -351,6 +406,9 @@ impl Object {
     const DEAD: Object = Object {
         origin: Origin::Dead,
         zeroed: false,
+        read_only: false,
+        address: 0,
+        same_as: 0,
         bounds: 0..0,
         near_pages: Vec::new(),
         far_pages: BTreeMap::new(),

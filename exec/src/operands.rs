@@ -5,7 +5,7 @@
 
 use presv_ir::{Pointer, Scalar, Trap, Value};
 
-const OFFSET_BITS: u32 = 40;
+pub(super) const OFFSET_BITS: u32 = 40;
 pub(super) const MOST_OBJECTS: usize = 1 << 22;
 /// The object without storage whose offsets are the ids of functions.
 pub(super) const FUNCTIONS: u32 = 1;

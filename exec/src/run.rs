@@ -8,7 +8,7 @@ use std::time::Instant;
 use presv_ir::Value;
 
 use super::code::Op;
-use super::execute::execute;
+use super::execute::{ALL_FUEL, execute};
 use super::{Code, Host, Memory, Progress, Stop, Thread};
 
 /// The fuel between two looks at the clock.
@@ -72,7 +72,7 @@ impl Thread {
                 SLICE.min(limits.fuel).min(next_search.saturating_sub(spent))
             };
             let mut left = slice as i64;
-            let outcome = self.spend(code, memory, host, &mut left, &mut saved);
+            let outcome = self.spend(code, memory, host, &mut left, limits.fuel, &mut saved);
             let used = (slice as i64 - left) as u64;
             (spent, limits.fuel) = (spent + used, limits.fuel.saturating_sub(used));
             match outcome? {
@@ -89,18 +89,21 @@ impl Thread {
         memory: &mut Memory,
         host: &mut H,
         fuel: &mut i64,
+        most: u64,
         saved: &mut Option<(Thread, Memory)>,
     ) -> Result<Progress, Stop> {
         loop {
             let routine = code.routine(self.top.function);
-            let Some(op) = execute::<H, false>(routine, &mut self.top, memory, host, fuel)? else {
+            let Some(op) = execute::<H, ALL_FUEL>(routine, &mut self.top, memory, host, fuel)? else {
                 return Ok(Progress::Ran);
             };
-            // The host has a state of its own, which no comparison sees.
-            if let (Op::Call(call), Some(_)) = (op, &saved) {
-                let callee =
-                    code.function_in(self.top.registers[routine.calls[call as usize].callee as usize]);
-                saved.take_if(|_| callee.is_none_or(|callee| code.program()[callee].body.is_none()));
+            if let Op::Call(call) = op {
+                match self.price(&routine.calls[call as usize], code, memory) {
+                    0 => {}
+                    price if price > most => return Err(Stop::OutOfFuel),
+                    // The host has a state of its own, which no comparison sees.
+                    _ => *saved = None,
+                }
             }
             let progress = self.perform(op, code, memory, host, fuel)?;
             if progress != Progress::Ran || *fuel <= 0 {

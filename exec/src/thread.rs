@@ -4,7 +4,7 @@ use presv_ir::{BlockId, Expr, ExprKind, FunctionId, Place, Pointer, Scalar, Trap
 use smallvec::SmallVec;
 
 use super::code::{CallSite, Home, Op};
-use super::execute::{execute, starts_instruction};
+use super::execute::{ONE_INSTRUCTION, execute, starts_instruction};
 use super::operands::{decode, from_register, to_register};
 use super::{
     Call, Code, Host, Memory, Origin, Position, Reply, Site, Stop, Store, address, evaluate, locate, size_of,
@@ -98,7 +98,7 @@ impl Thread {
         let (start, mut fuel) = (self.top.at, 0);
         let progress = loop {
             let routine = code.routine(self.top.function);
-            let Some(op) = execute::<H, true>(routine, &mut self.top, memory, host, &mut fuel)? else {
+            let Some(op) = execute::<H, ONE_INSTRUCTION>(routine, &mut self.top, memory, host, &mut fuel)? else {
                 break Progress::Ran;
             };
             match self.perform(op, code, memory, host, &mut fuel)? {
@@ -200,6 +200,12 @@ impl Thread {
                 }
                 *fuel -= 10;
             }
+            Op::Retire(var) => {
+                if let Some(Pointer { object, .. }) = self.address(code, var) {
+                    memory.renew(object, 0, Origin::Variable(var), false)?;
+                    host.created(object);
+                }
+            }
             Op::Call(call) => {
                 return self.call(
                     &code.routine(self.top.function).calls[call as usize],
@@ -226,6 +232,15 @@ impl Thread {
         }
         self.top.at += 1;
         Ok(Progress::Ran)
+    }
+
+    /// The fuel that a call takes before it returns or enters a body.
+    pub(super) fn price(&self, site: &CallSite, code: &Code, memory: &Memory) -> u64 {
+        let callee = code.function_in(self.top.registers[site.callee as usize]);
+        let arguments = site.arguments.iter().map(|&(from, ty)| self.top.read(from, ty).0);
+        callee
+            .filter(|&id| code.program()[id].body.is_none())
+            .map_or(0, |id| super::library::cost(code.program().library_function(id), arguments, memory))
     }
 
     fn call<H: Host>(
@@ -257,7 +272,7 @@ impl Thread {
         }
         let (name, result) = (function.name.as_str(), function.result.scalar());
         let call = Call { function: id, name, arguments: &arguments, result, site: self.site() };
-        *fuel -= super::library::cost(&call);
+        *fuel -= self.price(site, code, memory) as i64;
         let value = match host.call(&call, memory)? {
             Reply::Blocked => return Ok(Progress::Blocked),
             Reply::Done => Value::Int(0),
@@ -370,6 +385,10 @@ impl Store for View<'_, '_> {
 
     fn variable(&mut self, var: VarId) -> Result<Pointer, Stop> {
         Ok(self.thread.address(self.code, var).ok_or(Trap::NotModelled)?)
+    }
+
+    fn flatten(&self, values: [Value; 2]) -> [Value; 2] {
+        self.memory.flatten(values)
     }
 
     fn pointer(&mut self, expr: &Expr) -> Result<Value, Stop> {

@@ -163,6 +163,14 @@ pub fn is_opaque_type(name: &str) -> bool {
         || of_threads.is_some_and(|kind| THREADS.split(' ').any(|other| other == kind))
 }
 
+/// Do the standards say what an unlisted function does? A proof may take the worst case for it, but
+/// a run may not make up what it does.
+pub fn is_standard(name: &str) -> bool {
+    math_function(name).is_some()
+        || table::BEYOND_ROWS.split_whitespace().any(|known| known == name)
+        || table::RESERVED.iter().any(|prefix| name.starts_with(prefix))
+}
+
 /// A name without the prefix that GCC or the C library's headers give to a standard function.
 pub fn plain_name(name: &str) -> &str {
     ["__builtin_", "__isoc99_", "__isoc23_"]

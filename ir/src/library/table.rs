@@ -81,3 +81,9 @@ pub(super) const ROWS: &[(Role, Returns, &str, &str)] = &[
     (Unmodelled, Number, "-", "setjmp _setjmp sigsetjmp __sigsetjmp longjmp _longjmp siglongjmp fork vfork alloca \
         getcontext setcontext swapcontext fesetround fesetenv feupdateenv fetestexcept feenableexcept"),
 ];
+
+/// Standard functions that compute what no row can say.
+pub(super) const BEYOND_ROWS: &str = "qsort bsearch strtok strtok_r strsep gets getline vsprintf vsnprintf vsscanf \
+    vprintf vfprintf asprintf atexit va_start va_arg va_end va_copy creal cimag cabs conj";
+/// The starts of the names of such functions.
+pub(super) const RESERVED: [&str; 5] = ["pthread_", "thrd_", "mtx_", "atomic_", "__"];
