@@ -254,7 +254,8 @@ impl<'p> Compiler<'_, 'p> {
             ExprKind::Cast(operand) if expr.ty.holds(operand.ty) => return self.value_into(operand, result),
             ExprKind::Cast(operand) => {
                 let (from, to, operand) = (operand.ty, expr.ty, self.value(operand));
-                if self.code.settings.traps_wrapping && from.is_integer() && matches!(to, Scalar::Int { .. }) {
+                if self.code.settings.traps_wrapping && from.is_integer() && matches!(to, Scalar::Int { .. })
+                {
                     let zero = self.constant(0);
                     self.emit(Op::Fits(BinaryOp::Add, from, to, operand, zero));
                 }
@@ -298,10 +299,14 @@ impl<'p> Compiler<'_, 'p> {
         let divisor =
             right.as_integer().and_then(|value| i32::try_from(value).ok()).filter(|&value| value > 0);
         // A test of alignment reads only low bits, and those of a pointer's register are its address's.
-        let period = right.as_integer().map(|value| value + i128::from(op == BitAnd)).filter(|&value| value > 0);
+        let period =
+            right.as_integer().map(|value| value + i128::from(op == BitAnd)).filter(|&value| value > 0);
         let a = match address_in(left) {
-            Some(pointer) if matches!(op, Rem | BitAnd) && period.is_some_and(|period| ALIGNMENT % period == 0) => {
-                let (pointer, mask, low) = (self.value(pointer), self.constant(ALIGNMENT as u64 - 1), self.scratch());
+            Some(pointer)
+                if matches!(op, Rem | BitAnd) && period.is_some_and(|period| ALIGNMENT % period == 0) =>
+            {
+                let (pointer, mask, low) =
+                    (self.value(pointer), self.constant(ALIGNMENT as u64 - 1), self.scratch());
                 self.emit(Op::Binary(BitAnd, Scalar::LONG, low, pointer, mask));
                 low
             }
@@ -350,8 +355,11 @@ impl<'p> Compiler<'_, 'p> {
             cell = match (cell.ty, step) {
                 (Type::Array { element, extent: Some(extent) }, Step::Index(index)) => {
                     let index = self.value(index);
-                    let extent =
-                        if open == Some(position) { self.constant(i64::MAX as u64) } else { self.value(extent) };
+                    let extent = if open == Some(position) {
+                        self.constant(i64::MAX as u64)
+                    } else {
+                        self.value(extent)
+                    };
                     let result = self.scratch();
                     self.emit_at(Op::Subscript { result, outer: cell.index, index, extent, checked }, place);
                     Cell { index: result, ty: element, ..cell }

@@ -87,12 +87,13 @@ impl Event {
             return Err(Trap::NotModelled.into());
         }
         let arguments = arguments(listed, call, memory, host)?;
-        let event = Event { name: name.to_owned(), arguments, site: call.site, printed: None, stored: Vec::new() };
+        let event =
+            Event { name: name.to_owned(), arguments, site: call.site, printed: None, stored: Vec::new() };
         let mut answer = Answer { event, call, memory, host, deliver };
         let result = match listed {
             Some(function) if function.role == Role::Prints && name != "perror" => answer.print(function)?,
             Some(function) if function.role == Role::Effect => answer.effect(function)?,
-            None if call.result == Some(Scalar::Pointer) && answer.host.failure().is_some() => {
+            None if call.result == Some(Scalar::Pointer) && answer.host.fails().is_some() => {
                 Some(Value::Pointer(Pointer::NULL))
             }
             _ => answer.result()?,
@@ -136,7 +137,9 @@ impl<H: Host, D: FnMut(&mut H, Delivery, &mut Memory) -> Result<Value, Stop>> An
                 }
                 (Some(bytes), Some(if count == 0 { 0 } else { call.integer(2)? }))
             }
-            (_, Some(Argument::Text(text))) if function.name == "puts" => (Some([text, &b"\n"[..]].concat()), None),
+            (_, Some(Argument::Text(text))) if function.name == "puts" => {
+                (Some([text, &b"\n"[..]].concat()), None)
+            }
             (_, Some(Argument::Text(text))) => (Some(text.clone()), Some(1)),
             _ => (Some(vec![call.integer(0)? as u8]), Some(call.integer(0)? & 0xff)),
         };
@@ -152,7 +155,7 @@ impl<H: Host, D: FnMut(&mut H, Delivery, &mut Memory) -> Result<Value, Stop>> An
             return self.scan(format).map(Some);
         }
         let may_fail = has_length || function.returns != Returns::Number || function.name == "fflush";
-        if may_fail && self.host.failure().is_some() {
+        if may_fail && self.host.fails().is_some() {
             return Ok(Some(match function.returns {
                 Returns::Number => Value::Int(if function.name == "fread" { 0 } else { -1 }),
                 _ => Value::Pointer(Pointer::NULL),
@@ -192,11 +195,13 @@ impl<H: Host, D: FnMut(&mut H, Delivery, &mut Memory) -> Result<Value, Stop>> An
             return Err(Trap::NotModelled.into());
         };
         let fields: Vec<_> = directives(&text).filter(|field| field.takes_argument(true)).collect();
-        let converted = self.host.failure().map_or(fields.len(), |count| count.min(fields.len()));
+        let converted = self.host.fails().map_or(fields.len(), |count| count.min(fields.len()));
         for (argument, field) in (format + 1..).zip(&fields[..converted]) {
             match (field.ty(true), field.width()) {
                 (Some(ty), _) => self.fill(argument, 0, ty)?,
-                (_, width) if field.is_string() => self.letters(argument, width.unwrap_or(LETTERS).min(LETTERS), true)?,
+                (_, width) if field.is_string() => {
+                    self.letters(argument, width.unwrap_or(LETTERS).min(LETTERS), true)?
+                }
                 (_, Some(width @ ..=256)) if field.letter == b'c' => self.letters(argument, width, false)?,
                 _ => return Err(Trap::NotModelled.into()),
             }
@@ -208,7 +213,8 @@ impl<H: Host, D: FnMut(&mut H, Delivery, &mut Memory) -> Result<Value, Stop>> An
     /// Stores characters that are neither blank nor zero.
     fn letters(&mut self, argument: usize, count: usize, is_terminated: bool) -> Result<(), Stop> {
         for offset in 0..count as i64 {
-            let code = self.ask(Scalar::CHAR, Some((argument, offset)))?.to_integer(Scalar::CHAR).unwrap_or(0);
+            let code =
+                self.ask(Scalar::CHAR, Some((argument, offset)))?.to_integer(Scalar::CHAR).unwrap_or(0);
             let letter = if (33..127).contains(&code) { code } else { 33 + (code + 15).rem_euclid(94) };
             self.store(argument, offset, Scalar::CHAR, Value::Int(letter as i64))?;
         }

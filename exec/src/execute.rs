@@ -120,9 +120,13 @@ pub(super) fn execute<H: Host, const FAR: u8>(
                 raw!(result) = attempt!(relate(Some(op), [raw!(a), raw!(b)], memory));
             }
             Op::Binary(op, ty, result, a, b) => raw!(result) = attempt!(binary(op, ty, raw!(a), raw!(b))),
-            Op::Cast { from, to, result, operand } => raw!(result) = attempt!(cast(raw!(operand), from, to, memory)),
+            Op::Cast { from, to, result, operand } => {
+                raw!(result) = attempt!(cast(raw!(operand), from, to, memory))
+            }
             Op::Fits(op, from, to, a, b) => attempt!(fits(op, [raw!(a), raw!(b)], from, to)),
-            Op::Distance(result, to, from) => raw!(result) = attempt!(relate(None, [raw!(to), raw!(from)], memory)),
+            Op::Distance(result, to, from) => {
+                raw!(result) = attempt!(relate(None, [raw!(to), raw!(from)], memory))
+            }
             Op::Math(result, formula) => raw!(result) = attempt!(apply(routine, formula, registers)),
             Op::Subscript { result, outer, index, extent, checked } => {
                 let (index, extent) = (int!(index), int!(extent));
@@ -151,7 +155,9 @@ pub(super) fn execute<H: Host, const FAR: u8>(
             Op::Nothing => {}
             Op::Marker(_, false) | Op::Marker(Marker::Begin(..) | Marker::End(..), _) if !H::WATCHES => {}
             Op::Stop(stop) => break Err(stop),
-            op @ (Op::Marker(..) | Op::Declare(_) | Op::Retire(_) | Op::Call(_) | Op::Return(_)) => break Ok(Some(op)),
+            op @ (Op::Marker(..) | Op::Declare(_) | Op::Retire(_) | Op::Call(_) | Op::Return(_)) => {
+                break Ok(Some(op));
+            }
         }
         at += 1;
         if FAR == ONE_OPERATION || (FAR == ONE_INSTRUCTION && starts_instruction(routine, at)) {
@@ -205,7 +211,9 @@ fn cast(operand: u64, from: Scalar, to: Scalar, memory: &Memory) -> Result<u64, 
     let value = from_register(operand, from);
     match (from, to) {
         (Scalar::INT, Scalar::Double) => Ok((operand as i64 as f64).to_bits()),
-        (Scalar::Pointer, Scalar::Int { .. }) => to_register(ops::cast(memory.flatten([value; 2])[0], from, to)?),
+        (Scalar::Pointer, Scalar::Int { .. }) => {
+            to_register(ops::cast(memory.flatten([value; 2])[0], from, to)?)
+        }
         (_, Scalar::Pointer) => to_register(memory.unflatten(ops::cast(value, from, to)?)),
         _ => to_register(ops::cast(value, from, to)?),
     }

@@ -124,7 +124,9 @@ impl Directive<'_> {
         let characters = |bytes: &[u8]| bytes.iter().map(|&byte| char::from(byte)).collect::<String>();
         given.push(match (arguments.next()?, self.ty(false)) {
             (Argument::Text(text), _) if self.is_string() => Arg::String(characters(text)),
-            (&Argument::Number(Value::Int(code), _), _) if self.letter == b'c' => Arg::UInt((code as u8).into()),
+            (&Argument::Number(Value::Int(code), _), _) if self.letter == b'c' => {
+                Arg::UInt((code as u8).into())
+            }
             (&Argument::Number(Value::Int(whole), from), Some(ty @ Scalar::Int { signed, .. }))
                 if from.size().max(4) >= ty.size() =>
             {
@@ -143,7 +145,8 @@ impl Directive<'_> {
             return None;
         }
         let mut text = String::new();
-        printf_c_locale(&mut text, format!("%{shape}{}", char::from(self.letter)).as_str(), &mut given).ok()?;
+        printf_c_locale(&mut text, format!("%{shape}{}", char::from(self.letter)).as_str(), &mut given)
+            .ok()?;
         Some(text.chars().map(|character| character as u8).collect())
     }
 }

@@ -42,7 +42,7 @@ pub trait Host {
     }
 
     /// Does this call to the outside fail? If so, after how many of the fields of a `scanf`?
-    fn failure(&mut self) -> Option<usize> {
+    fn fails(&mut self) -> Option<usize> {
         None
     }
 

@@ -22,8 +22,7 @@ const MOST_CELLS: usize = 1 << 16;
 /// The values of a run that have overflowed and are still held somewhere.
 #[derive(Debug, Default)]
 pub struct Excess {
-    /// Keep none, so that overflow simply wraps.
-    pub wraps: bool,
+    wraps: bool,
     /// Where the value arose whose use stopped the run.
     pub culprit: Option<Site>,
     /// By the depth of the frame.
@@ -39,6 +38,11 @@ struct Exact {
 }
 
 impl Excess {
+    /// If it `wraps`, it keeps none, so that overflow has no other effect.
+    pub fn wrapping(wraps: bool) -> Excess {
+        Excess { wraps, ..Excess::default() }
+    }
+
     /// The cells that hold such a value, each with the place where it arose, in order.
     pub fn cells(&self, memory: &Memory) -> Vec<(Pointer, Site)> {
         let held = self.cells.keys().filter_map(|&at| Some((at, self.in_cell(at, memory)?.site)));
@@ -49,7 +53,8 @@ impl Excess {
 
     /// A cell may have been changed by other means than a store.
     fn in_cell(&self, at: Pointer, memory: &Memory) -> Option<Exact> {
-        let is_current = |exact: &Exact| memory.peek(at, exact.ty) == Some(Value::wrapped(exact.value, exact.ty));
+        let is_current =
+            |exact: &Exact| memory.peek(at, exact.ty) == Some(Value::wrapped(exact.value, exact.ty));
         self.cells.get(&at).copied().filter(is_current)
     }
 
@@ -168,7 +173,9 @@ impl Thread {
         let mut arguments = Vec::new();
         let carried = match op {
             Op::Move(_, from) | Op::Return(Some((from, _))) => excess.registers.get(&(depth, from)).copied(),
-            Op::Load { ty, base, index, .. } => excess.in_cell(cell(base, index, ty), memory).filter(|exact| exact.ty == ty),
+            Op::Load { ty, base, index, .. } => {
+                excess.in_cell(cell(base, index, ty), memory).filter(|exact| exact.ty == ty)
+            }
             Op::Store { ty, value, base, index } => {
                 let exact = excess.read((depth, value), Some(ty))?;
                 excess.store(cell(base, index, ty), exact)?;
@@ -201,7 +208,9 @@ impl Thread {
         for (&parameter, exact) in code.program()[self.top.function].parameters.iter().zip(arguments) {
             match (code.routine(self.top.function).homes.get(&parameter), self.address(code, parameter)) {
                 (Some(&Home::Value(register)), _) => excess.hold((depth + 1, register), exact),
-                (_, Some(at)) if code.program()[parameter].ty.scalar().is_some() => excess.store(at, exact)?,
+                (_, Some(at)) if code.program()[parameter].ty.scalar().is_some() => {
+                    excess.store(at, exact)?
+                }
                 _ => {}
             }
         }
@@ -222,8 +231,10 @@ impl Thread {
         limits.fuel = limits.fuel.checked_sub(self.price(call, code, memory)).ok_or(Stop::OutOfFuel)?;
         let mut held = Vec::new();
         for (position, &(register, ty)) in call.arguments.iter().enumerate() {
-            let parameter = program[callee].parameters.get(position).filter(|_| program[callee].body.is_some());
-            let exact = excess.read((depth, register), parameter.and_then(|&var| program[var].ty.scalar()))?;
+            let parameter =
+                program[callee].parameters.get(position).filter(|_| program[callee].body.is_some());
+            let exact =
+                excess.read((depth, register), parameter.and_then(|&var| program[var].ty.scalar()))?;
             held.extend(parameter.map(|_| exact));
             // What such a function copies or overwrites is not followed.
             if parameter.is_none() && ty == Scalar::Pointer {
@@ -268,16 +279,22 @@ fn uses(op: Op, routine: &Routine) -> (SmallVec<[Register; 3]>, Option<Register>
         | Op::Load { result, base: a, index: b, .. } => (smallvec![a, b], Some(result)),
         Op::Subscript { result, outer: a, index: b, extent: c, .. }
         | Op::Offset { result, base: a, index: b, scale: c } => (smallvec![a, b, c], Some(result)),
-        Op::Math(result, formula) => {
-            (routine.formulas[formula as usize].operands.iter().map(|operand| operand.0).collect(), Some(result))
-        }
+        Op::Math(result, formula) => (
+            routine.formulas[formula as usize].operands.iter().map(|operand| operand.0).collect(),
+            Some(result),
+        ),
         Op::Call(call) => (smallvec![], routine.calls[call as usize].result.map(|result| result.0)),
         Op::IfTrue(a, ..) => (smallvec![a], None),
-        Op::IfLess(a, b, ..) | Op::IfEqual(a, b, ..) | Op::Fits(.., a, b) | Op::Store { base: a, index: b, .. } => {
-            (smallvec![a, b], None)
-        }
-        Op::Jump(_) | Op::Marker(..) | Op::Declare(_) | Op::Retire(_) | Op::Return(_) | Op::Stop(_) | Op::Nothing => {
-            (smallvec![], None)
-        }
+        Op::IfLess(a, b, ..)
+        | Op::IfEqual(a, b, ..)
+        | Op::Fits(.., a, b)
+        | Op::Store { base: a, index: b, .. } => (smallvec![a, b], None),
+        Op::Jump(_)
+        | Op::Marker(..)
+        | Op::Declare(_)
+        | Op::Retire(_)
+        | Op::Return(_)
+        | Op::Stop(_)
+        | Op::Nothing => (smallvec![], None),
     }
 }

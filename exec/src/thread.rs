@@ -98,7 +98,8 @@ impl Thread {
         let (start, mut fuel) = (self.top.at, 0);
         let progress = loop {
             let routine = code.routine(self.top.function);
-            let Some(op) = execute::<H, ONE_INSTRUCTION>(routine, &mut self.top, memory, host, &mut fuel)? else {
+            let Some(op) = execute::<H, ONE_INSTRUCTION>(routine, &mut self.top, memory, host, &mut fuel)?
+            else {
                 break Progress::Ran;
             };
             match self.perform(op, code, memory, host, &mut fuel)? {

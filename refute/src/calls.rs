@@ -1,59 +1,46 @@
 //! Calls to functions without a body: what each saw, and what it delivered.
 //!
 //! The original's calls are the script. The transformed side is held to it call by call, and gets
-//! the same answers.
+//! the same answers. Calls that print are no part of it: only their text counts.
 
 use std::rc::Rc;
 
+use itertools::{EitherOrBoth, Itertools};
 use presv_exec::{Argument, Call, Delivery, Event, Memory, Origin, Reply, Site, Stop};
-use presv_ir::{ExprKind, InstrKind, Pointer, Scalar, Side, Storage, Trap, Type, Value};
+use presv_ir::library::{LibraryFunction, Role, Usage};
+use presv_ir::{Function, Pair, Scalar, Terminator, Trap, Type, Value};
 
-use super::input::{convert, mix};
-use super::interface::Kind;
-use super::layout::Source;
+use super::escape::Escaped;
+use super::input::{Upset, convert, mix};
+use super::layout::{Block, Path, Source};
 use super::trial::same_number;
 use super::world::{Target, World};
 
 const MOST_CALLS: usize = 1 << 19;
-/// How many cells behind a pointer argument a function is taken to look at.
-const MOST_SEEN: i64 = 256;
-const PRINTERS: [&str; 9] =
-    ["printf", "fprintf", "puts", "fputs", "putchar", "fputc", "putc", "fwrite", "perror"];
-/// Other functions of which the C standard or POSIX says that they leave the program's variables alone.
-const HARMLESS: [&str; 22] = [
-    "scanf",
-    "fscanf",
-    "getchar",
-    "getc",
-    "fgetc",
-    "fopen",
-    "fclose",
-    "fflush",
-    "feof",
-    "rand",
-    "srand",
-    "random",
-    "srandom",
-    "drand48",
-    "srand48",
-    "time",
-    "clock",
-    "gettimeofday",
-    "clock_gettime",
-    "omp_get_wtime",
-    "getenv",
-    "sleep",
-];
+/// The most bytes of text, and the most cells, that are kept of all calls together.
+const MOST_KEPT: usize = 1 << 22;
+/// How many calls call back.
+const MOST_CALLBACKS: usize = 8;
 
 #[derive(Default)]
-pub(super) struct Calls {
+pub(super) struct Calls<'a> {
     pub(super) made: Vec<Made>,
-    /// The original's calls, when this is the transformed side.
+    /// The original's calls, when this is the transformed side, and how many of them have been passed.
     pub(super) script: Option<Rc<Vec<Made>>>,
+    passed: usize,
     /// How the last call departs from the script.
     pub(super) departure: Option<Departure>,
     /// The numbers delivered so far.
     pub(super) delivered: Vec<(Value, Scalar)>,
+    pub(super) escaped: Escaped<'a>,
+    /// How many calls there were that do not print, that could fail, and that could do anything.
+    pub(super) scripted: usize,
+    fallible: usize,
+    unknown: usize,
+    /// The position of the call that failed.
+    pub(super) failed: Option<usize>,
+    is_called_back: bool,
+    kept: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -61,9 +48,22 @@ pub(super) struct Made {
     pub(super) name: String,
     pub(super) arguments: Vec<Passed>,
     pub(super) site: Site,
-    /// The cells that it could read through its arguments.
+    pub(super) printed: Option<Printed>,
+    /// The pointers to the side's own objects that it takes hold of. They are numbered through the run.
+    pub(super) keeps: Vec<Keep>,
+    /// The cells that it could read.
     pub(super) seen: Vec<Transfer>,
     pub(super) gave: Vec<Transfer>,
+    pub(super) returns: bool,
+    /// Is it declared to have no effect, so that a compiler may repeat or drop it?
+    is_pure: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Printed {
+    /// `None` is `stdout`.
+    pub(super) stream: Option<Target>,
+    pub(super) text: Vec<u8>,
 }
 
 #[derive(Clone, Debug)]
@@ -81,61 +81,134 @@ pub(super) struct Transfer {
     pub(super) value: Value,
 }
 
+/// Where it lies. The last number is an offset in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Slot {
     Result,
-    /// Some bytes behind a pointer argument.
+    /// Behind a pointer argument.
     Behind(usize, i64),
-    /// The first cell of a root.
-    Global(usize),
+    /// In the block with this key.
+    Block(u64, i64),
+    /// Behind a pointer that this or an earlier call has kept.
+    Kept(usize, i64),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Keep {
+    Argument(usize),
+    Stored(Slot),
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Departure {
-    /// Another function, other arguments, or a call past the script's end.
-    Call,
+    /// Another function or other arguments than at this position of the script, or a call past its end.
+    Call(Option<usize>),
     /// The same call, with another value in a cell that it can read.
-    Content { expected: Transfer, found: Value },
+    Content { position: usize, expected: Transfer, found: Value },
+}
+
+/// How much a function without a body may do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Licence {
+    /// What its entry in the library's table says.
+    Listed(LibraryFunction),
+    /// It is declared `const` or `pure`.
+    Pure,
+    /// It belongs to the system, whose manual may limit it. It only sets what it is handed unset.
+    System,
+    Anything,
+}
+
+impl Calls<'_> {
+    pub(super) fn fails(&mut self, upset: Option<Upset>) -> Option<usize> {
+        self.fallible += 1;
+        let Some(Upset::Failure { call, fields }) = upset else { return None };
+        (call + 1 == self.fallible).then(|| self.failed = Some(self.made.len())).and(Some(fields))
+    }
+
+    /// The first calls, of the script and of this side, at which the two visibly part. Until this side
+    /// `has_ended`, it may yet make up for what is missing. `Err` means that they part in a way that
+    /// need not show.
+    pub(super) fn parting(&self, has_ended: bool) -> Result<Option<Pair<Option<usize>>>, Trap> {
+        let script = self.script.as_deref().map_or(&[][..], Vec::as_slice);
+        let parts = steps(script).zip_longest(steps(&self.made)).find_map(|pair| match pair {
+            EitherOrBoth::Both(expected, found) if expected.1 == found.1 => None,
+            EitherOrBoth::Left(_) if !has_ended => None,
+            pair => Some(pair.map_any(|step| step.0, |step| step.0).left_and_right()),
+        });
+        let departed = match self.departure {
+            Some(Departure::Call(expected)) => Some((expected, Some(self.made.len() - 1))),
+            _ => None,
+        };
+        let Some((original, transformed)) = parts.or(departed) else { return Ok(None) };
+        let calls = [original.map(|at| &script[at]), transformed.map(|at| &self.made[at])];
+        // Text that is not known may be any text, unless it comes of the same format.
+        let is_unknown_text =
+            |call: &&Made| call.printed.is_none() && Role::of(&call.name) == Some(Role::Prints);
+        let is_alike = matches!(calls, [Some(a), Some(b)] if a.name == b.name && a.texts().eq(b.texts()));
+        let both_print =
+            calls.iter().all(|call| call.is_some_and(|call| Role::of(&call.name) == Some(Role::Prints)));
+        if calls
+            .iter()
+            .flatten()
+            .any(|call| call.is_pure || (is_unknown_text(&call) && both_print && !is_alike))
+        {
+            return Err(Trap::NotModelled);
+        }
+        Ok(Some(Pair { original, transformed }))
+    }
 }
 
 impl World<'_> {
     /// Makes a call that is not to the library. `Interrupted` is a departure from the script.
     pub(super) fn call_out(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop> {
-        if self.calls.made.len() >= MOST_CALLS {
+        if self.calls.made.len() >= MOST_CALLS || self.calls.kept > MOST_KEPT {
             return Err(Stop::OutOfMemory);
         }
-        let mut gave = Vec::new();
-        let (event, reply) = Event::perform(call, memory, self, |world, wanted, memory| {
-            let value = world.deliver(wanted, memory)?;
-            let at = wanted.into.map_or(Slot::Result, |(argument, offset)| Slot::Behind(argument, offset));
-            gave.push(Transfer { at, ty: wanted.ty, value });
-            Ok(value)
-        })?;
-        let is_unknown = !PRINTERS.contains(&event.name.as_str()) && !HARMLESS.contains(&event.name.as_str());
-        let arguments = event.arguments.into_iter().map(|argument| self.pass(argument)).collect();
-        let mut made = Made { name: event.name, arguments, site: call.site, seen: Vec::new(), gave };
-
-        let mut changes = Vec::new();
-        if let Some(script) = self.calls.script.clone() {
-            let expected = script.get(self.calls.made.len());
-            self.calls.departure = self.departure(&made, expected, call, memory)?;
-            changes.extend(expected.iter().flat_map(|expected| expected.gave.iter().skip(made.gave.len())));
-        } else if is_unknown || made.name == "fwrite" {
-            made.seen = self.look(call, memory);
-            if is_unknown {
-                changes = self.meddle(call, memory);
-            }
-        }
-        if self.calls.departure.is_some() {
+        let resolve = |&(value, ty): &(Value, Scalar)| match value {
+            Value::Pointer(at) => (Value::Pointer(memory.resolve(at)), ty),
+            _ => (value, ty),
+        };
+        let call = &Call { arguments: &call.arguments.iter().map(resolve).collect_vec(), ..*call };
+        let (event, reply) = Event::perform(call, memory, self, World::deliver)?;
+        let licence = self.licence(call.name);
+        let (mut made, mut reply) = (self.record(event, call, licence, memory), reply);
+        if let Some(printed) = &made.printed {
+            self.calls.kept += printed.text.len();
             self.calls.made.push(made);
-            return Err(Stop::Interrupted);
+            return Ok(reply);
         }
-        for change in &changes {
-            let at = self.find(change.at, call).ok_or(Trap::NotModelled)?;
+        if let Reply::Value(value) = &mut reply {
+            let is_repeat = |earlier: &&Made| made.is_pure && earlier.is_same_call(&made);
+            let earlier = self.calls.made.iter().take_while(|_| made.is_pure).find(is_repeat);
+            *value = earlier.and_then(|earlier| earlier.gave.last()).map_or(*value, |result| result.value);
+            made.gave.push(Transfer {
+                at: Slot::Result,
+                ty: call.result.unwrap_or(Scalar::INT),
+                value: *value,
+            });
+        }
+        self.calls.scripted += 1;
+        self.calls.unknown += usize::from(licence == Licence::Anything);
+        let changes = match self.calls.script.clone() {
+            Some(script) => self.repeat(&script, &mut made, call, memory)?,
+            None => self.improvise(licence, &mut made, call, memory)?,
+        };
+        for change in changes.iter().filter(|_| made.returns) {
+            let at = self.find(change.at, call, memory).ok_or(Trap::NotModelled)?;
             memory.store(at, change.ty, change.value).map_err(|_| Trap::NotModelled)?;
+            made.gave.push(*change);
         }
-        made.gave.extend(changes);
+        let returns = made.returns;
+        self.calls.kept += made.seen.len() + made.gave.len();
         self.calls.made.push(made);
+        if self.calls.departure.is_some() {
+            return Err(Stop::Interrupted);
+        } else if !returns {
+            return Err(Stop::NoReturn);
+        } else if licence == Licence::Anything {
+            self.call_back(call, memory)?;
+        }
         Ok(reply)
     }
 
@@ -145,10 +218,106 @@ impl World<'_> {
         self.input.delivered.get(position).map_or_else(drawn, |&value| convert(value, ty))
     }
 
+    /// The original's declarations say what is known, as long as it has one.
+    fn declaration(&self, name: &str) -> Option<(&Function, bool)> {
+        [self.layout.program, self.code.program()].into_iter().find_map(|program| {
+            let function = &program[program.function_named(name)?];
+            Some((function, program.sources.file(function.span.file).name().starts_with('<')))
+        })
+    }
+
+    fn licence(&self, name: &str) -> Licence {
+        if let Some(listed) = LibraryFunction::named(name) {
+            return Licence::Listed(listed);
+        }
+        match self.declaration(name) {
+            Some((function, _))
+                if ["const", "pure"].iter().any(|&name| function.attributes.contains_key(name)) =>
+            {
+                Licence::Pure
+            }
+            Some((_, true)) => Licence::System,
+            _ => Licence::Anything,
+        }
+    }
+
+    /// What the original's call keeps and sees, whether it returns, and what it changes.
+    fn improvise(
+        &mut self,
+        licence: Licence,
+        made: &mut Made,
+        call: &Call,
+        memory: &mut Memory,
+    ) -> Result<Vec<Transfer>, Stop> {
+        let program = self.code.program();
+        let position = self.code.position(call.site);
+        let block = program[position.function].body.as_ref().map(|body| &body[position.block]);
+        let is_last = block.is_some_and(|block| {
+            block.terminator == Terminator::Halt && position.index + 1 == block.instrs.len()
+        });
+        let is_held =
+            licence == Licence::Anything && self.input.upset == Some(Upset::NoReturn(self.calls.unknown - 1));
+        made.returns = !(is_held || is_last || program[call.function].attributes.contains_key("noreturn"));
+        self.look_and_touch(licence, made, call, memory)
+    }
+
+    /// Holds a call to the next of the script, and gives the changes that that one made.
+    fn repeat(
+        &mut self,
+        script: &[Made],
+        made: &mut Made,
+        call: &Call,
+        memory: &mut Memory,
+    ) -> Result<Vec<Transfer>, Stop> {
+        let next = (self.calls.passed..script.len()).find(|&position| script[position].printed.is_none());
+        let Some(position) = next.filter(|&position| script[position].is_same_call(made)) else {
+            self.calls.departure = Some(Departure::Call(next));
+            return Ok(Vec::new());
+        };
+        let expected = &script[position];
+        (self.calls.passed, made.returns) = (position + 1, expected.returns);
+        self.keep_as(expected, call, memory);
+        for &expected in &expected.seen {
+            let found =
+                self.find(expected.at, call, memory).and_then(|at| memory.load(at, expected.ty, self).ok());
+            if let Some(found) = found.filter(|&found| found != expected.value) {
+                self.calls.departure = Some(Departure::Content { position, expected, found });
+                return Ok(Vec::new());
+            }
+        }
+        Ok(expected
+            .gave
+            .iter()
+            .skip(made.gave.len())
+            .filter(|gave| gave.at != Slot::Result)
+            .copied()
+            .collect())
+    }
+
+    fn call_back(&mut self, call: &Call, memory: &mut Memory) -> Result<(), Stop> {
+        let Some(visit) = &self.input.callback else { return Ok(()) };
+        let function = self.side.of(visit.functions);
+        let is_leaf =
+            self.declaration(call.name).is_some_and(|(caller, _)| caller.attributes.contains_key("leaf"));
+        if self.calls.is_called_back || self.calls.unknown > MOST_CALLBACKS || is_leaf {
+            return Ok(());
+        } else if !self.code.program()[function].exported && !self.calls.escaped.functions.contains(&function)
+        {
+            return Err(Trap::NotModelled.into());
+        }
+        self.calls.is_called_back = true;
+        let ending = self.visit(visit, 10, Some(self.calls.made.len() - 1), memory);
+        // A fault inside it is that function's own, and is found where that one is compared.
+        (self.calls.is_called_back, self.calls.departure) = (false, None);
+        ending.map(drop).map_err(|_| Trap::NotModelled.into())
+    }
+
     fn deliver(&mut self, wanted: Delivery, memory: &mut Memory) -> Result<Value, Stop> {
         if wanted.ty == Scalar::Pointer {
-            let key = mix(5, self.calls.made.len() as u64);
-            return self.delivered_block(key, wanted.function, memory).map(Value::Pointer);
+            let (key, path) =
+                (mix(5, self.calls.scripted as u64), Path::of(&format!("{}()", wanted.function)));
+            let block = Block::new(key, Source::Delivered, None, path, &Type::Void);
+            return self.point(Block { escaped: true, ..block }, memory).map(Value::Pointer);
         }
         let position = self.calls.delivered.len();
         let random = mix(self.input.data.seed, position as u64);
@@ -157,11 +326,19 @@ impl World<'_> {
             ("rand" | "random", Value::Int(_)) if position >= self.input.delivered.len() => {
                 Value::Int((random >> 33) as i64)
             }
-            ("rand" | "random" | "time" | "clock", Value::Int(value)) => Value::Int(value & 0x7fff_ffff),
+            ("rand" | "random" | "lrand48" | "time" | "clock", Value::Int(value)) => {
+                Value::Int(value & 0x7fff_ffff)
+            }
             ("gettimeofday" | "clock_gettime", Value::Int(value)) => Value::Int(value.rem_euclid(1_000_000)),
             ("getchar" | "getc" | "fgetc", Value::Int(value)) => Value::Int(value.clamp(-1, 255)),
+            ("fclose" | "close", Value::Int(value)) => Value::Int(value.clamp(-1, 0)),
             ("drand48", Value::Float(value)) if !(0.0..1.0).contains(&value) => {
                 Value::Float((random >> 16) as f64 / 2f64.powi(48))
+            }
+            (name, Value::Int(value @ ..0))
+                if wanted.into.is_none() && Role::of(name) == Some(Role::Effect) =>
+            {
+                Value::Int(value.max(-1))
             }
             (_, value) => value,
         };
@@ -169,138 +346,54 @@ impl World<'_> {
         Ok(value)
     }
 
-    fn pass(&mut self, argument: Argument) -> Passed {
+    fn record(&mut self, event: Event, call: &Call, licence: Licence, memory: &Memory) -> Made {
+        let is_stream = |&position: &usize| matches!(licence, Licence::Listed(listed) if listed.usage(position) == Usage::Value);
+        let stream = |world: &World| {
+            let pointer = |position: usize| match call.arguments[position].0 {
+                Value::Pointer(at) => Some(at),
+                _ => None,
+            };
+            let at = (0..call.arguments.len()).filter(is_stream).find_map(pointer)?;
+            let root = world.block_at(at.object).and_then(|block| world.blocks[block].root);
+            root.is_none_or(|root| world.interface.roots[root].name() != "stdout").then(|| world.target(at))
+        };
+        let gave = event.stored.iter().map(|stored| Transfer {
+            at: Slot::Behind(stored.argument, stored.offset),
+            ty: stored.ty,
+            value: stored.value,
+        });
+        Made {
+            printed: event.printed.map(|text| Printed { stream: stream(self), text }),
+            arguments: event
+                .arguments
+                .into_iter()
+                .map(|argument| self.pass(argument, licence, memory))
+                .collect(),
+            name: event.name,
+            site: call.site,
+            keeps: Vec::new(),
+            seen: Vec::new(),
+            gave: gave.collect(),
+            returns: true,
+            is_pure: licence == Licence::Pure,
+        }
+    }
+
+    fn pass(&mut self, argument: Argument, licence: Licence, memory: &Memory) -> Passed {
         match argument {
             Argument::Number(value, ty) => Passed::Number(value, ty),
             Argument::Text(text) => Passed::Text(text),
             Argument::Pointer(pointer, origin) => {
                 self.block_at(pointer.object).inspect(|&block| self.blocks[block].escaped = true);
-                // No function can tell one local from another, be it an input or not.
-                let is_local =
-                    matches!(origin, Origin::Variable(var) if !self.code.program()[var].is_static());
-                let target = if is_local { Target::Own } else { self.target(pointer) };
+                if matches!(licence, Licence::System | Licence::Anything) {
+                    self.calls.escaped.functions.extend(self.code.function_at(pointer));
+                }
+                let target = self.outward_target(pointer, memory);
                 let shown = match (target, origin) {
                     (Target::Own, Origin::Variable(var)) => format!("&{}", self.code.program()[var].name),
                     _ => self.show(Value::Pointer(pointer), Scalar::Pointer),
                 };
                 Passed::Pointer(target, shown)
-            }
-        }
-    }
-
-    fn departure(
-        &self,
-        made: &Made,
-        expected: Option<&Made>,
-        call: &Call,
-        memory: &mut Memory,
-    ) -> Result<Option<Departure>, Stop> {
-        let Some(expected) = expected else { return Ok(Some(Departure::Call)) };
-        let same = |(position, (expected, found)): (usize, (&Passed, &Passed))| match (expected, found) {
-            // Where a value is read into shows in memory, if it matters.
-            (Passed::Pointer(..), _)
-                if made.gave.iter().any(|gave| matches!(gave.at, Slot::Behind(to, _) if to == position)) =>
-            {
-                true
-            }
-            (Passed::Number(a, first), Passed::Number(b, second)) => same_number((*a, *first), (*b, *second)),
-            (Passed::Text(a), Passed::Text(b)) => a == b,
-            (Passed::Pointer(a, _), Passed::Pointer(b, _)) => a == b,
-            // Zero may be null, and any pointer may point to that text.
-            _ => true,
-        };
-        let both_c = Side::BOTH.iter().all(|&side| self.interface.program(side).is_c);
-        if made.name != expected.name && !both_c && PRINTERS.contains(&made.name.as_str()) {
-            // GCC replaces one way of printing a text by another.
-            return Err(Trap::NotModelled.into());
-        } else if made.name != expected.name
-            || made.arguments.len() != expected.arguments.len()
-            || !expected.arguments.iter().zip(&made.arguments).enumerate().all(same)
-        {
-            return Ok(Some(Departure::Call));
-        }
-        Ok(expected.seen.iter().find_map(|&expected| {
-            let found = memory.peek(self.find(expected.at, call)?, expected.ty)?;
-            (found != expected.value).then_some(Departure::Content { expected, found })
-        }))
-    }
-
-    fn look(&self, call: &Call, memory: &Memory) -> Vec<Transfer> {
-        let mut seen = Vec::new();
-        for (argument, start, ty) in self.pointers_to_numbers(call) {
-            let offsets = (0..MOST_SEEN).map(|cell| cell * ty.size() as i64);
-            seen.extend(offsets.filter_map(|offset| {
-                let value = memory.peek(Pointer { offset: start.offset + offset, ..start }, ty)?;
-                Some(Transfer { at: Slot::Behind(argument, offset), ty, value })
-            }));
-        }
-        seen
-    }
-
-    /// What an unknown function changes. It always sets a local that it is handed unset.
-    fn meddle(&self, call: &Call, memory: &Memory) -> Vec<Transfer> {
-        let mut slots = Vec::new();
-        for (argument, start, ty) in self.pointers_to_numbers(call) {
-            let (is_fixed, is_local) = match memory.origin(start.object) {
-                Origin::Variable(var) => {
-                    (self.code.program()[var].constant, !self.code.program()[var].is_static())
-                }
-                origin => (origin == Origin::Text, false),
-            };
-            let is_unset = is_local && memory.peek(start, ty).is_none();
-            if !is_fixed && (self.input.meddles || is_unset) && memory.check(start, ty.size()).is_ok() {
-                slots.push((Slot::Behind(argument, 0), ty));
-            }
-        }
-        for (index, root) in self.interface.roots.iter().enumerate().filter(|_| self.input.meddles) {
-            let exported =
-                root.kind == Kind::Global && root.variable.storage == Storage::Global { exported: true };
-            let ty = root.variable.cell_type().filter(|&ty| exported && ty != Scalar::Pointer);
-            slots.extend(ty.map(|ty| (Slot::Global(index), ty)));
-        }
-        let key = mix(6, self.calls.made.len() as u64);
-        let change = |(number, (at, ty))| Transfer {
-            at,
-            ty,
-            value: self.input.data.value(key, number as i64, ty, false),
-        };
-        slots.into_iter().enumerate().map(change).collect()
-    }
-
-    /// The arguments that the source shows to point to numbers, with the type of those.
-    fn pointers_to_numbers(&self, call: &Call) -> Vec<(usize, Pointer, Scalar)> {
-        let program = self.code.program();
-        let Some(InstrKind::Call { arguments, .. }) = self.code.instr(call.site).map(|instr| &instr.kind)
-        else {
-            return Vec::new();
-        };
-        let pointees = arguments.iter().map(|argument| match &argument.kind {
-            ExprKind::Address(place) => program.type_of(place),
-            ExprKind::Load(place) => match program.type_of(place)? {
-                Type::Pointer(pointee) => Some(&**pointee),
-                _ => None,
-            },
-            _ => None,
-        });
-        let describe = |(position, pointee): (usize, Option<&Type>)| match pointee?.innermost() {
-            Type::Scalar(ty) => Some((position, call.pointer(position).ok()?, *ty)),
-            _ => None,
-        };
-        pointees.enumerate().filter_map(describe).collect()
-    }
-
-    fn find(&self, slot: Slot, call: &Call) -> Option<Pointer> {
-        match slot {
-            Slot::Result => None,
-            Slot::Behind(argument, offset) => {
-                call.pointer(argument).ok().map(|at| Pointer { offset: at.offset + offset, ..at })
-            }
-            Slot::Global(root) => {
-                let block = self
-                    .blocks
-                    .iter()
-                    .find(|block| block.source == Source::Variable && block.root == Some(root));
-                block.map(|block| block.start)
             }
         }
     }
@@ -314,6 +407,43 @@ impl Made {
             Passed::Text(text) => format!("\"{}\"", text.escape_ascii()),
             Passed::Pointer(_, shown) => shown.clone(),
         });
-        format!("{}({})", self.name, arguments.collect::<Vec<_>>().join(", "))
+        format!("{}({})", self.name, arguments.format(", "))
     }
+
+    fn texts(&self) -> impl Iterator<Item = &Vec<u8>> {
+        self.arguments
+            .iter()
+            .filter_map(|argument| if let Passed::Text(text) = argument { Some(text) } else { None })
+    }
+
+    fn is_same_call(&self, other: &Made) -> bool {
+        let listed = LibraryFunction::named(&self.name);
+        let is_same = |(position, pair): (usize, (&Passed, &Passed))| match pair {
+            // Where a library function reads from or into shows in the content, if it matters.
+            (Passed::Pointer(..), _)
+                if listed.is_some_and(|listed| listed.usage(position) != Usage::Value) =>
+            {
+                true
+            }
+            (Passed::Number(a, first), Passed::Number(b, second)) => same_number((*a, *first), (*b, *second)),
+            (Passed::Text(a), Passed::Text(b)) => a == b,
+            (Passed::Pointer(a, _), Passed::Pointer(b, _)) => a == b,
+            // Zero may be null, and any pointer may point to that text.
+            _ => true,
+        };
+        self.name == other.name
+            && self.arguments.len() == other.arguments.len()
+            && self.arguments.iter().zip(&other.arguments).enumerate().all(is_same)
+    }
+}
+
+/// What calls show outside, one step for each printed byte and for each other call, with the call's position.
+fn steps(calls: &[Made]) -> impl Iterator<Item = (usize, Option<(Option<Target>, u8)>)> {
+    calls.iter().enumerate().flat_map(|(position, call)| {
+        let bytes = call
+            .printed
+            .iter()
+            .flat_map(|printed| printed.text.iter().map(|&byte| Some((printed.stream, byte))));
+        bytes.chain(call.printed.is_none().then_some(None)).map(move |step| (position, step))
+    })
 }

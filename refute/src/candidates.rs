@@ -12,6 +12,7 @@ use rand::{Rng, SeedableRng};
 use super::Effort;
 use super::input::{Data, Input, convert};
 use super::interface::{Interface, mentions};
+use super::trial::Bench;
 
 /// Sizes just past the usual tile widths and their multiples.
 const LADDER: [i64; 12] = [5, 7, 9, 12, 17, 20, 33, 36, 65, 72, 130, 260];
@@ -46,11 +47,64 @@ pub(super) struct Stage {
     pub(super) total: u64,
 }
 
+/// What a stage tries.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Tiny,
+    /// The tiny inputs again, with the fuel to reach a trap at the end of large constant sizes.
+    TinyAndLong,
+    StartOfHints,
+    Hints,
+    LongHints,
+    LongestHints,
+    NearHints,
+    Sample,
+    Small,
+    Overlapping,
+    Eventful,
+    OverlappingAtRandom,
+    MoreEventful,
+    Ladder,
+    Constants,
+    Lopsided,
+    Overflowing,
+    HighLadder,
+}
+
+impl Effort {
+    /// Its stages, in order. Tiny inputs come before the hints, which may be large.
+    pub(super) fn stages(self) -> &'static [Kind] {
+        use Kind::*;
+        match self {
+            Effort::Glance => &[Tiny, StartOfHints],
+            Effort::Sample => &[Sample, Overlapping, Eventful],
+            Effort::Quick => &[Tiny, Hints, LongHints, NearHints],
+            Effort::Patient | Effort::Races => &[Tiny, Hints, LongestHints, NearHints],
+            Effort::Defined => &[TinyAndLong],
+            Effort::Thorough => &[
+                Tiny,
+                Hints,
+                LongestHints,
+                NearHints,
+                Small,
+                Overlapping,
+                MoreEventful,
+                Ladder,
+                Constants,
+                OverlappingAtRandom,
+                Lopsided,
+                Overflowing,
+                HighLadder,
+            ],
+        }
+    }
+}
+
 pub(super) struct Candidates<'a> {
-    interface: &'a Interface<'a>,
+    pub(super) interface: &'a Interface<'a>,
     /// The integer inputs, and whether an extent reads each.
     integers: Vec<(usize, Scalar, bool)>,
-    random: SmallRng,
+    pub(super) random: SmallRng,
 }
 
 impl<'a> Candidates<'a> {
@@ -70,39 +124,41 @@ impl<'a> Candidates<'a> {
         Candidates { interface, integers: integers.collect(), random: SmallRng::seed_from_u64(0) }
     }
 
-    /// The stage at `position`, until there are no more. Tiny inputs come before the hints, which
-    /// may be large.
+    /// `kernel` is the program that the hints' variables belong to.
     pub(super) fn stage(
         &mut self,
-        position: usize,
+        kind: Kind,
+        bench: &Bench,
         hints: &[Hint],
         kernel: &Program,
-        effort: Effort,
-    ) -> Option<Stage> {
+        spent: &mut u64,
+    ) -> Stage {
         let hints = &hints[..hints.len().min(MOST_HINTS)];
-        let stage = |inputs, each, total| Stage { inputs, each, total };
-        Some(match (position, effort) {
-            (0, Effort::Sample) => stage((0..100).map(|seed| self.small(seed)).collect(), 10_000, 400_000),
-            (_, Effort::Sample) => return None,
-            (0, _) => stage(self.tiny(), 20_000, 60_000),
-            (1, Effort::Glance) => stage(self.hinted(hints, kernel, 0..1), 20_000, 60_000),
-            (_, Effort::Glance) => return None,
-            (1, _) => stage(self.hinted(hints, kernel, 0..3), 3_000_000, 30_000_000),
-            (2, Effort::Quick) => stage(self.affordable(hints, kernel), 400_000_000, 400_000_000),
-            (2, _) => stage(self.affordable(hints, kernel), 3_000_000_000, 1_000_000_000),
-            (3, _) => stage(self.near(hints, kernel), 10_000_000, 50_000_000),
-            (_, Effort::Quick | Effort::Patient | Effort::Races) => return None,
-            (4, _) => stage((0..400).map(|seed| self.small(seed)).collect(), 100_000, 6_000_000),
-            (5, _) => stage(self.ladder(&LADDER[..8]), 40_000_000, 150_000_000),
-            (6, _) => stage(self.around_constants(), 500_000, 40_000_000),
-            (7, _) => stage(self.lopsided(), 10_000_000, 80_000_000),
+        let (inputs, each, total) = match kind {
+            Kind::Tiny => (self.tiny(), 20_000, 60_000),
+            Kind::TinyAndLong => (self.tiny(), 3_000_000_000, 1_000_000_000),
+            Kind::StartOfHints => (self.hinted(hints, kernel, 0..1), 20_000, 60_000),
+            Kind::Hints => (self.hinted(hints, kernel, 0..3), 3_000_000, 30_000_000),
+            Kind::LongHints => (self.affordable(hints, kernel), 400_000_000, 400_000_000),
+            Kind::LongestHints => (self.affordable(hints, kernel), 3_000_000_000, 1_000_000_000),
+            Kind::NearHints => (self.near(hints, kernel), 10_000_000, 50_000_000),
+            Kind::Sample => ((0..100).map(|seed| self.small(seed)).collect(), 10_000, 400_000),
+            Kind::Small => ((0..400).map(|seed| self.small(seed)).collect(), 100_000, 6_000_000),
+            Kind::Overlapping => (self.overlapping(bench, spent), 40_000, 600_000),
+            Kind::Eventful => (self.eventful(24), 10_000, 400_000),
+            Kind::OverlappingAtRandom => (self.overlapping_at_random(bench, spent), 3_000_000, 40_000_000),
+            Kind::MoreEventful => (self.eventful(300), 100_000, 10_000_000),
+            Kind::Ladder => (self.ladder(&LADDER[..8]), 40_000_000, 150_000_000),
+            Kind::Constants => (self.around_constants(), 500_000, 40_000_000),
+            Kind::Lopsided => (self.lopsided(), 10_000_000, 80_000_000),
+            Kind::Overflowing => (self.overflowing(bench), 200_000_000, 200_000_000),
             // Without integers to choose, the sizes are in the text, and may be anything.
-            (8, _) if self.free_integers() == 0 => {
-                stage(self.ladder(&LADDER[..1]), 1_000_000_000, 500_000_000)
+            Kind::HighLadder if self.free_integers() == 0 => {
+                (self.ladder(&LADDER[..1]), 1_000_000_000, 500_000_000)
             }
-            (8, _) => stage(self.ladder(&LADDER[8..]), 100_000_000, 200_000_000),
-            _ => return None,
-        })
+            Kind::HighLadder => (self.ladder(&LADDER[8..]), 100_000_000, 200_000_000),
+        };
+        Stage { inputs, each, total }
     }
 
     /// Small values, of all kinds in turn.
@@ -284,7 +340,7 @@ impl<'a> Candidates<'a> {
     }
 
     /// The integers and the reals in the assumptions and in both texts.
-    fn constants(&self) -> (Vec<i64>, Vec<f64>) {
+    pub(super) fn constants(&self) -> (Vec<i64>, Vec<f64>) {
         let mut found = IndexSet::new();
         let mut collect = |operand: &Expr| operand.walk(&mut |expr| found.extend(expr.as_const()));
         self.interface.subject.assumptions.iter().for_each(&mut collect);
@@ -313,7 +369,7 @@ impl<'a> Candidates<'a> {
     }
 
     /// An input whose integers come from `pick`, which is told their position, type, and whether they are sizes.
-    fn choose(
+    pub(super) fn choose(
         &mut self,
         data: Data,
         mut pick: impl FnMut(&mut SmallRng, usize, Scalar, bool) -> i64,

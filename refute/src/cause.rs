@@ -22,7 +22,10 @@ pub(super) struct Divergence {
 }
 
 pub(super) fn first_divergence(bench: &Bench, input: &Input, trial: &Trial) -> Option<Divergence> {
-    if matches!(trial.mismatch, Mismatch::Ending) {
+    if matches!(
+        trial.mismatch,
+        Mismatch::Ending | Mismatch::Overflow(_) | Mismatch::ReadOnly { .. } | Mismatch::Restrict(_)
+    ) {
         return None;
     }
     let (original, transformed) = (

@@ -19,7 +19,13 @@ use super::witness::Witness;
 pub struct Findings {
     pub difference: Option<Difference>,
     pub races: Vec<Race>,
-    /// The first trap, when a trap left out of the claim every input that was tried and met the assumptions.
+    /// The first place at which a run of the original was undefined.
+    #[serde(skip)]
+    pub undefined: Option<Explanation>,
+    /// Did a run of the original end, and was it defined? One that ran out of fuel says neither.
+    #[serde(skip)]
+    pub has_defined_run: bool,
+    /// `undefined`, when no run was defined.
     #[serde(skip)]
     pub always_undefined: Option<Explanation>,
 }
@@ -80,6 +86,14 @@ pub(super) struct Shown {
     pub(super) cells: Vec<(String, Number)>,
     pub(super) cells_read: usize,
     pub(super) delivered: Vec<Number>,
+    /// The pointers that are null, misaligned, or point into what another does.
+    #[serde(serialize_with = "as_map", skip_serializing_if = "Vec::is_empty")]
+    pub(super) pointers: Vec<(String, String)>,
+    /// The other calls into the file, and what went wrong outside it, in words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) events: Vec<String>,
+    #[serde(skip)]
+    pub(super) overlaps: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,7 +116,20 @@ pub(super) struct Recipe {
     rules: Rules,
 }
 
+impl Findings {
+    /// Is there a finding, and does each need pointers that overlap?
+    pub fn needs_overlap(&self) -> bool {
+        let needs = self.difference.iter().map(Difference::needs_overlap);
+        needs.chain(self.races.iter().map(Race::needs_overlap)).reduce(|a, b| a && b).unwrap_or(false)
+    }
+}
+
 impl Difference {
+    /// Do pointers of its input overlap, though no assumption says that they do?
+    pub fn needs_overlap(&self) -> bool {
+        self.input.overlaps
+    }
+
     pub fn explanation(&self) -> &Explanation {
         &self.explanation
     }
@@ -135,6 +162,11 @@ impl Difference {
 }
 
 impl Race {
+    /// As [`Difference::needs_overlap`].
+    pub fn needs_overlap(&self) -> bool {
+        self.input.overlaps
+    }
+
     pub fn explanation(&self) -> &Explanation {
         &self.explanation
     }
@@ -201,6 +233,8 @@ impl Recipe {
             shared_locals,
             observed_locals,
             ignored: Vec::new(),
+            observed: Vec::new(),
+            conditions: Vec::new(),
             assumptions,
             rules,
         };
@@ -220,7 +254,9 @@ impl Shown {
 
     /// ` when n = 1, m = 2`, or nothing.
     pub(super) fn when(&self) -> String {
-        if self.scalars.is_empty() { String::new() } else { format!(" when {}", bindings(&self.scalars)) }
+        let parts = [bindings(&self.scalars), bindings(&self.pointers)];
+        let all = parts.iter().filter(|part| !part.is_empty()).join(", ");
+        if all.is_empty() { all } else { format!(" when {all}") }
     }
 }
 

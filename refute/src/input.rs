@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use presv_ir::{Program, Scalar, Value, ops};
+use presv_ir::{Expr, FunctionId, Pair, Program, Scalar, Value, ops};
 use presv_proof::problem::Hint;
 
 use super::interface::Interface;
@@ -19,8 +19,64 @@ pub(super) struct Input {
     pub(super) cells: BTreeMap<CellKey, Value>,
     /// The first values that the world delivers. `data` gives the rest.
     pub(super) delivered: Vec<Value>,
-    /// Do unknown functions use their right to change globals and what their arguments point to?
+    /// Do unknown functions use their right to change what has escaped?
     pub(super) meddles: bool,
+    /// The pointers that do not each point to the start of an array of their own.
+    pub(super) aims: Vec<Aim>,
+    /// The calls that come before the one that is compared, and after it.
+    pub(super) earlier: Vec<Visit>,
+    pub(super) later: Vec<Visit>,
+    /// The call that unknown functions make back into the file.
+    pub(super) callback: Option<Visit>,
+    pub(super) upset: Option<Upset>,
+}
+
+/// A pointer of the input or a global, from its root through the pointers stored at these offsets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Way {
+    pub(super) root: usize,
+    pub(super) offsets: Vec<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Aim {
+    pub(super) pointer: Way,
+    pub(super) to: Destination,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Destination {
+    Null,
+    /// An array of its own, this many bytes past a round address.
+    Skewed(i64),
+    /// `offset` bytes into an element of what `host` leads to.
+    Into {
+        host: Way,
+        index: i64,
+        offset: i64,
+    },
+}
+
+/// A call of one of the file's functions from outside.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Visit {
+    pub(super) functions: Pair<FunctionId>,
+    /// Each pointer gets an array of its own instead.
+    pub(super) arguments: Vec<Value>,
+    /// What `--assume` says of that function.
+    pub(super) conditions: Vec<Expr>,
+}
+
+/// One thing that goes wrong outside the program. Each number counts, from 0, the calls that it could hit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Upset {
+    /// A `scanf` still converts some `fields`.
+    Failure {
+        call: usize,
+        fields: usize,
+    },
+    NoReturn(usize),
+    Allocation(usize),
 }
 
 /// A root's name with the fields on the way to a cell (`p.x`), and the subscripts on that way.
@@ -93,6 +149,16 @@ impl Data {
     }
 }
 
+impl Way {
+    pub(super) fn to(root: usize) -> Way {
+        Way { root, offsets: Vec::new() }
+    }
+
+    pub(super) fn through(&self, offset: i64) -> Way {
+        Way { root: self.root, offsets: [&self.offsets[..], &[offset]].concat() }
+    }
+}
+
 impl Draw {
     fn between(low: i64, high: i64) -> Draw {
         Draw::Range { low, count: (high - low + 1) as u64 }
@@ -117,7 +183,13 @@ impl Input {
                 data.value(0, root as i64, ty, false)
             };
         }
-        Input { scalars, data, cells: BTreeMap::new(), delivered: Vec::new(), meddles: false }
+        let (cells, delivered, meddles, aims, earlier, later, callback, upset) = Default::default();
+        Input { scalars, data, cells, delivered, meddles, aims, earlier, later, callback, upset }
+    }
+
+    /// Does it need more than distinct arrays and a world that returns and succeeds?
+    pub(super) fn is_contrived(&self) -> bool {
+        !self.aims.is_empty() || self.callback.is_some() || self.upset.is_some()
     }
 
     /// Takes over what a hint says. `kernel` is the program that its variables belong to.

@@ -1,13 +1,16 @@
 //! What the two sides share: the variables that are inputs, and those that are compared.
 
+use std::cell::OnceCell;
+
 use indexmap::IndexSet;
 use presv_exec::Settings;
 use presv_ir::{
-    Body, Callee, Expr, ExprKind, FunctionId, InstrKind, Pair, Program, Scalar, Side, Storage, Type, VarId,
-    Variable,
+    Base, Body, Callee, Expr, ExprKind, FunctionId, InstrKind, Pair, Place, Program, Scalar, Side,
+    SignedOverflow, Step, Storage, StructId, Type, VarId, Variable,
 };
 
 use super::Subject;
+use super::visits::constructors;
 
 /// The streams of the C library, which have values even before `main` starts.
 pub(super) const STREAMS: [&str; 3] = ["stdin", "stdout", "stderr"];
@@ -21,6 +24,10 @@ pub(super) struct Interface<'a> {
     pub(super) roots: Vec<Root<'a>>,
     /// The functions that each side may run, with a body or without.
     pub(super) reached: Pair<Vec<FunctionId>>,
+    /// The functions that set up each side's static variables before `main`, in order.
+    pub(super) constructors: Pair<Vec<FunctionId>>,
+    /// The structs of which the original sees arrays behind a pointer.
+    subscripted: OnceCell<Vec<StructId>>,
 }
 
 /// A variable that is an input or is compared, with all that it reaches.
@@ -33,6 +40,8 @@ pub(super) struct Root<'a> {
     /// Is the variable's own storage compared at exit?
     pub(super) is_compared: bool,
     pub(super) is_ignored: bool,
+    /// A `static` that only the file's own functions can see.
+    pub(super) is_hidden: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +55,8 @@ pub(super) enum Kind {
 impl<'a> Interface<'a> {
     pub(super) fn new(subject: &'a Subject<'a>) -> Interface<'a> {
         let reached = subject.programs.zip(subject.functions).map(|(program, entry)| reach(program, entry));
-        let mut interface = Interface { subject, roots: Vec::new(), reached };
+        let (constructors, subscripted) = (subject.programs.map(constructors), OnceCell::new());
+        let mut interface = Interface { subject, roots: Vec::new(), reached, constructors, subscripted };
         let parameters = subject.programs.zip(subject.functions).map(|(program, id)| &program[id].parameters);
         for (position, &original) in parameters.original.iter().enumerate() {
             let vars =
@@ -78,6 +88,64 @@ impl<'a> Interface<'a> {
     pub(super) fn bodies(&self, side: Side) -> impl Iterator<Item = &'a Body> {
         let program = self.program(side);
         side.of(self.reached.as_ref()).iter().filter_map(move |&function| program[function].body.as_ref())
+    }
+
+    /// Visits every expression that a side may evaluate, and every part of one.
+    pub(super) fn for_each_expr(&self, side: Side, visit: &mut impl FnMut(&'a Expr)) {
+        for block in self.bodies(side).flat_map(|body| &body.blocks) {
+            block.for_each_operand(&mut |operand| operand.walk(visit));
+        }
+    }
+
+    /// Visits every place that a side may read, write or take the address of.
+    pub(super) fn for_each_place(&self, side: Side, visit: &mut impl FnMut(&'a Place)) {
+        self.for_each_expr(side, &mut |expr| {
+            if let ExprKind::Load(place) | ExprKind::Address(place) = &expr.kind {
+                visit(place);
+            }
+        });
+        for instr in self.bodies(side).flat_map(Body::instrs) {
+            if let InstrKind::Assign { place, .. } = &instr.kind {
+                visit(place);
+            }
+        }
+    }
+
+    /// Does either side hold such an expression?
+    pub(super) fn has_expr(&self, is_wanted: impl Fn(&Expr) -> bool) -> bool {
+        let mut found = false;
+        Side::BOTH
+            .into_iter()
+            .for_each(|side| self.for_each_expr(side, &mut |expr| found |= is_wanted(expr)));
+        found
+    }
+
+    /// Does the original step from one such struct behind a pointer to another?
+    pub(super) fn subscripts(&self, ty: &Type) -> bool {
+        let found = self.subscripted.get_or_init(|| {
+            let mut found = Vec::new();
+            self.for_each_place(Side::Original, &mut |place| {
+                if let (Base::Pointee { element, .. }, [Step::Index(first), ..]) =
+                    (&place.base, &place.path[..])
+                    && let Type::Struct(id) = **element
+                {
+                    found.extend((first.as_integer() != Some(0)).then_some(id));
+                }
+            });
+            found
+        });
+        matches!(ty, Type::Struct(id) if found.contains(id))
+    }
+
+    /// May the original run a `#pragma scop`?
+    pub(super) fn has_scop(&self) -> bool {
+        self.reached.original.iter().any(|&function| !self.program(Side::Original)[function].scops.is_empty())
+    }
+
+    /// Is all new signed overflow a difference?
+    pub(super) fn is_strict(&self) -> bool {
+        self.subject.rules.strict_overflow
+            || self.program(Side::Transformed).dialect.signed_overflow == SignedOverflow::Traps
     }
 
     /// Settings that put the locals that are inputs or compared within reach.
@@ -113,10 +181,16 @@ impl<'a> Interface<'a> {
         let is_observed = self.subject.observed_locals.iter().any(|pair| pair.map(Some) == vars);
         let is_ignored = self.subject.ignored.contains(&variable.name);
         let is_compared = !is_ignored && (kind == Kind::Global || is_observed);
-        self.roots.push(Root { variable, vars, kind, is_input, is_compared, is_ignored });
+        // A whole program, or a function that is checked apart from its callers, may have no other results.
+        let entry = &self.program(Side::Original)[self.subject.functions.original];
+        let is_hidden = is_private(variable)
+            && !is_input
+            && !(self.is_main() || !entry.exported || !entry.scops.is_empty())
+            && !self.subject.observed.contains(&variable.name);
+        self.roots.push(Root { variable, vars, kind, is_input, is_compared, is_ignored, is_hidden });
     }
 
-    /// A global that has no like namesake keeps its initial value, as a constant does.
+    /// A global that has no like namesake keeps its initial value, as a constant and a `static` do.
     fn add_globals(&mut self) {
         let programs = self.subject.programs;
         let mut names = IndexSet::new();
@@ -153,16 +227,27 @@ impl<'a> Interface<'a> {
                 }
                 _ if STREAMS.contains(&name) => self.add(vars, Kind::Global, true),
                 // A dump says nothing of a global that it leaves alone.
-                (Some(only), None) if !only.constant && !programs.transformed.is_c => {
+                (Some(only), None) if !only.constant && !is_private(only) && !programs.transformed.is_c => {
                     self.add(vars, Kind::Global, true)
                 }
                 (None, Some(only)) if !only.constant && !programs.original.is_c => {
                     self.add(vars, Kind::Global, true)
                 }
-                (Some(first), Some(second))
-                    if !first.constant && !second.constant && alike(programs, &first.ty, &second.ty) =>
-                {
-                    self.add(vars, Kind::Global, !self.is_main());
+                (Some(first), Some(second)) if alike(programs, &first.ty, &second.ty) => {
+                    let is_own = is_private(first) && programs.original.is_c && programs.transformed.is_c;
+                    if first.external && second.external {
+                        self.add(vars, Kind::Global, true);
+                    } else if !first.constant && !second.constant {
+                        self.add(vars, Kind::Global, !self.is_main() && !is_own);
+                    } else if first
+                        .initialiser
+                        .iter()
+                        .any(|(_, value)| matches!(value.kind, ExprKind::Address(_)))
+                        && !is_private(first)
+                    {
+                        // Callers see what its pointers lead to.
+                        self.add(vars, Kind::Global, false);
+                    }
                 }
                 _ => {}
             }
@@ -210,6 +295,10 @@ fn reach(program: &Program, entry: FunctionId) -> Vec<FunctionId> {
         }
     }
     found.into_iter().collect()
+}
+
+fn is_private(variable: &Variable) -> bool {
+    variable.storage == Storage::Global { exported: false }
 }
 
 fn is_global(variable: &Variable) -> bool {

@@ -1,18 +1,31 @@
-//! Weighs a difference: is it more than the rules allow, and would a native run show it too?
+//! Weighs a difference: is its input inside the claim, is it more than the rules allow, and would a
+//! native run show it too?
+
+use std::collections::BTreeSet;
 
 use presv_exec::Stop;
-use presv_ir::{ExprKind, Pair, Scalar, Side, Trap, Value};
+use presv_ir::{BinaryOp, Expr, ExprKind, InstrKind, Pair, Scalar, Side, Trap, Value};
 
-use super::input::{Data, Input, as_real};
+use super::calls::Slot;
+use super::input::{Data, Input, Upset, as_real};
+use super::race::{Detector, Scope};
+use super::results::Reached;
 use super::trial::{Bench, Ending, Mismatch, Mode, Outcome, Trial};
+use super::{restrict, situations};
 
 /// Reals past this size, or below its inverse, can make a rounding error as large as the result.
 const MODERATE: f64 = 1e6;
+/// The most bytes in an array that a native run fills in a moment.
+const HANDY: i64 = 1 << 28;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Weight {
+    /// Both quiet and contrived.
+    Faint,
     /// A real difference that native code may survive, such as a shift out of range.
     Quiet,
+    /// It needs overlap, a huge array, or a world that fails, calls back or keeps pointers.
+    Contrived,
     /// A new trap that native code shows, at least under the address sanitizer.
     Trap,
     /// Different values or calls.
@@ -20,37 +33,107 @@ pub(super) enum Weight {
 }
 
 impl Bench<'_> {
-    /// `None` when the difference may come from the order of a sum, and the rules leave that open.
+    /// `None` when the rules excuse the difference.
     pub(super) fn weigh(&self, trial: &Trial, input: &Input, fuel: u64, spent: &mut u64) -> Option<Weight> {
+        if !self.is_inside_claim(trial, input, fuel, spent) {
+            return None;
+        }
         let mut again = |mode| match self.compare(input, mode, fuel, spent) {
             Outcome::Different(trial) => Some(trial.endings.transformed),
             _ => None,
         };
-        let weight = match trial.endings.transformed {
+        let weight = match (&trial.mismatch, trial.endings.transformed) {
+            (Mismatch::Overflow(_), _) => again(Mode::Wrapping).map_or(Weight::Quiet, |_| Weight::Trap),
+            (Mismatch::ReadOnly { .. } | Mismatch::Restrict(_), _) => Weight::Quiet,
             _ if trial.runs.transformed.world.read_garbage => Weight::Quiet,
-            Ending::Stopped(Stop::Trap(Trap::OutOfBounds)) => {
+            (Mismatch::Reached(Reached { transformed: None, .. }), _) => Weight::Trap,
+            (Mismatch::Ending, Ending::Stopped(Stop::Trap(Trap::OutOfBounds))) => {
                 again(Mode::FlatArrays).map_or(Weight::Quiet, |_| Weight::Trap)
             }
-            Ending::Stopped(Stop::Trap(Trap::DivisionByZero | Trap::Overflow)) => Weight::Trap,
-            Ending::Stopped(Stop::Trap(_)) => Weight::Quiet,
+            (Mismatch::Ending, Ending::Stopped(Stop::Trap(Trap::DivisionByZero) | Stop::Breach(_))) => {
+                Weight::Trap
+            }
+            (Mismatch::Ending, Ending::Stopped(Stop::Trap(_))) => Weight::Quiet,
             _ => Weight::Plain,
+        };
+        let original = &trial.runs.original;
+        let is_contrived = input.is_contrived()
+            || trial.endings.original == Ending::Stopped(Stop::Abort)
+            || matches!(trial.mismatch, Mismatch::Content { slot: Slot::Kept(..), .. })
+            || original
+                .world
+                .blocks
+                .iter()
+                .any(|block| block.size.is_none() && original.extent(block).end > HANDY);
+        let weight = match weight {
+            _ if !is_contrived => weight,
+            Weight::Quiet => Weight::Faint,
+            _ => Weight::Contrived,
         };
         let reassociate = self.interface.subject.rules.reassociate;
         let order_is_open = if reassociate {
-            self.uses_reals()
+            self.interface
+                .has_expr(|expr| matches!(&expr.kind, ExprKind::Binary(_, left, _) if left.ty.is_floating()))
         } else {
             self.reduces_reals() && again(Mode::WithoutReductions).is_none()
         };
         (!order_is_open || self.exceeds_rounding(trial, input, fuel, spent)).then_some(weight)
     }
 
+    /// Does nothing that is stated rule out the way in which the input's pointers overlap?
+    pub(super) fn allows_overlap(&self, input: &Input, fuel: u64, spent: &mut u64) -> bool {
+        restrict::allows(self, input, spent)
+            && Detector::new(self, Side::Original, Scope::Wide).is_none_or(|detector| {
+                let watched = detector.watch(input, fuel.saturating_mul(4), spent);
+                watched.race.is_none() && !watched.ran_out
+            })
+    }
+
+    fn is_inside_claim(&self, trial: &Trial, input: &Input, fuel: u64, spent: &mut u64) -> bool {
+        let world = &trial.runs.original.world;
+        if world.overlaps() && !self.allows_overlap(input, fuel, spent) {
+            return false;
+        }
+        if !self.interface.is_strict() {
+            let needs_no_wrapping = |spent| {
+                matches!(self.compare(input, Mode::WithoutWrapping, fuel, spent), Outcome::Different(_))
+            };
+            if (trial.has_overflowed && self.has_huge_array(trial))
+                || (self.has_huge_size(trial) && !needs_no_wrapping(spent))
+            {
+                return false;
+            }
+        }
+        if matches!(input.upset, Some(Upset::Allocation(_))) && !self.allocate_alike(input, fuel, spent) {
+            return false;
+        }
+        // A `static` matters only through what later calls make of it.
+        let is_hidden =
+            matches!(trial.mismatch, Mismatch::Cell { block, .. } if self.is_hidden(&world.blocks[block]));
+        let mut shows =
+            |later: Input| matches!(self.compare(&later, Mode::Exact, fuel, spent), Outcome::Different(_));
+        !is_hidden || situations::with_later_calls(self.interface, input).into_iter().any(&mut shows)
+    }
+
+    /// When nothing fails, do both sides allocate the same? Scratch that only one has is taken to be there.
+    fn allocate_alike(&self, input: &Input, fuel: u64, spent: &mut u64) -> bool {
+        let input = Input { upset: None, ..input.clone() };
+        let sizes = Side::PAIR.map(|side| {
+            let (mut run, mut limits) =
+                (self.world(&input, side, Mode::Exact).start().ok()?, self.limits(8 * fuel));
+            let has_ended = matches!(run.finish(&mut limits), Ok(_) | Err(Stop::Exit(_)));
+            *spent += 8 * fuel - limits.fuel;
+            has_ended.then_some(run.world.allocations)
+        });
+        sizes.original.is_some() && sizes.original == sizes.transformed
+    }
+
     /// The data is generic and moderate, the gap is wide, and it stays put when the data is nudged.
     fn exceeds_rounding(&self, trial: &Trial, input: &Input, fuel: u64, spent: &mut u64) -> bool {
         let values = input.scalars.iter().chain(input.cells.values()).chain(&input.delivered);
-        let mut moderate = values.copied().all(is_moderate) && input.data == Data::generic(input.data.seed);
-        self.for_each_expr(|expr| {
-            moderate &= !matches!(expr, ExprKind::Const(value) if !is_moderate(*value))
-        });
+        let moderate = values.copied().all(is_moderate)
+            && input.data == Data::generic(input.data.seed)
+            && !Side::BOTH.into_iter().any(|side| self.magnifies_rounding(side));
         let mut nudged = input.clone();
         nudged.data.divisor *= 1.0 + 1e-6;
         let values = nudged.scalars.iter_mut().chain(nudged.cells.values_mut()).chain(&mut nudged.delivered);
@@ -72,17 +155,40 @@ impl Bench<'_> {
                     && before.zip(after).both().iter().all(|(a, b)| (a - b).abs() < gap / 100.0)
             }
             (None, None) => {
-                format!("{:?}", (trial.mismatch, trial.endings.map(stop)))
-                    == format!("{:?}", (second.mismatch, second.endings.map(stop)))
+                format!("{:?}", (&trial.mismatch, trial.endings.map(stop)))
+                    == format!("{:?}", (&second.mismatch, second.endings.map(stop)))
             }
             _ => false,
         }
     }
 
-    fn uses_reals(&self) -> bool {
+    /// Does a side compute with a constant that is huge, or divide by one that is tiny? One that is
+    /// only compared, or tiny and only added or multiplied, does no harm.
+    fn magnifies_rounding(&self, side: Side) -> bool {
+        let program = self.interface.program(side);
+        let assigned = self.interface.bodies(side).flat_map(|body| body.instrs()).filter_map(|instr| {
+            match &instr.kind {
+                InstrKind::Assign { place, value } => Some((place.root()?, value)),
+                _ => None,
+            }
+        });
+        let initial = program
+            .var_ids()
+            .flat_map(|var| program[var].initialiser.iter().map(move |(_, value)| (var, value)));
+        let holders: BTreeSet<_> =
+            assigned.chain(initial).filter_map(|(var, value)| Some((var, is_huge(value)?))).collect();
+        let is_extreme = |operand: &Expr, huge: bool| {
+            let root =
+                if let ExprKind::Load(place) = &unconverted(operand).kind { place.root() } else { None };
+            is_huge(operand) == Some(huge) || root.is_some_and(|var| holders.contains(&(var, huge)))
+        };
         let mut found = false;
-        self.for_each_expr(|expr| {
-            found |= matches!(expr, ExprKind::Binary(_, left, _) if left.ty.is_floating())
+        self.interface.for_each_expr(side, &mut |expr| {
+            if let ExprKind::Binary(op, left, right) = &expr.kind {
+                let is_large = is_extreme(left, true) || is_extreme(right, true);
+                found |=
+                    !op.is_comparison() && (is_large || (*op == BinaryOp::Div && is_extreme(right, false)));
+            }
         });
         found
     }
@@ -96,13 +202,17 @@ impl Bench<'_> {
             })
         })
     }
+}
 
-    fn for_each_expr(&self, mut visit: impl FnMut(&ExprKind)) {
-        for block in
-            Side::BOTH.into_iter().flat_map(|side| self.interface.bodies(side)).flat_map(|body| &body.blocks)
-        {
-            block.for_each_operand(&mut |operand| operand.walk(&mut |expr| visit(&expr.kind)));
-        }
+/// For a real constant that is not moderate: is it huge rather than tiny?
+fn is_huge(expr: &Expr) -> Option<bool> {
+    unconverted(expr).as_const().filter(|&value| !is_moderate(value)).map(|value| as_real(value).abs() > 1.0)
+}
+
+fn unconverted(expr: &Expr) -> &Expr {
+    match &expr.kind {
+        ExprKind::Cast(operand) | ExprKind::Unary(_, operand) => unconverted(operand),
+        _ => expr,
     }
 }
 
@@ -124,9 +234,12 @@ fn reals(trial: &Trial) -> Option<Pair<f64>> {
         Mismatch::Content { values, .. }
         | Mismatch::Result { values, .. }
         | Mismatch::Cell { values, .. } => values,
-        Mismatch::Call(position) => {
+        Mismatch::Reached(Reached { original, transformed, .. }) => {
+            Pair { original, transformed: transformed? }
+        }
+        Mismatch::Call(Pair { original, transformed }) => {
             let (expected, found) =
-                (trial.script.get(position)?, trial.runs.transformed.world.calls.made.get(position)?);
+                (&trial.script[original?], &trial.runs.transformed.world.calls.made[transformed?]);
             expected.arguments.iter().zip(&found.arguments).find_map(|pair| match pair {
                 (&Number(original, _), &Number(transformed, _)) if original != transformed => {
                     Some(Pair { original, transformed })
@@ -134,7 +247,7 @@ fn reals(trial: &Trial) -> Option<Pair<f64>> {
                 _ => None,
             })?
         }
-        Mismatch::Ending => return None,
+        _ => return None,
     };
     matches!(values.original, Value::Float(_)).then(|| values.map(as_real))
 }

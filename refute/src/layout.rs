@@ -5,10 +5,10 @@
 use std::ops::Range;
 
 use presv_exec::{evaluate, size_of};
-use presv_ir::{Expr, Place, Pointer, Program, Scalar, Trap, Type, Value, VarId};
+use presv_ir::{Expr, Field, Place, Pointer, Program, Scalar, Trap, Type, Value, VarId};
 use rustc_hash::FxHashMap;
 
-use super::input::CellKey;
+use super::input::{CellKey, Way};
 
 pub(super) const BYTE: Scalar = Scalar::Int { bits: 8, signed: false };
 
@@ -27,13 +27,22 @@ pub(super) struct Block<'a> {
     pub(super) source: Source,
     /// The root that it is reached from.
     pub(super) root: Option<usize>,
+    pub(super) way: Option<Way>,
     pub(super) path: Path,
     /// It holds any number of `ty`, as what a pointer points into does; otherwise exactly one.
     pub(super) repeats: bool,
     pub(super) ty: &'a Type,
     pub(super) start: Pointer,
-    /// In bytes. `None` is behind a bare pointer, which reaches the cells that the original uses.
+    /// In bytes. `None` is behind a pointer, which reaches the cells that the original uses.
     pub(super) size: Option<u64>,
+    /// The offsets that declared extents promise.
+    pub(super) least: Range<i64>,
+    /// It is one struct, whose last member goes on past its end.
+    pub(super) is_open_ended: bool,
+    /// Is the pointer to it a struct's member that is declared `restrict`?
+    pub(super) is_restricted: bool,
+    /// Its extent when the program freed it.
+    pub(super) freed: Option<Range<i64>>,
     /// The type of all its cells, when they are numbers of one type.
     pub(super) uniform: Option<Scalar>,
     /// The length of a row of a matrix, in cells; otherwise 0.
@@ -50,7 +59,7 @@ pub(super) enum Source {
     Argument,
     /// What the pointer at an offset of an earlier block points to.
     Behind(usize, i64),
-    /// What a function without a body returned.
+    /// What a function without a body returned, or another call into the file was given.
     Delivered,
 }
 
@@ -70,6 +79,7 @@ pub(super) struct Cell<'a> {
     /// `None` in padding, in a union, and behind a `void *`.
     pub(super) ty: Option<&'a Type>,
     pub(super) is_padding: bool,
+    pub(super) is_restricted: bool,
     pub(super) path: Path,
 }
 
@@ -96,7 +106,12 @@ impl<'a> Layout<'a> {
     /// The cell that holds the byte at `offset`.
     pub(super) fn cell(&self, block: &Block<'a>, offset: i64) -> Cell<'a> {
         let (mut ty, mut path, mut within) = (block.ty, block.path.clone(), offset);
-        let mut element = block.repeats.then_some(ty);
+        let (mut element, mut is_restricted) = (block.repeats.then_some(ty), false);
+        let mut is_open = block.is_open_ended && offset >= 0;
+        if is_open {
+            element = None;
+            path.index(0);
+        }
         loop {
             match (element.take(), ty) {
                 (Some(element), _) => {
@@ -107,22 +122,32 @@ impl<'a> Layout<'a> {
                 (_, Type::Array { element: inner, .. }) => element = Some(inner),
                 (_, Type::Struct(id)) if !self.program.structs[id.index()].is_union => {
                     let fields = &self.program.structs[id.index()].fields;
-                    let holds = |offset: u64, ty: &Type| {
-                        within >= offset as i64
-                            && ty.size(self.program).is_none_or(|size| within < (offset + size) as i64)
+                    let holds = |&(position, field): &(usize, &Field)| {
+                        let size =
+                            field.ty.size(self.program).filter(|_| !is_open || position + 1 < fields.len());
+                        within >= field.offset as i64
+                            && size.is_none_or(|size| within < (field.offset + size) as i64)
                     };
-                    let Some(field) = fields.iter().find(|field| holds(field.offset, &field.ty)) else {
-                        return Cell { offset, ty: None, is_padding: true, path };
+                    let Some((position, field)) = fields.iter().enumerate().find(holds) else {
+                        return Cell { offset, ty: None, is_padding: true, is_restricted, path };
                     };
+                    is_open &= position + 1 == fields.len() && !field.ty.is_array();
+                    is_restricted = field.restrict;
                     path.field(&field.name, block.repeats && path.key.1.len() == block.path.key.1.len() + 1);
                     (ty, within) = (&field.ty, within - field.offset as i64);
                 }
                 (_, Type::Scalar(_) | Type::Pointer(_)) => {
-                    return Cell { offset: offset - within, ty: Some(ty), is_padding: false, path };
+                    return Cell {
+                        offset: offset - within,
+                        ty: Some(ty),
+                        is_padding: false,
+                        is_restricted,
+                        path,
+                    };
                 }
                 _ => {
                     path.text = format!("byte {within} of {}", path.text);
-                    return Cell { offset, ty: None, is_padding: false, path };
+                    return Cell { offset, ty: None, is_padding: false, is_restricted, path };
                 }
             }
         }
@@ -147,6 +172,13 @@ impl<'a> Layout<'a> {
         cells
     }
 
+    /// Is it a struct whose last member is an array, or such a struct?
+    pub(super) fn ends_in_array(&self, ty: &Type) -> bool {
+        let Type::Struct(id) = ty else { return false };
+        let last = self.program.structs[id.index()].fields.last();
+        last.is_some_and(|field| field.ty.is_array() || self.ends_in_array(&field.ty))
+    }
+
     /// The extents inside the outermost one, of a block that is an array.
     pub(super) fn inner_extents(&self, ty: &Type, repeats: bool) -> Vec<u64> {
         let extents = ty.extents().into_iter().skip(usize::from(!repeats));
@@ -158,7 +190,37 @@ impl<'a> Layout<'a> {
     }
 }
 
-impl Block<'_> {
+impl<'a> Block<'a> {
+    /// Any number of `ty`, that lie nowhere yet.
+    pub(super) fn new(key: u64, source: Source, way: Option<Way>, path: Path, ty: &'a Type) -> Block<'a> {
+        Block {
+            key,
+            source,
+            root: way.as_ref().map(|way| way.root),
+            way,
+            path,
+            repeats: true,
+            ty,
+            start: Pointer::NULL,
+            size: None,
+            least: 0..0,
+            is_open_ended: false,
+            is_restricted: false,
+            freed: None,
+            uniform: ty.innermost().scalar().filter(|&ty| ty != Scalar::Pointer),
+            row: 0,
+            escaped: false,
+        }
+    }
+
+    /// What one step of its first subscript passes.
+    pub(super) fn element(&self) -> &'a Type {
+        match self.ty {
+            Type::Array { element, .. } if !self.repeats => element,
+            ty => ty,
+        }
+    }
+
     pub(super) fn at(&self, offset: i64) -> Pointer {
         Pointer { offset: self.start.offset.saturating_add(offset), ..self.start }
     }

@@ -4,27 +4,38 @@
 //! interpreter on the programs as they were read, and says no more than that run showed. Finding
 //! nothing proves nothing.
 
+mod blocks;
 mod calls;
 mod candidates;
 mod cause;
+mod coverage;
+mod escape;
 mod explain;
 mod findings;
 mod input;
 mod interface;
 mod judge;
 mod layout;
+mod overlap;
 mod race;
+mod restrict;
+mod results;
 mod schedules;
 mod search;
 mod shrink;
+mod situations;
+mod sizes;
+mod start;
 mod trace;
 mod trial;
+mod visits;
 mod witness;
 mod world;
 
 use presv_ir::{Expr, FunctionId, Pair, Program, Value, VarId};
 use presv_proof::problem::{Hint, Rules};
 
+pub use self::coverage::{Stores, stores};
 pub use self::findings::{Access, Difference, Findings, Race};
 use self::interface::Interface;
 use self::race::Scope;
@@ -45,6 +56,10 @@ pub struct Subject<'a> {
     pub observed_locals: Vec<Pair<VarId>>,
     /// Names of globals and parameters that are not compared.
     pub ignored: Vec<String>,
+    /// Names of variables that are compared even if they are `static`.
+    pub observed: Vec<String>,
+    /// The text of each `--assume`, which other calls into the file must meet too.
+    pub conditions: Vec<String>,
     /// Conditions on the original's inputs at entry.
     pub assumptions: Vec<Expr>,
     pub rules: Rules,
@@ -55,7 +70,7 @@ pub struct Subject<'a> {
 pub enum Effort {
     /// A few tiny inputs, and the start of a run at each hint.
     Glance,
-    /// A hundred short runs on small inputs.
+    /// A few hundred short runs on small inputs, with overlap, earlier calls and failures among them.
     Sample,
     /// The hints and a few tiny inputs, shrunk as usual. Finding nothing costs about a millisecond plus the hints.
     Quick,
@@ -65,6 +80,8 @@ pub enum Effort {
     Races,
     /// Also ladders of sizes and the constants in the text, within a fixed amount of work.
     Thorough,
+    /// Long runs of the original alone on tiny inputs, to see where it is undefined.
+    Defined,
 }
 
 /// Looks for a difference and for races, and shrinks what it finds. `kernel` is the program that the
@@ -141,6 +158,8 @@ impl<'a> Subject<'a> {
             shared_locals: Vec::new(),
             observed_locals: Vec::new(),
             ignored: Vec::new(),
+            observed: Vec::new(),
+            conditions: Vec::new(),
             assumptions: assumptions.to_vec(),
             rules,
         }

@@ -2,11 +2,12 @@
 //!
 //! Budgets count operations rather than seconds, so the findings are the same from run to run.
 
-use presv_ir::{Explanation, Program, Side, Span, Trap};
+use presv_exec::Stop;
+use presv_ir::{Explanation, Program, Side, Span};
 use presv_proof::problem::Hint;
 
-use super::candidates::Candidates;
-use super::input::Input;
+use super::candidates::{Candidates, Kind};
+use super::input::{Data, Input};
 use super::interface::Interface;
 use super::judge::Weight;
 use super::race::{Detector, Scope};
@@ -18,6 +19,10 @@ use super::{Difference, Effort, Findings, Race, cause, explain};
 const SHRINKING: u64 = 30_000_000;
 /// What is spent on finding a louder difference than the one in hand.
 const SECOND_THOUGHTS: u64 = 3_000_000;
+/// What is spent on finding a difference that needs no overlap and no hostile world.
+const PLAINER: u64 = 20_000_000;
+/// What one more run of the original may take, when no tiny run has reached its end.
+const ONE_MORE: u64 = 300_000;
 /// A run past this takes about a second, and is not repeated for the sake of a better message.
 const LONG_RUN: u64 = 200_000_000;
 /// What tells whether the original is defined on an input that is otherwise only watched.
@@ -32,9 +37,10 @@ pub(super) struct Search<'a> {
     difference: Option<(Found, Weight)>,
     explained: Option<Difference>,
     race: Option<(Found, usize, Race)>,
-    /// The first trap that left an input out of the claim, and whether any run was without one.
-    undefined: Option<(Trap, Side, Span)>,
-    may_be_defined: bool,
+    /// The first trap in the original, and whether any of its runs ended without one.
+    undefined: Option<(Stop, Span)>,
+    has_defined_run: bool,
+    has_run_out: bool,
 }
 
 struct Found {
@@ -56,14 +62,28 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn run(mut self, kernel: &Program, hints: &[Hint], effort: Effort) -> Findings {
-        let (mut candidates, mut position) = (Candidates::new(self.interface()), 0);
-        let mut settled = Vec::new();
-        while !self.is_done() {
-            let Some(stage) = candidates.stage(position, hints, kernel, effort) else { break };
+        let (mut candidates, mut settled) = (Candidates::new(self.interface()), Vec::new());
+        let stages = effort.stages().iter().map(|&kind| (kind, false));
+        // A contrived difference is a reason to look further for a plain one.
+        let further = [Kind::Small, Kind::Ladder]
+            .into_iter()
+            .filter(|_| effort == Effort::Sample)
+            .map(|kind| (kind, true));
+        for (position, (kind, is_further)) in stages.chain(further).enumerate() {
+            let has_plain_race = self.race.as_ref().is_some_and(|(found, ..)| !found.input.is_contrived());
+            let is_about_overlap = matches!(kind, Kind::Overlapping | Kind::OverlappingAtRandom);
+            if self.is_done() || (is_further && self.difference.is_none()) {
+                break;
+            } else if is_about_overlap && (has_plain_race || !self.compares) {
+                continue;
+            }
+            let stage = candidates.stage(kind, self.bench, hints, kernel, &mut self.spent);
             let end = self.spent + stage.total;
             for input in stage.inputs {
-                if self.is_done() || self.spent > end {
+                if self.is_done() || self.spent > end || (effort == Effort::Defined && self.has_defined_run) {
                     break;
+                } else if effort == Effort::Defined {
+                    self.run_original(&input, stage.each);
                 } else if !settled.contains(&input)
                     && self.attempt(&input, stage.each, effort)
                     && position < 3
@@ -71,16 +91,21 @@ impl<'a> Search<'a> {
                     settled.push(input);
                 }
             }
-            position += 1;
+        }
+        if self.has_run_out && !self.has_defined_run && self.undefined.is_none() && effort == Effort::Quick {
+            self.run_original(&candidates.choose(Data::generic(0), |_, _, _, _| 2), ONE_MORE);
         }
         let difference = self.explained.take().or_else(|| {
             self.difference.take().and_then(|(found, weight)| self.finish_difference(found, weight))
         });
         let race = self.race.take().map(|(found, detector, race)| self.finish_race(found, detector, race));
-        let always_undefined = self.undefined.filter(|_| !self.may_be_defined).map(|(trap, side, span)| {
-            Explanation::new(trap.to_string()).label(self.interface().program(side).locate(span), "here")
+        let undefined = self.undefined.map(|(stop, span)| {
+            Explanation::new(stop.to_string())
+                .label(self.interface().program(Side::Original).locate(span), "here")
         });
-        Findings { difference, races: race.into_iter().collect(), always_undefined }
+        let (has_defined_run, races) = (self.has_defined_run, race.into_iter().collect());
+        let always_undefined = undefined.clone().filter(|_| !has_defined_run);
+        Findings { difference, races, undefined, has_defined_run, always_undefined }
     }
 
     fn new(bench: &'a Bench<'a>, compares: bool, detectors: Vec<Detector<'a>>) -> Search<'a> {
@@ -93,7 +118,8 @@ impl<'a> Search<'a> {
             explained: None,
             race: None,
             undefined: None,
-            may_be_defined: false,
+            has_defined_run: false,
+            has_run_out: false,
         }
     }
 
@@ -106,7 +132,10 @@ impl<'a> Search<'a> {
             || self.explained.is_some()
             || match &self.difference {
                 Some((_, Weight::Trap | Weight::Plain)) => true,
-                Some((found, Weight::Quiet)) => self.spent > found.when + SECOND_THOUGHTS + 4 * found.cost,
+                Some((found, weight)) => {
+                    let more = if *weight == Weight::Quiet { SECOND_THOUGHTS } else { PLAINER };
+                    self.spent > found.when + more + 4 * found.cost
+                }
                 None if !self.compares => self.race.is_some() || self.detectors.is_empty(),
                 None => self.race.as_ref().is_some_and(|(found, ..)| found.cost > LONG_RUN),
             }
@@ -119,24 +148,18 @@ impl<'a> Search<'a> {
         let comparing = if effort == Effort::Races { fuel.min(GLANCE) } else { fuel };
         let outcome = self.compares.then(|| bench.compare(input, Mode::Exact, comparing, &mut self.spent));
         // Watching would cost twice as much again.
-        let is_too_long =
-            self.spent - before > LONG_RUN && !matches!(outcome, Some(Outcome::Same | Outcome::NoEvidence));
-        self.may_be_defined |=
-            !matches!(outcome, Some(Outcome::OutsideClaim | Outcome::Undefined(..) | Outcome::Overflows(_)));
+        let is_too_long = self.spent - before > LONG_RUN
+            && !matches!(outcome, Some(Outcome::Same | Outcome::NoEvidence(_)));
+        outcome.iter().for_each(|outcome| self.note(outcome, input));
         match outcome {
-            Some(Outcome::OutsideClaim) => return true,
-            Some(Outcome::Undefined(trap, span)) => {
-                self.undefined.get_or_insert((trap, Side::Original, span));
-                return true;
-            }
-            Some(Outcome::Overflows(span)) => {
-                self.undefined.get_or_insert((Trap::Overflow, Side::Transformed, span));
-                return true;
-            }
-            Some(Outcome::OutOfFuel) => settled = false,
+            Some(Outcome::OutsideClaim | Outcome::Undefined(..)) => return true,
+            Some(Outcome::OutOfFuel(_)) => settled = false,
             Some(Outcome::Different(trial)) => {
                 let cost = self.spent - before;
                 let weight = bench.weigh(&trial, input, fuel, &mut self.spent);
+                if weight.is_none() && trial.has_overflowed {
+                    return true;
+                }
                 // Only a hint gets this much fuel. Its sizes are the least already, and the run is not made again.
                 if let Some(weight) = weight.filter(|_| cost > LONG_RUN) {
                     bench.grant_grace();
@@ -146,10 +169,16 @@ impl<'a> Search<'a> {
                         weight.map(|weight| (Found { input: input.clone(), cost, when: self.spent }, weight));
                 }
             }
-            Some(Outcome::Same | Outcome::NoEvidence) | None => {}
+            Some(Outcome::Same | Outcome::NoEvidence(_)) | None => {}
         }
+        // A watcher sees neither callbacks nor failures. On overlap, the original's own race is no finding.
+        let is_watched = !is_too_long && input.callback.is_none() && input.upset.is_none();
         for (index, detector) in self.detectors.iter().enumerate() {
-            if self.race.is_none() && !is_too_long {
+            let is_wanted = self
+                .race
+                .as_ref()
+                .is_none_or(|(found, ..)| found.input.is_contrived() && !input.is_contrived());
+            if is_wanted && is_watched {
                 let before = self.spent;
                 // The proof of the order on one thread has ruled out a trap.
                 let is_long = effort == Effort::Races && fuel > LONG_RUN;
@@ -161,10 +190,34 @@ impl<'a> Search<'a> {
                     watched.race
                 });
                 let found = || Found { input: input.clone(), cost: self.spent - before, when: self.spent };
-                self.race = race.map(|race| (found(), index, race));
+                if let Some(race) = race.filter(|race| self.is_claimed(race, input, fuel)) {
+                    self.race = Some((found(), index, race));
+                }
             }
         }
         settled
+    }
+
+    fn is_claimed(&self, race: &Race, input: &Input, fuel: u64) -> bool {
+        !race.needs_overlap() || (self.compares && self.bench.allows_overlap(input, fuel, &mut 0))
+    }
+
+    /// Keeps what a run shows of where the original is defined.
+    fn note(&mut self, outcome: &Outcome, input: &Input) {
+        match *outcome {
+            Outcome::Undefined(stop, span) if !input.is_contrived() => {
+                _ = self.undefined.get_or_insert((stop, span))
+            }
+            Outcome::OutOfFuel(false) => self.has_run_out = true,
+            Outcome::Undefined(..) | Outcome::OutsideClaim | Outcome::NoEvidence(false) => {}
+            _ => self.has_defined_run = true,
+        }
+    }
+
+    fn run_original(&mut self, input: &Input, fuel: u64) {
+        let bench = self.bench;
+        let outcome = bench.run_original(input, Mode::Exact, fuel, &mut self.spent).err();
+        self.note(&outcome.unwrap_or(Outcome::Same), input);
     }
 
     fn finish_difference(&self, found: Found, mut weight: Weight) -> Option<Difference> {
@@ -179,8 +232,7 @@ impl<'a> Search<'a> {
             },
             _ => false,
         });
-        bench.grant_grace();
-        match bench.compare(&input, Mode::Exact, fuel, &mut 0) {
+        match bench.replay(&input, fuel) {
             Outcome::Different(trial) => Some(explain::difference(bench, &input, &trial, weight)),
             _ => None,
         }
@@ -189,12 +241,10 @@ impl<'a> Search<'a> {
     fn finish_race(&self, found: Found, detector: usize, mut race: Race) -> Race {
         let (detector, fuel) = (&self.detectors[detector], 2 * found.cost + 100_000);
         let input = self.shrink(found, |input, spent| {
-            let smaller = detector.watch(input, fuel, spent).race.filter(|_| {
-                !self.compares
-                    || !matches!(
-                        self.bench.compare(input, Mode::Exact, fuel.min(GLANCE), spent),
-                        Outcome::Undefined(..)
-                    )
+            let smaller = detector.watch(input, fuel, spent).race.filter(|race| {
+                let mut original = || self.bench.run_original(input, Mode::Exact, fuel.min(GLANCE), spent);
+                self.is_claimed(race, input, fuel)
+                    && !(self.compares && matches!(original(), Err(Outcome::Undefined(..))))
             });
             smaller.map(|smaller| race = smaller).is_some()
         });

@@ -4,7 +4,7 @@
 
 use presv_ir::{Scalar, Value};
 
-use super::input::{Data, Input, convert};
+use super::input::{Data, Destination, Input, convert};
 use super::interface::Interface;
 
 const MOST_DELIVERED: usize = 8;
@@ -15,6 +15,10 @@ const MOST_ROUNDS: usize = 6;
 enum Slot {
     Scalar(usize, Scalar),
     Delivered(usize),
+    /// The element at which an aim points.
+    Shift(usize),
+    /// An argument of an earlier call.
+    Argument(usize, usize),
 }
 
 /// `shows` tells whether an input still has the fault, and `None` once the budget is spent.
@@ -40,6 +44,18 @@ impl<F: FnMut(&Input) -> Option<bool>> Shrinker<F> {
     fn all(&mut self) -> Option<()> {
         self.attempt(|input| input.cells.clear())?;
         self.attempt(|input| input.meddles = false)?;
+        self.attempt(|input| input.upset = None)?;
+        self.attempt(|input| input.callback = None)?;
+        for aim in (0..self.best.aims.len()).rev() {
+            self.attempt(|input| _ = input.aims.remove(aim))?;
+        }
+        for visit in (0..self.best.earlier.len()).rev() {
+            self.attempt(|input| _ = input.earlier.remove(visit))?;
+        }
+        self.slots.extend((0..self.best.aims.len()).map(Slot::Shift));
+        for (position, visit) in self.best.earlier.iter().enumerate().take(MOST_DELIVERED) {
+            self.slots.extend((0..visit.arguments.len()).map(|argument| Slot::Argument(position, argument)));
+        }
         for _ in 0..MOST_ROUNDS {
             let before = self.best.clone();
             self.together()?;
@@ -134,6 +150,11 @@ impl Slot {
         match self {
             Slot::Scalar(root, _) => input.scalars[root],
             Slot::Delivered(position) => input.delivered[position],
+            Slot::Shift(aim) => match input.aims[aim].to {
+                Destination::Into { index, .. } => Value::Int(index),
+                _ => Value::Int(0),
+            },
+            Slot::Argument(visit, position) => input.earlier[visit].arguments[position],
         }
     }
 
@@ -141,6 +162,13 @@ impl Slot {
         match self {
             Slot::Scalar(root, ty) => input.scalars[root] = convert(value, ty),
             Slot::Delivered(position) => input.delivered[position] = value,
+            Slot::Shift(aim) => {
+                if let (Destination::Into { index, .. }, Value::Int(shift)) = (&mut input.aims[aim].to, value)
+                {
+                    *index = shift;
+                }
+            }
+            Slot::Argument(visit, position) => input.earlier[visit].arguments[position] = value,
         }
     }
 }

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use presv_exec::{
-    Access, Call, Code, Host, Memory, Origin, Progress, Reply, Site, Stop, Thread, library, subscripts,
-};
+use presv_exec::{Access, Call, Code, Host, Memory, Origin, Progress, Reply, Site, Stop, Thread, subscripts};
 use presv_ir::{
     Base, ConstructKind, FunctionId, Location, Marker, Pointer, Program, Scalar, Side, Step, Type, Value,
 };
@@ -15,7 +13,7 @@ use super::Subject;
 use super::input::{Data, Input, convert, mix};
 use super::interface::Interface;
 use super::trial::{Bench, Mode};
-use super::world::{Run, Target, World};
+use super::world::{Run, Target, Watch, World};
 
 /// How many instructions a trace may take for each instance that it is allowed.
 const STEPS_PER_INSTANCE: usize = 100;
@@ -187,36 +185,22 @@ pub(super) fn last_write(
     side: Side,
     cell: CellId,
 ) -> Result<Option<Site>, Stop> {
-    struct LastWrite<'a>(World<'a>, CellId, Option<Site>);
-
-    impl Host for LastWrite<'_> {
-        const WATCHES: bool = true;
-
-        fn access(&mut self, access: Access) -> Result<(), Stop> {
-            if access.write
-                && let Target::Block(key, offset) = self.0.target(access.at)
-                && key == self.1.0
-                && (offset..offset.saturating_add(access.size as i64)).contains(&self.1.1)
-            {
-                self.2 = Some(access.site);
-            }
-            Ok(())
-        }
-
-        fn fill(&mut self, at: Pointer, ty: Scalar, memory: &mut Memory) -> Result<(), Stop> {
-            self.0.fill(at, ty, memory)
-        }
-
-        fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop> {
-            library::call(call, memory, self)?.map_or_else(|| self.0.call_out(call, memory), Ok)
-        }
-    }
-
     let Run { mut world, mut memory, mut thread } = bench.world(input, side, Mode::Exact).start()?;
     world.allows_garbage = true;
-    let (code, mut host) = (world.code, LastWrite(world, cell, None));
-    thread.run(code, &mut memory, &mut host, &mut bench.limits(u64::MAX >> 2))?;
-    Ok(host.2)
+    let (code, mut last) = (world.code, None);
+    let mut host = Watch(world, |world: &World, access: Access| {
+        if access.write
+            && let Target::Block(key, offset) = world.target(access.at)
+            && key == cell.0
+            && (offset..offset.saturating_add(access.size as i64)).contains(&cell.1)
+        {
+            last = Some(access.site);
+        }
+    });
+    match thread.run(code, &mut memory, &mut host, &mut bench.limits(u64::MAX >> 2)) {
+        Ok(_) | Err(Stop::Exit(_) | Stop::NoReturn) => Ok(last),
+        Err(stop) => Err(stop),
+    }
 }
 
 /// The place at a site, with the values that its subscripts have now.

@@ -1,33 +1,39 @@
-//! Runs both sides on one input, and compares all that can be observed.
+//! Runs both sides on one input, and finds the first thing in which they differ.
 //!
 //! This is the replay that every [`Difference`](super::Difference) rests on. It reports nothing
 //! unless the assumptions hold, the original is defined to its end, and the two runs were exact.
+//! Whether the rules excuse what it reports is for [`Bench::weigh`] to say.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use itertools::Itertools;
-use presv_exec::{Code, Limits, Settings, Stop};
+use presv_exec::{Code, Excess, Limits, Settings, Site, Stop};
 use presv_ir::{Deadline, Pair, Scalar, Side, Span, Trap, Value};
-use rustc_hash::FxHashMap;
 
-use super::calls::{Departure, Made};
-use super::input::Input;
-use super::interface::{Interface, RESULT};
-use super::layout::{Block, Source};
+use super::blocks::Reach;
+use super::calls::{Departure, Made, Slot};
+use super::input::{Input, mix};
+use super::interface::Interface;
+use super::restrict::{self, Clash};
+use super::results::Reached;
+use super::sizes::Sizes;
 use super::world::{Run, World};
 
 /// What setting up a run is worth in fuel.
 pub(super) const START: u64 = 1_000;
-/// How long past the deadline a finding may take to be replayed and explained.
+/// How long past the deadline a finding may take to be explained.
 const GRACE: Duration = Duration::from_secs(3);
+/// The longest run in which a new `restrict` is checked.
+const SHORT_RUN: u64 = 4_000;
 
 /// Both sides, ready to run.
 pub(super) struct Bench<'a> {
     pub(super) interface: &'a Interface<'a>,
-    codes: [Pair<Code<'a>>; 3],
+    codes: [Pair<Code<'a>>; 4],
     deadline: Cell<Deadline>,
+    adds_restrict: bool,
+    pub(super) sizes: OnceCell<Sizes>,
 }
 
 /// How the sides are run.
@@ -37,6 +43,10 @@ pub(super) enum Mode {
     /// Only leaving a whole array is out of bounds, as in a native run.
     FlatArrays,
     WithoutReductions,
+    /// In the transformed side, whatever overflows or wraps is no evidence.
+    WithoutWrapping,
+    /// There, signed overflow wraps, as it mostly does in a native run.
+    Wrapping,
 }
 
 pub(super) enum Outcome<'a> {
@@ -45,12 +55,10 @@ pub(super) enum Outcome<'a> {
     /// The assumptions fail, or an extent is negative.
     OutsideClaim,
     /// The original is undefined, at this place.
-    Undefined(Trap, Span),
-    /// The transformed side overflows at this place, which leaves the input out of the claim.
-    Overflows(Span),
-    OutOfFuel,
-    /// Something could not be run.
-    NoEvidence,
+    Undefined(Stop, Span),
+    /// The fuel ran out, or something could not be run. The flag tells whether the original had ended by then.
+    OutOfFuel(bool),
+    NoEvidence(bool),
 }
 
 /// Two runs that differ.
@@ -60,6 +68,8 @@ pub(super) struct Trial<'a> {
     /// The original's calls.
     pub(super) script: Rc<Vec<Made>>,
     pub(super) mismatch: Mismatch,
+    /// Did signed arithmetic overflow in the transformed side, to whatever effect?
+    pub(super) has_overflowed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,44 +78,68 @@ pub(super) enum Ending {
     Stopped(Stop),
 }
 
-#[derive(Clone, Copy, Debug)]
+/// A `block` is one of the original's run.
+#[derive(Clone, Debug)]
 pub(super) enum Mismatch {
-    /// The call at this position of the script is another one, or only one side makes it.
-    Call(usize),
-    /// At that call, the function can read another value.
+    /// The calls at these positions differ or print other text, or only one side makes one.
+    Call(Pair<Option<usize>>),
+    /// At this position of the script, the function can read another value.
     Content {
         position: usize,
+        slot: Slot,
         ty: Scalar,
         values: Pair<Value>,
     },
     /// One side traps, exits or never stops where the other does not.
     Ending,
+    /// The transformed side uses, or leaves behind, a value that overflowed here.
+    Overflow(Site),
     Result {
         ty: Scalar,
         values: Pair<Value>,
     },
-    /// In a block of the original's run.
     Cell {
         block: usize,
         offset: i64,
         ty: Scalar,
         values: Pair<Value>,
     },
+    Reached(Reached),
+    /// The transformed side stores behind a pointer to `const`, where the original stores nothing.
+    ReadOnly {
+        block: usize,
+        offset: i64,
+    },
+    Restrict(Clash),
+    /// A call after the compared one gives another result.
+    Later,
+}
+
+impl Trial<'_> {
+    pub(super) fn overflows(&self) -> bool {
+        matches!(self.mismatch, Mismatch::Overflow(_))
+    }
 }
 
 impl<'a> Bench<'a> {
     pub(super) fn new(interface: &'a Interface<'a>) -> Bench<'a> {
-        let codes = [Mode::Exact, Mode::FlatArrays, Mode::WithoutReductions].map(|mode| {
-            Pair { original: Side::Original, transformed: Side::Transformed }.map(|side| {
-                let (flat_arrays, skip_reductions) =
-                    (mode == Mode::FlatArrays, mode == Mode::WithoutReductions);
-                Code::with(
-                    interface.program(side),
-                    Settings { flat_arrays, skip_reductions, ..interface.settings(side) },
-                )
-            })
-        });
-        Bench { interface, codes, deadline: Cell::new(interface.subject.rules.deadline) }
+        let code = |mode, side| {
+            let settings = Settings {
+                flat_arrays: mode == Mode::FlatArrays,
+                skip_reductions: mode == Mode::WithoutReductions,
+                traps_wrapping: mode == Mode::WithoutWrapping && side == Side::Transformed,
+                ..interface.settings(side)
+            };
+            Code::with(interface.program(side), settings)
+        };
+        let modes = [Mode::Exact, Mode::FlatArrays, Mode::WithoutReductions, Mode::WithoutWrapping];
+        Bench {
+            interface,
+            codes: modes.map(|mode| Side::PAIR.map(|side| code(mode, side))),
+            deadline: Cell::new(interface.subject.rules.deadline),
+            adds_restrict: restrict::is_added(interface),
+            sizes: OnceCell::new(),
+        }
     }
 
     pub(super) fn limits(&self, fuel: u64) -> Limits {
@@ -117,8 +151,52 @@ impl<'a> Bench<'a> {
         self.deadline.set(self.deadline.get().max(Deadline::after(GRACE)));
     }
 
+    /// Runs an input again that is known to differ within `fuel`, however late it is.
+    pub(super) fn replay<'w>(&'w self, input: &'w Input, fuel: u64) -> Outcome<'w> {
+        let deadline = self.deadline.replace(Deadline::after(Duration::MAX));
+        let outcome = self.compare(input, Mode::Exact, fuel, &mut 0);
+        self.deadline.set(deadline);
+        self.grant_grace();
+        outcome
+    }
+
     pub(super) fn world<'w>(&'w self, input: &'w Input, side: Side, mode: Mode) -> World<'w> {
-        World::new(self.interface, input, side.of(self.codes[mode as usize].as_ref()), side)
+        let mode = if mode == Mode::Wrapping { Mode::Exact } else { mode };
+        World::new(self.interface, input, self.codes[mode as usize].of(side), side)
+    }
+
+    /// The transformed side's world, in which all is as the original found it.
+    pub(super) fn second_world<'w>(
+        &'w self,
+        original: &World<'w>,
+        script: &Rc<Vec<Made>>,
+        mode: Mode,
+    ) -> World<'w> {
+        let mut world = self.world(original.input, Side::Transformed, mode);
+        (world.reach, world.calls.script) = (original.reach.clone(), Some(script.clone()));
+        world.allows_garbage = true;
+        world
+    }
+
+    /// Runs the original to an end that is defined, and gives the fuel that this took.
+    pub(super) fn run_original<'w>(
+        &'w self,
+        input: &'w Input,
+        mode: Mode,
+        fuel: u64,
+        spent: &mut u64,
+    ) -> Result<(Run<'w>, Ending, u64), Outcome<'w>> {
+        *spent += START;
+        let mut run = self.world(input, Side::Original, mode).start().map_err(|_| Outcome::OutsideClaim)?;
+        let mut limits = self.limits(fuel);
+        let ending = self.ending(run.finish(&mut limits), Side::Original);
+        *spent += fuel - limits.fuel + run.world.overhead();
+        match ending {
+            Ending::Stopped(Stop::OutOfFuel) => Err(Outcome::OutOfFuel(false)),
+            Ending::Stopped(stop) if stop.is_undefined() => Err(Outcome::Undefined(stop, run.span())),
+            _ if ending.is_defined() => Ok((run, ending, fuel - limits.fuel)),
+            _ => Err(Outcome::NoEvidence(false)),
+        }
     }
 
     /// Gives the original `fuel`, and the transformed side enough to do the same work clumsily.
@@ -129,155 +207,85 @@ impl<'a> Bench<'a> {
         fuel: u64,
         spent: &mut u64,
     ) -> Outcome<'w> {
-        let rules = self.interface.subject.rules;
-        let mut finish = |run: &mut Run, fuel: u64| {
-            let mut limits = self.limits(fuel);
-            let ending = self.ending(run.finish(&mut limits), run.world.side);
-            // Handing out a cell costs far more than an operation does.
-            *spent += START + fuel - limits.fuel + 30 * run.world.read.len() as u64;
-            (ending, fuel - limits.fuel)
+        let (mut original, first, used) = match self.run_original(input, mode, fuel, spent) {
+            Ok(finished) => finished,
+            Err(outcome) => return outcome,
         };
-
-        let mut original = match self.world(input, Side::Original, mode).start() {
-            Ok(run) => run,
-            Err(_) => {
-                *spent += START;
-                return Outcome::OutsideClaim;
-            }
-        };
-        let (first, used) = finish(&mut original, fuel);
-        match first {
-            Ending::Returned(_) | Ending::Stopped(Stop::Exit(_) | Stop::Repeats) => {}
-            Ending::Stopped(Stop::OutOfFuel) => return Outcome::OutOfFuel,
-            Ending::Stopped(Stop::Trap(trap)) if trap != Trap::NotModelled => {
-                return Outcome::Undefined(trap, original.span());
-            }
-            Ending::Stopped(_) => return Outcome::NoEvidence,
-        }
+        let Some(expected) = visit_later(&mut original, first) else { return Outcome::NoEvidence(true) };
         let script = Rc::new(std::mem::take(&mut original.world.calls.made));
-        original.world.reach = Some(original.reach());
+        original.world.reach = Some(Rc::new(Reach::of(&original)));
 
-        let mut world = self.world(input, Side::Transformed, mode);
-        (world.reach, world.calls.script) = (original.world.reach.clone(), Some(script.clone()));
-        world.allows_garbage = true;
-        let Ok(mut transformed) = world.start() else { return Outcome::NoEvidence };
-        let (second, _) = finish(&mut transformed, fuel.max(used.saturating_mul(8)));
+        let Ok(mut transformed) = self.second_world(&original.world, &script, mode).start() else {
+            return Outcome::NoEvidence(true);
+        };
+        let fuel = fuel.max(used.saturating_mul(8));
+        let (mut limits, mut excess) = (self.limits(fuel), Excess::wrapping(mode == Mode::Wrapping));
+        let mut ended = transformed.finish(&mut limits);
+        let has_overflowed = ended == Err(Trap::Overflow.into());
+        if has_overflowed && mode == Mode::WithoutWrapping {
+            return Outcome::NoEvidence(true);
+        } else if has_overflowed && (mode == Mode::Wrapping || !self.interface.is_strict()) {
+            let Run { world, memory, thread } = &mut transformed;
+            ended = thread.run_past_overflow(world.code, memory, world, &mut limits, &mut excess);
+        }
+        let second = self.ending(ended, Side::Transformed);
+        let found = visit_later(&mut transformed, second);
+        *spent += START + fuel - limits.fuel + transformed.world.overhead();
 
         let (mut runs, endings) =
             (Pair { original, transformed }, Pair { original: first, transformed: second });
         let calls = &runs.transformed.world.calls;
-        let mismatch = match (second, calls.departure) {
-            (_, Some(Departure::Call)) => Some(Mismatch::Call(calls.made.len() - 1)),
-            (_, Some(Departure::Content { expected, found })) => {
-                let values = Pair { original: expected.value, transformed: found };
-                Some(Mismatch::Content { position: calls.made.len() - 1, ty: expected.ty, values })
-            }
-            (Ending::Stopped(Stop::OutOfFuel), _) => return Outcome::OutOfFuel,
-            (Ending::Stopped(Stop::Trap(Trap::Overflow)), _) if !rules.strict_overflow => {
-                return Outcome::Overflows(runs.transformed.span());
-            }
-            (Ending::Stopped(Stop::Trap(Trap::NotModelled)), _) => return Outcome::NoEvidence,
-            (Ending::Stopped(Stop::Trap(_) | Stop::Abort), _) => Some(Mismatch::Ending),
-            (Ending::Stopped(Stop::Exit(_) | Stop::Repeats) | Ending::Returned(_), _) => {
-                if calls.made.len() < script.len() {
-                    Some(Mismatch::Call(calls.made.len()))
-                } else {
-                    self.at_exit(&mut runs, endings)
-                }
-            }
-            (Ending::Stopped(_), _) => return Outcome::NoEvidence,
+        let Ok(parting) = calls.parting(second.is_defined() && found.is_some()) else {
+            return Outcome::NoEvidence(true);
         };
-        mismatch.map_or(Outcome::Same, |mismatch| {
-            Outcome::Different(Box::new(Trial { runs, endings, script, mismatch }))
-        })
+        let mismatch = match (parting, calls.departure, second) {
+            (Some(positions), ..) => Some(Mismatch::Call(positions)),
+            (_, Some(Departure::Content { position, expected, found }), _) => {
+                let values = Pair { original: expected.value, transformed: found };
+                Some(Mismatch::Content { position, slot: expected.at, ty: expected.ty, values })
+            }
+            (.., Ending::Stopped(Stop::OutOfFuel)) => return Outcome::OutOfFuel(true),
+            (.., Ending::Stopped(Stop::Trap(Trap::Overflow))) => {
+                Some(Mismatch::Overflow(excess.culprit.unwrap_or(runs.transformed.thread.site())))
+            }
+            (.., Ending::Stopped(stop)) if stop.is_undefined() => Some(Mismatch::Ending),
+            _ if !second.is_defined() || found.is_none() => return Outcome::NoEvidence(true),
+            _ if found != Some(expected) => Some(Mismatch::Later),
+            _ => self.at_exit(&mut runs, endings, &excess),
+        };
+        let is_checked = self.adds_restrict && mode == Mode::Exact && used < SHORT_RUN;
+        let clash =
+            || restrict::new_clash(self, self.second_world(&runs.original.world, &script, mode), spent);
+        match mismatch.or_else(|| is_checked.then(clash).flatten().map(Mismatch::Restrict)) {
+            Some(mismatch) => {
+                Outcome::Different(Box::new(Trial { runs, endings, script, mismatch, has_overflowed }))
+            }
+            None => Outcome::Same,
+        }
     }
 
     fn ending(&self, outcome: Result<Option<Value>, Stop>, side: Side) -> Ending {
         let result = self.interface.program(side)[side.of(self.interface.subject.functions)].result.scalar();
         outcome.map_or_else(Ending::Stopped, |value| Ending::Returned(value.zip(result)))
     }
+}
 
-    fn at_exit(&self, runs: &mut Pair<Run>, endings: Pair<Ending>) -> Option<Mismatch> {
-        match (endings.original, endings.transformed) {
-            (Ending::Returned(first), Ending::Returned(second)) => {
-                let result = first.zip(second).filter(|&(first, second)| differ(runs, first, second));
-                let result = result.map(|((original, ty), (transformed, _))| Mismatch::Result {
-                    ty,
-                    values: Pair { original, transformed },
-                });
-                result.or_else(|| self.first_differing_cell(runs))
-            }
-            // Returning from `main` is calling `exit`.
-            (Ending::Returned(result), Ending::Stopped(Stop::Exit(status)))
-            | (Ending::Stopped(Stop::Exit(status)), Ending::Returned(result))
-                if self.interface.is_main()
-                    && result.is_none_or(|(value, _)| value == Value::Int(status.into())) =>
-            {
-                None
-            }
-            (first, second) => (first != second).then_some(Mismatch::Ending),
-        }
-    }
-
-    fn first_differing_cell(&self, runs: &mut Pair<Run>) -> Option<Mismatch> {
-        let blocks = runs.transformed.world.blocks.iter().enumerate();
-        let partners: FxHashMap<_, _> = blocks.map(|(index, block)| (block.key, index)).collect();
-        let order = (0..runs.original.world.blocks.len())
-            .sorted_by_key(|&block| runs.original.world.blocks[block].root);
-        for index in order {
-            let block = runs.original.world.blocks[index].clone();
-            if !self.is_compared(&block) {
-                continue;
-            }
-            let partner =
-                partners.get(&block.key).map(|&partner| runs.transformed.world.blocks[partner].clone());
-            let Some(partner) = partner.or_else(|| reveal(runs, index)) else { continue };
-            for (offset, ty) in written_cells(runs, &block, &partner) {
-                let load =
-                    |run: &mut Run, block: &Block| run.memory.load(block.at(offset), ty, &mut run.world).ok();
-                let Some((original, transformed)) =
-                    load(&mut runs.original, &block).zip(load(&mut runs.transformed, &partner))
-                else {
-                    continue;
-                };
-                if differ(runs, (original, ty), (transformed, ty)) {
-                    return Some(Mismatch::Cell {
-                        block: index,
-                        offset,
-                        ty,
-                        values: Pair { original, transformed },
-                    });
-                }
-            }
-        }
-        None
-    }
-
-    pub(super) fn is_compared(&self, block: &Block) -> bool {
-        let Some(root) = block.root.map(|root| &self.interface.roots[root]) else { return false };
-        match block.source {
-            Source::Variable => root.is_compared,
-            Source::Argument if root.variable.by_value => root.name() == RESULT,
-            _ => !root.is_ignored,
-        }
+impl Ending {
+    /// Is it an end, or a lack of one, that C gives a meaning?
+    fn is_defined(self) -> bool {
+        matches!(
+            self,
+            Ending::Returned(_)
+                | Ending::Stopped(Stop::Exit(_) | Stop::Abort | Stop::NoReturn | Stop::Repeats)
+        )
     }
 }
 
-/// The cells that either side wrote in a block, in order.
-pub(super) fn written_cells<'a>(
-    runs: &Pair<Run<'a>>,
-    block: &Block<'a>,
-    partner: &Block,
-) -> Vec<(i64, Scalar)> {
-    let written = |run: &Run, block: &Block| {
-        let (runs, start) = (run.memory.written(block.start.object), block.start.offset);
-        runs.into_iter().map(move |run| run.start - start..run.end - start)
-    };
-    let merged = written(&runs.original, block)
-        .merge_by(written(&runs.transformed, partner), |a, b| a.start <= b.start);
-    let joined =
-        merged.coalesce(|a, b| if b.start <= a.end { Ok(a.start..a.end.max(b.end)) } else { Err((a, b)) });
-    joined.flat_map(|bytes| runs.original.world.layout.cells(block, bytes)).collect()
+impl World<'_> {
+    /// The fuel that a run took outside its thread. Handing out a cell costs far more than an operation does.
+    fn overhead(&self) -> u64 {
+        self.spent + 30 * (self.read.len() + self.unlisted) as u64
+    }
 }
 
 /// Do two numbers have the same value, though their types may differ?
@@ -288,24 +296,15 @@ pub(super) fn same_number((a, first): (Value, Scalar), (b, second): (Value, Scal
     }
 }
 
-fn differ(runs: &Pair<Run>, first: (Value, Scalar), second: (Value, Scalar)) -> bool {
-    match (first.0, second.0) {
-        (Value::Pointer(a), Value::Pointer(b)) => {
-            runs.original.world.target(a) != runs.transformed.world.target(b)
-        }
-        _ => !same_number(first, second),
-    }
-}
-
-/// The transformed side's copy of a block whose pointer that side never read.
-fn reveal<'a>(runs: &mut Pair<Run<'a>>, index: usize) -> Option<Block<'a>> {
-    let block = runs.original.world.blocks[index].clone();
-    let find = |runs: &Pair<Run<'a>>| {
-        runs.transformed.world.blocks.iter().rfind(|other| other.key == block.key).cloned()
+/// Makes the input's later calls, and gives what each returns or points to, unless one does not return.
+fn visit_later(run: &mut Run, ending: Ending) -> Option<Vec<Option<Value>>> {
+    let input = run.world.input;
+    let visit = |(number, visit)| {
+        matches!(ending, Ending::Returned(_)).then_some(())?;
+        Some(match run.world.visit(visit, mix(11, number as u64), None, &mut run.memory).ok()? {
+            Some(Value::Pointer(at)) => run.memory.peek(at, Scalar::CHAR),
+            result => result,
+        })
     };
-    if let (None, Source::Behind(parent, offset)) = (find(runs), block.source) {
-        let at = reveal(runs, parent)?.at(offset);
-        runs.transformed.memory.load(at, Scalar::Pointer, &mut runs.transformed.world).ok()?;
-    }
-    find(runs)
+    input.later.iter().enumerate().map(visit).collect()
 }

@@ -1,25 +1,23 @@
 //! The surroundings of one side's run: it hands out the input as the program reads it.
 
 use std::ops::Range;
+use std::rc::Rc;
 
-use presv_exec::{Call, Code, Host, Limits, Memory, Origin, Reply, Stop, Thread, evaluate, library};
-use presv_ir::{Pointer, Scalar, Side, Span, Storage, Trap, Type, Value, VarId};
+use presv_exec::{Access, Breach, Call, Code, Host, Limits, Memory, Origin, Reply, Stop, Thread, library};
+use presv_ir::{Pointer, Scalar, Side, Span, Storage, Trap, Type, Value};
 use rustc_hash::FxHashMap;
 
+use super::blocks::{Alias, Reach};
 use super::calls::Calls;
-use super::input::{Input, convert, mix};
-use super::interface::{Interface, Kind};
-use super::layout::{Block, Layout, Path, Source};
+use super::input::{Aim, Input, Upset, convert, mix};
+use super::interface::Interface;
+use super::layout::{Block, Layout, Source};
+use super::overlap::assumed_aims;
+use super::start::Visited;
 
-/// How far a bare pointer may be moved backwards, in bytes.
-const MARGIN: i64 = 1 << 16;
-/// Chains of pointers end in null after this many.
-const LONGEST_CHAIN: u32 = 4;
-const MOST_BLOCKS: usize = 1 << 16;
-const MOST_ARGUMENTS: i64 = 16;
-
-/// For each block of the original's run, the offsets that the transformed side may use.
-pub(super) type Reach = FxHashMap<u64, Option<Range<i64>>>;
+/// How many cells that follow the input's rule are listed, and how many may be read that do not.
+const MOST_LISTED: usize = 1 << 16;
+const MOST_SPECIAL: usize = 1 << 20;
 
 pub(super) struct World<'a> {
     pub(super) interface: &'a Interface<'a>,
@@ -28,15 +26,28 @@ pub(super) struct World<'a> {
     pub(super) side: Side,
     pub(super) layout: Layout<'a>,
     pub(super) blocks: Vec<Block<'a>>,
-    block_of: FxHashMap<u32, usize>,
-    /// The cells that were read as inputs, in order.
+    pub(super) block_of: FxHashMap<u32, usize>,
+    /// Where each pointer of the input points, by the key of the block that it has or would have.
+    pub(super) pointers: FxHashMap<u64, Pointer>,
+    /// The aims that no pointer has followed yet.
+    pub(super) aims: Vec<Aim>,
+    pub(super) aliases: Vec<Alias>,
+    /// Does each alias get an object id of its own, so that its accesses can be told apart?
+    pub(super) renames: bool,
+    /// The cells that were read as inputs, in order, and how many more were left out.
     pub(super) read: Vec<Read>,
+    pub(super) unlisted: usize,
     /// When set, the input has no other blocks than these: a pointer to any other is null.
-    pub(super) reach: Option<Reach>,
+    pub(super) reach: Option<Rc<Reach>>,
     /// May a value that nothing wrote, and that is no input, be anything?
     pub(super) allows_garbage: bool,
     pub(super) read_garbage: bool,
-    pub(super) calls: Calls,
+    pub(super) calls: Calls<'a>,
+    pub(super) visits: Vec<Visited>,
+    /// The sizes of the allocations that could fail.
+    pub(super) allocations: Vec<u64>,
+    /// The fuel that calls other than the compared one took.
+    pub(super) spent: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +76,9 @@ pub(super) enum Target {
     Own,
 }
 
+/// A world that also shows each access to a function.
+pub(super) struct Watch<'a, F>(pub(super) World<'a>, pub(super) F);
+
 impl<'a> World<'a> {
     pub(super) fn new(
         interface: &'a Interface<'a>,
@@ -80,69 +94,29 @@ impl<'a> World<'a> {
             [(path, value)] if path.is_empty() => Some((var, value.as_const()?)),
             _ => None,
         });
+        let layout = Layout { program, scalars: constants.chain(numbers).collect() };
         World {
             interface,
             input,
             code,
             side,
-            layout: Layout { program, scalars: constants.chain(numbers).collect() },
+            aims: assumed_aims(interface, &layout, input.aims.clone()),
+            layout,
             blocks: Vec::new(),
             block_of: FxHashMap::default(),
+            pointers: FxHashMap::default(),
+            aliases: Vec::new(),
+            renames: false,
             read: Vec::new(),
+            unlisted: 0,
             reach: None,
             allows_garbage: false,
             read_garbage: false,
             calls: Calls::default(),
+            visits: Vec::new(),
+            allocations: Vec::new(),
+            spent: 0,
         }
-    }
-
-    /// Stands the side at its entry. `Interrupted` means that the input is outside the assumptions.
-    pub(super) fn start(mut self) -> Result<Run<'a>, Stop> {
-        let (interface, code, side) = (self.interface, self.code, self.side);
-        let program = code.program();
-        let own = |root: usize| side.of(interface.roots[root].vars);
-        let number = |root: usize, var: VarId| {
-            program[var].ty.scalar().map(|ty| convert(self.input.scalars[root], ty))
-        };
-        let given = interface
-            .numbers()
-            .filter_map(|(root, _)| own(root).and_then(|var| Some((var, number(root, var)?))));
-        let given: Vec<_> = given.collect();
-        let is_input =
-            |var| interface.roots.iter().any(|root| root.is_input && side.of(root.vars) == Some(var));
-        // A dump does not say what its globals start with.
-        let is_open = |var| is_input(var) || (!program.is_c && program[var].initialiser.is_empty());
-        let mut memory = code.memory_with(&given, is_open)?;
-
-        let mut arguments = Vec::new();
-        for root in (0..interface.roots.len()).filter(|&root| interface.roots[root].kind == Kind::Parameter) {
-            let Some(var) = own(root) else { continue };
-            arguments.push(match given.iter().find(|&&(other, _)| other == var) {
-                Some(&(_, value)) => value,
-                None => Value::Pointer(self.argument(root, &mut memory)?),
-            });
-        }
-        let thread = Thread::new(code, &mut memory, side.of(interface.subject.functions), &arguments)?;
-        for (index, root) in interface.roots.iter().enumerate() {
-            let needs_block =
-                root.kind != Kind::Parameter || (root.is_compared && root.variable.ty.scalar().is_some());
-            if !needs_block {
-                continue;
-            }
-            let (ty, key) = (&root.variable.ty, mix(1, index as u64));
-            let block = self.block(key, Source::Variable, Some(index), Path::of(root.name()), ty);
-            let block = Block { size: self.layout.size(ty)?, repeats: false, ..block };
-            match own(index).and_then(|var| thread.address(code, var)) {
-                Some(start) => self.add(Block { start, ..block }),
-                None => _ = self.allocate(block, &mut memory)?,
-            }
-        }
-        for assumption in interface.subject.assumptions.iter().filter(|_| side == Side::Original) {
-            if !evaluate(assumption, &mut thread.view(code, &memory))?.is_true() {
-                return Err(Stop::Interrupted);
-            }
-        }
-        Ok(Run { world: self, memory, thread })
     }
 
     pub(super) fn block_at(&self, object: u32) -> Option<usize> {
@@ -154,6 +128,23 @@ impl<'a> World<'a> {
             Some(block) => Target::Block(block.key, pointer.offset - block.start.offset),
             None if pointer.object == 0 => Target::Nothing(pointer.offset),
             None => Target::Own,
+        }
+    }
+
+    /// Like [`World::target`], for someone outside, who cannot tell one local or `static` from another.
+    pub(super) fn outward_target(&self, pointer: Pointer, memory: &Memory) -> Target {
+        match memory.origin(pointer.object) {
+            Origin::Variable(var)
+                if self.code.program()[var].storage != (Storage::Global { exported: true }) =>
+            {
+                let is_shared = |block: usize| {
+                    self.blocks[block].root.is_some_and(|root| self.interface.roots[root].is_input)
+                };
+                let is_open = self.code.program()[var].is_static()
+                    && self.block_at(pointer.object).is_some_and(is_shared);
+                if is_open { self.target(pointer) } else { Target::Own }
+            }
+            _ => self.target(pointer),
         }
     }
 
@@ -170,122 +161,13 @@ impl<'a> World<'a> {
         }
     }
 
-    /// A block of unstated size that a function without a body returns.
-    pub(super) fn delivered_block(
-        &mut self,
-        key: u64,
-        name: &str,
-        memory: &mut Memory,
-    ) -> Result<Pointer, Stop> {
-        let block = self.block(key, Source::Delivered, None, Path::of(&format!("{name}()")), &Type::Void);
-        self.allocate(Block { escaped: true, ..block }, memory)
-    }
-
-    fn argument(&mut self, root: usize, memory: &mut Memory) -> Result<Pointer, Stop> {
-        let variable = self.interface.roots[root].variable;
-        let block =
-            |ty| self.block(mix(2, root as u64), Source::Argument, Some(root), Path::of(&variable.name), ty);
-        let block = match &variable.ty {
-            Type::Pointer(copy) if variable.by_value => {
-                Block { size: self.layout.size(copy)?, repeats: false, ..block(copy) }
-            }
-            Type::Pointer(element) => {
-                let count = match (&variable.declared_extent, self.input.scalars[0]) {
-                    (_, Value::Int(count @ 1..=MOST_ARGUMENTS)) if self.interface.is_command_line(root) => {
-                        Some(count as u64 + 1)
-                    }
-                    _ if self.interface.is_command_line(root) => return Err(Stop::Interrupted),
-                    (extent, _) => extent.as_ref().map(|extent| self.layout.count(extent)).transpose()?,
-                };
-                let size =
-                    count.zip(self.layout.size(element)?).map(|(count, size)| count.saturating_mul(size));
-                Block { size, ..block(element) }
-            }
-            ty => Block { size: self.layout.size(ty)?, repeats: false, ..block(ty) },
-        };
-        self.allocate(block, memory)
-    }
-
-    fn block(&self, key: u64, source: Source, root: Option<usize>, path: Path, ty: &'a Type) -> Block<'a> {
-        let uniform = ty.innermost().scalar().filter(|&ty| ty != Scalar::Pointer);
-        Block {
-            key,
-            source,
-            root,
-            path,
-            repeats: true,
-            ty,
-            start: Pointer::NULL,
-            size: None,
-            uniform,
-            row: 0,
-            escaped: false,
+    pub(super) fn provide(&mut self, read: Read, memory: &mut Memory) -> Result<(), Stop> {
+        let follows_rule = !read.is_special && self.blocks[read.block].uniform.is_some();
+        match self.read.len() {
+            MOST_LISTED.. if follows_rule => self.unlisted += 1,
+            MOST_SPECIAL.. => return Err(Stop::OutOfMemory),
+            _ => self.read.push(read),
         }
-    }
-
-    fn allocate(&mut self, mut block: Block<'a>, memory: &mut Memory) -> Result<Pointer, Stop> {
-        if self.blocks.len() >= MOST_BLOCKS {
-            return Err(Stop::OutOfMemory);
-        }
-        let origin = Origin::Host(self.blocks.len() as u32);
-        block.start = memory.allocate(block.size.unwrap_or(Memory::UNBOUNDED), origin, false)?;
-        if block.size.is_none() {
-            block.start.offset = MARGIN;
-            if let Some(Some(used)) = self.reach.as_ref().and_then(|reach| reach.get(&block.key)) {
-                memory.restrict(block.start.object, used.start + MARGIN..used.end + MARGIN);
-            }
-        }
-        let start = block.start;
-        self.add(block);
-        Ok(start)
-    }
-
-    fn add(&mut self, mut block: Block<'a>) {
-        if let [row] = self.layout.inner_extents(block.ty, block.repeats)[..] {
-            block.row = row as i64;
-        }
-        self.block_of.insert(block.start.object, self.blocks.len());
-        self.blocks.push(block);
-    }
-
-    /// What the input holds in a cell that is a pointer to `pointee`.
-    fn pointer_cell(
-        &mut self,
-        parent: usize,
-        offset: i64,
-        mut path: Path,
-        pointee: &'a Type,
-        memory: &mut Memory,
-    ) -> Result<Pointer, Stop> {
-        let (key, root) = (mix(self.blocks[parent].key, offset as u64), self.blocks[parent].root);
-        let is_word = root.is_some_and(|root| self.interface.is_command_line(root));
-        path.depth += 1;
-        let ends = path.depth > LONGEST_CHAIN || (is_word && Value::Int(offset / 8) == self.input.scalars[0]);
-        if *pointee == Type::Function {
-            return Err(Trap::NotModelled.into());
-        } else if ends || self.reach.as_ref().is_some_and(|reach| !reach.contains_key(&key)) {
-            return Ok(Pointer::NULL);
-        }
-        let block = self.block(key, Source::Behind(parent, offset), root, path, pointee);
-        if !is_word {
-            return self.allocate(block, memory);
-        }
-        // Words of the command line are numbers, since that is what programs make of them.
-        let number = self.delivery((offset as usize / 8).saturating_sub(1), Scalar::INT);
-        let word = if offset == 0 { "program\0".to_owned() } else { number.show(Scalar::INT) + "\0" };
-        let start = self.allocate(Block { size: Some(word.len() as u64), ..block }, memory)?;
-        for (offset, byte) in word.bytes().enumerate() {
-            let (block, value) = (self.blocks.len() - 1, Value::Int(byte.into()));
-            self.provide(
-                Read { block, offset: offset as i64, ty: Scalar::CHAR, value, is_special: true },
-                memory,
-            )?;
-        }
-        Ok(start)
-    }
-
-    fn provide(&mut self, read: Read, memory: &mut Memory) -> Result<(), Stop> {
-        self.read.push(read);
         memory.provide(self.blocks[read.block].at(read.offset), read.ty, read.value)
     }
 
@@ -303,8 +185,8 @@ impl<'a> World<'a> {
             }
             _ => {
                 let cell = self.layout.cell(block, offset);
-                if let Some(Type::Pointer(pointee)) = cell.ty {
-                    let to = self.pointer_cell(index, cell.offset, cell.path, pointee, memory)?;
+                if let Some(Type::Pointer(_)) = cell.ty {
+                    let to = self.stored_pointer(index, cell.offset, memory)?;
                     return memory.provide(
                         self.blocks[index].at(cell.offset),
                         Scalar::Pointer,
@@ -316,7 +198,14 @@ impl<'a> World<'a> {
                 let shorter = || (name.clone(), subscripts.strip_prefix(&[0]).unwrap_or(subscripts).to_vec());
                 let special =
                     self.input.cells.get(&cell.path.key).or_else(|| self.input.cells.get(&shorter()));
-                (cell.offset, cell.ty.and_then(Type::scalar).unwrap_or(wanted), special.copied())
+                match cell.ty.and_then(Type::scalar) {
+                    Some(ty) => (cell.offset, ty, special.copied()),
+                    // Without a type, the content is what the original first took it for.
+                    None => match self.reach.as_ref().and_then(|reach| reach.untyped(block.key, offset)) {
+                        Some(read) => return self.provide(Read { block: index, ..read }, memory),
+                        None => (cell.offset, wanted, special.copied()),
+                    },
+                }
             }
         };
         if ty == Scalar::Pointer {
@@ -329,9 +218,27 @@ impl<'a> World<'a> {
         });
         self.provide(Read { block: index, offset, ty, value, is_special: special.is_some() }, memory)
     }
+
+    /// The offsets of a block that belong to the input: all of a known size, or else what is
+    /// declared and the whole elements from the pointer to the farthest that were used.
+    pub(super) fn extent(&self, block: &Block, memory: &Memory) -> Range<i64> {
+        if let Some(known) = block.freed.clone().or(block.size.map(|size| 0..size as i64)) {
+            return known;
+        }
+        let (used, stride) = (memory.used(block.start.object), self.layout.stride(block.ty));
+        let low = used.first().map_or(0, |run| run.start - block.start.offset).min(block.least.start);
+        let high = used.last().map_or(0, |run| run.end - block.start.offset).max(block.least.end);
+        let end =
+            if block.is_open_ended && high > stride { high } else { (high + stride - 1) / stride * stride };
+        low.div_euclid(stride) * stride..end
+    }
 }
 
 impl Host for World<'_> {
+    fn created(&mut self, object: u32) {
+        self.calls.lose(object);
+    }
+
     fn fill(&mut self, at: Pointer, ty: Scalar, memory: &mut Memory) -> Result<(), Stop> {
         let is_input = |block: &Block| block.root.is_none_or(|root| self.interface.roots[root].is_input);
         if let Some(block) = self.block_at(at.object).filter(|&block| is_input(&self.blocks[block])) {
@@ -351,11 +258,63 @@ impl Host for World<'_> {
         Ok(())
     }
 
-    fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop> {
-        match library::call(call, memory, self)? {
-            Some(reply) => Ok(reply),
-            None => self.call_out(call, memory),
+    fn may_allocate(&mut self, size: u64) -> bool {
+        self.allocations.push(size);
+        self.input.upset != Some(Upset::Allocation(self.allocations.len() - 1))
+    }
+
+    /// What the original frees came from `malloc`, and nothing else need have.
+    fn frees(&mut self, at: Pointer, memory: &Memory) -> Result<(), Stop> {
+        let index = self.block_at(at.object).ok_or(Trap::NotModelled)?;
+        let (block, extent) = (&self.blocks[index], self.extent(&self.blocks[index], memory));
+        if self.reach.as_ref().is_some_and(|reach| !reach.is_freed(block.key) && !block.escaped) {
+            return Err(Breach::Free.into());
+        } else if at != block.start
+            || extent.start < 0
+            || block.size.is_some()
+            || block.source == Source::Variable
+        {
+            return Err(Trap::NotModelled.into());
         }
+        self.blocks[index].freed = Some(extent);
+        Ok(())
+    }
+
+    fn fails(&mut self) -> Option<usize> {
+        self.calls.fails(self.input.upset)
+    }
+
+    fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop> {
+        library::call(call, memory, self)?.map_or_else(|| self.call_out(call, memory), Ok)
+    }
+}
+
+impl<F: FnMut(&World, Access)> Host for Watch<'_, F> {
+    const WATCHES: bool = true;
+
+    fn access(&mut self, access: Access) -> Result<(), Stop> {
+        self.1(&self.0, access);
+        Ok(())
+    }
+
+    fn created(&mut self, object: u32) {
+        self.0.created(object);
+    }
+
+    fn fill(&mut self, at: Pointer, ty: Scalar, memory: &mut Memory) -> Result<(), Stop> {
+        self.0.fill(at, ty, memory)
+    }
+
+    fn may_allocate(&mut self, size: u64) -> bool {
+        self.0.may_allocate(size)
+    }
+
+    fn frees(&mut self, at: Pointer, memory: &Memory) -> Result<(), Stop> {
+        self.0.frees(at, memory)
+    }
+
+    fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop> {
+        library::call(call, memory, self)?.map_or_else(|| self.0.call_out(call, memory), Ok)
     }
 }
 
@@ -369,20 +328,7 @@ impl Run<'_> {
         self.world.code.span(self.thread.site())
     }
 
-    /// The offsets of a block that belong to the input: all of a known size, or else the whole
-    /// elements from the pointer to the farthest that were used.
     pub(super) fn extent(&self, block: &Block) -> Range<i64> {
-        if let Some(size) = block.size {
-            return 0..size as i64;
-        }
-        let (used, stride) = (self.memory.used(block.start.object), self.world.layout.stride(block.ty));
-        let low = used.first().map_or(0, |run| run.start - block.start.offset).min(0);
-        let high = used.last().map_or(0, |run| run.end - block.start.offset).max(0);
-        low.div_euclid(stride) * stride..(high + stride - 1) / stride * stride
-    }
-
-    pub(super) fn reach(&self) -> Reach {
-        let bound = |block: &Block| (block.size.is_none() && !block.escaped).then(|| self.extent(block));
-        self.world.blocks.iter().map(|block| (block.key, bound(block))).collect()
+        self.world.extent(block, &self.memory)
     }
 }

@@ -118,6 +118,8 @@ fn no_proved_program_shows_a_race() {
             shared_locals,
             observed_locals,
             ignored,
+            observed: Vec::new(),
+            conditions: Vec::new(),
             assumptions,
             rules,
         };

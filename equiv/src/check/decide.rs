@@ -207,6 +207,8 @@ impl Decision<'_> {
             shared_locals: claim.shared_locals.clone(),
             observed_locals: claim.observed.clone(),
             ignored: self.task.options.ignore.clone(),
+            observed: self.task.options.observe.clone(),
+            conditions: self.task.options.assume.clone(),
             assumptions: claim.assumed(),
             rules,
         }

@@ -9,7 +9,8 @@ use super::renamed;
 use crate::input::mix;
 use crate::interface::{Kind, RESULT, STREAMS};
 use crate::layout::{Block, Source};
-use crate::trial::{Bench, Ending, Mismatch, Trial, written_cells};
+use crate::results::written_cells;
+use crate::trial::{Bench, Ending, Mismatch, Trial};
 use crate::world::World;
 
 /// The most cells of structs that are compared one by one.

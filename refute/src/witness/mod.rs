@@ -12,7 +12,7 @@ mod stubs;
 
 use itertools::Itertools;
 use presv_exec::Stop;
-use presv_ir::{Pair, Side, Trap};
+use presv_ir::{Pair, Side};
 use presv_parser::Options;
 
 use self::includes::Includes;
@@ -49,7 +49,7 @@ impl Witness {
             includes: Includes::new(trial, &stubs)?,
             settings,
             driver: stubs.definitions() + &driver::write(bench, trial)?,
-            overflows: trial.endings.transformed == Ending::Stopped(Stop::Trap(Trap::Overflow)),
+            overflows: trial.overflows(),
         })
     }
 

@@ -12,7 +12,6 @@ use presv_ir::{Callee, InstrKind, Scalar, Value};
 use super::literal::{boxed, double, long, text, type_code};
 use crate::calls::{Made, Passed, Slot, Transfer};
 use crate::input::as_real;
-use crate::layout::Source;
 use crate::trial::{Mismatch, Trial};
 use crate::world::World;
 
@@ -177,13 +176,11 @@ pub(super) fn effects(trial: &Trial) -> String {
             let (target, offset) = match at {
                 Slot::Result => ("PRESV_RESULT".to_owned(), 0),
                 Slot::Behind(argument, offset) => (argument.to_string(), offset),
-                Slot::Global(root) => {
-                    let block = world
-                        .blocks
-                        .iter()
-                        .position(|block| block.source == Source::Variable && block.root == Some(root));
-                    (format!("PRESV_GLOBAL - {}", block.unwrap_or_default()), 0)
+                Slot::Block(key, offset) => {
+                    let block = world.blocks.iter().position(|block| block.key == key);
+                    (format!("PRESV_GLOBAL - {}", block.unwrap_or_default()), offset)
                 }
+                Slot::Kept(..) => return,
             };
             let whole = match value {
                 Value::Int(whole) => whole,

@@ -58,6 +58,8 @@ impl Case {
             shared_locals: locals(self.inputs),
             observed_locals: locals(self.observed),
             ignored: vec!["scratch".to_owned()],
+            observed: Vec::new(),
+            conditions: Vec::new(),
             assumptions: Vec::new(),
             rules: Rules { reassociate, strict_overflow, ..Rules::within(Duration::from_secs(600)) },
         };

@@ -1,0 +1,119 @@
+//! Tells whether a run lies past the limits up to which new overflow counts.
+//!
+//! Those are the least limit on sizes that a proof may state, and the most cells in an array that
+//! the original indexes in 32 bits. Where it is not known what steers the loops, everything may.
+
+use std::collections::BTreeSet;
+
+use presv_flow::kernel::Kernel;
+use presv_flow::sizes::{MOST_CELLS, Steering, least_limit};
+use presv_ir::{ExprKind, InstrKind, Scalar, Side, Value, VarId};
+
+use super::interface::Interface;
+use super::trial::{Bench, Trial};
+
+#[derive(Default)]
+pub(super) struct Sizes {
+    /// The roots that are sizes, or reach some.
+    pub(super) roots: BTreeSet<usize>,
+    /// May one come from elsewhere: a call, or memory that is no root's?
+    has_others: bool,
+}
+
+impl Sizes {
+    pub(super) fn of(interface: &Interface) -> Sizes {
+        let mut sizes = Sizes::default();
+        for side in Side::BOTH {
+            let Ok(kernel) = Kernel::new(interface.program(side), side.of(interface.subject.functions))
+            else {
+                if interface
+                    .bodies(side)
+                    .any(|body| !body.loops.is_empty() || !Steering::of(body).bounds.is_empty())
+                {
+                    return Sizes { roots: (0..interface.roots.len()).collect(), has_others: true };
+                }
+                continue;
+            };
+            let (body, Steering { bounds, cells, .. }) = (kernel.body(), Steering::of(kernel.body()));
+            let results = body
+                .instrs()
+                .filter(|instr| matches!(instr.kind, InstrKind::Call { .. }))
+                .filter_map(|instr| instr.target());
+            let mut delivered = BTreeSet::new();
+            for instr in body.instrs() {
+                instr.for_each_operand(&mut |operand| {
+                    if let ExprKind::Address(place) = &operand.kind {
+                        delivered.extend(place.root());
+                    }
+                });
+            }
+            delivered.extend(results.chain(cells.iter().map(|cell| cell.0)));
+            for var in bounds.into_iter().chain(cells.into_iter().map(|cell| cell.0)) {
+                let holds_it = |whole: VarId| whole == var || kernel.parts(whole).contains(&var);
+                let root = interface.roots.iter().position(|root| side.of(root.vars).is_some_and(holds_it));
+                sizes.roots.extend(root);
+                let is_static = kernel.program()[var].is_static();
+                sizes.has_others |= is_static && root.is_none_or(|root| !interface.roots[root].is_input);
+                sizes.has_others |= root.is_none() && delivered.contains(&var);
+            }
+        }
+        sizes
+    }
+}
+
+impl Bench<'_> {
+    pub(super) fn sizes(&self) -> &Sizes {
+        self.sizes.get_or_init(|| Sizes::of(self.interface))
+    }
+
+    pub(super) fn size_limit(&self) -> u64 {
+        let program = self.interface.program(Side::Original);
+        self.interface.bodies(Side::Original).map(|body| least_limit(program, body)).min().unwrap_or(0)
+    }
+
+    pub(super) fn has_huge_size(&self, trial: &Trial) -> bool {
+        let (world, limit) = (&trial.runs.original.world, self.size_limit());
+        let is_huge = |value: Value, ty: Scalar| {
+            value.to_integer(ty).is_some_and(|whole| whole.unsigned_abs() > limit.into())
+        };
+        let numbers = self.interface.numbers().map(|(root, ty)| (Some(root), world.input.scalars[root], ty));
+        let cells = trial.runs.as_ref().both().into_iter().flat_map(|run| {
+            run.world.read.iter().map(|read| (run.world.blocks[read.block].root, read.value, read.ty))
+        });
+        let given = trial.script.iter().flat_map(|made| &made.gave).map(|gave| (gave.value, gave.ty));
+        let passed = world.visits.iter().flat_map(|visited| visited.arguments.iter().copied());
+        let words = world
+            .input
+            .delivered
+            .iter()
+            .filter(|_| self.interface.is_main())
+            .map(|&value| (value, Scalar::LONG));
+        let others = given.chain(passed).chain(words).map(|(value, ty)| (None, value, ty));
+        let mut huge = numbers.chain(cells).chain(others).filter(|&(_, value, ty)| is_huge(value, ty));
+        huge.any(|(root, ..)| match root {
+            Some(root) => {
+                self.sizes().roots.contains(&root)
+                    || (self.sizes().has_others && self.interface.roots[root].number().is_none())
+            }
+            // An outside function may also have put it into a root.
+            None => self.sizes().has_others || (world.input.meddles && !self.sizes().roots.is_empty()),
+        })
+    }
+
+    pub(super) fn has_huge_array(&self, trial: &Trial) -> bool {
+        let run = &trial.runs.original;
+        let is_huge = |block| {
+            let extent = run.extent(block);
+            (extent.end - extent.start) / run.world.layout.stride(block.ty.innermost()) > MOST_CELLS as i64
+        };
+        let mut is_wide = false;
+        self.interface.for_each_place(Side::Original, &mut |place| {
+            is_wide |= place.subscripts().any(|subscript| match &subscript.kind {
+                ExprKind::Const(_) => false,
+                ExprKind::Cast(narrow) => narrow.ty.size() > 4,
+                _ => subscript.ty.size() > 4,
+            })
+        });
+        !is_wide && run.world.blocks.iter().any(is_huge)
+    }
+}
