@@ -59,7 +59,16 @@ pub fn call<H: Host>(call: &Call, memory: &mut Memory, host: &mut H) -> Result<O
         "strcmp" => library.compare(u64::MAX, true)?,
         "strncmp" => library.compare(size(2)?, true)?,
         "memcmp" => library.compare(size(2)?, false)?,
-        "atoi" | "atol" | "atoll" => Value::Int(leading_integer(&library.text(0)?)?),
+        "atoi" | "atol" | "atoll" => Value::Int(leading_integer(&library.text(0)?, 10)?.0),
+        "strtol" | "strtoll" | "strtoul" | "strtoull" => {
+            let (value, length) = leading_integer(&library.text(0)?, call.integer(2)?)?;
+            if call.pointer(1)? != Pointer::NULL {
+                let end = Value::Pointer(moved(call.pointer(0)?, length as i64));
+                library.touch(call.pointer(1)?, 8, true)?;
+                library.memory.store(call.pointer(1)?, Scalar::Pointer, end)?;
+            }
+            Value::Int(value)
+        }
         "abs" if call.integer(0)? == i64::from(i32::MIN) => return Err(Trap::Overflow.into()),
         "abs" | "labs" | "llabs" => Value::Int(call.integer(0)?.checked_abs().ok_or(Trap::Overflow)?),
         "exit" | "_Exit" | "_exit" | "quick_exit" => return Err(Stop::Exit(call.integer(0)? as i32)),
@@ -117,13 +126,24 @@ pub(super) fn cost(
     if arguments.clone().all(fits) { PRICE + PRICE_OF_BYTE * length as u64 } else { PRICE }
 }
 
-fn leading_integer(text: &[u8]) -> Result<i64, Trap> {
-    let text = text.trim_ascii_start();
-    let sign = usize::from(matches!(text.first(), Some(b'+' | b'-')));
-    match text[sign..].iter().take_while(|byte| byte.is_ascii_digit()).count() {
-        0 => Ok(0),
-        digits => String::from_utf8_lossy(&text[..sign + digits]).parse().map_err(|_| Trap::NotModelled),
+/// The number that a text starts with, as `strtol` reads it, and how many bytes that takes.
+fn leading_integer(text: &[u8], base: i64) -> Result<(i64, usize), Trap> {
+    let blanks = text.iter().take_while(|byte| matches!(byte, b' ' | b'\t'..=b'\r')).count();
+    let start = blanks + usize::from(matches!(text.get(blanks), Some(b'+' | b'-')));
+    let (base, start) = match (base, &text[start..]) {
+        (0 | 16, [b'0', b'x' | b'X', digit, ..]) if digit.is_ascii_hexdigit() => (16, start + 2),
+        (0, [b'0', ..]) => (8, start),
+        (0, _) => (10, start),
+        (2..=36, _) => (base as u32, start),
+        _ => return Err(Trap::NotModelled),
+    };
+    let end = start + text[start..].iter().take_while(|&&byte| char::from(byte).is_digit(base)).count();
+    if end == start {
+        return Ok((0, 0));
     }
+    let size = i64::from_str_radix(&String::from_utf8_lossy(&text[start..end]), base)
+        .map_err(|_| Trap::NotModelled)?;
+    Ok((if text[blanks] == b'-' { -size } else { size }, end))
 }
 
 struct Library<'a, H> {

@@ -222,7 +222,7 @@ impl World<'_> {
     fn declaration(&self, name: &str) -> Option<(&Function, bool)> {
         [self.layout.program, self.code.program()].into_iter().find_map(|program| {
             let function = &program[program.function_named(name)?];
-            Some((function, program.sources.file(function.span.file).name().starts_with('<')))
+            Some((function, program.sources.file(function.span.file).is_system()))
         })
     }
 

@@ -56,7 +56,7 @@ impl<'a> Stated<'a> {
         let Some((a, b)) = var(a).zip(var(b)) else { return true };
         self.by_function
             .iter()
-            .any(|distinct| if a == b { distinct.holds_for_rows(a) } else { distinct.holds(a, b) })
+            .any(|distinct| if a == b { distinct.holds_for_rows(a) } else { distinct.holds_throughout(a, b) })
     }
 
     fn keeps_apart(&self, a: &Block, b: &Block) -> bool {

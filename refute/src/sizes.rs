@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use presv_flow::kernel::Kernel;
 use presv_flow::sizes::{MOST_CELLS, Steering, least_limit};
-use presv_ir::{ExprKind, InstrKind, Scalar, Side, Value, VarId};
+use presv_ir::{ExprKind, InstrKind, Scalar, Side, Value, VarId, address_taken};
 
 use super::interface::Interface;
 use super::trial::{Bench, Trial};
@@ -39,14 +39,7 @@ impl Sizes {
                 .instrs()
                 .filter(|instr| matches!(instr.kind, InstrKind::Call { .. }))
                 .filter_map(|instr| instr.target());
-            let mut delivered = BTreeSet::new();
-            for instr in body.instrs() {
-                instr.for_each_operand(&mut |operand| {
-                    if let ExprKind::Address(place) = &operand.kind {
-                        delivered.extend(place.root());
-                    }
-                });
-            }
+            let mut delivered = address_taken(body);
             delivered.extend(results.chain(cells.iter().map(|cell| cell.0)));
             for var in bounds.into_iter().chain(cells.into_iter().map(|cell| cell.0)) {
                 let holds_it = |whole: VarId| whole == var || kernel.parts(whole).contains(&var);

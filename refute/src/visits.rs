@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use presv_ir::{Expr, FunctionId, Pair, Program, Side, Storage, Type, Value, VarId, named_variables};
+use presv_ir::{Expr, FunctionId, Pair, Program, Side, Storage, Type, Value, VarId, statics_named};
 
 use super::input::Visit;
 use super::interface::Interface;
@@ -38,7 +38,7 @@ pub(super) fn entries(interface: &Interface) -> Vec<Entry> {
                 matches!(program[var].storage, Storage::Global { exported: false } | Storage::Static(_))
                     && !program[var].constant
             };
-            statics_named(program, program.reachable_from([side.of(functions)]))
+            statics_named(program, [side.of(functions)])
                 .into_iter()
                 .filter(is_own)
                 .map(move |var| (side, var))
@@ -72,7 +72,7 @@ pub(super) fn constructors(program: &Program) -> Vec<FunctionId> {
         let own = program.reachable_from([id]);
         let others =
             program.defined_functions().filter(|other| !own.contains(other) || program[*other].exported);
-        !statics_named(program, program.reachable_from(others)).is_disjoint(&statics_named(program, own))
+        !statics_named(program, others).is_disjoint(&statics_named(program, own))
     };
     let priority = |&id: &FunctionId| {
         program[id].attributes["constructor"].trim_matches(['(', ')', ' ']).parse().unwrap_or(u32::MAX)
@@ -118,9 +118,4 @@ fn entry(interface: &Interface, original: FunctionId) -> Option<Entry> {
     };
     let is_open = (function.exported && partner.exported) || stands_alone;
     Some(Entry { functions, conditions, parameters: function.parameters.len(), is_open })
-}
-
-fn statics_named(program: &Program, functions: BTreeSet<FunctionId>) -> BTreeSet<VarId> {
-    let bodies = functions.into_iter().flat_map(|id| &program[id].body);
-    bodies.flat_map(|body| named_variables(program, body)).filter(|&var| program[var].is_static()).collect()
 }
