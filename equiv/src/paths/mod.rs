@@ -8,7 +8,7 @@ mod search;
 use presv_proof::paths::checker::Proof;
 use presv_proof::paths::setting::Setting;
 use presv_proof::paths::{Engine, Models};
-use presv_proof::problem::{Problem, Stuck};
+use presv_proof::problem::{Cause, Problem, Stuck};
 
 pub use self::satisfy::satisfy;
 use crate::affine;
@@ -20,5 +20,9 @@ pub fn prove(problem: &Problem, engine: Engine) -> Result<Proof, Stuck> {
 
 /// Pairs the paths. The FSMD engine translates the nets first, unless that has been done.
 pub fn check(models: &Models, engine: Engine) -> Result<Proof, Stuck> {
-    search::prove(&mut Setting::new(models, engine, affine::prove)?)
+    let prove = |models: &Models| search::prove(&mut Setting::new(models, engine, affine::prove)?);
+    prove(models).or_else(|stuck| {
+        let exact = (stuck.cause == Cause::Mismatch).then(|| models.counting_exactly()).flatten();
+        exact.and_then(|models| prove(&models).ok()).ok_or(stuck)
+    })
 }

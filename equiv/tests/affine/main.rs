@@ -2,6 +2,7 @@
 
 mod obligations;
 mod orders;
+mod overflow;
 mod parallelism;
 mod spellings;
 mod storage;
@@ -19,6 +20,12 @@ use presv_proof::problem::{Account, Cause, Problem, Rules, Stuck};
 enum Expect {
     /// A proof that covers every directive.
     Proved,
+    /// A proof that excuses no overflow.
+    Exact,
+    /// A proof that lets overflow cancel, for all sizes.
+    Cancels,
+    /// A proof for sizes up to two to this power, in which nothing overflows.
+    UpTo(u32),
     /// A proof of the order on one thread that leaves a directive to the general race check.
     Unjudged,
     /// No proof, for this cause, with a message that holds this text.
@@ -54,9 +61,13 @@ fn check_under(rules: Rules, head: &str, original: &str, variants: &[(&str, Expe
             let located = |span| problem.kernels.transformed.program().locate(span);
             directives.iter().all(|construct| account.race_free.contains(&located(construct.span)))
         };
+        let exceptions = |account: &Account| (account.size_limit, account.overflow_cancels);
         let answer = prove(&problem);
         let is_right = match (&answer, expect) {
             (Ok(account), Expect::Proved) => is_covered(account),
+            (Ok(account), Expect::Exact) => exceptions(account) == (None, false),
+            (Ok(account), Expect::Cancels) => exceptions(account) == (None, true),
+            (Ok(account), Expect::UpTo(power)) => exceptions(account) == (Some(1 << power), false),
             (Ok(account), Expect::Unjudged) => !is_covered(account),
             (Err(stuck), Expect::Stuck(cause, text)) => {
                 stuck.cause == cause && stuck.why.message.contains(text)
@@ -64,7 +75,11 @@ fn check_under(rules: Rules, head: &str, original: &str, variants: &[(&str, Expe
             (Err(stuck), Expect::Refused) => stuck.cause != Cause::Timeout,
             _ => false,
         };
-        assert!(is_right, "{variant}\nexpected {expect:?}, got {:?}", answer.map(|account| account.lines));
+        assert!(
+            is_right,
+            "{variant}\nexpected {expect:?}, got {:?}",
+            answer.map(|account| (exceptions(&account), account.lines))
+        );
     }
 }
 
@@ -72,7 +87,7 @@ fn prove(problem: &Problem) -> Result<Account, Stuck> {
     affine::prove(problem).map(|proof| proof.into_account())
 }
 
-/// Parameters start equal, and arrays and the result must end so. `@` starts a pragma and `$` ends it.
+/// Parameters and globals start equal, and arrays and the result must end so. `@` starts a pragma and `$` ends it.
 fn problem(rules: Rules, heads: [&str; 2], bodies: [&str; 2]) -> Problem {
     const MACROS: &str = "#include <math.h>
         #define floord(n,d) (((n)<0) ? -((-(n)+(d)-1)/(d)) : (n)/(d))
@@ -91,7 +106,10 @@ fn problem(rules: Rules, heads: [&str; 2], bodies: [&str; 2]) -> Problem {
     let kernels = Pair { original: kernel("original.c", 0), transformed: kernel("transformed.c", 1) };
     let parameters =
         kernels.original.function().parameters.iter().zip(&kernels.transformed.function().parameters);
-    let inputs: Vec<_> = parameters.map(|(&original, &transformed)| Pair { original, transformed }).collect();
+    let statics =
+        kernels.as_ref().map(|it| it.variables().into_iter().filter(|&var| it.program()[var].is_static()));
+    let both = parameters.map(|(&a, &b)| (a, b)).chain(statics.original.zip(statics.transformed));
+    let inputs: Vec<_> = both.map(|(original, transformed)| Pair { original, transformed }).collect();
     let outputs = inputs
         .iter()
         .copied()

@@ -27,7 +27,7 @@ fn isl_confirms_every_line() {
         (SMOOTH_HEAD, SMOOTH, SMOOTH_TILED),
         (PRODUCT_HEAD, PRODUCT, jammed),
         (PRODUCT_HEAD, PRODUCT, BLOCKED),
-        ("void f(int n, double a[9])", &clear("n"), &clear("min(n, 9)")),
+        ("double a[9]; void f(int n)", &clear("n"), &clear("min(n, 9)")),
     ];
     let ctx = Ctx::new().unwrap();
     for (head, original, transformed) in pairs {

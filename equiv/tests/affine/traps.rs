@@ -11,10 +11,12 @@ const CLEAR: &str = "for (int i = 0; i < n; i++) a[i] = 0;";
 fn the_original_is_defined() {
     let capped = |cap: &str| format!("for (int i = 0; i < min(n, {cap}); i++) a[i] = 0;");
     check(
-        "void f(int n, double a[100])",
+        "double a[100]; void f(int n)",
         CLEAR,
         &[(&capped("100"), Proved), (&capped("99"), mismatch("when n = 100"))],
     );
+    // The outermost extent of a parameter is no bound.
+    check("void f(int n, double a[100])", CLEAR, &[(&capped("100"), mismatch("when n = 101"))]);
     let guarded = |limit: &str| format!("if (r <= {limit} - n) {CLEAR}");
     check(
         "void f(int n, int r, double a[n + r])",
@@ -61,6 +63,14 @@ fn dead_code_may_still_trap() {
 }
 
 #[test]
+fn a_parameter_reaches_its_extent_and_what_the_original_uses() {
+    let with = |cell: &str| format!("for (int i = 0; i < n; i++) {{ int unused = {cell}; a[i] = 0; }}");
+    let variants =
+        [(with("a[3]"), Proved), (with("a[n - 1]"), Proved), (with("a[4]"), mismatch("out of bounds"))];
+    check("void f(int n, int a[4])", CLEAR, &variants.each_ref().map(|(text, expect)| (&text[..], *expect)));
+}
+
+#[test]
 fn extents_must_agree_or_suffice() {
     let body = "for (int i = 0; i < n; i++) a[i][0] = 0;";
     let agrees = |array: &str| {
@@ -71,11 +81,11 @@ fn extents_must_agree_or_suffice() {
         ))
         .is_ok()
     };
-    assert_eq!(["a[][4]", "a[n][5]", "a[n / 2][4]"].map(agrees), [true, false, false]);
+    assert_eq!(["a[][4]", "a[n][5]", "a[n / 2][4]"].map(agrees), [true, false, true]);
 }
 
 #[test]
-fn new_overflow_counts_only_when_strict() {
+fn a_strict_proof_has_no_limit_on_sizes() {
     let tiled = |ty: &str| {
         format!("for ({ty} t = 0; t < n; t += 8) for (int i = t; i < n && i - t < 8; i++) a[i] = 0;")
     };

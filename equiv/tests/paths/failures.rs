@@ -32,7 +32,7 @@ fn check_hint(original: &str, transformed: &str, flags: &str, wanted: impl Fn(i6
 
 #[test]
 fn hints_find_a_needle() {
-    check_hint("int f(int n) { return n; }", "int f(int n) { return n * 3 == 23757 ? 0 : n; }", "", |n| {
+    check_hint("int f(int n) { return n; }", "int f(int n) { return n * 3L == 23757 ? 0 : n; }", "", |n| {
         n == 7919
     });
 }

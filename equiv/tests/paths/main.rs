@@ -2,7 +2,8 @@
 //!
 //! A file in `pairs/` holds originals, each after a line `=== NAME [FLAGS]`, and their variants, each
 //! after `--- proved` or `--- differs`. A variant that differs is the nearest miss of one that is
-//! proved, and must get no proof.
+//! proved, and must get no proof. In place of `proved`, the labels `exact`, `cancels` and `up to 2^K`
+//! also say which exception for overflow the proof must state.
 
 mod failures;
 mod obligations;
@@ -12,7 +13,7 @@ use presv_equiv::check::{Options, problems};
 use presv_equiv::paths::prove;
 use presv_ir::Pair;
 use presv_proof::paths::Engine;
-use presv_proof::problem::{Cause, Problem};
+use presv_proof::problem::{Account, Cause, Problem};
 
 const ENGINES: [Engine; 2] = [Engine::Fsmd, Engine::Pres];
 
@@ -31,6 +32,16 @@ fn options(flags: &str) -> Options {
     options
 }
 
+fn exceptions(account: &Account) -> String {
+    match (account.size_limit, account.overflow_cancels) {
+        (None, false) => "exact".into(),
+        (None, true) => "cancels".into(),
+        (Some(limit), cancels) => {
+            format!("up to 2^{}{}", limit.ilog2(), if cancels { ", cancels" } else { "" })
+        }
+    }
+}
+
 fn check(pairs: &str) {
     let mut wrong = Vec::new();
     for case in pairs.split("=== ").skip(1) {
@@ -39,17 +50,17 @@ fn check(pairs: &str) {
         for (position, (label, transformed)) in texts.enumerate() {
             let problem = problem(Pair { original, transformed }, &options(title));
             // The engines share the search, which is what a failure spends its time on.
-            let engines = if label == "proved" { &ENGINES[..] } else { &ENGINES[position % 2..][..1] };
+            let engines = if label != "differs" { &ENGINES[..] } else { &ENGINES[position % 2..][..1] };
             for &engine in engines {
-                let outcome = prove(&problem, engine);
+                let outcome = prove(&problem, engine).map(|proof| exceptions(&proof.into_account()));
                 let is_right = outcome.as_ref().map_or_else(
                     |stuck| label == "differs" && stuck.cause == Cause::Mismatch,
-                    |_| label == "proved",
+                    |it| label == "proved" || label == it,
                 );
                 wrong.extend((!is_right).then(|| {
                     format!(
                         "{title}, variant {position}, {engine:?}: {:?}",
-                        outcome.err().map(|it| it.why.message)
+                        outcome.map_err(|it| it.why.message)
                     )
                 }));
             }
@@ -66,6 +77,11 @@ fn loops() {
 #[test]
 fn traps() {
     check(include_str!("pairs/traps.txt"));
+}
+
+#[test]
+fn overflow() {
+    check(include_str!("pairs/overflow.txt"));
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn bits_and_calls() {
 fn a_merge_that_reorders_the_operands_of_a_bit_operator() {
     check(
         "int f(int x, int y, int z, int w) { if (y > z) x = x + y; else if (y == z) x = x + z; return x ^ y ^ z ^ w; }",
-        "int f(int x, int y, int z, int w) { int t = w ^ (z + 1); if (z <= y) x += y; return x ^ y ^ z ^ t ^ (z + 1); }",
+        "int f(int x, int y, int z, int w) { int t = w ^ (z + 1u); if (z <= y) x += y; return x ^ y ^ z ^ t ^ (z + 1u); }",
         &["return the same value"],
     );
 }

@@ -8,7 +8,8 @@ use presv_proof::paths::checker::{Checker, Closing, Gap, RegionClaim, Relation, 
 use presv_proof::paths::setting::Setting;
 use presv_proof::paths::{Engine, Models};
 
-const HALVING: &str = "int f(int n, int s) { for (int i = 0; i < n; i++) s = s / 2 + i; return s; }";
+const HALVING: &str =
+    "unsigned f(unsigned n, unsigned s) { for (unsigned i = 0; i < n; i++) s = s / 2 + i; return s; }";
 const ENDLESS: &str = "unsigned f(unsigned x) { while (x != 0) x -= 2; return x + 1; }";
 
 struct Bench<'a, 'p> {

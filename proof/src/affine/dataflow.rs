@@ -11,7 +11,7 @@ use presv_ir::{BinaryOp, Pair, Scalar, Side, UnaryOp};
 use presv_isl::{Map, Set};
 use presv_logic::affine::{Atom, Cond, Term};
 use presv_logic::sets::{Family, Limit};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::matching::{Equations, commutes, leaves, same_operator};
 use super::sources::{Step, Steps};
@@ -21,7 +21,13 @@ pub(super) fn check(judge: &Judge<'_>) -> Checked {
     let parameters = super::sources::parameters(judge);
     let steps = |side| Steps::new(judge, side, &parameters);
     let steps = Pair { original: steps(Side::PAIR.original)?, transformed: steps(Side::PAIR.transformed)? };
-    let mut search = Search { judge, steps: &steps, table: Table::default(), open: Vec::new() };
+    let mut carriers = FxHashSet::default();
+    while let Some(step) = steps.transformed.all.iter().find(|step| {
+        !carriers.contains(&step.target.store) && may_not_fit(&step.value, &|store| carriers.contains(&store))
+    }) {
+        carriers.insert(step.target.store);
+    }
+    let mut search = Search { judge, carriers, steps: &steps, table: Table::default(), open: Vec::new() };
     for (original, transformed) in steps.original.outputs().zip(steps.transformed.outputs()) {
         let ends = Pair { original: Operand::whole(original), transformed: Operand::whole(transformed) };
         search.equal(ends, &original.domain.identity()?, true)?;
@@ -58,6 +64,8 @@ struct Table {
 struct Search<'a> {
     judge: &'a Judge<'a>,
     steps: &'a Pair<Steps<'a>>,
+    /// The transformed side's stores that may hold a value that has overflowed.
+    carriers: FxHashSet<Store>,
     table: Table,
     /// The goals whose proofs are under way.
     open: Vec<(Key, Key)>,
@@ -104,8 +112,7 @@ impl<'a> Search<'a> {
                     && originals.len() == copies.len() =>
             {
                 self.operands(goal, own, [originals, copies], &pairs, in_step)?;
-                if in_step && (may_overflow(transformed.formula) || may_trap(transformed.formula, self.judge))
-                {
+                if in_step && (may_overflow(transformed.formula) || self.may_trap(transformed.formula)) {
                     let (key, more) = (transformed.formula as Key, pairs.range()?);
                     let all =
                         self.table.harmless.get(&key).map_or(Ok(more.clone()), |known| known.union(&more))?;
@@ -269,7 +276,7 @@ impl<'a> Search<'a> {
         for step in &self.steps.transformed.all {
             let mut risks = Vec::new();
             step.value.walk(true, &mut |part, _| {
-                risks.extend((may_overflow(part) || may_trap(part, self.judge)).then_some(part))
+                risks.extend((may_overflow(part) || self.may_trap(part)).then_some(part))
             });
             for risk in risks {
                 let rest = self
@@ -277,7 +284,7 @@ impl<'a> Search<'a> {
                     .harmless
                     .get(&(risk as Key))
                     .map_or(Ok(step.domain.clone()), |known| step.domain.subtract(known))?;
-                if !may_trap(risk, self.judge) {
+                if !self.may_trap(risk) {
                     let cancels = &self.judge.ledger.exceptions.cancels;
                     cancels.set(cancels.get() || !rest.is_empty()?);
                     continue;
@@ -301,45 +308,50 @@ fn may_overflow(formula: &Formula) -> bool {
     matches!(formula, Formula::Apply(Operator::Binary(Add | Sub | Mul) | Operator::Unary(UnaryOp::Neg), ty, _) if ty.is_signed())
 }
 
-/// May a value of the transformed side be one that has overflowed?
-fn may_not_fit(formula: &Formula, judge: &Judge<'_>) -> bool {
+/// May a value of the transformed side be one that has overflowed, given which stores may hold one?
+fn may_not_fit(formula: &Formula, carries: &dyn Fn(Store) -> bool) -> bool {
     formula.ty().is_signed()
         && match formula {
             Formula::Index(term, _) => term.as_constant().is_none(),
-            Formula::Load(access) => judge.sides.written.transformed.contains(&access.store),
+            Formula::Load(access) => carries(access.store),
             Formula::Apply(Operator::Select, _, operands) => {
-                operands.iter().any(|arm| may_not_fit(arm, judge))
+                operands.iter().any(|arm| may_not_fit(arm, carries))
             }
             _ => may_overflow(formula),
         }
 }
 
-fn may_trap(formula: &Formula, judge: &Judge<'_>) -> bool {
-    use BinaryOp::*;
-    let Formula::Apply(operator, ty, operands) = formula else { return false };
-    let second = operands
-        .get(1)
-        .and_then(|operand| if let Formula::Index(term, _) = operand { term.as_constant() } else { None });
-    let is_strict = judge.sides.problem.rules.strict_overflow;
-    // A converted index has a check of its own.
-    let is_checked = |operand: &Formula| *operator == Operator::Cast && matches!(operand, Formula::Index(..));
-    match operator {
-        Operator::Select => false,
-        _ if may_overflow(formula) => is_strict,
-        _ if !is_strict
-            && operands.iter().any(|operand| may_not_fit(operand, judge) && !is_checked(operand)) =>
-        {
-            true
+impl Search<'_> {
+    fn may_trap(&self, formula: &Formula) -> bool {
+        use BinaryOp::*;
+        let Formula::Apply(operator, ty, operands) = formula else { return false };
+        let second = operands.get(1).and_then(|operand| {
+            if let Formula::Index(term, _) = operand { term.as_constant() } else { None }
+        });
+        let is_strict = self.judge.sides.problem.rules.strict_overflow;
+        // A converted index has a check of its own.
+        let is_checked =
+            |operand: &Formula| *operator == Operator::Cast && matches!(operand, Formula::Index(..));
+        match operator {
+            Operator::Select => false,
+            _ if may_overflow(formula) => is_strict,
+            _ if !is_strict
+                && operands.iter().any(|operand| {
+                    may_not_fit(operand, &|store| self.carriers.contains(&store)) && !is_checked(operand)
+                }) =>
+            {
+                true
+            }
+            Operator::Lookup(_) | Operator::Unary(UnaryOp::Assume) => true,
+            Operator::Cast => operands[0].ty().is_floating() && ty.is_integer() && *ty != Scalar::Bool,
+            Operator::Binary(Div | Rem) => {
+                ty.is_integer() && second.is_none_or(|divisor| divisor == 0 || divisor == -1)
+            }
+            Operator::Binary(Shl | Shr) => {
+                second.is_none_or(|count| !(0..i128::from(ty.size() * 8)).contains(&count))
+            }
+            Operator::Unary(UnaryOp::Abs) => ty.is_signed(),
+            _ => false,
         }
-        Operator::Lookup(_) | Operator::Unary(UnaryOp::Assume) => true,
-        Operator::Cast => operands[0].ty().is_floating() && ty.is_integer() && *ty != Scalar::Bool,
-        Operator::Binary(Div | Rem) => {
-            ty.is_integer() && second.is_none_or(|divisor| divisor == 0 || divisor == -1)
-        }
-        Operator::Binary(Shl | Shr) => {
-            second.is_none_or(|count| !(0..i128::from(ty.size() * 8)).contains(&count))
-        }
-        Operator::Unary(UnaryOp::Abs) => ty.is_signed(),
-        _ => false,
     }
 }

@@ -1,4 +1,4 @@
-//! Side write each read of one side sees, from isl's exact dataflow analysis.
+//! Which write each read of one side sees, from isl's exact dataflow analysis.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -35,7 +35,7 @@ pub(super) struct Step<'a> {
     pub span: Span,
     id: usize,
     side: Side,
-    target: Access,
+    pub target: Access,
     spot: Option<Spot<'a>>,
     time: Vec<Affine>,
 }

@@ -30,6 +30,7 @@ pub struct Models<'a> {
     problem: &'a Problem,
     nets: Pair<Net>,
     machines: Option<Pair<Fsmd>>,
+    counts_exactly: bool,
 }
 
 impl<'a> Models<'a> {
@@ -41,7 +42,13 @@ impl<'a> Models<'a> {
             net_of(side.of(problem.kernels.as_ref()), options)
         };
         let nets = Pair { original: net(Side::Original)?, transformed: net(Side::Transformed)? };
-        Ok(Models { problem, nets, machines: None })
+        Ok(Models { problem, nets, machines: None, counts_exactly: false })
+    }
+
+    /// The same models for a proof that sizes and counters do not wrap, which may limit the sizes.
+    /// `None` if none of them could.
+    pub fn counting_exactly(&self) -> Option<Models<'a>> {
+        outline::counting_may_wrap(self.problem).then(|| Models { counts_exactly: true, ..self.clone() })
     }
 
     pub fn nets(&self) -> Pair<&Net> {

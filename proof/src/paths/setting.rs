@@ -42,6 +42,7 @@ impl<'a> Setting<'a> {
         let (problem, rules) = (models.problem, models.problem.rules);
         let mut terms = Terms::new(rules.reassociate, rules.record_obligations);
         let (mut inputs, mut outline) = (Inputs::new(&mut terms, problem), Outline::default());
+        inputs.counts_exactly = models.counts_exactly;
         let translated = (engine == Engine::Fsmd && models.machines.is_none()).then(|| models.machines());
         let machines = models.machines.as_ref().or(translated.as_ref()).filter(|_| engine == Engine::Fsmd);
         let mut add = |side: Side| {

@@ -32,7 +32,7 @@ impl Search<'_, '_> {
             return true;
         }
         let mut prepared = attempt.clone();
-        if self.setting.outline[self.setting.functions.transformed].may_trap {
+        if self.setting.outline[self.setting.functions.transformed].may_fail {
             // A trap that was moved out of a loop is excused by the original's first pass.
             alignment
                 .members

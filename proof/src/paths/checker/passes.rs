@@ -171,7 +171,7 @@ impl Checker {
         self.renew_symbols(setting, id, &path, &mut substitution);
         let side = setting.outline[id].side;
         let known =
-            (side == Side::Transformed && setting.outline[id].may_trap).then(|| self.facts_by_claim());
+            (side == Side::Transformed && setting.outline[id].may_fail).then(|| self.facts_by_claim());
         let is_plain = substitution.is_empty();
         let mut value = |terms: &mut Terms, term: Term| {
             if is_plain { term } else { terms.substitute(term, &mut substitution) }
@@ -311,7 +311,7 @@ impl Cursor {
         values: Vec<Term>,
         results: Vec<Term>,
     ) -> Cursor {
-        let may_fail = piece.side == Side::Transformed && piece.may_trap;
+        let may_fail = piece.side == Side::Transformed && piece.may_fail;
         Cursor {
             piece: id,
             reached: place.reached,

@@ -25,6 +25,8 @@ pub struct Inputs<'a> {
     pub pairs: Vec<Pair<VarId>>,
     sides: [Variables; 2],
     pub sizes: Rc<Sizes>,
+    /// Is wrap-around of the transformed side's sizes and counters to be ruled out, rather than followed?
+    pub(in crate::paths) counts_exactly: bool,
     /// The variables of the transformed side that may hold a value that has overflowed at a cut point.
     pub(super) carriers: BTreeSet<VarId>,
 }
@@ -61,7 +63,7 @@ impl<'a> Inputs<'a> {
         let world = terms.symbol("world", Sort::World, Range::ALL);
         let sizes = Rc::new(Sizes::of(problem));
         let carriers = super::overflow::carriers(problem, &sizes.steering.transformed.tested);
-        Inputs { problem, world, has_effects, pairs, sides, sizes, carriers }
+        Inputs { problem, world, has_effects, pairs, sides, sizes, counts_exactly: false, carriers }
     }
 
     /// The variables that a model of one side must keep to the end, or up to each call.

@@ -25,6 +25,7 @@ use presv_pres::{Holds, Net, RegionStep};
 pub use self::calls::Recursion;
 pub use self::inputs::Inputs;
 pub use self::meaning::{Meaning, sort_of};
+pub(super) use self::overflow::counting_may_wrap;
 
 /// What an engine takes paths from.
 #[derive(Clone, Copy)]
@@ -62,7 +63,8 @@ pub struct Piece {
     pub results: Vec<Param>,
     /// One pass. A region has none until it is expanded.
     pub path: Option<Arc<Path>>,
-    /// May it trap or overflow?
+    /// May it be undefined, and may it be so other than by overflow?
+    pub may_fail: bool,
     pub may_trap: bool,
     /// Does it make a call that may not return?
     pub may_hang: bool,
@@ -246,12 +248,19 @@ impl Outline {
             *always_ends &=
                 meaning.must_end(&params, path) && path.runs().all(|(_, run)| self[run.piece].always_ends());
         }
-        let traps = |event: &Event| match &event.kind {
-            EventKind::Defined { .. } => true,
-            EventKind::Run(run) => self[run.piece].may_trap,
-            EventKind::Call(_) | EventKind::Size(_) => false,
+        let has = |own: fn(Hazard) -> bool, inner: fn(&Piece) -> bool| {
+            let is_risky = |event: &Event| match &event.kind {
+                EventKind::Defined { hazard, .. } => own(*hazard),
+                EventKind::Run(run) => inner(&self[run.piece]),
+                EventKind::Call(_) | EventKind::Size(_) => false,
+            };
+            path.as_ref().is_none_or(|path| path.events.iter().any(is_risky))
         };
-        let may_trap = path.as_ref().is_none_or(|path| path.events.iter().any(traps));
+        let may_fail = has(|_| true, |piece| piece.may_fail);
+        let may_trap = has(
+            |it| !matches!(it, Hazard::Trap(Trap::Overflow) | Hazard::Cancelling),
+            |piece| piece.may_trap,
+        );
         let hangs = |event: &Event| match &event.kind {
             EventKind::Defined { .. } | EventKind::Size(_) => false,
             EventKind::Run(run) => self[run.piece].may_hang,
@@ -259,7 +268,18 @@ impl Outline {
         };
         let may_hang = path.iter().flat_map(|path| &path.events).any(hangs);
         let (side, program, path) = (meaning.side, meaning.program.clone(), path.map(Arc::new));
-        self.pieces.push(Piece { kind, side, span, program, params, results, path, may_trap, may_hang });
+        self.pieces.push(Piece {
+            kind,
+            side,
+            span,
+            program,
+            params,
+            results,
+            path,
+            may_fail,
+            may_trap,
+            may_hang,
+        });
         PieceId(self.pieces.len() - 1)
     }
 }

@@ -11,6 +11,9 @@ use super::{Hazard, Meaning, sort_of};
 impl Meaning<'_, '_> {
     /// The value of an expression, which on the transformed side may lie outside its type.
     pub(super) fn exact(&mut self, bindings: &mut dyn Bindings, expr: &Expr) -> Term {
+        if let Some(count) = self.unwrapped(bindings, expr) {
+            return count;
+        }
         match &expr.kind {
             ExprKind::Const(value) => {
                 constant(self.terms, *value, expr.ty).unwrap_or_else(|| self.refuse("this constant", expr.ty))

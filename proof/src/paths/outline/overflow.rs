@@ -10,13 +10,14 @@
 use std::collections::BTreeSet;
 
 use presv_flow::kernel::is_unbounded;
-use presv_ir::{Callee, Expr, ExprKind, InstrKind, Place, Scalar, Side, Trap, VarId};
+use presv_ir::{BinaryOp, Callee, Expr, ExprKind, InstrKind, Place, Scalar, Side, Trap, VarId};
 use presv_logic::term::{Range, Sort, Term};
 use presv_pres::Holds;
 
 use super::meaning::Bindings;
 use super::{EventKind, Hazard, Meaning, Param, Path, Size};
 use crate::problem::Problem;
+use crate::sizes::Sizes;
 
 /// The variables of the transformed side that may carry a value that has overflowed: those that are
 /// computed, but for scalars that their loop tests and arrays whose cells are used as they are.
@@ -44,7 +45,55 @@ pub(super) fn carriers(problem: &Problem, tested: &BTreeSet<VarId>) -> BTreeSet<
     carriers
 }
 
+/// Does the transformed side compute sizes or counters in a way that may wrap, beyond steps of one?
+pub fn counting_may_wrap(problem: &Problem) -> bool {
+    let (body, mut found) = (problem.kernels.transformed.body(), false);
+    let bounds = Sizes::of(problem).steering.transformed.bounds;
+    let mut inspect = |part: &Expr| found |= is_wrapping_count(part, |var| bounds.contains(&var));
+    for block in &body.blocks {
+        block.terminator.operand().into_iter().for_each(|operand| operand.walk(&mut inspect));
+        for instr in &block.instrs {
+            let is_step = matches!(&instr.kind, InstrKind::Assign { value: Expr { kind: ExprKind::Binary(_, from, by), .. }, .. }
+                if from.as_var() == instr.target() && by.as_integer() == Some(1));
+            (!is_step).then(|| instr.for_each_operand(&mut |operand| operand.walk(&mut inspect)));
+        }
+    }
+    found
+}
+
+/// Is it unsigned arithmetic or a narrowing conversion, on nothing but variables that steer?
+fn is_wrapping_count(expr: &Expr, steers: impl Fn(VarId) -> bool) -> bool {
+    let mut is_count = matches!(expr.ty, Scalar::Int { .. })
+        && match &expr.kind {
+            ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, ..) => !expr.ty.is_signed(),
+            ExprKind::Cast(operand) => {
+                operand.ty.is_integer() && operand.ty.size() > expr.ty.size()
+                    || (operand.ty.is_integer() && expr.ty.is_signed() && !expr.ty.holds(operand.ty))
+            }
+            _ => false,
+        };
+    is_count.then(|| expr.for_each_load(&mut |place| is_count &= place.as_var().is_some_and(&steers)));
+    is_count
+}
+
 impl Meaning<'_, '_> {
+    /// The value of an operation on sizes and counters that may wrap, if it is to be shown not to.
+    pub(super) fn unwrapped(&mut self, bindings: &mut dyn Bindings, expr: &Expr) -> Option<Term> {
+        let applies = self.inputs.counts_exactly && self.is_lenient();
+        (applies && is_wrapping_count(expr, |var| self.steers(var))).then_some(())?;
+        let mut operands = Vec::new();
+        expr.for_each_operand(&mut |operand| operands.push(self.integer(bindings, operand)));
+        let exact = match (&expr.kind, &operands[..]) {
+            (ExprKind::Binary(BinaryOp::Add, ..), &[a, b]) => self.terms.add(a, b),
+            (ExprKind::Binary(BinaryOp::Sub, ..), &[a, b]) => self.terms.sub(a, b),
+            (_, &[a, b]) => self.terms.mul(a, b),
+            _ => operands[0],
+        };
+        let fits = self.terms.fits(exact, expr.ty);
+        self.require(fits, Hazard::Trap(Trap::Overflow));
+        Some(exact)
+    }
+
     /// The value of an expression, for a use that no overflow may reach.
     pub(super) fn value(&mut self, bindings: &mut dyn Bindings, expr: &Expr) -> Term {
         let value = self.exact(bindings, expr);
