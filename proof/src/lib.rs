@@ -8,6 +8,8 @@ mod obligation;
 pub mod paths;
 pub mod problem;
 pub mod race;
+mod sealed;
 pub mod sizes;
 
 pub use obligation::{Obligation, ObligationFormat};
+pub use sealed::Sealed;

@@ -11,6 +11,7 @@ use itertools::Itertools;
 use presv_equiv::check::{Options, Outcome, Verdict, check};
 use presv_exec::{Code, Stop};
 use presv_ir::{Pair, Program, Trap};
+use presv_proof::problem::Account;
 use presv_refute::Difference;
 
 use crate::case::{Case, Input};
@@ -128,7 +129,14 @@ impl Judge<'_> {
         }
 
         let watched = case.watched.as_ref().map(|text| self.batch.add(text, case.shape));
-        self.runs(case, programs.as_ref(), verdict == Some(Verdict::Equivalent), watched)?;
+        let proof = report
+            .iter()
+            .filter(|_| verdict == Some(Verdict::Equivalent))
+            .flat_map(|it| &it.functions)
+            .find_map(|function| {
+                if let Outcome::Proved { account, .. } = &function.outcome { Some(account) } else { None }
+            });
+        self.runs(case, programs.as_ref(), proof, watched)?;
         let Some(Outcome::Refuted { findings, .. }) =
             report.as_ref().and_then(|report| Some(&report.worst()?.outcome))
         else {
@@ -154,7 +162,7 @@ impl Judge<'_> {
         &mut self,
         case: &Case,
         programs: Pair<&Program>,
-        is_proved: bool,
+        proof: Option<&Account>,
         watched: Option<usize>,
     ) -> Result<(), String> {
         let global = programs
@@ -165,7 +173,7 @@ impl Judge<'_> {
             .and_then(|g| g.ty.scalar());
         let functions = Pair { original: &case.original, transformed: &case.transformed }
             .map(|text| self.batch.add(text, case.shape));
-        let codes = programs.map(Code::new);
+        let (codes, mut wrapping) = (programs.map(Code::new), None);
         // GCC may do anything where the text that it was given is undefined.
         let source = case
             .through_gcc
@@ -177,21 +185,29 @@ impl Judge<'_> {
             if source.as_ref().is_some_and(|source| run(source).is_err()) {
                 continue;
             }
+            let is_huge = |limit: u64| input.integers.iter().any(|integer| integer.unsigned_abs() > limit);
+            let proof = proof.filter(|account| !account.size_limit.is_some_and(is_huge));
             let runs = functions
                 .zip(hashes)
                 .map(|(function, hash)| hash.map(|hash| (self.batch.request(function, &input), hash)));
             let mut claims: Vec<_> =
                 runs.both().into_iter().flatten().map(|(run, hash)| Claim::Gives(run, hash)).collect();
             match (runs.original, runs.transformed) {
-                _ if !is_proved => {}
+                _ if proof.is_none() => {}
                 (Ok((first, _)), Ok((second, _))) => {
                     claims.push(Claim::Agree(first, second));
                     claims.extend(
                         watched.map(|watched| Claim::Races(self.batch.request(watched, &input), false)),
                     );
                 }
-                (Ok(_), Err(Stop::Trap(Trap::Overflow | Trap::NotModelled) | Stop::OutOfFuel))
-                | (Err(_), _) => {}
+                (Ok((first, _)), Err(Stop::Trap(Trap::Overflow)))
+                    if proof.is_some_and(|it| it.overflow_cancels) =>
+                {
+                    let add = || self.batch.add(&native::wrapping(&case.transformed), case.shape);
+                    let function = *wrapping.get_or_insert_with(add);
+                    claims.push(Claim::Agree(first, self.batch.request(function, &input)));
+                }
+                (Ok(_), Err(Stop::Trap(Trap::NotModelled) | Stop::OutOfFuel)) | (Err(_), _) => {}
                 (Ok(_), Err(stop)) => {
                     return Err(format!("equivalent, but the transformed side has {stop} on {input:?}"));
                 }

@@ -84,6 +84,11 @@ impl Batch {
     }
 }
 
+/// A text whose signed arithmetic wraps.
+pub fn wrapping(text: &str) -> String {
+    format!("#pragma GCC push_options\n#pragma GCC optimize (\"wrapv\")\n{text}\n#pragma GCC pop_options\n")
+}
+
 /// A text under names that no other text of its batch has.
 pub fn isolated(text: &str, number: usize) -> String {
     let macros = text.lines().filter_map(|line| line.strip_prefix("#define ")?.split(['(', ' ']).next());

@@ -41,7 +41,7 @@ pub(crate) fn leaves_no_input(problem: &Problem) -> bool {
 }
 
 /// Guesses a reordering and checks it, a second time if more care gives another guess.
-fn reordering(judge: &Judge<'_>) -> Result<(Guess, Checked<Agreement>), Limit> {
+fn reordering<'a>(judge: &Judge<'a>) -> Result<(Guess, Checked<Agreement<'a>>), Limit> {
     let quick = guess::origins(judge, Care::Quick)?;
     if let Some(&stranger) = quick.strangers.first() {
         let span = Spot::statements(&judge.sides.nests.transformed, Side::Transformed)[stranger].1.span;
@@ -61,7 +61,7 @@ fn reordering(judge: &Judge<'_>) -> Result<(Guess, Checked<Agreement>), Limit> {
 }
 
 /// Follows the values, now that no reordering is proved. The failure is that of the method that fits better.
-fn other_storage(judge: &Judge<'_>, guess: &Guess, failure: Stop) -> Checked<Agreement> {
+fn other_storage<'a>(judge: &Judge<'a>, guess: &Guess, failure: Stop) -> Checked<Agreement<'a>> {
     /// Exact dataflow is for code written by hand. On many copies it takes too long.
     const MAX_STATEMENTS: usize = 150;
     /// In isl's operations: when the storage differs, and when it is the same.

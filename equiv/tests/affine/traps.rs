@@ -101,3 +101,27 @@ fn a_strict_proof_has_no_limit_on_sizes() {
         ],
     );
 }
+
+#[test]
+fn preconditions() {
+    let (head, by_fours) = (
+        "void f(int n, int a[n])",
+        "for (int t = 0; t < n; t += 4) for (int i = t; i < t + 4; i++) a[i] = 0;",
+    );
+    check(head, CLEAR, &[(by_fours, Refused), (&format!("__builtin_assume(n >= 0); {CLEAR}"), Proved)]);
+    check(
+        head,
+        &format!("if (n % 4 != 0) __builtin_unreachable(); __builtin_assume(a[0] > 0); {CLEAR}"),
+        &[
+            (by_fours, Proved),
+            (&format!("__builtin_assume(n % 2 == 0); __builtin_assume(a[0] > 0); {CLEAR}"), Proved),
+            (&format!("__builtin_assume(n % 8 == 0); {CLEAR}"), mismatch("precondition")),
+            (&format!("__builtin_assume(a[0] > 1); {CLEAR}"), Refused),
+        ],
+    );
+    let rows = |order: &str| format!("{order} a[i * stride + j] += 1;");
+    let [down, across] = ["for (int i = 0; i < n; i++)", "for (int j = 0; j < n; j++)"];
+    let (head, swapped) = ("void f(int n, int stride, double *a)", rows(&format!("{across} {down}")));
+    check(head, &rows(&format!("__builtin_assume(stride >= n); {down} {across}")), &[(&swapped, Proved)]);
+    check(head, &rows(&format!("{down} {across}")), &[(&swapped, Refused)]);
+}

@@ -104,6 +104,17 @@ fn rejects_a_relation_that_is_too_weak() {
 }
 
 #[test]
+fn rejects_a_proof_that_was_begun_in_another_setting() {
+    let same = "int f(int x) { return x; }";
+    on(same, same, |proved| {
+        proved.finish().unwrap();
+        on(same, "int f(int x) { return 0; }", |other| {
+            assert!(proved.checker.clone().finish(other.setting).is_err())
+        });
+    });
+}
+
+#[test]
 fn rejects_a_wrong_pace() {
     on(HALVING, HALVING, |it| {
         assert!(matches!(it.induct(it.equal(&["i", "s"]), &[2, 1], Closing::default()), Err(Gap::Relation)));

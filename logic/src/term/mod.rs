@@ -21,6 +21,7 @@ mod tests;
 mod value;
 
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use indexmap::IndexSet;
 use presv_ir::Scalar;
@@ -125,6 +126,7 @@ pub type Args = SmallVec<[Term; 3]>;
 
 /// All terms of one proof.
 pub struct Terms {
+    id: u64,
     nodes: IndexSet<(Op, Args), FxBuildHasher>,
     traits: Vec<Traits>,
     names: Vec<Name>,
@@ -151,7 +153,9 @@ struct Traits {
 
 impl Terms {
     pub fn new(reassociate: bool, record_rewrites: bool) -> Terms {
+        static STORES: AtomicU64 = AtomicU64::new(0);
         let mut terms = Terms {
+            id: STORES.fetch_add(1, Ordering::Relaxed),
             nodes: IndexSet::default(),
             traits: Vec::new(),
             names: Vec::new(),
@@ -166,6 +170,11 @@ impl Terms {
             terms.intern(op, &[]);
         }
         terms
+    }
+
+    /// Tells it from every other store, in which the same [`Term`] means something else.
+    pub fn id(&self) -> u64 {
+        self.id
     }
 
     pub fn op(&self, term: Term) -> &Op {

@@ -14,6 +14,7 @@ use super::{
     Checked, Fault, Judge, Origins, Sides, Spot, Stop, Touch, conditions, dataflow, flat, order, overflow,
     parallel,
 };
+use crate::Sealed;
 use crate::problem::{Account, Pairing, Problem};
 use crate::sizes::FEW_CELLS;
 
@@ -40,7 +41,8 @@ pub struct Checker<'a> {
 }
 
 /// The two sides agree on one thread.
-pub struct Agreement {
+pub struct Agreement<'a> {
+    sides: &'a Sides<'a>,
     /// What each statement stands for, when the transformed side is a reordering.
     origins: Option<Origins>,
     independent: BTreeSet<usize>,
@@ -69,24 +71,24 @@ impl<'a> Checker<'a> {
         Ok(checker)
     }
 
-    pub fn judge(&self) -> Judge<'_> {
-        Judge::new(&self.sides, self.solver, &self.ledger, true)
+    pub fn judge(&self) -> Sealed<Judge<'_>> {
+        Sealed(Judge::new(&self.sides, self.solver, &self.ledger, true))
     }
 }
 
 impl<'a> Judge<'a> {
     /// Checks that the transformed side runs the original's instances, as `origins` claim.
-    pub fn reordering(&self, origins: Origins) -> Checked<Agreement> {
+    pub fn reordering(&self, origins: Origins) -> Checked<Agreement<'a>> {
         self.ledger.attempt(|| {
             let independent = order::check(self, &origins)?;
             self.same_beginnings()?;
             conditions::bounds(self, |store| !self.sides.same_extents.contains(&store))?;
-            Ok(Agreement { origins: Some(origins), independent })
+            Ok(Agreement { sides: self.sides, origins: Some(origins), independent })
         })
     }
 
     /// Checks that the outputs get the same values, within so many of isl's operations.
-    pub fn same_values(&self, quota: u64) -> Checked<Agreement> {
+    pub fn same_values(&self, quota: u64) -> Checked<Agreement<'a>> {
         self.ledger.attempt(|| {
             let ctx = self.solver.isl()?;
             ctx.set_quota(Some(quota));
@@ -94,7 +96,7 @@ impl<'a> Judge<'a> {
             ctx.set_quota(None);
             outcome?;
             conditions::bounds(self, |_| true)?;
-            Ok(Agreement { origins: None, independent: BTreeSet::new() })
+            Ok(Agreement { sides: self.sides, origins: None, independent: BTreeSet::new() })
         })
     }
 
@@ -107,6 +109,7 @@ impl<'a> Judge<'a> {
     pub fn conclude<'p>(&self, problem: &'p Problem, agreement: Agreement) -> Checked<Proof<'p>> {
         const ORIGINAL_BUDGET: u64 = 20_000;
         assert!(std::ptr::eq(problem, self.sides.problem), "a proof is of the problem that was judged");
+        assert!(std::ptr::eq(agreement.sides, self.sides), "an agreement is of the sides that were judged");
         let transformed = parallel::check(self, Side::Transformed, &agreement.independent)?;
         overflow::check(self, agreement.origins.is_some())?;
         let original = self.ledger.attempt(|| {

@@ -11,23 +11,33 @@ use rustc_hash::FxHashMap;
 
 use super::outline::{Inputs, Kind, Model, Obstacle, Outline, PieceId};
 use super::{Engine, Models};
+use crate::Sealed;
 use crate::problem::{Account, Cause, Problem, Stuck};
 
 /// Looks for an affine proof. The checker accepts only one of the very problem that it posed.
 pub type AffineSearch = for<'p> fn(&'p Problem) -> Result<crate::affine::Proof<'p>, Stuck>;
 
+/// A search may add terms and ask the solver, but cannot change the claim:
+///
+/// ```compile_fail,E0594
+/// fn drop_the_result(setting: &mut presv_proof::paths::setting::Setting) {
+///     setting.result.original = None;
+/// }
+/// ```
 pub struct Setting<'a> {
-    pub problem: &'a Problem,
-    pub engine: Engine,
+    pub problem: Sealed<&'a Problem>,
+    pub(super) engine: Engine,
     pub terms: Terms,
     pub solver: Solver,
-    pub inputs: Inputs<'a>,
-    pub outline: Outline,
+    pub inputs: Sealed<Inputs<'a>>,
+    pub outline: Sealed<Outline>,
     /// The two kernels as wholes.
-    pub functions: Pair<PieceId>,
+    pub functions: Sealed<Pair<PieceId>>,
     /// The positions of the returned value and of `halted` among each function's results.
-    pub result: Pair<Option<usize>>,
-    pub halted: Pair<Option<usize>>,
+    pub result: Sealed<Pair<Option<usize>>>,
+    pub halted: Sealed<Pair<Option<usize>>>,
+    /// The [`Terms::id`] of the terms that the paths are made of.
+    pub(super) store: u64,
     pub(super) affine_search: AffineSearch,
     /// What the affine prover said of each question about two regions. Only the checker adds to it.
     pub(super) region_answers: FxHashMap<super::checker::RegionClaim, Result<Rc<Account>, Stuck>>,
@@ -56,15 +66,16 @@ impl<'a> Setting<'a> {
         };
         let added = Pair { original: add(Side::Original)?, transformed: add(Side::Transformed)? };
         Ok(Setting {
-            problem,
+            problem: Sealed(problem),
             engine,
+            store: terms.id(),
             terms,
             solver: Solver::new(rules.deadline, rules.record_obligations),
-            inputs,
-            outline,
-            functions: added.map(|side| side.0),
-            result: added.map(|side| side.1),
-            halted: added.map(|side| side.2),
+            inputs: Sealed(inputs),
+            outline: Sealed(outline),
+            functions: Sealed(added.map(|side| side.0)),
+            result: Sealed(added.map(|side| side.1)),
+            halted: Sealed(added.map(|side| side.2)),
             affine_search,
             region_answers: FxHashMap::default(),
         })
@@ -80,8 +91,8 @@ impl<'a> Setting<'a> {
         )?;
         let machine = (self.engine == Engine::Fsmd).then(|| presv_fsmd::Fsmd::new(&net));
         let model = machine.as_ref().map_or(Model::Pres(&net), Model::Fsmd);
-        let expanded = self.outline.expand(&mut self.terms, &mut self.inputs, id, model);
-        expanded.map_err(|obstacle| refusal(self.problem, &obstacle))
+        let expanded = self.outline.0.expand(&mut self.terms, &mut self.inputs.0, id, model);
+        expanded.map_err(|obstacle| refusal(&self.problem, &obstacle))
     }
 
     pub fn locate(&self, side: Side, span: Span) -> Location {

@@ -262,7 +262,7 @@ impl Search<'_, '_> {
         pairs
     }
 
-    /// Conditions on the original region's inputs: the assumptions that still apply, the branches
+    /// Conditions on the original region's inputs: the assumptions and preconditions that still apply, the branches
     /// taken to reach it, and with the solver how the inputs are ordered.
     fn known_of(
         &mut self,
@@ -295,6 +295,8 @@ impl Search<'_, '_> {
         };
         let integers: Vec<_> = inputs.iter().copied().filter(is_integer).collect();
         let mut candidates = terms.conjuncts(together);
+        let preconditions = attempt.checker.facts().iter().filter(|fact| fact.guard == Term::TRUE);
+        candidates.extend(preconditions.flat_map(|fact| terms.conjuncts(fact.claim)));
         let stated = candidates.len();
         let values: Vec<_> =
             integers.iter().take(MOST_ORDERED).map(|it| it.0.symbol).chain([Term::ZERO]).collect();

@@ -47,6 +47,9 @@ impl Checker {
         effort: Effort,
         describe: impl FnOnce() -> Description,
     ) -> bool {
+        if [setting.store, setting.terms.id()] != [self.store; 2] {
+            return false;
+        }
         let steps = setting.solver.prove(&mut setting.terms, &self.facts, goal, effort);
         steps.map(|steps| self.note_steps(setting, steps, describe)).is_some()
     }

@@ -48,8 +48,10 @@ use crate::problem::Stuck;
 pub struct RunId(u32);
 
 /// A proof in progress. Cloning it is how a search backtracks.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Checker {
+    /// Ties it to the setting that it started in.
+    store: u64,
     facts: Vec<Fact>,
     duties: Vec<Duty>,
     cursors: BTreeMap<RunId, Cursor>,
@@ -147,10 +149,10 @@ pub enum Gap {
 impl Checker {
     /// Follows both kernels up to and around their outermost loops.
     pub fn start(setting: &mut Setting) -> Result<Checker, Stuck> {
-        let problem = setting.problem;
-        let mut checker = Checker { exceptions: Exceptions::new(setting), ..Checker::default() };
+        let problem = *setting.problem;
+        let mut checker = Checker { exceptions: Exceptions::new(setting), ..Checker::empty(setting) };
         let program = setting.outline[setting.functions.original].program.clone();
-        let meaning = Meaning::new(&mut setting.terms, &mut setting.inputs, Side::Original, &program);
+        let meaning = Meaning::new(&mut setting.terms, &mut setting.inputs.0, Side::Original, &program);
         // A recursive call need not meet the assumptions.
         let assumed = if recursion::recurses(problem) { &[][..] } else { &problem.assumptions };
         let claim = meaning.hold(&[], assumed).map_err(|obstacle| refusal(problem, &obstacle))?;
@@ -166,7 +168,7 @@ impl Checker {
                 .zip(positions)
                 .map(|(pass, position)| position.map_or(missing, |at| pass.results[at]))
         };
-        let (halted, mut observations) = (result_at(setting.halted, Term::FALSE), Vec::new());
+        let (halted, mut observations) = (result_at(*setting.halted, Term::FALSE), Vec::new());
         let mut observe = |what, guard, values| observations.push(Observation { what, guard, values });
         observe(Observed::Stopping, Term::TRUE, passes.as_ref().map(|pass| pass.ends));
         observe(
@@ -176,7 +178,7 @@ impl Checker {
         );
         observe(Observed::Halting, stops, halted);
         if problem.result_observed {
-            let values = result_at(setting.result, setting.inputs.world);
+            let values = result_at(*setting.result, setting.inputs.world);
             observe(Observed::Result, terms.and_not(stops, halted.original), values);
         }
         for position in 0..problem.outputs.len() {
@@ -255,6 +257,25 @@ impl Checker {
         match self.conclude(setting) {
             Ok(()) => Ok(self.into_proof(setting)),
             Err(gap) => Err((gap, Box::new(self))),
+        }
+    }
+
+    /// One with no facts and nothing to prove, which must never be handed out.
+    fn empty(setting: &Setting) -> Checker {
+        let (facts, duties, cursors, inductions, observations, calls, on_offer, exceptions, serial, record) =
+            Default::default();
+        Checker {
+            store: setting.store,
+            facts,
+            duties,
+            cursors,
+            inductions,
+            observations,
+            calls,
+            on_offer,
+            exceptions,
+            serial,
+            record,
         }
     }
 

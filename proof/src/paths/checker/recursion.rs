@@ -37,7 +37,7 @@ impl Checker {
     /// of its parameters and of `result`, a symbol that stands for the returned value.
     pub fn learn_contract(&mut self, setting: &mut Setting, result: Term, contract: Term) -> Result<(), Gap> {
         // It starts afresh, since the facts here hold only of inputs on which nothing overflows.
-        let mut alone = Checker::default();
+        let mut alone = Checker::empty(setting);
         let (pass, returned) = alone.follow_original(setting, Substitution::default(), Term::TRUE)?;
         alone.assume_contract(setting, result, contract)?;
         let claim = setting.terms.substitute(contract, &mut [(result, returned)].into_iter().collect());

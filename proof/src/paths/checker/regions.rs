@@ -163,7 +163,7 @@ fn premises(setting: &mut Setting, claim: &RegionClaim, values: Pair<&[Term]>) -
         let is_input = |var| step.reads.contains(&var) && !declares(step, var);
         condition.for_each_load(&mut |place| is_closed &= place.as_var().is_some_and(is_input));
     }
-    let meaning = Meaning::new(&mut setting.terms, &mut setting.inputs, Side::Original, &piece.program);
+    let meaning = Meaning::new(&mut setting.terms, &mut setting.inputs.0, Side::Original, &piece.program);
     premises.push(meaning.hold(&bound, &claim.assumptions).ok()?);
     is_closed.then_some(premises)
 }
