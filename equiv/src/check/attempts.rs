@@ -134,8 +134,8 @@ impl Attempt {
         }
         if !self.is_whole {
             account.lines.push("the code around the changed part is the same on both sides".into());
-            proving::check_remaining_directives(task, &mut account).map_err(|stuck| (stuck, None))?;
         }
+        proving::check_remaining_directives(task, &mut account).map_err(|stuck| (stuck, None))?;
         Ok(Established { method, account })
     }
 

@@ -5,7 +5,7 @@
 
 use itertools::Itertools;
 use presv_flow::kernel::Kernel;
-use presv_ir::{Body, Expr, ExprKind, FunctionId, InstrKind, Location, Place, Program, VarId};
+use presv_ir::{Body, Expr, ExprKind, InstrKind, Location, Place, Program, VarId};
 use presv_proof::paths::Engine;
 use presv_proof::problem::{Account, Problem, Rules, Stuck};
 use presv_proof::race;
@@ -66,7 +66,8 @@ pub(super) fn prove(posed: &Posed, method: Method, rules: Rules) -> Result<Estab
     Ok(Established { method, account })
 }
 
-/// Checks the directives of the task's functions that no kernel has covered.
+/// Checks that all directives of the task's functions conform, and that those which no kernel or
+/// callee's proof has covered are free of races. No proof is whole without this.
 pub(super) fn check_remaining_directives(task: &Task, account: &mut Account) -> Result<(), Stuck> {
     let (programs, functions) = (task.pairing.programs, task.claim.functions);
     let parameters =
@@ -74,35 +75,20 @@ pub(super) fn check_remaining_directives(task: &Task, account: &mut Account) -> 
     let inputs: Vec<_> =
         parameters.original.zip(parameters.transformed).chain(task.pairing.statics.clone()).collect();
     let conditions = task.claim.assumed();
-    let is_settled = |callee: FunctionId| callee != functions.original && task.is_proved(callee);
-
-    for callee in programs
-        .original
-        .reachable_from([functions.original])
-        .into_iter()
-        .filter(|&callee| !is_settled(callee))
-    {
-        let conditions = if callee == functions.original { &conditions[..] } else { &[] };
-        check_directives(programs.original, callee, conditions, task.rules, account)?;
+    let proved = task.decided.values().map(|result| result.ids).filter(|ids| task.is_proved(ids.original));
+    let mut settled = account.race_free.clone();
+    for (program, callee) in proved.flat_map(|ids| programs.zip(ids).both()) {
+        settled.extend(program[callee].body.iter().flat_map(|body| directives(program, body)));
     }
+    let proof = race::check(programs.original, functions.original, &conditions, &settled, task.rules)?;
+    merge(account, proof.into_account());
     let conditions =
         translated(&conditions, |var| inputs.iter().find(|pair| pair.0 == var).map(|pair| pair.1));
-    for callee in programs.transformed.reachable_from([functions.transformed]) {
-        if !task
-            .decided
-            .values()
-            .any(|result| result.ids.transformed == callee && is_settled(result.ids.original))
-        {
-            let conditions = if callee == functions.transformed { &conditions[..] } else { &[] };
-            check_directives(programs.transformed, callee, conditions, task.rules, account).map_err(
-                |stuck| {
-                    hints_for_original(stuck, |var| {
-                        inputs.iter().find(|pair| pair.1 == var).map(|pair| pair.0)
-                    })
-                },
-            )?;
-        }
-    }
+    let proof = race::check(programs.transformed, functions.transformed, &conditions, &settled, task.rules)
+        .map_err(|stuck| {
+        hints_for_original(stuck, |var| inputs.iter().find(|pair| pair.1 == var).map(|pair| pair.0))
+    })?;
+    merge(account, proof.into_account());
     Ok(())
 }
 
@@ -115,23 +101,6 @@ pub(super) fn merge(account: &mut Account, other: Account) {
     account.race_free.extend(other.race_free);
     account.pairings.extend(other.pairings);
     account.obligations.extend(other.obligations);
-}
-
-fn check_directives(
-    program: &Program,
-    function: FunctionId,
-    conditions: &[Expr],
-    rules: Rules,
-    account: &mut Account,
-) -> Result<(), Stuck> {
-    let Some(body) = &program[function].body else { return Ok(()) };
-    let open: Vec<_> = directives(program, body).filter(|at| !account.race_free.contains(at)).collect();
-    if !open.is_empty() {
-        let proof = race::check(program, function, conditions, &account.race_free, rules)?;
-        merge(account, proof.into_account());
-        account.race_free.extend(open);
-    }
-    Ok(())
 }
 
 fn directives(program: &Program, body: &Body) -> impl Iterator<Item = Location> {
