@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use presv_flow::kernel::Kernel;
 use presv_ir::{
-    Body, Callee, FunctionId, InstrKind, Program, Terminator, Type, VarId, Variable, statics_named,
+    Body, Callee, Explanation, FunctionId, InstrKind, Pair, Program, Terminator, Type, VarId, Variable,
+    statics_named,
 };
-use presv_proof::problem::{Rules, Stuck};
+use presv_proof::problem::{Cause, Rules, Stuck};
 
 use super::demands::{self, Distinctions};
 use super::division::{Division, Margin};
 use super::posing::{self, Posed};
 use super::proving::{self, Established};
-use super::{Method, Task};
+use super::{Method, Task, flat};
 
 /// Problems that together say that the two functions agree on one thread.
 pub(super) struct Attempt {
@@ -31,44 +32,79 @@ pub(super) type Failure = (Stuck, Option<Box<Kernel>>);
 
 /// The attempts, most promising first. `fail` hears why one could not be posed.
 pub(super) fn all(task: &Task, fail: &mut impl FnMut(Stuck)) -> Vec<Attempt> {
-    let attempt = |posed, relies_on| Attempt::new(task, vec![posed], true, relies_on);
-    let whole = |opaque: &[_], relies_on| {
-        posing::whole_functions(task, opaque).and_then(|posed| attempt(posed, relies_on))
+    let sources = task.pairing.programs;
+    let relied_on =
+        |opaque: &[Pair<FunctionId>]| task.pairing.changed_below(opaque.iter().map(|ids| ids.original));
+    let whole = |programs, opaque: &[_]| {
+        Attempt::new(task, vec![posing::whole_functions(task, programs, opaque)?], true, relied_on(opaque))
     };
-    let inlined = whole(&[], BTreeSet::new());
+    let inlined = whole(sources, &[]);
     let kernels = inlined.iter().flat_map(|attempt| &attempt.problems).map(|posed| &posed.problem.kernels);
     let is_closed =
         kernels.flat_map(|kernels| kernels.as_ref().both()).map(calls_outside).max() == Some(false);
+    let is_settled = inlined.as_ref().is_ok_and(|attempt| attempt.gap().is_none());
 
     // Code around a change costs a proof little, unless it reaches outside or has no model.
     let is_same_code = task.pairing.is_same_code(task.claim.functions);
     let mut attempts = if is_same_code { Vec::new() } else { by_regions(task, is_closed) };
     attempts.insert(if is_closed { 0 } else { attempts.len() }, inlined);
-    if let Some((Ok(posed), on_both_sides)) = posing::with_loops_spelled_out(task) {
-        attempts.insert(if on_both_sides { attempts.len() } else { 0 }, attempt(posed, BTreeSet::new()));
+    let spelled = posing::with_loops_spelled_out(task);
+    let with_loops = spelled
+        .as_ref()
+        .map(|spelled| spelled.as_ref().zip(sources).map(|(new, old)| new.as_ref().unwrap_or(old)));
+    let is_on_one_side =
+        spelled.as_ref().is_some_and(|spelled| spelled.as_ref().both().iter().any(|side| side.is_none()));
+    if let Some(attempt) = with_loops.map(|programs| whole(programs, &[])).filter(Result::is_ok) {
+        attempts.insert(if is_on_one_side { 0 } else { attempts.len() }, attempt);
     }
+    let proved = if is_same_code { Vec::new() } else { proved_callees(task) };
+    let mut closed = proved.clone();
+    closed.retain(|&ids| sources.zip(ids).both().into_iter().all(can_stay_closed));
+    attempts.extend((!closed.is_empty()).then(|| whole(sources, &closed)));
 
-    let callees = task.pairing.programs.original.reachable_from([task.claim.functions.original]);
-    let proved = task
-        .decided
-        .values()
-        .filter(|result| task.is_proved(result.ids.original) && callees.contains(&result.ids.original));
-    // A callee that calls back is part of the caller's behaviour.
-    let opaque = proved
-        .map(|result| result.ids)
-        .filter(|&ids| !task.pairing.reaches(ids, task.claim.functions))
-        .collect_vec();
-    let opaque = opaque
-        .into_iter()
-        .filter(|&ids| task.pairing.programs.zip(ids).both().into_iter().all(can_stay_closed))
-        .collect_vec();
-    if !opaque.is_empty() && !is_same_code {
-        attempts.push(whole(&opaque, task.pairing.changed_below(opaque.iter().map(|ids| ids.original))));
+    // Flat memory is slower and weaker, so it serves only where distinct arrays will not do.
+    if !is_settled {
+        let over_flat_memory = |programs, opaque: &[_]| {
+            let mut relies_on = relied_on(opaque);
+            relies_on.extend(task.pairing.changed_below(flat::called_through_pointers(task)));
+            // Unless the user chose, each of those is an entry point, and gets a verdict of its own.
+            match relies_on
+                .iter()
+                .find(|&&callee| !task.options.functions.is_empty() && !task.is_proved(callee))
+            {
+                Some(&callee) => Err(left_out(sources.original, callee)),
+                None => Attempt::new(task, vec![flat::pose(task, programs, opaque)?], true, relies_on),
+            }
+        };
+        let mut ways = Vec::from_iter((!proved.is_empty()).then_some((sources, &proved[..])));
+        ways.push((sources, &[]));
+        with_loops
+            .into_iter()
+            .for_each(|programs| ways.insert(if is_on_one_side { 0 } else { ways.len() }, (programs, &[])));
+        attempts.extend(ways.into_iter().map(|(programs, opaque)| over_flat_memory(programs, opaque)));
     }
     let mut attempts =
         attempts.into_iter().filter_map(|attempt| attempt.map_err(&mut *fail).ok()).collect_vec();
     attempts.sort_by_key(|attempt| attempt.gap().is_some());
     attempts
+}
+
+/// The callees that need not be looked into. One that calls back is part of the caller's behaviour.
+fn proved_callees(task: &Task) -> Vec<Pair<FunctionId>> {
+    let callees =
+        task.pairing.programs.zip(task.claim.functions).map(|(program, id)| program.reachable_from([id]));
+    let is_called = |ids: &Pair<FunctionId>| {
+        callees.as_ref().zip(*ids).both().into_iter().all(|(callees, id)| callees.contains(&id))
+    };
+    let proved = task.decided.values().map(|result| result.ids).filter(|ids| task.is_proved(ids.original));
+    proved.filter(is_called).filter(|&ids| !task.pairing.reaches(ids, task.claim.functions)).collect()
+}
+
+fn left_out(program: &Program, callee: FunctionId) -> Stuck {
+    let name = &program[callee].name;
+    let why =
+        Explanation::new(format!("a pointer may lead to `{name}`, which has changed and is not proved"));
+    Stuck::new(Cause::OutOfScope, why.label(program.locate(program[callee].span), "defined here"))
 }
 
 /// Is all that a call of it can do known from the static variables that its code names?
@@ -115,7 +151,13 @@ impl Attempt {
     }
 
     pub(super) fn methods(&self, task: &Task) -> Vec<Method> {
-        proving::methods(self.has_arrays(), task.options.engine)
+        let mut methods = proving::methods(self.has_arrays(), task.options.engine);
+        methods.retain(|&method| method != Method::Affine || !self.is_flat());
+        methods
+    }
+
+    pub(super) fn is_flat(&self) -> bool {
+        self.problems.iter().any(|posed| posed.problem.kernels.original.is_flat())
     }
 
     /// Proves every problem.

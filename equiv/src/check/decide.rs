@@ -246,7 +246,7 @@ impl Decision<'_> {
     /// The outcome for a difference, with the cause that the affine prover sees.
     fn explain(&mut self, findings: Findings, attempts: &[Attempt]) -> Outcome {
         if self.tried.is_empty()
-            && let Some(attempt) = attempts.first().filter(|attempt| attempt.has_arrays())
+            && let Some(attempt) = attempts.iter().find(|attempt| attempt.has_arrays() && !attempt.is_flat())
         {
             self.prove(attempt, Method::Affine, self.explaining());
         }

@@ -11,6 +11,7 @@ mod demands;
 mod division;
 mod errno;
 mod exports;
+mod flat;
 mod fragments;
 mod layouts;
 mod memory;
@@ -117,7 +118,8 @@ pub fn problems(programs: Pair<&Program>, options: &Options) -> Result<Vec<Probl
     let claims = claim::for_each_function(&pairing, options)?;
     let (decided, rules) = (&Decided::default(), options.rules(Deadline::after(options.timeout)));
     let pose = |claim| {
-        posing::whole_functions(&Task { pairing: &pairing, claim, decided, options, rules }, &[]).ok()
+        posing::whole_functions(&Task { pairing: &pairing, claim, decided, options, rules }, programs, &[])
+            .ok()
     };
     Ok(claims
         .iter()

@@ -67,6 +67,10 @@ impl<'a> Pairing<'a> {
         self.partners.get(&original).copied()
     }
 
+    pub(super) fn partners(&self) -> impl Iterator<Item = Pair<FunctionId>> {
+        self.partners.iter().map(|(&original, &transformed)| Pair { original, transformed })
+    }
+
     pub(super) fn original_of(&self, transformed: FunctionId) -> Option<FunctionId> {
         self.partners.iter().find(|(_, partner)| **partner == transformed).map(|(original, _)| *original)
     }

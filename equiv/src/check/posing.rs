@@ -35,23 +35,23 @@ pub(super) struct Link {
 }
 
 /// The task's two functions, with `opaque` callees taken as proved rather than inlined.
-pub(super) fn whole_functions(task: &Task, opaque: &[Pair<FunctionId>]) -> Result<Posed, Stuck> {
-    whole_kernels(task, kernels(task, task.pairing.programs, task.claim.functions, opaque)?)
+pub(super) fn whole_functions(
+    task: &Task,
+    programs: Pair<&Program>,
+    opaque: &[Pair<FunctionId>],
+) -> Result<Posed, Stuck> {
+    whole_kernels(task, kernels(task, programs, task.claim.functions, opaque)?)
 }
 
-/// The task's two functions with their tail calls, `memset`s and `memcpy`s as loops, if they have any.
-/// Also tells whether both sides had some.
-pub(super) fn with_loops_spelled_out(task: &Task) -> Option<(Result<Posed, Stuck>, bool)> {
+/// The programs with the tail calls, `memset`s and `memcpy`s of the task's functions as loops, if they have any.
+pub(super) fn with_loops_spelled_out(task: &Task) -> Option<Pair<Option<Program>>> {
     let (programs, claim) = (task.pairing.programs, task.claim);
     // Spelling out loses overflows, and puts the locals in a loop.
     if task.rules.strict_overflow || !claim.shared_locals.is_empty() || !claim.observed.is_empty() {
         return None;
     }
     let spelled = programs.zip(claim.functions).map(|(program, function)| spell_out_loops(program, function));
-    let count = spelled.as_ref().both().into_iter().flatten().count();
-    let programs = spelled.as_ref().zip(programs).map(|(new, old)| new.as_ref().unwrap_or(old));
-    let pose = || whole_kernels(task, kernels(task, programs, claim.functions, &[])?);
-    (count > 0).then(|| (pose(), count == 2))
+    spelled.as_ref().both().iter().any(|side| side.is_some()).then_some(spelled)
 }
 
 fn whole_kernels(task: &Task, kernels: Pair<Kernel>) -> Result<Posed, Stuck> {
@@ -97,6 +97,7 @@ pub(super) fn recipe(task: &Task, side: Side, opaque: &[Pair<FunctionId>]) -> Re
         opaque: opaque.iter().map(|&callee| side.of(callee)).collect(),
         exact_overflow: task.rules.strict_overflow,
         doubts_calls: side == Side::Original,
+        dispatched: Vec::new(),
     }
 }
 
@@ -167,7 +168,7 @@ fn is_ignored(task: &Task, variables: Pair<VarId>, ignored: &[String]) -> bool {
         .any(|(program, var)| ignored.contains(&program[var].name))
 }
 
-fn static_links(
+pub(super) fn static_links(
     task: &Task,
     kernels: Pair<&Kernel>,
     named: Pair<&BTreeSet<VarId>>,
@@ -282,7 +283,7 @@ fn parts(
     Ok(if pairs.is_empty() && is_named { vec![link.variables] } else { pairs })
 }
 
-fn is_recursive(kernel: &Kernel) -> bool {
+pub(super) fn is_recursive(kernel: &Kernel) -> bool {
     kernel.body().instrs().any(|instr| matches!(instr.kind, InstrKind::Call { callee: Callee::Function(id), .. } if id == kernel.id()))
 }
 

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use presv_ir::{Base, BinaryOp, Expr, ExprKind, Place, Program, Scalar, Span, Step, Type, Value, VarId};
 
+use super::edit::constant_cell;
 use super::integers::Integers;
 use super::storage::Layout;
 
@@ -62,7 +63,7 @@ impl Rewriter<'_> {
             _ if expr.ty == Scalar::Pointer => return Err("a pointer used as a value"),
             ExprKind::Load(place) => {
                 *place = self.cell(place)?;
-                if let Some(value) = self.constant(place, expr.ty) {
+                if let Some(value) = constant_cell(self.program, place, expr.ty) {
                     *expr = value;
                 }
             }
@@ -333,25 +334,6 @@ impl Rewriter<'_> {
             .part(cursor.root, &fields)
             .ok_or("a union, a linked structure or a pointer in a local")?;
         Ok(Place { base: Base::Var(var), path, span })
-    }
-
-    /// The value of a cell of a constant that the file initialises.
-    fn constant(&self, cell: &Place, ty: Scalar) -> Option<Expr> {
-        let variable = &self.program[cell.root()?];
-        if !(variable.constant && variable.is_static()) {
-            return None;
-        }
-        let numbers = |path: &[Step]| -> Option<Vec<i128>> {
-            path.iter()
-                .map(|step| if let Step::Index(index) = step { index.as_integer() } else { None })
-                .collect()
-        };
-        let wanted = numbers(&cell.path)?;
-        match variable.initialiser.iter().rfind(|(path, _)| numbers(path).as_ref() == Some(&wanted)) {
-            Some((_, value)) => (value.ty == ty && value.as_const().is_some()).then(|| value.clone()),
-            None => (wanted.is_empty() && !variable.external && self.program.is_c)
-                .then_some(Expr { kind: ExprKind::Const(Value::zero(ty)), ty }),
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use presv_ir::{
     Base, BinaryOp, BlockId, Body, ConstructId, Expr, ExprKind, Function, Instr, InstrKind, Marker, Place,
-    Program, Span, VarId,
+    Program, Scalar, Span, Step, Value, VarId,
 };
 
 pub(super) fn without_bodies(program: &Program) -> Program {
@@ -142,5 +142,24 @@ pub(super) fn track_constructs(open: &mut Vec<ConstructId>, instr: &Instr) {
         InstrKind::Marker(Marker::Enter(id)) => open.push(id),
         InstrKind::Marker(Marker::Leave(_)) => _ = open.pop(),
         _ => {}
+    }
+}
+
+/// The value of a cell of a constant that the file initialises.
+pub(super) fn constant_cell(program: &Program, cell: &Place, ty: Scalar) -> Option<Expr> {
+    let variable = &program[cell.root()?];
+    if !(variable.constant && variable.is_static()) {
+        return None;
+    }
+    let numbers = |path: &[Step]| -> Option<Vec<i128>> {
+        path.iter()
+            .map(|step| if let Step::Index(index) = step { index.as_integer() } else { None })
+            .collect()
+    };
+    let wanted = numbers(&cell.path)?;
+    match variable.initialiser.iter().rfind(|(path, _)| numbers(path).as_ref() == Some(&wanted)) {
+        Some((_, value)) => (value.ty == ty && value.as_const().is_some()).then(|| value.clone()),
+        None => (wanted.is_empty() && !variable.external && program.is_c)
+            .then_some(Expr { kind: ExprKind::Const(Value::zero(ty)), ty }),
     }
 }

@@ -13,6 +13,7 @@ use super::Kernel;
 pub fn may_do_anything(program: &Program, callee: FunctionId) -> bool {
     let role = program.library_function(callee).map(|entry| entry.role);
     matches!(role, None | Some(Role::Stops | Role::Lock | Role::Unlock | Role::Unmodelled))
+        && program[callee].name != super::flat::FORGET
 }
 
 impl Kernel {

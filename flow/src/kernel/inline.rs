@@ -11,7 +11,7 @@ use presv_ir::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::edit::{self, assign, is_harmless};
-use super::{Obstacle, Recipe, formula, may_do_anything};
+use super::{Obstacle, Recipe, dispatch, formula, may_do_anything};
 use crate::file::File;
 
 /// Limits on what inlining may build, since it can grow exponentially.
@@ -87,6 +87,7 @@ impl Inliner<'_> {
             let count = preconditions(&body).count();
             body[Body::ENTRY].instrs.drain(..count);
         }
+        dispatch::spell_out(self.source, self.program, &mut body, &self.recipe.dispatched);
         self.active.push(function);
         let mut temporaries = FxHashSet::default();
         for (block, mut open) in body.block_ids().zip(edit::open_constructs(&body)) {

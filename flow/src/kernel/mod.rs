@@ -13,8 +13,10 @@
 //! - Each [`VarId`] and [`FunctionId`] of the source program keeps its meaning.
 
 mod cursor;
+mod dispatch;
 mod edit;
 mod first_cells;
+pub mod flat;
 mod footprint;
 mod formula;
 mod implied;
@@ -65,6 +67,8 @@ pub struct Recipe {
     pub exact_overflow: bool,
     /// Leave out the [`preconditions`] of inlined callees, so that nothing takes a call to meet them.
     pub doubts_calls: bool,
+    /// Functions that a call through a pointer is tested for, so that they can be inlined.
+    pub dispatched: Vec<FunctionId>,
 }
 
 impl Kernel {
@@ -146,7 +150,7 @@ impl Kernel {
         self.storage.parts(var)
     }
 
-    /// Is its memory that of [`crate::memory`], whose arrays are indexed by addresses?
+    /// Is its memory that of [`flat`], whose arrays are indexed by addresses?
     pub fn is_flat(&self) -> bool {
         self.storage.is_flat()
     }

@@ -45,6 +45,10 @@ impl Distinct {
         self.restricted.contains(&a) || self.restricted.contains(&b) || self.holds_throughout(a, b)
     }
 
+    pub fn is_restricted(&self, var: VarId) -> bool {
+        self.restricted.contains(&var)
+    }
+
     /// Is that stated also of what they reach through stored pointers, of which `restrict` says nothing?
     pub fn holds_throughout(&self, a: VarId, b: VarId) -> bool {
         self.all || self.regions.iter().any(|region| region.contains(&a) && region.contains(&b))

@@ -58,6 +58,11 @@ impl View {
         self.cell
     }
 
+    /// Where in its struct the member lies.
+    pub fn offset(&self) -> Option<u64> {
+        if let Within::Member(_, offset) = self.within { Some(offset) } else { None }
+    }
+
     /// Can it read or write the bytes of an object of any type?
     pub fn sees_any_type(&self) -> bool {
         self.cell.is_none() || (self.cell == Some(Scalar::CHAR) && self.within == Within::Anything)

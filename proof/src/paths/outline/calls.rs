@@ -11,6 +11,7 @@
 //! leads to it. By induction on the depth of calls the two then agree, and stop together.
 
 use presv_exec::conversions;
+use presv_flow::kernel::flat::FORGET;
 use presv_flow::kernel::may_do_anything;
 use presv_ir::library::{LibraryFunction, Role, Usage, plain_name};
 use presv_ir::{Callee, Expr, ExprKind, FunctionId, Program, Scalar, Side, Trap, Type, VarId};
@@ -80,7 +81,7 @@ impl Meaning<'_, '_> {
             && !self.inputs.has_effects
             && arguments.iter().all(|it| it.ty != Scalar::Pointer);
         let scalars = seen.values.clone();
-        let has_world = self.inputs.has_effects && role != Some(Role::Computes);
+        let has_world = self.inputs.has_effects && role != Some(Role::Computes) && name != FORGET;
         seen.values.extend(has_world.then(|| bindings.get(self, Holds::Effects)));
         let after = self.terms.function(&seen.shape, &seen.values, Sort::World, Range::ALL);
 
@@ -110,6 +111,9 @@ impl Meaning<'_, '_> {
             let claim = self.terms.function(name, &[after], Sort::Bool, Range::ALL);
             self.require(claim, hazard);
         };
+        if name == FORGET {
+            return;
+        }
         if needs_apart {
             require("is apart", Hazard::Trap(Trap::Precondition));
         }

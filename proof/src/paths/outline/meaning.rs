@@ -286,7 +286,8 @@ impl<'a, 'p> Meaning<'a, 'p> {
             self.reject("an access to part of an array or a struct");
             return Vec::new();
         }
-        if cell.is_empty() {
+        // An access to flat memory comes with its own conditions.
+        if place.subscripts().all(|subscript| subscript.ty == Scalar::Pointer) {
             return cell;
         }
         place.subscripts().zip(&cell).for_each(|(subscript, &value)| self.note_subscript(subscript, value));

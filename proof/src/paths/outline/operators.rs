@@ -46,7 +46,7 @@ impl Meaning<'_, '_> {
                 let operands = [left, right].map(|operand| self.value(bindings, operand));
                 self.floating(*op, operands, expr.ty)
             }
-            ExprKind::Binary(op, left, right) if left.ty.is_integer() => {
+            ExprKind::Binary(op, left, right) if !left.ty.is_floating() => {
                 let [a, b] = [left, right].map(|operand| self.integer(bindings, operand));
                 let value = self.binary(*op, a, b, left.ty);
                 if expr.ty == Scalar::Bool { self.truth(value) } else { value }
@@ -116,7 +116,7 @@ impl Meaning<'_, '_> {
 
     /// The result of an integer operator whose mathematical value is `exact`.
     fn result(&mut self, exact: Term, ty: Scalar) -> Term {
-        if ty == Scalar::Bool {
+        if matches!(ty, Scalar::Bool | Scalar::Pointer) {
             return exact;
         }
         let exact = self.terms.first_form(exact);
@@ -231,7 +231,9 @@ impl Meaning<'_, '_> {
     fn convert(&mut self, value: Term, from: Scalar, to: Scalar) -> Term {
         match (from.is_floating(), to.is_floating()) {
             _ if from == to => value,
-            _ if from == Scalar::Pointer || to == Scalar::Pointer => self.refuse("this use of a pointer", to),
+            // In flat memory an address is an integer without bounds.
+            (false, false) if to == Scalar::Pointer => number(self.terms, value),
+            _ if to == Scalar::Pointer => self.refuse("this use of a pointer", to),
             _ if to == Scalar::Bool => self.truth(value),
             (true, true) => self.terms.floating(FloatOp::Convert(to), &[value]),
             (true, false) => {
