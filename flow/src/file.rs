@@ -11,6 +11,8 @@ use presv_ir::{
 
 pub struct File<'a> {
     pub program: &'a Program,
+    /// Named by a definition without a model.
+    at_large: BTreeSet<VarId>,
     assigned: BTreeSet<VarId>,
     addressed: BTreeSet<VarId>,
     addressed_functions: BTreeSet<FunctionId>,
@@ -26,6 +28,12 @@ impl<'a> File<'a> {
                 _ => addressed_functions.extend(function_in(part)),
             });
         }
+        let unmodelled = program.var_ids().filter_map(|var| Some((var, program[var].unmodelled.as_ref()?)));
+        let mut at_large = BTreeSet::new();
+        for (var, definition) in unmodelled {
+            at_large.extend(definition.variables.iter().copied().chain([var]));
+            addressed_functions.extend(&definition.functions);
+        }
         for body in program.functions.iter().flat_map(|function| &function.body) {
             addressed.extend(address_taken(body));
             body.for_each_expr(&mut |part| addressed_functions.extend(function_in(part)));
@@ -36,16 +44,21 @@ impl<'a> File<'a> {
                 }
             }
         }
-        File { program, assigned, addressed, addressed_functions }
+        File { program, at_large, assigned, addressed, addressed_functions }
     }
 
     /// Can a pointer lead to the storage of this variable?
     pub fn is_addressable(&self, var: VarId) -> bool {
+        self.is_public(var) || self.addressed.contains(&var)
+    }
+
+    /// May other files have its address, whatever the functions here do? An attribute such as
+    /// `section` or `used` shows a static variable to the linker.
+    pub fn is_public(&self, var: VarId) -> bool {
         let variable = &self.program[var];
-        // An attribute such as `section` or `used` shows it to the linker.
         variable.storage == Storage::Global { exported: true }
-            || self.addressed.contains(&var)
-            || (variable.is_static() && !variable.attributes.is_empty())
+            || (variable.is_static() && variable.attributes.keys().any(|name| ["section", "used", "asm", "alias"].contains(&&**name)))
+            || self.at_large.contains(&var)
     }
 
     /// Is it a static variable that keeps its initial value for ever?

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use presv_ir::cfg::Cfg;
 use presv_ir::library::{LibraryFunction, Returns, Usage};
 use presv_ir::{
-    BlockId, Body, Callee, Expr, FunctionId, Instr, InstrKind, Program, Scalar, Storage, Terminator, VarId,
+    BlockId, Body, Callee, Expr, FunctionId, Instr, InstrKind, Program, Scalar, Terminator, VarId,
     address_taken, statics_named,
 };
 
@@ -67,13 +67,11 @@ impl<'a> Reach<'a> {
 
     /// Can a pointer from outside the file lead to this static variable?
     pub fn escapes(&self, var: VarId) -> bool {
-        let program = self.file.program;
         let is_kept = || {
             let lasting = self.lasting.get_or_init(|| self.between_calls());
             self.summaries().values().chain([lasting]).any(|overlaps| overlaps.has_partner(Holder::Var(var)))
         };
-        self.file.is_addressable(var)
-            && (program[var].storage == Storage::Global { exported: true } || is_kept())
+        self.file.is_public(var) || (self.file.is_addressable(var) && is_kept())
     }
 
     /// The overlaps at the start of a block of `body`, which is a body of `function`.

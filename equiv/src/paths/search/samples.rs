@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use presv_ir::Trap;
+use presv_ir::{Scalar, Side, Trap, Type};
 use presv_logic::smt::Fact;
 use presv_logic::term::{Op, Sort, Term, Terms, Val, mix};
 use presv_proof::paths::checker::RunId;
@@ -203,6 +203,9 @@ pub fn evaluate(terms: &Terms, order: &[Term], seed: u64, known: impl Fn(Term) -
 fn run_samples(setting: &Setting, facts: &[Fact]) -> Vec<Sample> {
     let (terms, scalars) = (&setting.terms, scalar_inputs(&setting.terms, &setting.inputs));
     let constants = constants(setting);
+    let (kernel, is_pointer) = (setting.inputs.kernel(Side::Original), |ty: &Type| ty.scalar() == Some(Scalar::Pointer));
+    let pointers = kernel.function().parameters.iter().filter(|&&var| is_pointer(&kernel.program()[var].ty));
+    let pointers: Vec<_> = pointers.filter_map(|&var| setting.inputs.start(Side::Original, var)).collect();
     // The first fact is the assumptions, if there are any.
     let assumed = facts
         .first()
@@ -217,7 +220,9 @@ fn run_samples(setting: &Setting, facts: &[Fact]) -> Vec<Sample> {
             let value = pick(mix((seed, var)), seed, &constants);
             (symbol, Val::Int(if value < low { -value } else { value }.clamp(low, high)))
         });
-        let mut sample = Sample { seed, inputs: inputs.collect(), outermost: Vec::new(), is_complete: true };
+        // Pointers are aligned and near each other, so that a range between two is short.
+        let addresses = pointers.iter().map(|&symbol| (symbol, Val::Int(i128::from(1024 + 8 * (mix((seed, symbol)) % 16)))));
+        let mut sample = Sample { seed, inputs: inputs.chain(addresses).collect(), outermost: Vec::new(), is_complete: true };
         if assumed.as_ref().is_some_and(|order| {
             !evaluate(terms, order, seed, |it| sample.inputs.get(&it).cloned()).is_true()
         }) {

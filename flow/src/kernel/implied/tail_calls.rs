@@ -20,17 +20,18 @@ pub fn is_unbounded(variable: &Variable) -> bool {
     variable.name.starts_with(UNBOUNDED)
 }
 
-/// Changes nothing unless it can replace every call of the function by itself.
+/// Replaces every call of the function by itself if it can, and else those that it can.
 pub(super) fn into_jumps(program: &mut Program, function: FunctionId) -> Option<()> {
     let (as_typed, wrapping) = match program[function].result.scalar() {
         Some(ty @ Scalar::Int { bits, .. }) => (Some(ty), Some(Scalar::Int { bits, signed: false })),
         _ => (None, None),
     };
-    accumulate(program, function, as_typed).or_else(|| accumulate(program, function, wrapping))
+    let ways = [(as_typed, true), (wrapping, true), (as_typed, false)];
+    ways.into_iter().find_map(|(ring, needs_all)| accumulate(program, function, ring, needs_all))
 }
 
 /// `ring` is the type of the arithmetic that follows the calls.
-fn accumulate(program: &mut Program, function: FunctionId, ring: Option<Scalar>) -> Option<()> {
+fn accumulate(program: &mut Program, function: FunctionId, ring: Option<Scalar>, needs_all: bool) -> Option<()> {
     let mut body = program[function].body.clone()?;
     drop_unreachable(&mut body);
     let (parameters, span) = (program[function].parameters.clone(), program[function].span);
@@ -46,13 +47,16 @@ fn accumulate(program: &mut Program, function: FunctionId, ring: Option<Scalar>)
                     let types = parameters.iter().map(|&parameter| program[parameter].ty.scalar());
                     types.eq(arguments.iter().map(|argument| Some(argument.ty))).then_some(())?;
                     let values = result.iter().map(|&var| (var, Linear::default())).collect();
-                    let rest = Aftermath { program, ring, values }.follow(&body, block, index + 1)?;
-                    calls.push((block, index, arguments.clone(), rest));
+                    let rest = Aftermath { program, ring, values }.follow(&body, block, index + 1);
+                    (rest.is_some() || !needs_all).then_some(())?;
+                    calls.extend(rest.map(|rest| (block, index, arguments.clone(), rest)));
                 }
                 _ => {}
             }
         }
     }
+
+    (!calls.is_empty()).then_some(())?;
 
     let mut temporary = |name: &str, ty: Type, body: &mut Body| {
         let var = program.add_variable(Variable::new(name, ty, Storage::Temporary, span));

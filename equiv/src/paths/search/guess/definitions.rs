@@ -1,6 +1,7 @@
 //! Candidates that give a variable's value: its closed form, or what it follows on the other side.
 
 use itertools::Itertools;
+use presv_ir::Scalar;
 use presv_logic::term::{FloatOp, Op, Sort, Substitution, Term};
 use rustc_hash::FxHashMap;
 
@@ -42,6 +43,7 @@ impl Guesser<'_> {
             definitions.extend((!is_telling).then_some(first));
             definitions.extend(self.promoted(at));
             definitions.extend(self.as_at_first(at));
+            definitions.extend(self.members(at));
             definitions.extend(self.alternating(at));
             definitions.extend(self.total_of_parts(at));
         }
@@ -104,6 +106,21 @@ impl Guesser<'_> {
             .filter(|&general| general != value)
             .into_iter()
             .collect()
+    }
+
+    /// Once a pointer of the other side has moved, this one may be the address of a member of what that
+    /// points to, as the link to a node is of the node before.
+    fn members(&mut self, at: usize) -> Vec<Term> {
+        let Variable { column, first, side, ty, .. } = self.variables[at];
+        let is_pointer = |it: &&Variable| it.side != side && !it.is_fixed && ty == Some(Scalar::Pointer) && it.ty == ty;
+        let Some(row) = self.rows.iter().find(|row| row.step > 0) else { return Vec::new() };
+        let others = self.variables.iter().filter(is_pointer);
+        let others = others.map(|it| (it.symbol, it.first, row.now(column).int() - row.now(it.column).int())).collect_vec();
+        let definition = |(other, other_at_first, offset): (Term, Term, i128)| {
+            let (is_first, member) = (self.terms.same(other, other_at_first), self.terms.offset(other, offset));
+            self.terms.ite(is_first, first, member)
+        };
+        others.into_iter().map(definition).collect()
     }
 
     /// A variable that each pass sets from itself alone may go back and forth, as a toggle or a sign does.

@@ -1,9 +1,9 @@
 //! Candidates that bound the variables, most of them made from the loops' own tests.
 
 use itertools::Itertools;
-use presv_ir::Scalar;
+use presv_ir::{Scalar, Side, Trap};
 use presv_logic::term::{Op, Substitution, Term};
-use presv_proof::paths::outline::EventKind;
+use presv_proof::paths::outline::{EventKind, Hazard};
 
 use super::{Guesser, Variable};
 
@@ -33,6 +33,22 @@ impl Guesser<'_> {
             }
         }
         facts
+    }
+
+    /// That the next pass of the transformed side meets its preconditions, as it does if the original has
+    /// already made the same accesses. Samples cannot tell.
+    pub(super) fn preconditions(&mut self) -> Vec<Term> {
+        const MOST: usize = 4;
+        let pieces = self.pieces.iter().map(|&piece| &self.outline[piece]).filter(|piece| piece.side == Side::Transformed);
+        let mut facts = Vec::new();
+        for event in pieces.flat_map(|piece| &piece.path).flat_map(|path| &path.events) {
+            if let EventKind::Defined { claim, hazard: Hazard::Trap(Trap::Precondition) } = event.kind {
+                let moves = |symbol: &Term| self.variables.iter().any(|it| it.symbol == *symbol && !it.is_fixed);
+                let symbols = self.terms.symbols(&[claim]);
+                facts.extend((event.guard == Term::TRUE && symbols.iter().any(moves)).then_some(claim));
+            }
+        }
+        facts.into_iter().unique().take(MOST).collect()
     }
 
     pub(super) fn all_stay(&mut self) -> Term {
@@ -84,7 +100,7 @@ impl Guesser<'_> {
             .variables
             .iter()
             .filter(|it| !it.is_fixed && self.is_integer(it) && self.terms.range(it.symbol).ends().is_none());
-        let unbounded: Vec<_> = unbounded.filter_map(|it| Some((it.symbol, it.ty?))).collect();
+        let unbounded: Vec<_> = unbounded.filter_map(|it| Some((it.symbol, it.ty.filter(|ty| ty.is_integer())?))).collect();
         unbounded.into_iter().map(|(symbol, ty)| self.terms.fits(symbol, ty)).collect()
     }
 

@@ -105,6 +105,7 @@ impl Search<'_, '_> {
         facts.extend(guesser.bounds(needs_order));
         facts = facts.into_iter().unique().filter(|&fact| guesser.holds(fact)).take(MOST_FACTS).collect();
         facts.extend(guesser.calls_return());
+        facts.extend(guesser.preconditions());
         variables.sort_by_key(|choices| {
             let is_scalar = !matches!(guesser.terms.sort(choices.symbol), Sort::Array { .. });
             (is_scalar, guesser.outline[choices.piece].side == Side::Original)
@@ -201,7 +202,7 @@ impl Guesser<'_> {
     }
 
     fn is_integer(&self, variable: &Variable) -> bool {
-        self.terms.sort(variable.symbol) == Sort::Int && variable.ty.is_some_and(Scalar::is_integer)
+        self.terms.sort(variable.symbol) == Sort::Int && variable.ty.is_some_and(|ty| !ty.is_floating())
     }
 
     /// A variable that each step changes by one, and the sign of that change.
