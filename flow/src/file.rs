@@ -57,7 +57,11 @@ impl<'a> File<'a> {
     pub fn is_public(&self, var: VarId) -> bool {
         let variable = &self.program[var];
         variable.storage == Storage::Global { exported: true }
-            || (variable.is_static() && variable.attributes.keys().any(|name| ["section", "used", "asm", "alias"].contains(&&**name)))
+            || (variable.is_static()
+                && variable
+                    .attributes
+                    .keys()
+                    .any(|name| ["section", "used", "asm", "alias"].contains(&&**name)))
             || self.at_large.contains(&var)
     }
 

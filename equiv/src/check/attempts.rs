@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use presv_flow::kernel::Kernel;
+use presv_ir::library::Usage;
 use presv_ir::{
     Body, Callee, Explanation, FunctionId, InstrKind, Pair, Program, Terminator, Type, VarId, Variable,
     statics_named,
@@ -42,7 +43,11 @@ pub(super) fn all(task: &Task, fail: &mut impl FnMut(Stuck)) -> Vec<Attempt> {
     let kernels = inlined.iter().flat_map(|attempt| &attempt.problems).map(|posed| &posed.problem.kernels);
     let is_closed =
         kernels.flat_map(|kernels| kernels.as_ref().both()).map(calls_outside).max() == Some(false);
-    let is_settled = inlined.as_ref().is_ok_and(|attempt| attempt.gap().is_none());
+    let is_settled = inlined.as_ref().is_ok_and(|attempt| attempt.gap().is_none())
+        && !inlined
+            .iter()
+            .flat_map(|attempt| &attempt.problems)
+            .any(|posed| posed.problem.kernels.as_ref().both().into_iter().any(says_less_than_bytes));
 
     // Code around a change costs a proof little, unless it reaches outside or has no model.
     let is_same_code = task.pairing.is_same_code(task.claim.functions);
@@ -207,4 +212,11 @@ fn by_regions(task: &Task, is_closed: bool) -> Vec<Result<Attempt, Stuck>> {
 
 fn calls_outside(kernel: &Kernel) -> bool {
     kernel.body().instrs().any(|instr| matches!(instr.kind, InstrKind::Call { callee: Callee::Function(id), .. } if id != kernel.id()))
+}
+
+/// Does flat memory know more of it: that a struct is there whole, or what a copy does?
+fn says_less_than_bytes(kernel: &Kernel) -> bool {
+    let mut copies = false;
+    kernel.for_each_handed_on(|_, usage, _| copies |= usage == Some(Usage::Reads));
+    copies || kernel.variables().into_iter().any(|var| kernel.source_of(var) != var)
 }

@@ -203,7 +203,8 @@ pub fn evaluate(terms: &Terms, order: &[Term], seed: u64, known: impl Fn(Term) -
 fn run_samples(setting: &Setting, facts: &[Fact]) -> Vec<Sample> {
     let (terms, scalars) = (&setting.terms, scalar_inputs(&setting.terms, &setting.inputs));
     let constants = constants(setting);
-    let (kernel, is_pointer) = (setting.inputs.kernel(Side::Original), |ty: &Type| ty.scalar() == Some(Scalar::Pointer));
+    let (kernel, is_pointer) =
+        (setting.inputs.kernel(Side::Original), |ty: &Type| ty.scalar() == Some(Scalar::Pointer));
     let pointers = kernel.function().parameters.iter().filter(|&&var| is_pointer(&kernel.program()[var].ty));
     let pointers: Vec<_> = pointers.filter_map(|&var| setting.inputs.start(Side::Original, var)).collect();
     // The first fact is the assumptions, if there are any.
@@ -221,8 +222,15 @@ fn run_samples(setting: &Setting, facts: &[Fact]) -> Vec<Sample> {
             (symbol, Val::Int(if value < low { -value } else { value }.clamp(low, high)))
         });
         // Pointers are aligned and near each other, so that a range between two is short.
-        let addresses = pointers.iter().map(|&symbol| (symbol, Val::Int(i128::from(1024 + 8 * (mix((seed, symbol)) % 16)))));
-        let mut sample = Sample { seed, inputs: inputs.chain(addresses).collect(), outermost: Vec::new(), is_complete: true };
+        let addresses = pointers
+            .iter()
+            .map(|&symbol| (symbol, Val::Int(i128::from(1024 + 8 * (mix((seed, symbol)) % 16)))));
+        let mut sample = Sample {
+            seed,
+            inputs: inputs.chain(addresses).collect(),
+            outermost: Vec::new(),
+            is_complete: true,
+        };
         if assumed.as_ref().is_some_and(|order| {
             !evaluate(terms, order, seed, |it| sample.inputs.get(&it).cloned()).is_true()
         }) {

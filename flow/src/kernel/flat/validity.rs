@@ -51,7 +51,8 @@ impl Rewriter<'_> {
                 Side::Transformed => any(own.or_else(|| Some(each_cell(what))).into_iter().chain(whole)),
             }
         };
-        let shown = all([shown("reaches")].into_iter().chain(may_be_constant.then(|| shown("may write"))));
+        let shows_write = may_be_constant || (writes && self.side == Side::Original);
+        let shown = all([shown("reaches")].into_iter().chain(shows_write.then(|| shown("may write"))));
         let bounds = || within.iter().filter_map(|(object, bounds)| Some((*object, bounds.clone()?)));
         let claim = match self.side {
             Side::Original if is_known => all([any(bounds().map(|it| it.1))]

@@ -31,7 +31,12 @@ pub(super) fn into_jumps(program: &mut Program, function: FunctionId) -> Option<
 }
 
 /// `ring` is the type of the arithmetic that follows the calls.
-fn accumulate(program: &mut Program, function: FunctionId, ring: Option<Scalar>, needs_all: bool) -> Option<()> {
+fn accumulate(
+    program: &mut Program,
+    function: FunctionId,
+    ring: Option<Scalar>,
+    needs_all: bool,
+) -> Option<()> {
     let mut body = program[function].body.clone()?;
     drop_unreachable(&mut body);
     let (parameters, span) = (program[function].parameters.clone(), program[function].span);

@@ -112,12 +112,16 @@ impl Guesser<'_> {
     /// points to, as the link to a node is of the node before.
     fn members(&mut self, at: usize) -> Vec<Term> {
         let Variable { column, first, side, ty, .. } = self.variables[at];
-        let is_pointer = |it: &&Variable| it.side != side && !it.is_fixed && ty == Some(Scalar::Pointer) && it.ty == ty;
+        let is_pointer =
+            |it: &&Variable| it.side != side && !it.is_fixed && ty == Some(Scalar::Pointer) && it.ty == ty;
         let Some(row) = self.rows.iter().find(|row| row.step > 0) else { return Vec::new() };
         let others = self.variables.iter().filter(is_pointer);
-        let others = others.map(|it| (it.symbol, it.first, row.now(column).int() - row.now(it.column).int())).collect_vec();
+        let others = others
+            .map(|it| (it.symbol, it.first, row.now(column).int() - row.now(it.column).int()))
+            .collect_vec();
         let definition = |(other, other_at_first, offset): (Term, Term, i128)| {
-            let (is_first, member) = (self.terms.same(other, other_at_first), self.terms.offset(other, offset));
+            let (is_first, member) =
+                (self.terms.same(other, other_at_first), self.terms.offset(other, offset));
             self.terms.ite(is_first, first, member)
         };
         others.into_iter().map(definition).collect()

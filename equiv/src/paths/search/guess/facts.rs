@@ -39,11 +39,16 @@ impl Guesser<'_> {
     /// already made the same accesses. Samples cannot tell.
     pub(super) fn preconditions(&mut self) -> Vec<Term> {
         const MOST: usize = 4;
-        let pieces = self.pieces.iter().map(|&piece| &self.outline[piece]).filter(|piece| piece.side == Side::Transformed);
+        let pieces = self
+            .pieces
+            .iter()
+            .map(|&piece| &self.outline[piece])
+            .filter(|piece| piece.side == Side::Transformed);
         let mut facts = Vec::new();
         for event in pieces.flat_map(|piece| &piece.path).flat_map(|path| &path.events) {
             if let EventKind::Defined { claim, hazard: Hazard::Trap(Trap::Precondition) } = event.kind {
-                let moves = |symbol: &Term| self.variables.iter().any(|it| it.symbol == *symbol && !it.is_fixed);
+                let moves =
+                    |symbol: &Term| self.variables.iter().any(|it| it.symbol == *symbol && !it.is_fixed);
                 let symbols = self.terms.symbols(&[claim]);
                 facts.extend((event.guard == Term::TRUE && symbols.iter().any(moves)).then_some(claim));
             }
@@ -100,7 +105,8 @@ impl Guesser<'_> {
             .variables
             .iter()
             .filter(|it| !it.is_fixed && self.is_integer(it) && self.terms.range(it.symbol).ends().is_none());
-        let unbounded: Vec<_> = unbounded.filter_map(|it| Some((it.symbol, it.ty.filter(|ty| ty.is_integer())?))).collect();
+        let unbounded: Vec<_> =
+            unbounded.filter_map(|it| Some((it.symbol, it.ty.filter(|ty| ty.is_integer())?))).collect();
         unbounded.into_iter().map(|(symbol, ty)| self.terms.fits(symbol, ty)).collect()
     }
 
