@@ -36,3 +36,8 @@ impl Explanation {
         self
     }
 }
+
+/// A number as messages write it: 1,073,741,824.
+pub fn with_commas(number: u64) -> String {
+    number.to_string().as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
+}

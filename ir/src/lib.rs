@@ -25,7 +25,7 @@ mod types;
 pub use block::{Block, Callee, Instr, InstrKind, Terminator, Unsupported};
 pub use deadline::Deadline;
 pub use dialect::{Dialect, SignedOverflow};
-pub use explanation::{Explanation, Label};
+pub use explanation::{Explanation, Label, with_commas};
 pub use expr::{Base, BinaryOp, Expr, ExprKind, Place, Step, UnaryOp};
 pub use names::{
     address_taken, named_in_block, named_in_expr, named_in_extents, named_in_instr, named_variables,

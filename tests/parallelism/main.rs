@@ -4,6 +4,7 @@
 mod common;
 
 mod cost;
+mod directives;
 mod parallelize;
 mod proofs;
 mod races;

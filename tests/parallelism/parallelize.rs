@@ -26,7 +26,7 @@ fn the_outermost_parallel_loop_of_each_nest_is_marked() {
     let said = check(
         &[],
         "\
-void f(int steps, int n, double u[n][n], double v[n][n]) {
+void f(int steps, int n, double u[restrict n][n], double v[restrict n][n]) {
   int t, i, j; /* counters */
   double d;
   for (t = 0; t < steps; t++) {
@@ -80,7 +80,7 @@ fn independent_sequential_loops_become_sections() {
     check(
         &[],
         "\
-void f(int n, int a[n], int b[n]) {
+void f(int n, int a[restrict n], int b[n]) {
   int i, x;
 +  #pragma omp parallel sections private(i)
 +  {
@@ -114,8 +114,15 @@ fn a_sequential_loop_comes_with_its_reason() {
         ("for (i = 0; i < n; i++) a[i] = 0; a[0] = i;", "`i` is used after the loop"),
         ("i = 0; while (i < n) a[i++] = 0;", "form that OpenMP needs"),
         ("EACH a[i] = 0;", "macro"),
+        ("ONCE(\n  for (i = 0; i < n; i++) a[i] = ')';\n);", "macro's argument"),
+        ("i = n / 2; for (i = i + 1; i < n; i++) a[i] = 0;", "form that OpenMP needs"),
+        ("for (side s = left; s <= right; s++) a[s] = 0;", "form that OpenMP needs"),
+        ("for (i = t; i < n; i++) { t = a[i]; a[i] = t * t; }", "start reads `t`"),
+        ("for (signed char c = -100; c < 100; c++) a[c + 100] = 0;", "too narrow"),
+        ("t = a[0] | 1; for (i = 0; i < n; i += t) { int own = i; }", "step may not lead"),
+        ("t = 1; for (i = 0; i < n; i++) t = t && a[i]; a[0] = t;", "would skip it"),
     ] {
-        let head = "#include <stdio.h>\n#define EACH for (i = 0; i < n; i++)\nvoid f(int n, int *a) {\n  int i, t = 0;";
+        let head = "#include <stdio.h>\n#define EACH for (i = 0; i < n; i++)\n#define ONCE(x) do { x } while (0)\ntypedef enum { left, right } side;\nvoid f(int n, int *a) {\n  int i, t = 0;";
         let said = check(&[], &format!("{head}\n  {body}\n}}\n"));
         assert!(said.contains(reason), "{body}: {said}");
     }
@@ -141,7 +148,7 @@ void f(int n, int a[n][n]) {
 
 #[test]
 fn what_a_caller_would_break_is_not_written() {
-    let text = "void shift(int n, int *p, int *q) {\n  for (int i = 1; i < n; i++)\n    p[i] = q[i - 1] + 1;\n}\nvoid f(int n, int *a) { shift(n, a, a); }\n";
+    let text = "static void shift(int n, int *p, int *q) {\n  for (int i = 1; i < n; i++)\n    p[i] = q[i - 1] + 1;\n}\nvoid f(int n, int *a) { shift(n, a, a); }\n";
     let run = Scratch::with(&[("p.c", text)]).presv(&["parallelize", "p.c"]);
     assert_eq!((run.stdout.as_str(), run.code), (text, 3), "{}", run.stderr);
 }
@@ -159,9 +166,26 @@ fn every_other_byte_is_kept() {
 }
 
 #[test]
-fn rows_behind_pointers_are_assumed_apart() {
-    let said = check(
-        &[],
+fn arrays_must_be_stated_distinct() {
+    let copy = |to: &str, directive: &str| {
+        format!(
+            "void f(int n, {to} a, const int *b) {{\n{directive}  for (int i = 0; i < n; i++) a[i] = b[i];\n}}\n"
+        )
+    };
+    let directive = "+  #pragma omp parallel for\n";
+    let said = check(&[], &copy("int *", ""));
+    assert!(said.contains("`a` and `b` may overlap") && said.contains("declare `a` `restrict`"), "{said}");
+    check(&["--no-alias"], &copy("int *", directive));
+    check(&[], &copy("int *restrict", directive));
+    check(&[], &copy("double *", directive));
+    let rows = "void f(int n, int **restrict a) {\n  for (int i = 0; i < n; i++) a[i][0] = i;\n}\n";
+    assert!(check(&[], rows).contains("the rows of `a` may overlap"));
+}
+
+#[test]
+fn rows_behind_pointers_are_apart_if_that_is_stated() {
+    check(
+        &["--no-alias"],
         "void f(int n, double **a, double **b) {
 +  #pragma omp parallel for
   for (int i = 0; i < n; i++)
@@ -174,5 +198,4 @@ void g(int n, double **a) {
 }
 ",
     );
-    assert!(said.contains("its rows do not overlap"), "{said}");
 }

@@ -381,6 +381,97 @@ fn vector_loops() {
 }
 
 #[test]
+fn loops_that_openmp_counts_as_they_run() {
+    check(&[
+        ("@parallel for@ for ($ i = -100; i < 100; i++) a[i + 100] = 0;", "short", "signed char"),
+        ("@simd@ for (signed char i = 100; i < $; i++) a[i] = 0;", "0", "-100"),
+        ("@parallel for@ for (unsigned char i = 0; i < $; i += 10) a[i] = 0;", "240", "250"),
+        ("@parallel for@ for (unsigned char i = 0; i $ (unsigned char)m; i++) a[i] = 0;", "<", "<="),
+        ("@parallel for@ for (unsigned i = n; $; i--) a[i] = 0;", "i > 0", "i <= n"),
+        ("@parallel for@ for (unsigned i = 2 * (m & 255) + $; i > 0; i -= 2) a[i] = 0;", "0", "1"),
+        ("@parallel for@ for (unsigned i = n; i $ 0; i += -1) a[i] = 0;", ">", ">="),
+        ("@parallel for@ for (unsigned char i = $; i != (unsigned char)m; i++) a[i] = 0;", "0", "1"),
+        ("if (m $ 0) { @parallel for@ for (int i = 0; i < n; i += m) a[i] = 0; }", ">", "!="),
+        ("if (m $ 0) { @parallel for@ for (int i = n; i > 0; i += m) a[i] = 0; }", "<", "<="),
+        ("@parallel for@ for (int i = -2000000000; i < $; i++) a[i] = 0;", "0", "2000000000"),
+        (
+            "@parallel for collapse(2)@ for (int i = 0; i < n; i++) for ($ j = -99; j < 99; j++) c[i][j + 99] = 0;",
+            "int",
+            "char",
+        ),
+        ("@parallel for@ for (int *p = a; p < a + n; $) *p = 0;", "p++", "p--"),
+        ("@parallel for@ for (int i = 1; i < $; i++) a[i] = 0;", "n / (m | 1)", "n ^ m"),
+        ("int k = m; @parallel for $(k)@ for (int i = 0; i < k; i++) a[i] = 0;", "firstprivate", "private"),
+        ("int k = 0; @parallel for firstprivate(k)@ for (int i = k; i < n; i++) { $ = i; }", "a[i]", "k"),
+        ("int k = 0; @parallel for reduction(+:k)@ for (int i = $; i < n; i++) k++;", "0", "k"),
+        ("int i = 0; @parallel for@ for (i = $ + 1; i < n; i++) a[i] = 0;", "m", "i"),
+        ("enum e { x, y }; @parallel for@ for ($ i = x; i < y; i++) a[i] = 0;", "int", "enum e"),
+    ]);
+}
+
+#[test]
+fn clauses_and_nesting_that_conform() {
+    let each = "for (int i = 0; i < n; i++)";
+    check(&[
+        (&format!("@parallel for num_threads($)@ {each} a[i] = 0;"), "omp_get_max_threads()", "m"),
+        (&format!("@parallel for schedule(dynamic, n / 8 + $)@ {each} a[i] = 0;"), "1", "0"),
+        (&format!("@parallel for default(none) shared($)@ {each} a[i] = m;"), "a, n, m", "a, n"),
+        (&format!("@parallel for $@ {each} {{ @ordered@ a[0] = i; }}"), "ordered", ""),
+        (
+            &format!(
+                "@parallel for ordered@ {each} {{ if (i < m) {{ @ordered@ a[0] = i; }} $ {{ @ordered@ a[0]++; }} }}"
+            ),
+            "else",
+            "",
+        ),
+        (
+            &format!("@parallel for ordered@ {each} $ {{ @ordered@ a[0] = i; }}"),
+            "",
+            "for (int j = 0; j < m; j++)",
+        ),
+        (&format!("@simd@ {each} {{ @$@ a[i]++; }}"), "atomic", "critical"),
+        (&format!("int s = 0; @parallel@ {{ $ @for reduction(+:s)@ {each} s++; }}"), "", "int s = 0;"),
+        (
+            &format!(
+                "int g; int h(void) {{ return g; }} void f(int n, int *a) {{ @parallel for firstprivate(g)@ {each} {{ $; a[i] = h(); }} }}"
+            ),
+            "a[i] = g",
+            "g = i",
+        ),
+        (
+            &format!(
+                "#include <errno.h>\nint f(int n, double *a) {{ @parallel for@ {each} a[i] = $(a[i]); return errno; }}"
+            ),
+            "-",
+            "log",
+        ),
+        (&format!("int s = 1; @parallel for reduction(&&:s)@ {each} s = s && a[i $] > 0;"), "", "+ 1"),
+        (&format!("int s = 0; @parallel for reduction(||:s)@ {each} s = s || a[i] $ b[i];"), "<", "+"),
+    ]);
+}
+
+#[test]
+fn what_library_functions_leave_behind() {
+    let copy = "@parallel for@ for (int i = 0; i < 4; i++) p[i] = q[i];";
+    check(&[
+        (&format!("char p[9], r[9], *q; strtol($, &q, 10); {copy}"), "r", "p"),
+        (&format!("char p[9], r[9], *q = strchr($, ' '); {copy}"), "r", "p"),
+        (
+            "int k; @parallel for@ for (int i = 0; i < n; i++) { char t[32]; sprintf(t, \"%$\", &k); }",
+            "p",
+            "n",
+        ),
+        (
+            &format!(
+                "char *find(char *); static void g(char *p, char *q) {{ {copy} }} void f(void) {{ char p[9]; g(p, find($)); }}"
+            ),
+            "0",
+            "p",
+        ),
+    ]);
+}
+
+#[test]
 fn only_reassociation_allows_floating_updates_in_any_order() {
     for directive in [
         "@parallel for reduction(+:s)@ for (int i = 0; i < n; i++) {",

@@ -110,6 +110,28 @@ fn one_run_stands_for_all_only_when_no_input_steers_it() {
 }
 
 #[test]
+fn no_method_proves_what_another_file_or_the_implementation_decides() {
+    for text in [
+        "extern const int n; int a[9]; int main() { if (n < 9) { @parallel for@ for (int i = 0; i < n; i++) a[i] = a[i + 1]; } }",
+        "int n, a[9]; __attribute__((constructor)) static void set(void) { n = 8; } int main() { @parallel for@ for (int i = 0; i < n; i++) a[i] = a[i + 1]; }",
+        "int a[200]; int main() { @parallel for@ for (signed char i = -100; i < 100; i++) a[i + 100] = i; }",
+    ] {
+        let answer = Scratch::with(&[("p.c", &with_pragmas(text))]).presv(&["races", "p.c", "--json"]).json();
+        assert_ne!(answer["verdict"], "race-free", "{text}");
+    }
+}
+
+#[test]
+fn a_team_has_one_thread_past_the_active_levels() {
+    let program = |levels| {
+        format!(
+            "int main() {{ omp_set_dynamic(0); omp_set_max_active_levels({levels}); @parallel num_threads(2)@ {{ int s = 0; @parallel for@ for (int j = 0; j < 4; j++) s += j; }} }}"
+        )
+    };
+    check(&[(&program(1), "race-free", "explore"), (&program(2), "race", "replay")]);
+}
+
+#[test]
 fn a_callers_arguments_are_checked() {
     let shift =
         "void shift(int n, int *p, int *q) { @parallel for@ for (int i = 1; i < n; i++) p[i] = q[i - 1]; }";

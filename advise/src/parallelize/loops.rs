@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use presv_ir::{BinaryOp, BlockId, Explanation, Expr, InstrKind, Storage, VarId};
 use presv_logic::poly::{Cond, OutOfTime};
+use presv_proof::problem::Cause;
 use presv_proof::race::rules::Dependence;
 use presv_proof::race::survey::{Access, ObjectKind, Update};
 
-use super::plan::{Candidate, Change, Subject, contains};
+use super::plan::{Candidate, Change, Subject};
 
 /// How a scalar that the iterations write is kept apart.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,6 +102,12 @@ impl<'a> Subject<'a> {
                 "`{name}` is used after the loop, and a parallel loop without iterations would not set it"
             ))));
         }
+        if let Some(why) = self.breach(candidate, &clauses)? {
+            return Ok(Err(why));
+        }
+        if let Some(why) = self.overlaps.as_ref().and_then(|overlaps| overlaps.in_loops(&[span])) {
+            return Ok(Err(why));
+        }
         clauses.extend(self.liveness.is_live_at(exit, counter).then_some((counter, Clause::LastPrivate)));
         let directive = format!("omp parallel for{}", self.spell(&clauses));
         Ok(match self.text.before_loop(span, &directive) {
@@ -115,9 +122,34 @@ impl<'a> Subject<'a> {
         })
     }
 
+    /// Why a directive with these clauses would not conform to OpenMP, if so.
+    fn breach(
+        &mut self,
+        candidate: &Candidate,
+        clauses: &BTreeMap<VarId, Clause>,
+    ) -> Result<Option<Explanation>, OutOfTime> {
+        let (program, survey, span) = (self.checker.program, self.checker.survey, candidate.source.span);
+        let has_copy = |var: Option<VarId>| var.is_some_and(|var| clauses.contains_key(&var));
+        let in_start = |access: &&Access| span.contains(access.span) && !access.loops.contains(&candidate.id);
+        if let Some(access) = survey.accesses.iter().filter(in_start).find(|access| has_copy(access.named)) {
+            let why =
+                format!("the loop's start reads {}, which would be private", self.checker.subject_of(access));
+            return Ok(Some(Explanation::new(why).label(program.locate(access.span), "")));
+        }
+        let mut demands = survey.demands.iter().filter(|demand| {
+            demand.loops.contains(&candidate.id)
+                && has_copy(demand.update.as_ref().and_then(|cell| cell.root()))
+        });
+        let outcome = self.checker.check_trip_count(candidate.id, span);
+        match outcome.and_then(|()| demands.try_for_each(|demand| self.checker.check_demand(demand))) {
+            Err(stuck) if stuck.cause == Cause::Timeout => Err(OutOfTime),
+            outcome => Ok(outcome.err().map(|stuck| stuck.why)),
+        }
+    }
+
     /// The variables that live within one iteration.
     pub fn declared_in(&self, candidate: &Candidate) -> BTreeSet<VarId> {
-        let instrs = self.body.instrs().filter(|instr| contains(candidate.source.span, instr.span));
+        let instrs = self.body.instrs().filter(|instr| candidate.source.span.contains(instr.span));
         let declared = instrs
             .filter_map(|instr| if let InstrKind::Declare(var) = instr.kind { Some(var) } else { None });
         let temporaries = self
@@ -169,7 +201,7 @@ impl<'a> Subject<'a> {
     pub fn can_copy(&self, var: VarId, uses: &[&Access], text: presv_ir::Span) -> bool {
         self.checker.program[var].ty.scalar().is_some()
             && !self.catalogue.is_exposed(var)
-            && uses.iter().all(|access| access.named == Some(var) && contains(text, access.span))
+            && uses.iter().all(|access| access.named == Some(var) && text.contains(access.span))
     }
 
     fn clause_for(&self, candidate: &Candidate, var: VarId, uses: &[&Access]) -> Option<Clause> {

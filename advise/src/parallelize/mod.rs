@@ -4,6 +4,7 @@
 //! the edited text against the original lets a directive through.
 
 mod loops;
+mod overlap;
 mod plan;
 mod sections;
 mod text;
@@ -12,9 +13,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use itertools::Itertools;
-use presv_equiv::check::{self, Verdict};
+use presv_equiv::check::{self, Outcome, Verdict};
 use presv_ir::{Deadline, Explanation, FunctionId, Location, Pair, Program, Span};
-use presv_proof::problem::Rules;
+use presv_proof::problem::{Account, Rules};
 use presv_proof::race;
 use serde::Serialize;
 
@@ -30,6 +31,8 @@ pub struct Options {
     pub assume: Vec<String>,
     /// Allow floating-point reductions.
     pub reassociate: bool,
+    /// No two arrays from outside the file overlap.
+    pub no_alias: bool,
     pub timeout: Duration,
 }
 
@@ -44,6 +47,10 @@ pub struct Parallelized {
     pub sequential: Vec<Sequential>,
     /// What the proof rests on.
     pub assumptions: Vec<String>,
+    /// The proof holds only while no size is greater than this in magnitude.
+    pub size_limit: Option<u64>,
+    /// It lets a partial result of a signed reduction overflow, where the whole does not.
+    pub overflow_cancels: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,8 +80,8 @@ pub struct Sequential {
 
 impl Default for Options {
     fn default() -> Options {
-        let (reading, functions, assume, reassociate) = Default::default();
-        Options { reading, functions, assume, reassociate, timeout: Duration::from_secs(30) }
+        let (reading, functions, assume, reassociate, no_alias) = Default::default();
+        Options { reading, functions, assume, reassociate, no_alias, timeout: Duration::from_secs(30) }
     }
 }
 
@@ -82,11 +89,11 @@ impl Default for Options {
 pub fn parallelize(program: &Program, options: &Options) -> Parallelized {
     let deadline = Deadline::after(options.timeout);
     let mut rejected = BTreeMap::<Span, Explanation>::new();
-    let mut proved: (Vec<Change>, Vec<String>) = Default::default();
+    let mut proved: (Vec<Change>, Account) = Default::default();
     loop {
         let mut plan = Planner::new(program, options, deadline, &rejected).plan();
         let (mut accepted, mut suspects) = (Vec::new(), plan.changes.clone());
-        let mut assumptions = Vec::new();
+        let mut account = Account::default();
         let before = rejected.len();
         // All at once is the usual case. Failing that, each change is added to those already proved.
         let all = if plan.changes == proved.0 {
@@ -95,7 +102,7 @@ pub fn parallelize(program: &Program, options: &Options) -> Parallelized {
             prove(program, options, &plan.changes, deadline)
         };
         match all {
-            Ok(words) => (accepted, suspects, assumptions) = (suspects, Vec::new(), words),
+            Ok(proof) => (accepted, suspects, account) = (suspects, Vec::new(), proof),
             Err(why) if suspects.len() == 1 => {
                 rejected.extend(suspects.drain(..).map(|change| (change.key, why.clone())))
             }
@@ -104,13 +111,13 @@ pub fn parallelize(program: &Program, options: &Options) -> Parallelized {
         for change in suspects {
             accepted.push(change);
             match prove(program, options, &accepted, deadline) {
-                Ok(words) => assumptions = words,
+                Ok(proof) => account = proof,
                 Err(why) => rejected.extend(accepted.pop().map(|change| (change.key, why))),
             }
         }
         if rejected.len() > before && !deadline.has_passed() {
             // The loops inside a rejected one get their turn.
-            proved = (accepted, assumptions);
+            proved = (accepted, account);
             continue;
         }
         for change in plan.changes.iter().filter(|change| !accepted.contains(change)) {
@@ -128,7 +135,9 @@ pub fn parallelize(program: &Program, options: &Options) -> Parallelized {
             insertions: insertions(&accepted),
             directives,
             sequential: plan.sequential,
-            assumptions,
+            assumptions: account.assumptions,
+            size_limit: account.size_limit,
+            overflow_cancels: account.overflow_cancels,
         };
     }
 }
@@ -141,13 +150,13 @@ fn insertions(changes: &[Change]) -> Vec<Insertion> {
         .collect()
 }
 
-/// The assumptions under which the edited program is equivalent, or why it is not proved so.
+/// The terms on which the edited program is equivalent, or why it is not proved so.
 fn prove(
     program: &Program,
     options: &Options,
     changes: &[Change],
     deadline: Deadline,
-) -> Result<Vec<String>, Explanation> {
+) -> Result<Account, Explanation> {
     if deadline.has_passed() {
         return Err(Explanation::new("time ran out"));
     }
@@ -158,13 +167,14 @@ fn prove(
             presv_parser::Error::Invalid { cause, .. } => Explanation::new(cause),
             other => Explanation::new(other.to_string()),
         })?;
-    // The check takes callers to meet a function's assumptions. Those in view are held to them.
+    // A check of named functions does not look at their callers.
     let rules = Rules { reassociate: options.reassociate, deadline, ..Rules::within(options.timeout) };
     for caller in edited.defined_functions() {
         let calls_change = edited.reachable_from([caller]).iter().any(|&id| {
             id != caller && changes.iter().any(|change| program[change.function].name == edited[id].name)
         });
         if calls_change
+            && !options.functions.is_empty()
             && options.assume.is_empty()
             && let Err(stuck) = race::check(&edited, caller, &[], &[], rules)
         {
@@ -183,6 +193,7 @@ fn prove(
         },
         assume: options.assume.clone(),
         reassociate: options.reassociate,
+        no_alias: options.no_alias,
         timeout: deadline.share(0.5).remaining(),
         ..check::Options::default()
     };
@@ -190,7 +201,16 @@ fn prove(
         .map_err(|refusal| Explanation::new(refusal.cause))?;
     match report.worst().filter(|_| report.verdict() != Verdict::Equivalent) {
         None if report.verdict() == Verdict::Equivalent => {
-            Ok(report.assumptions().into_iter().map(str::to_owned).collect())
+            let accounts = report.functions.iter().filter_map(|function| match &function.outcome {
+                Outcome::Proved { account, .. } => Some(account),
+                _ => None,
+            });
+            Ok(Account {
+                assumptions: report.assumptions().into_iter().map(str::to_owned).collect(),
+                size_limit: accounts.clone().filter_map(|account| account.size_limit).min(),
+                overflow_cancels: { accounts }.any(|account| account.overflow_cancels),
+                ..Account::default()
+            })
         }
         worst => {
             let first = worst.and_then(|function| function.explanations().into_iter().next());

@@ -13,6 +13,7 @@ use presv_proof::race::Promise;
 use presv_proof::race::rules::Checker;
 use presv_proof::race::survey::{Catalogue, Task, survey};
 
+use super::overlap::Overlaps;
 use super::text::Text;
 use super::{Insertion, Options, Sequential};
 
@@ -50,6 +51,8 @@ pub(super) struct Subject<'a> {
     pub liveness: Liveness<'a>,
     pub text: Text<'a>,
     pub reassociate: bool,
+    /// `None` leaves them to the check.
+    pub overlaps: Option<Overlaps>,
 }
 
 /// A loop of the source, in all its forms.
@@ -74,10 +77,6 @@ pub(super) fn unproved(
         unproved: true,
         why: why.note(check.message),
     }
-}
-
-pub(super) fn contains(outer: Span, inner: Span) -> bool {
-    outer.file == inner.file && outer.start <= inner.start && inner.end <= outer.end
 }
 
 impl<'a> Planner<'a> {
@@ -112,7 +111,7 @@ impl<'a> Planner<'a> {
         }
         for change in &plan.changes {
             let instrs = program[change.function].body.iter().flat_map(Body::instrs);
-            run_in_parallel.extend(instrs.filter(|instr| contains(change.key, instr.span)).filter_map(
+            run_in_parallel.extend(instrs.filter(|instr| change.key.contains(instr.span)).filter_map(
                 |instr| match instr.kind {
                     InstrKind::Call { callee: Callee::Function(callee), .. } => Some(callee),
                     _ => None,
@@ -145,13 +144,20 @@ impl<'a> Planner<'a> {
         let survey = survey(&self.catalogue, task)?;
         let rules = Rules { deadline: self.deadline, ..Rules::within(self.options.timeout) };
         let file = program.sources.file(FileId::default());
+        // A static helper has only the arguments that its callers pass.
+        let is_helper = !program[function].exported
+            && self.options.functions.is_empty()
+            && program
+                .defined_functions()
+                .any(|id| id != function && self.catalogue.summary(id).callees.contains(&function));
         let mut subject = Subject {
+            overlaps: if is_helper { None } else { Overlaps::new(program, function, self.options.no_alias) },
             function,
             body,
             catalogue: &self.catalogue,
             checker: Checker::new(program, &survey, Promise::SameResult, rules),
             liveness: Liveness::new(program, body, program.var_ids().filter(|&var| program[var].is_static())),
-            text: Text::new(file.text()),
+            text: Text::new(file.text(), program[function].span),
             reassociate: self.options.reassociate,
         };
         let naturals = Cfg::new(body).loops();
@@ -178,7 +184,7 @@ impl<'a> Planner<'a> {
                 }));
                 continue;
             };
-            if marked.iter().any(|&outer| contains(outer, source.span))
+            if marked.iter().any(|&outer| outer.contains(source.span))
                 || !survey.loops[id].context.scopes.is_empty()
             {
                 continue;
@@ -197,7 +203,7 @@ impl<'a> Planner<'a> {
             }
             left.push(candidate);
         }
-        left.retain(|candidate| !marked.iter().any(|&inner| contains(candidate.source.span, inner)));
+        left.retain(|candidate| !marked.iter().any(|&inner| candidate.source.span.contains(inner)));
         plan.changes.extend(subject.sections(&left, |key| self.rejected.contains_key(&key))?);
         Ok(())
     }

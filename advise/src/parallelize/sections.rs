@@ -9,7 +9,7 @@ use presv_ir::{BlockId, InstrKind, Span, VarId};
 use presv_logic::poly::OutOfTime;
 use presv_proof::race::survey::{Access, ObjectKind};
 
-use super::plan::{Candidate, Change, Subject, contains};
+use super::plan::{Candidate, Change, Subject};
 
 struct Section<'a, 'c> {
     candidate: &'c Candidate<'c>,
@@ -28,7 +28,7 @@ impl<'a> Subject<'a> {
     ) -> Result<Vec<Change>, OutOfTime> {
         let mut changes = Vec::<Change>::new();
         for first in loops {
-            if changes.iter().any(|change| contains(change.key, first.source.span)) {
+            if changes.iter().any(|change| change.key.contains(first.source.span)) {
                 continue;
             }
             let Some(section) = self.section(first, first.source.span) else { continue };
@@ -68,7 +68,7 @@ impl<'a> Subject<'a> {
         let (exit, outer) = (self.only_exit(candidate)?, &survey.loops[candidate.id].outer);
         let own = self.declared_in(candidate);
         let belongs = |access: &&Access| {
-            (access.loops.contains(&candidate.id) || (access.loops == *outer && contains(text, access.span)))
+            (access.loops.contains(&candidate.id) || (access.loops == *outer && text.contains(access.span)))
                 && survey.objects.variable(access.address.object).is_none_or(|var| !own.contains(&var))
         };
         let accesses: Vec<_> = survey.accesses.iter().filter(belongs).collect();
@@ -93,7 +93,7 @@ impl<'a> Subject<'a> {
             }
             let is_plain = self.body[block].instrs.iter().all(|instr| match instr.kind {
                 InstrKind::Assign { .. } => true,
-                InstrKind::Declare(_) => contains(next.source.span, instr.span),
+                InstrKind::Declare(_) => next.source.span.contains(instr.span),
                 _ => false,
             });
             block = self.body[block]
@@ -109,6 +109,10 @@ impl<'a> Subject<'a> {
 
     /// The scalars that each section needs its own copy of, if that makes them independent.
     fn private_for(&mut self, group: &[Section<'a, '_>]) -> Result<Option<BTreeSet<VarId>>, OutOfTime> {
+        let loops = group.iter().map(|section| section.candidate.source.span).collect_vec();
+        if self.overlaps.as_ref().is_some_and(|overlaps| overlaps.in_loops(&loops).is_some()) {
+            return Ok(None);
+        }
         let survey = self.checker.survey;
         let variable = |access: &Access| survey.objects.variable(access.address.object);
         let users = |var| {

@@ -1,21 +1,24 @@
 //! Where directives can go in a text, and how they are spelled there. Text is only ever inserted.
 
-use presv_ir::Span;
+use presv_ir::{FileId, Span};
 
 use super::Insertion;
 
 pub(super) struct Text<'a> {
     source: &'a str,
-    /// The source with spaces in the place of comments.
+    /// The source with spaces in the place of comments, and quotes in that of literals.
     code: Vec<u8>,
     newline: &'static str,
+    /// Where the function starts.
+    start: usize,
 }
 
 impl<'a> Text<'a> {
-    pub fn new(source: &'a str) -> Text<'a> {
+    pub fn new(source: &'a str, function: Span) -> Text<'a> {
         let is_windows = source.find('\n').is_some_and(|end| source[..end].ends_with('\r'));
         Text {
             source,
+            start: if function.file == FileId::default() { function.start as usize } else { 0 },
             code: without_comments(source.as_bytes()),
             newline: if is_windows { "\r\n" } else { "\n" },
         }
@@ -27,6 +30,9 @@ impl<'a> Text<'a> {
         let rest = self.code.get(start..).and_then(|rest| rest.strip_prefix(b"for"));
         if !rest.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"(")) {
             return Err("the loop comes from a macro");
+        }
+        if self.is_in_parentheses(start) {
+            return Err("the loop lies in a macro's argument, or in an expression");
         }
         let previous =
             self.code[..start].trim_ascii_end().rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
@@ -60,7 +66,7 @@ impl<'a> Text<'a> {
         let first = sections.first()?.0.start as usize;
         let lines = self.code.get(..first)?.rsplit(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
         let previous = lines.into_iter().find(|line| !line.is_empty() && !line.starts_with(b"#"))?.last()?;
-        if !b";{}".contains(previous) {
+        if !b";{}".contains(previous) || self.is_in_parentheses(first) {
             return None;
         }
         let (outer, opening) = (self.indentation(first)?, format!("#pragma {directive}"));
@@ -79,6 +85,16 @@ impl<'a> Text<'a> {
         }
         insertions.push(Insertion { at: after, text: self.lines(outer, &["}"]) });
         Some(insertions)
+    }
+
+    /// Compilers move or refuse a pragma there.
+    fn is_in_parentheses(&self, at: usize) -> bool {
+        let mut closed = 0_usize;
+        self.code.get(self.start..at).unwrap_or_default().iter().rev().any(|&byte| {
+            let is_open = byte == b'(' && closed == 0;
+            closed = (closed + usize::from(byte == b')')).saturating_sub(usize::from(byte == b'('));
+            is_open
+        })
     }
 
     /// The blanks before a position, if nothing else comes before it on its line.
@@ -112,10 +128,12 @@ fn without_comments(source: &[u8]) -> Vec<u8> {
             [b'/', b'/', ..] => find(at, b"\n").unwrap_or(source.len()),
             [b'/', b'*', ..] => find(at + 2, b"*/").map_or(source.len(), |end| end + 2),
             [quote @ (b'"' | b'\''), ..] => {
+                let start = at;
                 at += 1;
                 while at < source.len() && source[at] != quote && source[at] != b'\n' {
                     at += 1 + usize::from(source[at] == b'\\');
                 }
+                code[start..at.min(source.len())].fill(quote);
                 at += 1;
                 continue;
             }

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use itertools::Itertools;
-use presv_ir::{Explanation, Expr, FunctionId, MemoryOrder, Program};
+use presv_ir::{Explanation, Expr, FunctionId, MemoryOrder, Program, with_commas};
 use presv_proof::problem::{Account, Cause, Rules, Stuck};
 use presv_proof::race::survey::{Catalogue, Task};
 use presv_proof::race::{Failure, Promise, prove};
@@ -120,7 +120,7 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
     let proved = |method, message: String, account: Account| {
         let sizes = account
             .size_limit
-            .map(|limit| format!(", and sizes up to {}", grouped(limit)))
+            .map(|limit| format!(", and sizes up to {}", with_commas(limit)))
             .unwrap_or_default();
         Finding {
             assumptions: [DEFINED.to_owned()].into_iter().chain(account.assumptions).unique().collect(),
@@ -242,9 +242,4 @@ fn has_weak_atomics(program: &Program) -> bool {
     let constructs =
         program.functions.iter().flat_map(|function| &function.body).flat_map(|body| &body.constructs);
     constructs.filter_map(|it| it.memory_order).any(|order| order != MemoryOrder::SequentiallyConsistent)
-}
-
-/// As in 1,073,741,824.
-fn grouped(number: u64) -> String {
-    number.to_string().as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",")
 }

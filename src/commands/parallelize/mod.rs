@@ -26,6 +26,9 @@ pub struct Args {
     /// Let floating-point + and * associate, which allows their reductions
     #[arg(long)]
     reassociate: bool,
+    /// State that no two arrays from outside the file overlap
+    #[arg(long)]
+    no_alias: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -40,6 +43,8 @@ struct Summary<'a> {
     verdict: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size_limit: Option<u64>,
     assumptions: &'a [String],
     functions: Vec<Function<'a>>,
     /// The result, unless it went to a file.
@@ -59,11 +64,15 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     if !program.is_c {
         return Err(Failure::new(format!("{} is not C, so it cannot take OpenMP", args.file.display())));
     }
+    if program.dialect.skips_openmp {
+        return Err(Failure::new("under -fno-openmp the compiler would skip every directive"));
+    }
     let inputs = output::inputs_of([&*program]);
     args.output.iter().try_for_each(|path| output::refuse_overwrite(path, &inputs))?;
     let functions = chosen_functions(&program, args.function.as_deref())?;
     super::races::conditions(&program, &functions, &args.assume)?;
     let mut options = Options::default();
+    options.no_alias = args.no_alias;
     options.reading = args.input.options();
     options.functions = if args.function.is_some() { functions.clone() } else { Vec::new() };
     (options.assume, options.reassociate, options.timeout) =
@@ -96,6 +105,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         output::say_json(&Summary {
             verdict: if reason.is_some() { "unknown" } else { "equivalent" },
             reason,
+            size_limit: result.size_limit,
             assumptions: &result.assumptions,
             functions: functions.iter().map(|&id| function(program[id].name.as_str())).collect(),
             source: args.output.is_none().then(|| String::from_utf8_lossy(&edited).into_owned()),
@@ -131,6 +141,11 @@ fn describe(result: &Parallelized, reason: Option<String>) -> String {
     }
     let notes: Vec<_> =
         result.assumptions.iter().map(|assumption| format!("assumed: {assumption}")).collect();
+    let sizes = result
+        .size_limit
+        .map(|limit| format!(", for sizes up to {}", presv_ir::with_commas(limit)))
+        .unwrap_or_default();
+    let overflow = if result.overflow_cancels { ", if overflow in a partial result cancels" } else { "" };
     text + &match (reason, result.directives.len()) {
         (Some(reason), _) => {
             render::message("unknown", Exit::Undecided, &format!("nothing was added: {reason}"), &[], &[])
@@ -139,7 +154,7 @@ fn describe(result: &Parallelized, reason: Option<String>) -> String {
         (None, _) => render::message(
             "equivalent",
             Exit::Success,
-            "the result is proved equivalent and free of races",
+            &format!("the result is proved equivalent and free of races{sizes}{overflow}"),
             &[],
             &notes,
         ),

@@ -187,7 +187,7 @@ impl Checker<'_> {
     }
 
     /// Is an object a total that the units only add to? If the result matters, each thread must start
-    /// it empty and hand it in once, and the write that does so is given.
+    /// it with a value that can be taken any number of times, and hand it in once. The write that does so is given.
     fn as_total(&self, owner: usize, inside: &[&Access], outside: &[&Access]) -> Option<Option<usize>> {
         let (survey, team) = (self.survey, &self.survey.instances[owner]);
         let Some(Update::Combine(op)) = inside.first()?.update else { return None };
@@ -197,13 +197,20 @@ impl Checker<'_> {
         if self.promise == Promise::NoRace {
             return outside.iter().any(|access| access.writes).then_some(None);
         }
-        let [start, total] = outside else { return None };
-        let merge = &survey.accesses[total.feeds?];
-        let empty = match (op, start.ty?.is_floating()) {
-            (BinaryOp::Add | BinaryOp::BitOr | BinaryOp::BitXor, _) => 0,
-            (BinaryOp::Mul, false) => 1,
-            (BinaryOp::Mul, true) => 1.0_f64.to_bits().into(),
-            _ => return None,
+        let [start, reads @ ..] = outside else { return None };
+        let (total, last) = (reads.first()?, reads.last()?);
+        let next_write =
+            |read: &Access| survey.accesses.iter().position(|it| it.writes && it.stamp > read.stamp);
+        let index = next_write(total).filter(|&index| next_write(last) == Some(index))?;
+        let (merge, first_value) = (&survey.accesses[index], start.stored.as_ref()?);
+        let is_neutral = match (op, start.ty?.is_floating()) {
+            (BinaryOp::Add | BinaryOp::BitXor, _) => first_value.as_constant() == Some(0),
+            (BinaryOp::Mul, false) => first_value.as_constant() == Some(1),
+            (BinaryOp::Mul, true) => first_value.as_constant() == Some(1.0_f64.to_bits().into()),
+            (BinaryOp::BitOr | BinaryOp::BitAnd | BinaryOp::Min | BinaryOp::Max, _) => {
+                first_value.atoms().all(|atom| survey.symbols[atom].variation < team.stamp)
+            }
+            _ => false,
         };
         let runs_once = |access: &Access| {
             access.loops == team.loops
@@ -215,15 +222,16 @@ impl Checker<'_> {
         let is_between = |access: &&Access| start.stamp < access.stamp && access.stamp < total.stamp;
         let is_shared = survey.objects[merge.address.object].born < team.stamp
             && merge.address.offset.atoms().all(|atom| survey.symbols[atom].born < team.stamp);
-        let fits = start.update == Some(Update::Store(empty))
+        let fits = is_neutral
+            && reads.iter().all(|read| read.feeds == merge.update)
             && merge.update == Some(Update::Combine(op))
             && merge.ty == start.ty;
         (fits
             && is_scalar
             && is_shared
             && runs_once(start)
-            && runs_once(merge)
+            && runs_once(total)
             && inside.iter().all(is_between))
-        .then_some(total.feeds)
+        .then_some(Some(index))
     }
 }

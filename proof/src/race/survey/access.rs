@@ -1,6 +1,6 @@
 //! Loads and stores: finding the address, listing the access, and remembering the value.
 
-use presv_ir::{Base, Expr, ExprKind, Place, Scalar, Span, Step, Storage, Type, VarId};
+use presv_ir::{Base, Expr, Place, Scalar, Span, Step, Storage, Type, VarId};
 use presv_logic::poly::{Operator, Poly, Stamp};
 use rustc_hash::FxHashMap;
 
@@ -8,6 +8,7 @@ use super::effects::{Effects, may_share_storage};
 use super::eval::OVERLAP;
 use super::memory::{Address, ObjectId, ObjectKind, Subscript, Value};
 use super::state::{Cell, State};
+use super::update::sole_operand;
 use super::walk::Walker;
 use super::{Access, Context};
 
@@ -149,18 +150,24 @@ impl Walker<'_> {
         let value = self.eval(state, expr);
         let address = Address { size: Some(i128::from(expr.ty.size()).into()), ..self.locate(state, place) };
         let written = self.list(state, &address, Some(expr.ty), true, Some(place), place.span);
-        if let (Some(written), ExprKind::Binary(op, left, right)) = (written, &expr.kind)
-            && self.survey.accesses[written].update == Some(super::Update::Combine(*op))
-            && let Some(operand) =
-                [left, right].into_iter().filter_map(|e| e.as_var()).find(|&v| Some(v) != place.root())
-        {
-            let mut reads =
-                self.survey.accesses[first..written].iter_mut().filter(|read| read.named == Some(operand));
-            if let (Some(read), None) = (reads.next(), reads.next()) {
-                read.feeds = Some(written);
-            }
-        }
+        self.note_operand(first, expr);
+        written
+            .into_iter()
+            .for_each(|written| self.survey.accesses[written].stored = Some(value.poly().clone()));
         self.store(state, &address, Some(Cell { value, ty: expr.ty }));
+    }
+
+    /// Marks the reads, from the access `first` on, of the variable that the current update takes in `expr`.
+    pub fn note_operand(&mut self, first: usize, expr: &Expr) {
+        let Some((place, update)) = &self.updating else { return };
+        let Some(operand) = sole_operand(place, expr) else { return };
+        let mut locates = false;
+        place.for_each_operand(&mut |part| {
+            part.for_each_load(&mut |read| locates |= read.root() == Some(operand))
+        });
+        let reads =
+            self.survey.accesses[first..].iter_mut().filter(|read| read.named == Some(operand) && !locates);
+        reads.for_each(|read| read.feeds = Some(*update));
     }
 
     /// Writes what is at `address`, without listing it. With no `cell`, the new content is unknown.
@@ -249,6 +256,7 @@ impl Walker<'_> {
             reducers,
             unwritten_if: state.unwritten_if(address.object),
             feeds: None,
+            stored: None,
             context: state.context.clone(),
             loops: self.loops.clone(),
             stamp: self.survey.symbols.tick(),

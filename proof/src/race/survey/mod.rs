@@ -119,8 +119,10 @@ pub struct Access {
     pub reducers: Vec<usize>,
     /// When the unit has not written all of the object before.
     pub unwritten_if: Cond,
-    /// For a read that is the whole operand of an update: that update's write.
-    pub feeds: Option<usize>,
+    /// For a read of a scalar that is the whole operand of an update: that update.
+    pub feeds: Option<Update>,
+    /// For an assignment: the value.
+    pub stored: Option<Poly>,
     pub context: Rc<Context>,
     /// The loops around it, outermost first, as entries of [`Survey::loops`].
     pub loops: Rc<[usize]>,

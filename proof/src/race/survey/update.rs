@@ -1,6 +1,7 @@
 //! Recognises assignments that combine a cell with a value, in a way whose order does not matter.
 
-use presv_ir::{BinaryOp, Block, Expr, ExprKind, InstrKind, Place, Scalar, Value};
+use itertools::Itertools;
+use presv_ir::{BinaryOp, Block, Expr, ExprKind, InstrKind, Place, Scalar, Value, VarId};
 
 /// Two equal updates of one integer cell commute; of a floating one, they do up to rounding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +35,19 @@ pub(super) fn of_branch<'a>(condition: &Expr, then: &'a Block) -> Option<(&'a Pl
     };
     let kept = Expr::load(place.clone(), value.ty);
     Some((place, Update::Combine(cell.chooses(comparison, value, &kept)?)))
+}
+
+/// The variable that `expr`, the value or the test of an update of `place`, takes just as it is.
+pub(super) fn sole_operand(place: &Place, expr: &Expr) -> Option<VarId> {
+    let mut operands = Vec::new();
+    match &bare(expr).kind {
+        ExprKind::Select(test, ..) => return sole_operand(place, test),
+        ExprKind::Binary(_, left, right) => operands.extend([&**left, right]),
+        ExprKind::Math(_, both) => operands.extend(both),
+        _ => operands.push(expr),
+    }
+    let others = operands.iter().filter(|it| !matches!(&bare(it).kind, ExprKind::Load(own) if own == place));
+    bare(others.exactly_one().ok()?).as_var()
 }
 
 struct Cell<'a> {

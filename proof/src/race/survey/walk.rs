@@ -279,7 +279,9 @@ impl<'a> Walker<'a> {
             Terminator::Goto(next) => self.follow((id, *next), state),
             Terminator::Branch { condition, then, otherwise } => {
                 self.updating = conditional_update.cloned();
+                let first = self.survey.accesses.len();
                 let holds = self.condition(&mut state, condition);
+                self.note_operand(first, condition);
                 self.updating = None;
                 self.note_test(&mut state, shape, id, &holds);
                 for (cond, next) in [(holds.clone(), then), (holds.negated(), otherwise)] {
