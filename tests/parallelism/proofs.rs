@@ -392,6 +392,12 @@ fn loops_that_openmp_counts_as_they_run() {
         ("@parallel for@ for (unsigned i = n; i $ 0; i += -1) a[i] = 0;", ">", ">="),
         ("@parallel for@ for (unsigned char i = $; i != (unsigned char)m; i++) a[i] = 0;", "0", "1"),
         ("if (m $ 0) { @parallel for@ for (int i = 0; i < n; i += m) a[i] = 0; }", ">", "!="),
+        (
+            "if (m $ 0) __builtin_unreachable(); @parallel for@ for (int i = 0; i < n; i += m) a[i] = 0;",
+            "<=",
+            "<",
+        ),
+        ("if (m $ 0) exit(1); @parallel for@ for (int i = 0; i < n; i += m) a[i] = 0;", "<=", "=="),
         ("if (m $ 0) { @parallel for@ for (int i = n; i > 0; i += m) a[i] = 0; }", "<", "<="),
         ("@parallel for@ for (int i = -2000000000; i < $; i++) a[i] = 0;", "0", "2000000000"),
         (

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::{FunctionId, Program};
+use super::{Expr, ExprKind, FunctionId, Program};
 pub use math::{MathFunction, math_function};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +113,20 @@ impl LibraryFunction {
             b's' => Usage::ScanFormat,
             _ => Usage::Value,
         }
+    }
+
+    /// The usage in one call. A format that may hold `%n` writes through the later arguments.
+    pub fn usage_in(self, arguments: &[Expr], position: usize) -> Usage {
+        let may_count = |format: usize| match arguments.get(format).map(|format| &format.kind) {
+            Some(ExprKind::Text(text)) => text.split(|&byte| byte == b'%').skip(1).any(|field| {
+                field.iter().find(|byte| byte.is_ascii_alphabetic() && !b"hljztL".contains(byte))
+                    == Some(&b'n')
+            }),
+            _ => true,
+        };
+        let is_counted =
+            self.positions(Usage::PrintFormat).any(|format| format < position && may_count(format));
+        if is_counted { Usage::Updates } else { self.usage(position) }
     }
 
     /// The positions of the arguments with this usage, among those that every call has.

@@ -1,14 +1,15 @@
 //! Sequential loops, and the canonical form that OpenMP asks of a `for`.
 
 use presv_ir::{
-    BinaryOp, BlockId, ConstructId, ExprKind, Instr, Marker, SignedOverflow, SourceLoop, Span, Terminator,
-    VarId,
+    BinaryOp, BlockId, ConstructId, ExprKind, Instr, Marker, Scalar, SignedOverflow, SourceLoop, Span,
+    Terminator, VarId,
 };
 
 use super::Lowerer;
 use super::code::Targets;
 use super::linkage::any_within;
 use super::scope::Binding;
+use super::types::CType;
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{self, Declaration, ExprId, For, Initialiser, Stmt, StmtId};
 use crate::c::token::{Kind, Symbol, Token};
@@ -40,6 +41,7 @@ impl<'a> Lowerer<'a> {
         let outside = self.scopes.open();
         self.statement(head.start)?;
         let counter = self.canonical(head).and_then(|form| self.integer_variable(form.counter.text));
+        let counter = counter.filter(|var| can_count(&self.variables[var.index()].ty));
         let [header, inside, after] = [(); 3].map(|()| self.code.new_block());
         self.code.body.loops.push(SourceLoop { header, span, counter });
         self.code.fall_into(header, span);
@@ -173,7 +175,7 @@ impl<'a> Lowerer<'a> {
             && test.is_comparison()
             && test != BinaryOp::Eq
             && (test != BinaryOp::Ne || step.is_none())
-            && !step.into_iter().chain([bound]).any(reads_counter);
+            && !step.into_iter().chain([first, bound]).any(reads_counter);
         let spans =
             [self.span(ast.stmt_tokens(head.start)), self.expr_span(condition), self.expr_span(step_expr)];
         fits.then_some(Canonical { counter, declaration, first, test, bound, step_op, step, spans })
@@ -217,6 +219,13 @@ impl<'a> Lowerer<'a> {
             _ => None,
         }
     }
+}
+
+/// Do compilers take a counter of this type under a directive?
+pub(super) fn can_count(ty: &CType) -> bool {
+    !ty.is_enum
+        && !ty.qualifiers.atomic
+        && ty.scalar().is_some_and(|it| it != Scalar::Bool && !it.is_floating())
 }
 
 /// The comparison with its operands swapped.

@@ -204,7 +204,7 @@ impl Lowerer<'_> {
                     self.scopes.bind(name.text, Binding::Constant(value, scalar));
                 }
             }
-            CType::number(scalar)
+            CType { is_enum: true, ..CType::number(scalar) }
         } else {
             self.stand_in_type(with_trailing)?
         };

@@ -11,6 +11,7 @@ pub(super) struct CType {
     pub qualifiers: Qualifiers,
     /// How many pointers, arrays and functions it is made of, one within the other.
     pub depth: usize,
+    pub is_enum: bool,
 }
 
 #[derive(Clone)]
@@ -76,7 +77,7 @@ impl From<Shape> for CType {
             }
             _ => 0,
         };
-        CType { shape, qualifiers: Qualifiers::default(), depth }
+        CType { shape, qualifiers: Qualifiers::default(), depth, is_enum: false }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
+use presv_ir::library::Role;
 use presv_ir::{Callee, Expr, FunctionId, Place, Scalar, Span, VarId};
 use presv_logic::poly::{Origin, OutOfTime, Poly};
 
@@ -34,6 +35,11 @@ impl Walker<'_> {
         let values: Vec<_> = arguments.iter().map(|argument| self.eval(state, argument)).collect();
         let ty = result.and_then(|var| program[var].ty.scalar());
         let value = match (callee, known(program, callee)) {
+            (_, Some(known))
+                if known.role == Role::Stops && state.context.scopes.is_empty() && self.loops.is_empty() =>
+            {
+                return Ok(false);
+            }
             (_, Some(known)) => self.call_library(state, span, known, arguments, &values, ty),
             (&Callee::Function(id), None) if program[id].body.is_some() => {
                 match self.shape_to_inline(state, id) {

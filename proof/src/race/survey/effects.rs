@@ -263,10 +263,12 @@ impl Effects {
                 self.sets_errno |= known.is_errno()
                     || known.is_observed()
                     || matches!(known.role, Role::Converts | Role::Allocates);
-                let written = arguments.iter().zip(usages(known, arguments)).filter(|(argument, usage)| {
-                    usage.writes() && argument.ty == Scalar::Pointer && argument.as_const().is_none()
+                let written = arguments.iter().enumerate().filter(|&(at, argument)| {
+                    known.usage_in(arguments, at).writes()
+                        && argument.ty == Scalar::Pointer
+                        && argument.as_const().is_none()
                 });
-                for (argument, _) in written {
+                for (_, argument) in written {
                     match addressed(argument) {
                         Some(place) => self.note_write(program, place, Scalar::CHAR),
                         None => self.stored.extend([Scalar::CHAR]),
@@ -309,21 +311,6 @@ pub(super) fn puns_types(program: &Program) -> bool {
 /// The library function that is called, if it is one.
 pub(super) fn known(program: &Program, callee: &Callee) -> Option<LibraryFunction> {
     if let Callee::Function(id) = callee { program.library_function(*id) } else { None }
-}
-
-/// What one call does with each argument. A format that may hold `%n` writes through the later ones.
-pub(super) fn usages(function: LibraryFunction, arguments: &[Expr]) -> impl Iterator<Item = Usage> {
-    let may_count = |format: &Expr| {
-        let ExprKind::Text(text) = &format.kind else { return true };
-        let conversion =
-            |rest: &[u8]| rest.iter().copied().find(|byte| !b"-+ #0123456789.*$'hljztL".contains(byte));
-        text.split(|&byte| byte == b'%').skip(1).any(|rest| conversion(rest) == Some(b'n'))
-    };
-    let counting =
-        function.positions(Usage::PrintFormat).find(|&at| arguments.get(at).is_some_and(may_count));
-    (0..arguments.len()).map(move |at| {
-        if counting.is_some_and(|format| at > format) { Usage::Updates } else { function.usage(at) }
-    })
 }
 
 /// The place whose address an argument is.

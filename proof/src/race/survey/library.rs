@@ -5,7 +5,7 @@ use presv_ir::{Expr, Place, Scalar, Span};
 use presv_logic::poly::{Cond, Poly};
 
 use super::LockName;
-use super::effects::{addressed, usages};
+use super::effects::addressed;
 use super::memory::{Address, ObjectId, ObjectKind, Value};
 use super::state::{Cell, State};
 use super::walk::Walker;
@@ -23,7 +23,7 @@ impl Walker<'_> {
         values: &[Value],
         ty: Option<Scalar>,
     ) -> Option<Value> {
-        let usages: Vec<_> = usages(function, arguments).collect();
+        let usages: Vec<_> = (0..arguments.len()).map(|at| function.usage_in(arguments, at)).collect();
         // Other functions may fail, and then write less.
         let length = function.positions(Usage::Length).next().filter(|_| function.role == Role::Computes);
         let size =

@@ -5,7 +5,10 @@
 
 use std::rc::Rc;
 
-use presv_ir::{BlockId, Body, FunctionId, Instr, InstrKind, Place, Span, Terminator, Type, VarId};
+use presv_ir::{
+    BlockId, Body, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Span, Terminator, Type, UnaryOp,
+    VarId,
+};
 use presv_logic::poly::{Atom, Cond, OutOfTime, Poly, Stamp};
 use rustc_hash::FxHashMap;
 
@@ -320,6 +323,14 @@ impl<'a> Walker<'a> {
         conditional_update: Option<&(Place, Update)>,
     ) -> Result<bool, OutOfTime> {
         match &instr.kind {
+            InstrKind::Assign {
+                place,
+                value: Expr { kind: ExprKind::Unary(UnaryOp::Assume, stated), .. },
+            } if state.context.scopes.is_empty() && self.loops.is_empty() => {
+                let holds = self.condition(state, stated);
+                state.assume(&holds);
+                self.assign(state, place, &Expr::boolean(true));
+            }
             InstrKind::Assign { place, value } => {
                 if self.is_watching(state) {
                     let own = || Some((place.clone(), update::of_assignment(place, value)?));

@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 use super::clauses::LastValue;
 use crate::c::lower::assign::Yield;
 use crate::c::lower::declarator::Extents;
-use crate::c::lower::loops::Canonical;
+use crate::c::lower::loops::{Canonical, can_count};
 use crate::c::lower::object::{Operand, Rvalue};
 use crate::c::lower::scope::Binding;
 use crate::c::lower::{Gap, Lowered, Lowerer, invalid, unmodelled};
@@ -221,8 +221,10 @@ impl<'a> Lowerer<'a> {
             }
         };
         let object = self.variable(counter, span);
-        let scalar = self.accessible(&object, span)?;
-        if scalar.is_floating() || scalar == Scalar::Bool || object.ty.qualifiers.atomic {
+        self.accessible(&object, span)?;
+        if object.ty.is_enum {
+            return unmodelled("an OpenMP loop whose counter is an `enum`, which GCC refuses,");
+        } else if !can_count(&object.ty) {
             return invalid(
                 form.counter.span,
                 "the counter of an OpenMP loop must be an integer or a pointer",
