@@ -75,7 +75,7 @@ fn schedules_that_keep_iterations_on_one_thread() {
 
 #[test]
 fn a_conflict_within_one_static_block_is_not_reported() {
-    let text = "void f(unsigned a[restrict 8]) { @parallel for num_threads(2) schedule(static)@ for (int i = 0; i < 8; i++) if (i == $) a[i] += a[i - 1]; }";
+    let text = "void f(unsigned a[restrict 8]) { @parallel for num_threads(2) schedule(static)@ for (int i = 0; i < 8; i++) a[i] += i == $ ? a[i - 1] : 1; }";
     assert_ne!(answer(&text.replace('$', "1"), &[])["verdict"], "race");
     assert_eq!(answer(&text.replace('$', "4"), &[])["verdict"], "race");
 }

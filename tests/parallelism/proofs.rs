@@ -391,14 +391,18 @@ fn loops_that_openmp_counts_as_they_run() {
         ("@parallel for@ for (unsigned i = 2 * (m & 255) + $; i > 0; i -= 2) a[i] = 0;", "0", "1"),
         ("@parallel for@ for (unsigned i = n; i $ 0; i += -1) a[i] = 0;", ">", ">="),
         ("@parallel for@ for (unsigned char i = $; i != (unsigned char)m; i++) a[i] = 0;", "0", "1"),
-        ("if (m $ 0) { @parallel for@ for (int i = 0; i < n; i += m) a[i] = 0; }", ">", "!="),
+        ("int k = m - 9; if (k $ 0) { @parallel for@ for (int i = 0; i < n; i += k) a[i] = 0; }", ">", "!="),
         (
-            "if (m $ 0) __builtin_unreachable(); @parallel for@ for (int i = 0; i < n; i += m) a[i] = 0;",
+            "int k = m - 9; if (k $ 0) __builtin_unreachable(); @parallel for@ for (int i = 0; i < n; i += k) a[i] = 0;",
             "<=",
             "<",
         ),
-        ("if (m $ 0) exit(1); @parallel for@ for (int i = 0; i < n; i += m) a[i] = 0;", "<=", "=="),
-        ("if (m $ 0) { @parallel for@ for (int i = n; i > 0; i += m) a[i] = 0; }", "<", "<="),
+        (
+            "int k = m - 9; if (k $ 0) exit(1); @parallel for@ for (int i = 0; i < n; i += k) a[i] = 0;",
+            "<=",
+            "==",
+        ),
+        ("int k = m - 9; if (k $ 0) { @parallel for@ for (int i = n; i > 0; i += k) a[i] = 0; }", "<", "<="),
         ("@parallel for@ for (int i = -2000000000; i < $; i++) a[i] = 0;", "0", "2000000000"),
         (
             "@parallel for collapse(2)@ for (int i = 0; i < n; i++) for ($ j = -99; j < 99; j++) c[i][j + 99] = 0;",

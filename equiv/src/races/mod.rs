@@ -107,6 +107,9 @@ pub fn entry_points(program: &Program) -> Vec<FunctionId> {
 pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], time: Duration) -> Finding {
     let (catalogue, rules, name) = (Catalogue::new(program), Rules::within(time), &program[function].name);
     let is_main = name == "main";
+    // A run of `main` would start without them.
+    let has_constructors =
+        is_main && program.functions.iter().any(|it| it.attributes.contains_key("constructor"));
     let finding = |verdict, method, explanation| Finding {
         function,
         verdict,
@@ -162,7 +165,12 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
         let wide = is_about_copies
             .then(|| presv_refute::find_race(program, function, assumptions, &hints, replaying));
         let conflict = || presv_refute::find_data_race(program, function, assumptions, &hints, replaying);
-        if let Some(race) = wide.flatten().filter(|race| race.kind() != "call").or_else(conflict) {
+        if let Some(race) = wide
+            .flatten()
+            .filter(|race| race.kind() != "call")
+            .or_else(conflict)
+            .filter(|_| !has_constructors)
+        {
             return Finding {
                 race: Some(race.clone()),
                 ..finding(Verdict::Race, Method::Replay, race.explanation().clone())
@@ -187,7 +195,7 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
             );
         }
     }
-    if is_main && assumptions.is_empty() {
+    if is_main && assumptions.is_empty() && !has_constructors {
         let mut options = presv_explore::Options::default();
         (options.timeout, options.most_states, options.minimise) =
             (rules.deadline.remaining(), MOST_STATES, false);
