@@ -106,7 +106,7 @@ def main() -> int:
         Path(folder, "driver.c").write_text(DRIVER)
         for kernel in KERNELS:
             original.write_text(f"{HEAD} {{\n  int i, j, k;{kernel.body}\n}}\n")
-            command = [options.bin, "parallelize", original, "-o", parallel]
+            command = [options.bin, "parallelize", "--no-alias", original, "-o", parallel]
             run = subprocess.run(command, capture_output=True, text=True, check=False)
             if run.returncode != 0 or "#pragma omp" not in parallel.read_text():
                 print(f"{kernel.name} got no directive:\n{run.stderr}", file=sys.stderr)

@@ -82,7 +82,7 @@ pub(super) enum Upset {
 /// A root's name with the fields on the way to a cell (`p.x`), and the subscripts on that way.
 pub(super) type CellKey = (String, Vec<i64>);
 
-/// The rule for cells. `witness/runtime.c` computes the same values.
+/// The rule for cells. `witness/runtime/memory.c` computes the same values.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Data {
     pub(super) seed: u64,

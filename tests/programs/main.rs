@@ -7,3 +7,4 @@ mod bench;
 mod pluto;
 mod printed;
 mod verdicts;
+mod witnesses;

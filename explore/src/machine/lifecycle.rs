@@ -43,10 +43,11 @@ impl Run<'_, '_> {
     pub fn check_set_up(&mut self, at: Pointer, zeros: bool) -> Flow {
         self.check_not_destroyed(at)?;
         // The initialiser of a local stores nothing.
-        let is_local = self.world.objects.variable(at.object).is_some();
+        let variable = self.world.objects.variable(at.object).map(|var| &self.code.program[var]);
+        let is_set_elsewhere = variable.is_some_and(|variable| variable.has_initialiser || variable.external);
         match self.first_word(at)? {
             Some(word) if zeros || word & READY != 0 => Ok(()),
-            None if zeros && is_local => Ok(()),
+            None if zeros && is_set_elsewhere => Ok(()),
             _ => self.violation("a lock or the like is used before it is initialised"),
         }
     }

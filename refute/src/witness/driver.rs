@@ -1,72 +1,70 @@
-//! The part of a witness that sets up the input, calls each side and compares what they leave.
+//! The part of a witness that sets up the input, and compares what the sides leave.
+
+use std::ops::Range;
 
 use itertools::Itertools;
-use presv_ir::{Scalar, Side, Type};
+use presv_ir::{Scalar, Side};
 
-use super::includes::local_blocks;
 use super::literal::{boxed, number, text, type_code};
-use super::renamed;
+use super::{calls, locals, renamed};
 use crate::input::mix;
-use crate::interface::{Kind, RESULT, STREAMS};
+use crate::interface::{Kind, STREAMS};
 use crate::layout::{Block, Source};
-use crate::results::written_cells;
+use crate::results::{Reached, Start, written_cells};
 use crate::trial::{Bench, Ending, Mismatch, Trial};
 use crate::world::World;
 
 /// The most cells of structs that are compared one by one.
 const MOST_COMPARED: usize = 2_000;
-/// The most bytes that a witness allocates for one array.
-const LARGEST_ARRAY: i64 = 2 << 30;
+/// Of an array with more bytes, only the parts that the runs used are filled and compared.
+const LARGEST_FILLED: i64 = 1 << 25;
+/// The most address space that a witness reserves for one side's arrays, and what each takes beside its size.
+const MOST_ROOM: i64 = 1 << 38;
+const MARGIN: i64 = 5 << 12;
 
-pub(super) fn write(bench: &Bench, trial: &Trial) -> Result<String, String> {
-    let driver = Driver { bench, trial, world: &trial.runs.original.world };
-    let function = |name: &str, lines: Vec<String>| {
-        format!(
-            "static void {name}(void) {{\n{}}}\n",
-            lines.iter().map(|line| format!("  {line}\n")).join("")
-        )
-    };
-    let calls = vec![
-        format!("if (presv_side == 0) {};", driver.call(Side::Original)?),
-        format!("else {};", driver.call(Side::Transformed)?),
-    ];
-    let parts = [
-        function("presv_prepare", driver.prepare()?),
-        function("presv_call", calls),
-        function("presv_compare_results", driver.compare()),
-    ];
-    Ok(driver.local_hooks() + &parts.join("\n"))
-}
-
-struct Driver<'a> {
+pub(super) struct Driver<'a> {
     bench: &'a Bench<'a>,
     trial: &'a Trial<'a>,
     world: &'a World<'a>,
 }
 
-impl Driver<'_> {
-    fn local_hooks(&self) -> String {
-        let hooks = local_blocks(self.trial).map(|(block, _)| {
-            let size = self.world.blocks[block].size.unwrap_or(0);
-            let keep = format!("static void presv_keep_{block}(void *local) {{ memcpy(presv_at({block}, 0), local, {size}); }}\n");
-            let moved = Side::BOTH.map(|side| {
-                let name = renamed(side, &format!("local_{block}"));
-                format!("void *presv_{name}(void) __asm__(\"{name}\");\nvoid *presv_{name}(void) {{ return presv_at({block}, 0); }}\n")
-            });
-            let is_array = self.world.blocks[block].ty.scalar().is_none();
-            format!("{keep}{}\n", if is_array { moved.concat() } else { String::new() })
-        });
-        hooks.collect()
+impl<'a> Driver<'a> {
+    pub(super) fn new(bench: &'a Bench<'a>, trial: &'a Trial<'a>) -> Driver<'a> {
+        Driver { bench, trial, world: &trial.runs.original.world }
     }
 
-    fn prepare(&self) -> Result<Vec<String>, String> {
+    pub(super) fn write(&self) -> Result<String, String> {
+        let parts = [
+            ("void presv_prepare(void)", self.prepare()),
+            ("presv_value presv_visit(int visit)", calls::visits(self.world)),
+            ("void presv_call(void)", calls::sequence(self.world)?),
+            ("void presv_compare_results(void)", self.compare()),
+        ];
+        let function = |(head, lines): &(&str, Vec<String>)| {
+            format!("static {head} {{\n{}}}\n", lines.iter().map(|line| format!("  {line}\n")).join(""))
+        };
+        Ok(locals::definitions(self.trial) + &parts.iter().map(function).join("\n"))
+    }
+
+    /// The bytes of address space that one side's arrays take.
+    pub(super) fn room(&self) -> Result<i64, String> {
+        let sizes = self
+            .world
+            .blocks
+            .iter()
+            .map(|block| self.extent(block))
+            .map(|bytes| bytes.end - bytes.start + MARGIN);
+        Some(sizes.fold(MARGIN, i64::saturating_add))
+            .filter(|&room| room <= MOST_ROOM)
+            .ok_or("the input is too large to allocate".to_owned())
+    }
+
+    fn prepare(&self) -> Vec<String> {
         let (interface, mut lines) = (self.world.interface, Vec::new());
         for (index, block) in self.world.blocks.iter().enumerate() {
             let (name, root) = (text(&block.path.text), block.root.map(|root| &interface.roots[root]));
             let extent = self.extent(block);
-            if extent.end - extent.start > LARGEST_ARRAY {
-                return Err(format!("{} is too large to allocate", block.path.text));
-            } else if self.needs_no_storage(block) {
+            if self.needs_no_storage(block) {
                 lines.push(format!("presv_adopt({index}, {name}, 0, 0);"));
                 continue;
             }
@@ -80,7 +78,10 @@ impl Driver<'_> {
                             extent.end
                         )
                     }
-                    None => format!("presv_allocate({index}, {name}, {}, {});", extent.start, extent.end),
+                    None => {
+                        let skew = block.start.offset % 64;
+                        format!("presv_allocate({index}, {name}, {}, {}, {skew});", extent.start, extent.end)
+                    }
                 },
             );
             if let Source::Behind(parent, offset) = block.source {
@@ -95,12 +96,20 @@ impl Driver<'_> {
                 ));
             } else if let Some(ty) = block.uniform.filter(|_| root.is_none_or(|root| root.is_input)) {
                 let seed = mix(self.world.input.data.seed, block.key);
-                lines.push(format!(
-                    "presv_fill({index}, {}, {}, {seed:#x}, {});",
-                    type_code(ty),
-                    u8::from(ty == Scalar::Bool),
-                    block.row
-                ));
+                let (code, is_bool) = (type_code(ty), u8::from(ty == Scalar::Bool));
+                lines.extend(self.parts(block).into_iter().map(|Range { start, end }| {
+                    format!(
+                        "presv_fill({index}, {start}, {end}, {code}, {is_bool}, {seed:#x}, {});",
+                        block.row
+                    )
+                }));
+            }
+        }
+        for alias in &self.world.aliases {
+            let to =
+                alias.to.map_or("0".to_owned(), |(block, offset)| format!("presv_at({block}, {offset})"));
+            if let Source::Behind(parent, offset) = alias.source {
+                lines.push(format!("*(void **)presv_at({parent}, {offset}) = {to};"));
             }
         }
         let reads = self
@@ -121,45 +130,10 @@ impl Driver<'_> {
                     .map(|index| format!("presv_store(presv_at({index}, {}), {value});", read.offset)),
             );
         }
-        Ok(lines)
-    }
-
-    fn call(&self, side: Side) -> Result<String, String> {
-        let (interface, program) = (self.world.interface, self.world.interface.program(side));
-        let function = &program[side.of(interface.subject.functions)];
-        let mut arguments = Vec::new();
-        for (root, &parameter) in function.parameters.iter().enumerate() {
-            let block = self
-                .world
-                .blocks
-                .iter()
-                .position(|block| block.source == Source::Argument && block.root == Some(root));
-            arguments.push(match (block, &program[parameter].ty) {
-                (None, ty) => number(self.world.input.scalars[root], ty.scalar().unwrap_or(Scalar::INT)),
-                (Some(block), Type::Pointer(copy)) if program[parameter].by_value => {
-                    let Type::Struct(id) = **copy else {
-                        return Err("an argument cannot be passed".to_owned());
-                    };
-                    let name = program.structs[id.index()]
-                        .name
-                        .as_deref()
-                        .ok_or("a struct without a name cannot be passed")?;
-                    let (keyword, name) = name.rsplit_once(' ').unwrap_or(("", name));
-                    format!("*({keyword} {} *)presv_at({block}, 0)", renamed(side, name))
-                }
-                (Some(block), _) => format!("(void *)presv_at({block}, 0)"),
-            });
+        if let Mismatch::ReadOnly { block, .. } = self.trial.mismatch {
+            lines.push(format!("presv_protect({block});"));
         }
-        let returns_struct = function
-            .parameters
-            .first()
-            .is_some_and(|&first| program[first].by_value && program[first].name == RESULT);
-        let target = if returns_struct { arguments.remove(0) + " = " } else { String::new() };
-        let call = format!("{target}{}({})", renamed(side, &function.name), arguments.join(", "));
-        Ok(match function.result.scalar() {
-            Some(ty) => format!("presv_result[presv_side] = {}", boxed(&call, ty)),
-            None => call,
-        })
+        lines
     }
 
     fn compare(&self) -> Vec<String> {
@@ -188,10 +162,12 @@ impl Driver<'_> {
                     let steps = (0..=extents.len())
                         .map(|from| extents[from..].iter().product::<u64>().max(1))
                         .join(", ");
-                    lines.push(format!(
-                        "presv_compare({index}, {}, {rank}, (long[]){{{steps}}});",
-                        type_code(ty)
-                    ));
+                    lines.extend(self.parts(block).into_iter().map(|Range { start, end }| {
+                        format!(
+                            "presv_compare({index}, {start}, {end}, {}, {rank}, (long[]){{{steps}}});",
+                            type_code(ty)
+                        )
+                    }));
                 }
                 None => {
                     let partner =
@@ -208,15 +184,52 @@ impl Driver<'_> {
                 }
             }
         }
-        if let Mismatch::Cell { block, offset, ty, .. } = self.trial.mismatch {
-            lines.extend((room == 0).then(|| cell(block, offset, ty)));
+        match &self.trial.mismatch {
+            &Mismatch::Cell { block, offset, ty, .. } => lines.push(cell(block, offset, ty)),
+            Mismatch::Reached(Reached { start, offsets, name, ty, .. }) => {
+                let first = match start {
+                    Start::Result => "presv_result[presv_side].to".to_owned(),
+                    Start::Cell { block, offset } => format!("*(char **)presv_at({block}, {offset})"),
+                };
+                let at = offsets.iter().map(|offset| format!(" + {offset})"));
+                let at = format!("{}({first}{}", "(*(char **)".repeat(offsets.len() - 1), at.format(""));
+                lines.push("presv_value reached[2];".to_owned());
+                let load = format!("reached[presv_side] = presv_load({at}, {});", type_code(*ty));
+                lines.push(format!("for (presv_side = 0; presv_side < 2; presv_side++) {load}"));
+                lines.push(format!("presv_expect({}, reached[0], reached[1]);", text(name)));
+            }
+            _ => {}
         }
         lines
     }
 
+    /// The bytes of an array of numbers that are filled and compared.
+    fn parts(&self, block: &Block) -> Vec<Range<i64>> {
+        let (whole, cell) = (self.extent(block), block.uniform.map_or(1, |ty| ty.size() as i64));
+        if whole.end - whole.start <= LARGEST_FILLED {
+            return vec![whole];
+        }
+        let used = self.trial.runs.as_ref().both().into_iter().flat_map(|run| {
+            let own = run.world.blocks.iter().find(|other| other.key == block.key).map(|own| own.start);
+            own.into_iter().flat_map(|start| {
+                run.memory
+                    .used(start.object)
+                    .into_iter()
+                    .map(move |bytes| (bytes.start - start.offset, bytes.end - start.offset))
+            })
+        });
+        let near = used
+            .sorted()
+            .coalesce(|a, b| if b.0 <= a.1 + MARGIN { Ok((a.0, a.1.max(b.1))) } else { Err((a, b)) });
+        near.map(|(start, end)| {
+            (start.div_euclid(cell) * cell).max(whole.start)..(end + cell - 1).min(whole.end)
+        })
+        .collect()
+    }
+
     /// The part of a block that the witness holds. Past a bare pointer that a function without a
     /// body was given, that is all that either side used.
-    fn extent(&self, block: &Block) -> std::ops::Range<i64> {
+    fn extent(&self, block: &Block) -> Range<i64> {
         let (runs, own) = (&self.trial.runs, self.trial.runs.original.extent(block));
         let partner = runs
             .transformed

@@ -1,23 +1,30 @@
 //! The part of a witness that includes the two files, each under macros that keep it apart from the other.
 //!
-//! Two things have no handle from outside a file: a size macro that it defines itself, and a local.
-//! Both are reached through `pop_macro`, fired from a word that comes just before them in the file.
+//! A size macro that a file defines itself has no handle from outside. It is reached through
+//! `pop_macro`, fired from a word that comes between its definition and its use.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use presv_exec::library;
-use presv_ir::{ExprKind, Pair, Program, Scalar, Side, Span, Storage, Type};
+use presv_exec::Stop;
+use presv_ir::{Pair, Program, Scalar, Side, Span, Storage, Trap, Type, VarId};
 
-use super::scan::{Names, scan};
+use super::locals::{self, pragma};
+use super::scan::scan;
 use super::stubs::Stubs;
-use super::{literal, renamed};
+use super::{is_system, literal, renamed};
 use crate::interface::{Interface, Kind, STREAMS};
 use crate::layout::Source;
-use crate::trial::Trial;
+use crate::trial::{Ending, Trial};
 
 /// The variables of the C library, which keep their names.
 const LIBRARY_VARIABLES: [&str; 5] = ["optarg", "optind", "opterr", "optopt", "errno"];
+/// Under these, a precondition that does not hold stops the run.
+const CHECKED_PRECONDITIONS: &str = "#define __builtin_unreachable __builtin_trap
+#define __builtin_assume(condition) ((condition) ? (void)0 : __builtin_trap())
+#define __builtin_assume_aligned(at, size, ...) \\
+  ({ void *presv_at = (void *)(at); if (((unsigned long)presv_at - (__VA_ARGS__ + 0)) % (size)) __builtin_trap(); presv_at; })
+";
 /// One of these stands between the definition of a size and its first use.
 const KEYWORDS: [&str; 9] = ["void", "char", "short", "int", "long", "float", "double", "struct", "enum"];
 
@@ -38,24 +45,24 @@ impl Includes {
         let all = || scans.original.iter().chain(&scans.transformed);
         let repeated = || all().filter(|names| !names.is_included_once);
 
-        let mut before = String::new();
-        for feature in all().flat_map(|names| &names.macros).filter(|name| *name == "_GNU_SOURCE").take(1) {
-            before += &format!("#define {feature}\n");
-        }
+        let mut before = all().flat_map(|names| &names.features).unique().join("");
+        // The runtime needs POSIX.
+        before += "#if defined __STRICT_ANSI__ || defined _POSIX_C_SOURCE || defined _XOPEN_SOURCE\n";
+        before += "#define _DEFAULT_SOURCE 1\n#endif\n";
         let is_users = |header: &str| {
             programs
                 .both()
                 .iter()
                 .flat_map(|program| program.sources.files())
-                .any(|file| file.name().ends_with(header))
+                .any(|file| file.name() == header || file.name().ends_with(&format!("/{header}")))
         };
         for header in all().flat_map(|names| &names.headers).unique().filter(|header| !is_users(header)) {
             before += &format!("#if __has_include(<{header}>)\n#include <{header}>\n#endif\n");
         }
-        let is_declared = |name: &str| {
-            Side::BOTH.iter().any(|&side| declares(side.of(programs), &side.of(scans.as_ref())[..], name))
-        };
-        before += &stubs.prototypes(is_declared);
+        before.extend(Side::BOTH.map(|side| stubs.prototypes(side)));
+        if trial.endings.transformed == Ending::Stopped(Stop::Trap(Trap::Precondition)) {
+            before += CHECKED_PRECONDITIONS;
+        }
 
         // Both sides get all names, so that the witness also builds once the two files are the same.
         let typedefs: BTreeSet<&str> =
@@ -86,39 +93,60 @@ impl Includes {
                 scans.iter().any(|names| names.macros.contains(name))
                     && !file_scope_names(program).contains(&name)
             };
-            let is_external =
-                |name: &str| program.function_named(name).is_some_and(|id| program[id].body.is_none());
-            let kept = names.iter().filter(|name| !is_macro_only(name) && !is_external(name));
+            let is_external = |name: &str| {
+                let function = program.function_named(name).map(|id| &program[id]);
+                function.is_some_and(|function| {
+                    function.body.is_none() && !function.attributes.contains_key("alias")
+                })
+            };
+            let kept = names.iter().copied().filter(|name| !is_macro_only(name) && !is_external(name));
             let mut macros: BTreeMap<String, String> =
-                kept.map(|name| (name.to_string(), renamed(side, name))).collect();
-            macros.extend(stubs.macros());
+                kept.chain(stubs.names(side)).map(|name| (name.to_owned(), renamed(side, name))).collect();
+            let prefix = renamed(side, "");
             macros.insert("inline".to_owned(), String::new());
+            macros.extend(
+                ["__func__", "__FUNCTION__"]
+                    .map(|name| (name.to_owned(), format!("({name} + {})", prefix.len()))),
+            );
+            macros.extend(
+                program
+                    .dialect
+                    .short_enums
+                    .then(|| ("enum".to_owned(), "enum __attribute__((packed))".to_owned())),
+            );
+            let has_alias = programs
+                .both()
+                .iter()
+                .flat_map(|it| &it.functions)
+                .any(|it| it.attributes.contains_key("alias"));
+            macros.extend(has_alias.then(|| ("alias(name)".to_owned(), format!("alias(\"{prefix}\" name)"))));
             let mut scope = Scope {
                 macros,
                 saved: own_macros.iter().map(|name| name.to_string()).collect(),
                 lines: String::new(),
             };
             scope.fix_sizes(trial, &typedefs);
-            scope.reach_locals(trial, side)?;
-            Ok(scope.write())
+            let [arm, disarm] = locals::macros(trial, side, &mut scope.macros, &mut scope.saved)?;
+            let [before, after] = scope.write();
+            Ok([before + &arm, disarm + &after])
         };
         let around = Pair { original: side(Side::Original)?, transformed: side(Side::Transformed)? };
         Ok(Includes {
-            before: before + &local_hooks(trial),
+            before: before + &locals::prototypes(trial),
             around,
-            after: missing_definitions(interface, trial, stubs),
+            after: missing_definitions(interface, trial),
         })
     }
 
-    pub(super) fn write(&self, paths: Pair<&str>, traps_overflow: bool) -> String {
+    pub(super) fn write(&self, paths: Pair<&str>, forced: &str, optimisations: &[&str]) -> String {
         let include = |side: Side| {
             let [before, after] = side.of(self.around.as_ref());
-            format!("\n/* The {} */\n{before}#include \"{}\"\n{after}", side.noun(), side.of(paths))
+            format!("\n/* The {} */\n{before}{forced}#include \"{}\"\n{after}", side.noun(), side.of(paths))
         };
         let mut sides = Side::BOTH.map(include).concat();
-        if traps_overflow {
+        for flag in optimisations {
             sides = format!(
-                "#pragma GCC push_options\n#pragma GCC optimize(\"trapv\")\n{sides}#pragma GCC pop_options\n"
+                "#pragma GCC push_options\n#pragma GCC optimize(\"{flag}\")\n{sides}#pragma GCC pop_options\n"
             );
         }
         format!("{}{sides}\n{}", self.before, self.after)
@@ -152,71 +180,23 @@ impl Scope {
         }
     }
 
-    /// After the function's name, the first use of a local's name is its declaration. There a macro
-    /// gives it its input, or has it copied out when it ends. An input array is moved out of the function.
-    fn reach_locals(&mut self, trial: &Trial, side: Side) -> Result<(), String> {
-        let world = &trial.runs.original.world;
-        let (interface, program) = (world.interface, world.interface.program(side));
-        let mut arm = String::new();
-        for (block, index) in local_blocks(trial) {
-            let root = &interface.roots[index];
-            let Some(variable) = side.of(root.vars).map(|var| &program[var]) else { continue };
-            let (name, span) = (&variable.name, variable.span);
-            if root.kind == Kind::Parameter || world.blocks[block].size.is_none() || variable.is_static() {
-                return Err(format!("a C program cannot reach `{name}` from outside its function"));
-            }
-            let is_input = root.is_input && !is_initialised(program, span);
-            let kept = if root.is_compared {
-                format!("(__attribute__((cleanup(presv_keep_{block}))) {name})")
-            } else {
-                name.clone()
-            };
-            let declarator = match root.number() {
-                Some(ty) if is_input => format!(
-                    "{kept} = {} {}",
-                    literal::number(world.input.scalars[index], ty),
-                    pragma("pop", name)
-                ),
-                None if is_input => format!("(*{}())", renamed(side, &format!("local_{block}"))),
-                _ => format!("{kept} {}", pragma("pop", name)),
-            };
-            let stays = usize::from(is_input && root.number().is_none());
-            let push = format!("#pragma push_macro(\"{name}\")\n");
-            self.saved.insert(name.clone());
-            self.lines +=
-                &format!("{}#define {name} {declarator}\n{push}#undef {name}\n", push.repeat(1 - stays));
-            arm += &format!(" {}", pragma("pop", name));
-        }
-        let function = &program[side.of(interface.subject.functions)].name;
-        self.macros.entry(function.clone()).and_modify(|text| *text += &arm);
-        Ok(())
-    }
-
     fn write(mut self) -> [String; 2] {
-        self.saved.extend(self.macros.keys().cloned());
+        let bare = |head: &str| head.split('(').next().unwrap_or_default().to_owned();
+        self.saved.extend(self.macros.keys().map(|head| bare(head)));
         let each = |action: &str| {
             self.saved.iter().map(|name| format!("#pragma {action}_macro(\"{name}\")\n")).join("")
         };
-        let defines =
-            self.macros.iter().map(|(name, text)| format!("#undef {name}\n#define {name} {text}\n")).join("");
+        let defines = self
+            .macros
+            .iter()
+            .map(|(head, text)| format!("#undef {}\n#define {head} {text}\n", bare(head)))
+            .join("");
         [format!("{}{}{defines}", each("push"), self.lines), each("pop")]
     }
 }
 
-/// The blocks that are a local's or a parameter's own storage, each with its root.
-pub(super) fn local_blocks<'a>(trial: &'a Trial) -> impl Iterator<Item = (usize, usize)> + 'a {
-    let world = &trial.runs.original.world;
-    let own = world.blocks.iter().enumerate().filter(|(_, block)| block.source == Source::Variable);
-    own.filter_map(|(index, block)| Some((index, block.root?)))
-        .filter(|&(_, root)| matches!(world.interface.roots[root].kind, Kind::Local | Kind::Parameter))
-}
-
-fn local_hooks(trial: &Trial) -> String {
-    local_blocks(trial).map(|(block, _)| format!("static void presv_keep_{block}(void *);\n")).collect()
-}
-
 /// Defines the globals that the files only declare, and lets what is never run stay undefined.
-fn missing_definitions(interface: &Interface, trial: &Trial, stubs: &Stubs) -> String {
+fn missing_definitions(interface: &Interface, trial: &Trial) -> String {
     let (programs, world) = (interface.subject.programs, &trial.runs.original.world);
     let mut lines = BTreeSet::new();
     for root in interface.roots.iter().filter(|root| root.kind == Kind::Size) {
@@ -226,7 +206,7 @@ fn missing_definitions(interface: &Interface, trial: &Trial, stubs: &Stubs) -> S
         let program = side.of(programs);
         let exported =
             program.var_ids().filter(|&var| program[var].storage == Storage::Global { exported: true });
-        for var in exported.filter(|&var| !is_library_variable(&program[var].name)) {
+        for var in exported.filter(|&var| !is_library_variable(program, var)) {
             let (name, root) = (
                 renamed(side, &program[var].name),
                 interface.roots.iter().position(|root| side.of(root.vars) == Some(var)),
@@ -246,64 +226,26 @@ fn missing_definitions(interface: &Interface, trial: &Trial, stubs: &Stubs) -> S
                 (None, _) => format!("#pragma weak {name}\n"),
             });
         }
-        let unused =
-            program.functions.iter().filter(|function| function.body.is_none() && !stubs.has(&function.name));
-        let unused = unused.filter(|function| {
-            function.exported && !library::knows(&function.name) && !function.name.starts_with("__")
-        });
-        lines.extend(
-            unused
-                .filter(|function| !is_math(program, &function.name))
-                .map(|function| format!("#pragma weak {}\n", function.name)),
-        );
     }
     lines.into_iter().collect()
 }
 
-/// Is it a function of `math.h` that the program applies? A weak reference would not link its library.
-fn is_math(program: &Program, name: &str) -> bool {
-    let mut found = false;
-    for block in program.functions.iter().flat_map(|function| &function.body).flat_map(|body| &body.blocks) {
-        block.for_each_operand(&mut |operand| {
-            operand.walk(&mut |expr| {
-                found |= matches!(&expr.kind, ExprKind::Math(other, _) if **other == *name)
-            });
-        });
-    }
-    found
-}
-
 fn file_scope_names(program: &Program) -> Vec<&str> {
-    let globals =
-        program.variables.iter().filter(|variable| matches!(variable.storage, Storage::Global { .. }));
-    let functions = program.functions.iter().filter(|function| function.body.is_some());
-    let globals = globals.map(|variable| variable.name.as_str()).filter(|name| !is_library_variable(name));
+    let is_own = |&var: &VarId| {
+        matches!(program[var].storage, Storage::Global { .. }) && !is_library_variable(program, var)
+    };
+    let globals = program.var_ids().filter(is_own).map(|var| program[var].name.as_str());
+    let functions = program.functions.iter().filter(|function| {
+        (function.body.is_some() || function.attributes.contains_key("alias"))
+            && !is_system(program, function.span)
+    });
     let is_identifier = |name: &&str| {
         !name.is_empty() && name.chars().all(|character| character.is_alphanumeric() || character == '_')
     };
     globals.chain(functions.map(|function| function.name.as_str())).filter(is_identifier).collect()
 }
 
-fn is_library_variable(name: &str) -> bool {
-    STREAMS.contains(&name) || LIBRARY_VARIABLES.contains(&name)
-}
-
-/// Does the program's own text declare this function?
-fn declares(program: &Program, scans: &[Names], name: &str) -> bool {
-    let span = program.function_named(name).map(|id| program[id].span).filter(|span| span.end > span.start);
-    span.is_some_and(|span| {
-        scans
-            .get(span.file.0 as usize)
-            .is_some_and(|names| names.declarators.contains(&(span.start as usize)))
-    })
-}
-
-fn is_initialised(program: &Program, name: Span) -> bool {
-    let at = program.locate(name);
-    let rest = &at.file().text()[at.bytes().start..];
-    rest.find([',', ';', '=']).is_some_and(|mark| rest[mark..].starts_with('='))
-}
-
-fn pragma(action: &str, name: &str) -> String {
-    format!("_Pragma(\"{action}_macro(\\\"{name}\\\")\")")
+fn is_library_variable(program: &Program, var: VarId) -> bool {
+    let name = program[var].name.as_str();
+    STREAMS.contains(&name) || LIBRARY_VARIABLES.contains(&name) || is_system(program, program[var].span)
 }

@@ -16,6 +16,10 @@ pub(super) fn type_code(ty: Scalar) -> String {
     format!("PRESV_TYPE('{kind}', {})", ty.size())
 }
 
+pub(super) fn type_name(ty: Scalar) -> String {
+    if ty == Scalar::Pointer { "void *".to_owned() } else { ty.to_string() }
+}
+
 /// A constant expression of type `ty`, or of one that converts to it exactly.
 pub(super) fn number(value: Value, ty: Scalar) -> String {
     match value {

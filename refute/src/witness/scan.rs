@@ -16,8 +16,8 @@ pub(super) struct Names {
     /// Tags and enumeration constants.
     pub(super) others: BTreeSet<String>,
     pub(super) is_included_once: bool,
-    /// The offsets of the names that stand where a function can be declared.
-    pub(super) declarators: BTreeSet<usize>,
+    /// The definitions that choose what the system's headers declare.
+    pub(super) features: Vec<String>,
 }
 
 pub(super) fn scan(text: &str) -> Names {
@@ -25,6 +25,11 @@ pub(super) fn scan(text: &str) -> Names {
     for line in lines(text) {
         let words: Vec<_> = line.iter().map(|&(_, word)| word).collect();
         match words[..] {
+            ["#", "define", name, ref value @ ..]
+                if name.starts_with('_') && (name.ends_with("_SOURCE") || name.ends_with("_BITS")) =>
+            {
+                names.features.push(format!("#ifndef {name}\n#define {name} {}\n#endif\n", value.concat()))
+            }
             ["#", "define" | "undef", name, ..] => _ = names.macros.insert(name.to_owned()),
             ["#", "include", "<", ref path @ .., ">"] => names.headers.push(path.concat()),
             ["#", "pragma", "once"] => names.is_included_once = true,
@@ -35,7 +40,7 @@ pub(super) fn scan(text: &str) -> Names {
     let word = |at: usize| code.get(at).map_or("", |&(_, word)| word);
     // The open brackets, with `e` for the brace of an enumeration.
     let (mut open, mut in_typedef) = (String::new(), false);
-    for (at, &(offset, this)) in code.iter().enumerate() {
+    for (at, &(_, this)) in code.iter().enumerate() {
         let (second_last, last, next) = (word(at.wrapping_sub(2)), word(at.wrapping_sub(1)), word(at + 1));
         match this {
             "{" if last == "enum" || second_last == "enum" => open.push('e'),
@@ -58,11 +63,16 @@ pub(super) fn scan(text: &str) -> Names {
                     (open.is_empty() && ends) || (open == "(" && (second_last, last) == ("(", "*"));
                 names.typedefs.extend((is_declared && !is_standard_type(this)).then(|| this.to_owned()));
             }
-            _ if open.is_empty() || TYPE_WORDS.contains(&last) => _ = names.declarators.insert(offset),
             _ => {}
         }
     }
     names
+}
+
+/// The offsets at which a word stands outside of directives.
+pub(super) fn mentions(text: &str, word: &str) -> Vec<usize> {
+    let code = lines(text).into_iter().filter(|line| line.first().is_none_or(|first| first.1 != "#"));
+    code.flatten().filter(|token| token.1 == word).map(|token| token.0).collect()
 }
 
 /// A file that defines one of these does so for systems whose headers do not.

@@ -7,6 +7,8 @@ mod obligations;
 mod pairs;
 mod text;
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -153,17 +155,28 @@ fn write_witness(
     report: &Report,
     inputs: &[PathBuf],
 ) -> Result<(), Failure> {
-    let difference = report.functions.iter().find_map(|function| match &function.outcome {
+    let differences = report.functions.iter().filter_map(|function| match &function.outcome {
         Outcome::Refuted { findings, .. } => findings.difference.as_ref(),
         _ => None,
     });
-    match difference
-        .map(|difference| difference.witness_with(programs.map(Program::file_name), &args.input.options()))
-    {
+    let is_utf16 = |file: &PathBuf| {
+        let mut mark = [0; 2];
+        let read = file.is_file() && File::open(file).and_then(|mut file| file.read_exact(&mut mark)).is_ok();
+        read && matches!(mark, [0xff, 0xfe] | [0xfe, 0xff])
+    };
+    let unreadable = inputs.iter().find(|file| is_utf16(file));
+    let witnesses = differences.map(|difference| match unreadable {
+        Some(file) => Err(format!("a C compiler cannot include {}, which is UTF-16", file.display())),
+        None => difference.witness_with(programs.map(Program::file_name), &args.input.options()),
+    });
+    match witnesses.reduce(|first, next| first.or_else(|why| next.or(Err(why)))) {
         Some(Ok(witness)) => output::write_file(path, witness, inputs)?,
         Some(Err(why)) => output::complain(&format!("no witness was written: {why}\n")),
         None if report.verdict() == check::Verdict::Race => {
             output::complain("no witness was written: a race does not show on one thread\n")
+        }
+        None if report.verdict() == check::Verdict::NotEquivalent => {
+            output::complain("no witness was written: the difference shows in no run\n")
         }
         None => {}
     }
