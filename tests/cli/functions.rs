@@ -17,7 +17,6 @@ fn method<'a>(result: &'a serde_json::Value, name: &str) -> &'a str {
 fn an_unchanged_caller_needs_no_model() {
     let result = check(&with(CALLER, "return 2 * x;"), &with(CALLER, "return x + x;"), &[], "equivalent");
     assert_eq!(method(&result, "main"), "identical");
-    assert!(result["assumptions"].to_string().contains("callers meet the callee's assumptions"));
 }
 
 #[test]
@@ -102,7 +101,7 @@ fn renamed_functions_and_scratch_arrays() {
         "void f(int n, int a[n], int t[n]) { for (int i = 0; i < n; i++) { t[i] = a[i] + 1; a[i] = t[i]; } }";
     let renamed = "void g(int n, int a[n], int t[n]) { for (int i = 0; i < n; i++) a[i] = a[i] + 1; }";
     check(original, renamed, &["--function", "f=g"], "not-equivalent");
-    check(original, renamed, &["--function", "f=g", "--ignore", "t"], "equivalent");
+    check(original, renamed, &["--function", "f=g", "--ignore", "t", "--no-alias"], "equivalent");
 }
 
 #[test]

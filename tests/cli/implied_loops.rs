@@ -32,8 +32,7 @@ fn a_global_read_after_the_call_is_not_read_before_it() {
 
 #[test]
 fn memset_and_memcpy_against_loops() {
-    let function =
-        "#include <string.h>\nvoid f(int n, int m, double a[n][m], double b[n][m], double v[m]) { @ }";
+    let function = "#include <string.h>\nvoid f(int n, int m, double a[restrict n][m], double b[n][m], double v[m]) { @ }";
     let each = |body: &str| {
         with(function, &format!("for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) {body}"))
     };

@@ -4,14 +4,18 @@
 mod common;
 
 mod directives;
+mod flat_memory;
 mod folders;
 mod functions;
 mod hidden_storage;
 mod implied_loops;
 mod output;
+mod outside_calls;
+mod overlap;
 mod pointers;
 mod refusals;
 mod regions;
+mod statics;
 
 use common::{Run, Scratch};
 
@@ -34,6 +38,18 @@ fn check(original: &str, transformed: &str, flags: &[&str], verdict: &str) -> se
 fn never_proved(original: &str, transformed: &str, flags: &[&str]) {
     let run = run(original, transformed, flags);
     assert!(matches!(run.code, 1 | 3), "{}{}", run.stdout, run.stderr);
+}
+
+/// A condition on `unsigned key` that holds for one value, which runs do not come upon by chance.
+const RARELY: &str = "key * 2654435761u == 77000231u";
+
+/// The first two fill the `@` alike. The third does not, and runs so rarely that only a prover can miss it.
+#[track_caller]
+fn proved_but_not_near_miss(template: &str, [original, same, other]: [&str; 3], flags: &[&str]) {
+    let original_text = with(template, original);
+    check(&original_text, &with(template, same), flags, "equivalent");
+    let rarely = |code: &str| with(template, &format!("if ({RARELY}) {{ {code} }}"));
+    never_proved(&rarely(original), &rarely(other), flags);
 }
 
 /// `template` with its `@` replaced.

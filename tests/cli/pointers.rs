@@ -48,7 +48,7 @@ fn a_pointer_to_a_row() {
 #[test]
 fn row_pointers() {
     check_with_near_miss(
-        "void f(int n, double **a) { @ }",
+        "void f(int n, double **a) {\n#pragma scop\n@\n#pragma endscop\n}",
         [
             "for (int i = 1; i < n; i++) for (int j = 1; j < n; j++) a[i][j] = a[i - 1][j] + a[i][j - 1];",
             "for (int j = 1; j < n; j++) for (int i = 1; i < n; i++) a[i][j] = a[i - 1][j] + a[i][j - 1];",
@@ -113,7 +113,7 @@ fn the_fields_of_a_union_overlap() {
 
 #[test]
 fn a_race_on_a_pointer_does_not_vanish_with_it() {
-    let code = "void f(int n, int a[n], int b[n]) { int *p;\n@\nfor (int i = 0; i < n; i++) { p = a; p[i] = 1; p = b; p[i] = 2; } }";
+    let code = "void f(int n, int a[restrict n], int b[n]) { int *p;\n@\nfor (int i = 0; i < n; i++) { p = a; p[i] = 1; p = b; p[i] = 2; } }";
     check(&with(code, ""), &with(code, "#pragma omp parallel for private(p)"), &[], "equivalent");
     check(&with(code, ""), &with(code, "#pragma omp parallel for"), &[], "race");
 }

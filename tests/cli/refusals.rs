@@ -75,10 +75,10 @@ fn files_that_cannot_be_read() {
 fn a_side_that_is_never_defined() {
     let (square, next) = ("int f(int a) { return a * a; }", "int f(int a) { return a + 1; }");
     refused(square, next, &["--assume", "a > 50000"], "the original is undefined on every input");
-    refused(next, square, &["--assume", "a > 50000"], "the transformed side is undefined on every input");
+    crate::check(next, square, &["--assume", "a > 50000"], "not-equivalent");
     refused(
-        "void f(int n, double a[n]) { for (int i = 0; i <= n; i++) a[i] = 1; }",
-        "void f(int n, double a[n]) { for (int i = 0; i < n; i++) a[i] = 2; }",
+        "void f(int n, double a[1][n]) { for (int i = 0; i <= n; i++) a[0][i] = 1; }",
+        "void f(int n, double a[1][n]) { for (int i = 0; i < n; i++) a[0][i] = 2; }",
         &[],
         "the original is undefined on every input",
     );

@@ -10,8 +10,8 @@ mod hints;
 #[cfg(test)]
 mod tests;
 
-use presv_ir::Side;
-use presv_logic::sets::{Limit, Solver};
+use presv_ir::{Side, Span};
+use presv_logic::sets::{Limit, Polyhedron, Solver};
 use presv_proof::affine::{Agreement, Checked, Checker, Judge, Proof, Spot, Stop};
 use presv_proof::problem::{Cause, Problem, Stuck};
 
@@ -32,12 +32,21 @@ pub fn prove(problem: &Problem) -> Result<Proof<'_>, Stuck> {
     }
 }
 
-/// Is the original affine, and sure to trap at all sizes that meet the assumptions?
-pub(crate) fn leaves_no_input(problem: &Problem) -> bool {
+/// Is the original affine, and sure to trap at all sizes at which it runs one of the wanted statements?
+/// Some such size must be left.
+pub(crate) fn runs_only_when_undefined(problem: &Problem, is_wanted: impl Fn(Span) -> bool) -> bool {
     let solver = Solver::new(problem.rules.deadline);
-    let subject = ("some input is inside the claim", Side::Original, Default::default());
-    let inside = |checker: Checker<'_>| checker.judge().offenders(&[], subject).ok();
-    Checker::new(problem, &solver).ok().and_then(inside).is_some_and(|sizes| sizes.is_empty())
+    let Ok(checker) = Checker::new(problem, &solver) else { return false };
+    let (judge, mut can_run) = (checker.judge(), false);
+    let subject = ("some input inside the claim runs the changed code", Side::Original, Span::default());
+    let mut inside = |case: &Polyhedron| {
+        can_run = true;
+        Ok::<_, Limit>(judge.offenders(&[case], subject)?.pop())
+    };
+    let statements = Spot::statements(&judge.sides.nests.original, Side::Original);
+    let mut wanted = statements.iter().filter(|(_, statement)| is_wanted(statement.span));
+    wanted.all(|(spot, _)| matches!(solver.find_case(spot.domain(), &[&judge.known], &mut inside), Ok(None)))
+        && can_run
 }
 
 /// Guesses a reordering and checks it, a second time if more care gives another guess.

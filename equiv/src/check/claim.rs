@@ -152,8 +152,13 @@ fn shared_locals(pairing: &Pairing, claim: &Claim) -> Vec<Pair<VarId>> {
     let undefined = liveness.read_before_written();
     let is_read_early =
         |&var: &VarId| liveness.is_live_at(Body::ENTRY, var) || undefined.iter().any(|found| found.0 == var);
-    let wanted: Vec<_> =
-        own_locals(programs.original, claim.functions.original).filter(is_read_early).collect();
+    // The copy of a struct that is passed by value is set member by member.
+    let parameters =
+        programs.original[claim.functions.original].parameters.iter().map(|&var| &programs.original[var]);
+    let is_copy =
+        |&var: &VarId| parameters.clone().any(|it| it.by_value && it.span == programs.original[var].span);
+    let locals = own_locals(programs.original, claim.functions.original);
+    let wanted: Vec<_> = locals.filter(is_read_early).filter(|var| !is_copy(var)).collect();
     if wanted.is_empty() {
         return Vec::new();
     }

@@ -121,8 +121,18 @@ impl Decision<'_> {
                 let rules = Rules { deadline: task.rules.deadline.share(PROOF_SHARE), ..task.rules };
                 match self.prove(attempt, method, rules) {
                     Some(_) if !findings.races.is_empty() => return Ok(self.refuted(findings)),
-                    Some(Established { method, account }) => {
-                        vacuity::refuse_undefined_side(task, attempt, &findings)?;
+                    Some(Established { method, mut account }) => {
+                        if vacuity::is_suspect(&findings) {
+                            let locate = || self.search(Effort::Defined, self.explaining()).undefined;
+                            vacuity::refuse_undefined_original(task, attempt, &findings, locate)?;
+                            let doubt = |trap: &Explanation| {
+                                format!(
+                                    "no input was found on which the original is defined: {}",
+                                    trap.message
+                                )
+                            };
+                            account.lines.extend(findings.always_undefined.as_ref().map(doubt));
+                        }
                         self.distinctions.clone_from(&attempt.distinctions);
                         return Ok(Outcome::Proved { method, account });
                     }
@@ -343,6 +353,8 @@ fn better(earlier: Findings, mut later: Findings) -> Findings {
     if later.races.is_empty() {
         later.races = earlier.races;
     }
-    later.always_undefined = later.always_undefined.or(earlier.always_undefined);
+    later.has_defined_run |= earlier.has_defined_run;
+    later.undefined = earlier.undefined.or(later.undefined);
+    later.always_undefined = later.undefined.clone().filter(|_| !later.has_defined_run);
     later
 }

@@ -30,6 +30,8 @@ pub(super) type Distinctions = BTreeSet<(VarId, VarId)>;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Demands {
     distinctions: Distinctions,
+    /// The variables whose distinctness rests on a statement.
+    stated: BTreeSet<VarId>,
     conditions: Vec<Expr>,
 }
 
@@ -38,12 +40,20 @@ impl Demands {
         let program = task.pairing.programs.original;
         let is_input = |var: VarId| program[var].is_static() || program[var].storage == Storage::Parameter;
         distinctions.retain(|&(a, b)| is_input(a) && is_input(b));
-        Demands { distinctions, conditions: own_conditions(task) }
+        // Only a caller in the file can make a pointer lead to a variable that never escapes.
+        let is_private = |var: VarId| {
+            program[var].is_static()
+                && program[var].cell_type().is_some_and(|ty| ty != Scalar::Pointer)
+                && !task.pairing.reach.original.escapes(var)
+        };
+        let stated = distinctions.iter().filter(|&&(a, b)| !is_private(a) && !is_private(b));
+        let stated = stated.flat_map(|&(a, b)| [a, b]).collect();
+        Demands { distinctions, stated, conditions: own_conditions(task) }
     }
 
     /// Does it ask more than the user's `conditions`?
     pub(super) fn states_more_than(&self, conditions: usize) -> bool {
-        !self.distinctions.is_empty() || self.conditions.len() > conditions
+        !self.stated.is_empty() || self.conditions.len() > conditions
     }
 
     fn is_empty(&self) -> bool {
@@ -51,8 +61,7 @@ impl Demands {
     }
 
     pub(super) fn in_words(&self, program: &Program) -> Option<String> {
-        let variables = self.distinctions.iter().flat_map(|&(a, b)| [a, b]).sorted().dedup();
-        let names = variables.map(|var| format!("`{}`", program[var].name)).join(", ");
+        let names = self.stated.iter().map(|&var| format!("`{}`", program[var].name)).join(", ");
         (!names.is_empty())
             .then(|| format!("as stated, no cell that is written is reached in two ways from {names}"))
     }

@@ -78,7 +78,8 @@ pub(super) fn distinctions(
                 if is_stated { "may overlap, since the original writes neither" } else { "may overlap" },
             ));
         }
-        distinctions.extend(roots);
+        let is_local = |root: VarId| !source[root].is_static() && !at_start.is_open(root);
+        distinctions.extend(roots.filter(|&(a, b)| !is_local(a) && !is_local(b)));
     }
     Ok(distinctions)
 }

@@ -119,7 +119,7 @@ fn repeated_directives(kernel: &Kernel) -> impl Iterator<Item = Location> {
 }
 
 /// The conditions over the other side's variables, without those that cannot be said there.
-pub(super) fn translated(conditions: &[Expr], partner: impl Fn(VarId) -> Option<VarId>) -> Vec<Expr> {
+fn translated(conditions: &[Expr], partner: impl Fn(VarId) -> Option<VarId>) -> Vec<Expr> {
     let translate = |condition: &Expr| {
         let (mut copy, mut complete) = (condition.clone(), true);
         copy.walk_mut(&mut |part| {

@@ -261,19 +261,19 @@ impl Division<'_> {
     }
 }
 
-/// A kernel's array parameters exist, with their extents, from its start.
+/// A kernel's array parameters exist, with their extents, from its start to its end.
 fn refuse_new_storage(program: &Program, region: FunctionId) -> Result<(), Stuck> {
     let function = &program[region];
     for instr in function.body.iter().flat_map(Body::instrs) {
-        if let InstrKind::Declare(var) = instr.kind
-            && function.parameters.contains(&var)
-            && program[var].ty.is_array()
-        {
-            return Err(obstacle(
-                program,
-                var,
-                "an array that the changed code declares is used after it".into(),
-            ));
+        let (var, message) = match instr.kind {
+            InstrKind::Declare(var) if program[var].ty.is_array() => {
+                (var, "an array that the changed code declares is used after it")
+            }
+            InstrKind::Retire(var) => (var, "the changed code ends the lifetime of a local from before it"),
+            _ => continue,
+        };
+        if function.parameters.contains(&var) {
+            return Err(obstacle(program, var, message.into()));
         }
     }
     Ok(())

@@ -1,15 +1,16 @@
-//! Refuses a claim that is about no input at all.
+//! Refuses a claim that is about no input at all, or none that reaches the changed code.
+
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use presv_flow::kernel::Kernel;
-use presv_ir::{Expr, Pair, Value, VarId};
+use presv_ir::{Explanation, Instr, InstrKind, Pair, Span, Trap, Value, VarId};
 use presv_proof::paths::Engine;
 use presv_proof::problem::{Hint, Problem, Rules};
 use presv_refute::{Effort, Findings};
 
 use super::attempts::Attempt;
 use super::posing::Posed;
-use super::proving::translated;
 use super::{Refusal, Task};
 use crate::{affine, paths};
 
@@ -48,55 +49,72 @@ pub(super) fn effort_for(example: Option<&Hint>) -> Effort {
     if example.is_some_and(|hint| hint.scalars.iter().any(is_large)) { Effort::Glance } else { Effort::Quick }
 }
 
-/// Refuses a side that is undefined on every input, which leaves nothing inside the claim.
-pub(super) fn refuse_undefined_side(
+/// Is it worth asking whether the original is ever defined? Most runs that trap only overflow.
+pub(super) fn is_suspect(findings: &Findings) -> bool {
+    let leaves_bounds = |trap: &Explanation| trap.message.contains(&Trap::OutOfBounds.to_string());
+    !findings.has_defined_run || findings.undefined.as_ref().is_some_and(leaves_bounds)
+}
+
+/// Refuses a proof whose changed code runs only where the original is undefined. `locate` finds such a place.
+pub(super) fn refuse_undefined_original(
     task: &Task,
     attempt: &Attempt,
     findings: &Findings,
+    locate: impl FnOnce() -> Option<Explanation>,
 ) -> Result<(), Refusal> {
-    let Some(trap) = &findings.always_undefined else { return Ok(()) };
     let rules = Rules { deadline: task.rules.deadline.share(SHARE), record_obligations: false, ..task.rules };
-    // Every run trapped. That all inputs do is proved if a side passes for a function that always traps.
-    let is_never_defined =
-        |posed: &Posed, side: fn(&Pair<VarId>) -> VarId, kernel: &Kernel, assumptions: &[Expr]| {
-            let problem = Problem {
-                kernels: Pair { original: kernel.clone(), transformed: kernel.always_trapping() },
-                inputs: posed
-                    .problem
-                    .inputs
-                    .iter()
-                    .map(side)
-                    .map(|var| Pair { original: var, transformed: var })
-                    .collect(),
-                outputs: Vec::new(),
-                result_observed: false,
-                assumptions: assumptions.to_vec(),
-                rules,
-            };
-            let alone = Pair { original: kernel.clone(), transformed: kernel.clone() };
-            affine::leaves_no_input(&Problem { kernels: alone, ..problem.clone() })
-                || paths::prove(&problem, Engine::Fsmd).is_ok()
+    let is_vacuous = |posed: &Posed| {
+        let Problem { kernels, inputs, .. } = &posed.problem;
+        let against = |transformed: Kernel| Problem {
+            kernels: Pair { original: kernels.original.clone(), transformed },
+            inputs: inputs
+                .iter()
+                .map(|pair| Pair { original: pair.original, transformed: pair.original })
+                .collect(),
+            outputs: Vec::new(),
+            result_observed: false,
+            assumptions: posed.problem.assumptions.clone(),
+            rules,
         };
-    for posed in &attempt.problems {
-        let Problem { kernels, assumptions, inputs, .. } = &posed.problem;
-        let partner = |var| inputs.iter().find(|pair| pair.original == var).map(|pair| pair.transformed);
-        let side = if is_never_defined(posed, |pair| pair.original, &kernels.original, assumptions) {
-            "the original"
-        } else if is_never_defined(
-            posed,
-            |pair| pair.transformed,
-            &kernels.transformed,
-            &translated(assumptions, partner),
-        ) {
-            "the transformed side"
-        } else {
-            continue;
-        };
-        let mut refusal = refusal(task, &format!("{side} is undefined on every input ({})", trap.message));
-        refusal.at = trap.labels.first().map(|label| label.at.clone()).or(refusal.at);
-        return Err(refusal);
+        let changed = changed_stores(kernels.as_ref());
+        // Every run trapped. That all inputs do is proved if it passes for a function that always traps.
+        affine::runs_only_when_undefined(&against(kernels.original.clone()), |span| changed.contains(&span))
+            || (findings.always_undefined.is_some()
+                && paths::prove(&against(kernels.original.always_trapping()), Engine::Fsmd).is_ok())
+    };
+    // One region that matters gives the proof a meaning.
+    if attempt.problems.is_empty() || !attempt.problems.iter().all(is_vacuous) {
+        return Ok(());
     }
-    Ok(())
+    let trap = findings.undefined.clone().or_else(locate);
+    let how = trap.as_ref().map(|trap| format!(" ({})", trap.message)).unwrap_or_default();
+    let mut refusal = refusal(
+        task,
+        &format!("the original is undefined on every input that reaches the changed code{how}"),
+    );
+    refusal.at = trap.and_then(|trap| Some(trap.labels.first()?.at.clone())).or(refusal.at);
+    Err(refusal)
+}
+
+/// The original's stores to arrays that the transformed side does not spell alike, or all if it does.
+fn changed_stores(kernels: Pair<&Kernel>) -> BTreeSet<Span> {
+    let stores = kernels.map(|kernel| {
+        let text = |instr: &Instr| match &instr.kind {
+            InstrKind::Assign { place, value } if !place.path.is_empty() => {
+                Some((instr.span, (kernel.program().show_place(place), kernel.program().show(value))))
+            }
+            _ => None,
+        };
+        kernel.body().instrs().filter_map(text).collect_vec()
+    });
+    let kept: BTreeSet<_> = stores.transformed.iter().map(|(_, text)| text).collect();
+    let are_all_kept = stores.original.iter().all(|(_, text)| kept.contains(text));
+    stores
+        .original
+        .iter()
+        .filter(|(_, text)| are_all_kept || !kept.contains(text))
+        .map(|(span, _)| *span)
+        .collect()
 }
 
 fn refusal(task: &Task, cause: &str) -> Refusal {

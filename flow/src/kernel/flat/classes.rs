@@ -109,8 +109,12 @@ impl Classes {
                 (Some((first, _)), Some((second, _))) if *a_writes || *b_writes => {
                     first.may_overlap(second) || is_punned()
                 }
+                // Two reads meet only so that a proof can tell that they agree.
                 (Some((first, _)), Some((second, _))) => {
-                    first.cell() == second.cell() && first.may_overlap(second) || is_punned()
+                    let are_alike =
+                        first.cell() == second.cell() || (first.sees_any_type() && second.sees_any_type());
+                    (are_alike || a.is_unaligned || b.is_unaligned) && first.may_overlap(second)
+                        || is_punned()
                 }
                 (first, second) => first == second,
             };
