@@ -184,4 +184,6 @@ pub struct Field {
     pub offset: u64,
     /// A pointer declared `restrict`, or an array of such.
     pub restrict: bool,
+    /// Of bit-fields: for each byte, the bits that belong to one. The others are padding.
+    pub used_bits: Vec<u8>,
 }

@@ -9,6 +9,7 @@ mod folders;
 mod functions;
 mod hidden_storage;
 mod implied_loops;
+mod interface;
 mod output;
 mod outside_calls;
 mod overlap;

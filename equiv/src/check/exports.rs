@@ -45,6 +45,20 @@ pub(super) fn review(pairing: &Pairing, options: &Options, decided: &mut Decided
     }
 }
 
+/// Compares two C files that hold only data: `Ok` with the names that both define alike, or else a
+/// change. `None` if either has a function, or if they offer nothing.
+pub fn compare_data(programs: Pair<&Program>, options: &Options) -> Option<Result<Vec<String>, Explanation>> {
+    let holds_only_data = |program: &Program| program.is_c && program.defined_functions().next().is_none();
+    (options.functions.is_empty() && programs.both().into_iter().all(holds_only_data)).then_some(())?;
+    let pairing = Pairing::of(programs, options, Default::default());
+    let offered = programs.original.variables.iter().filter(|variable| is_public_variable(variable));
+    let names = offered.map(|variable| variable.name.clone()).collect_vec();
+    match (Interface { pairing: &pairing, options }).change_of_names() {
+        Some(change) => Some(Err(change)),
+        None => (!names.is_empty()).then_some(Ok(names)),
+    }
+}
+
 struct Interface<'a> {
     pairing: &'a Pairing<'a>,
     options: &'a Options,

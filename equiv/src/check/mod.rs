@@ -34,6 +34,7 @@ use presv_ir::{Deadline, FunctionId, Pair, Program};
 use presv_proof::paths::Engine;
 use presv_proof::problem::{Account, Problem, Rules};
 
+pub use exports::compare_data;
 use pairing::Pairing;
 pub use result::{FunctionResult, Method, Outcome, Refusal, Report, Verdict};
 

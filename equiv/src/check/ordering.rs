@@ -95,7 +95,7 @@ fn with_fences(program: &Program) -> Program {
         for block in body.block_ids() {
             for instr in std::mem::take(&mut body[block].instrs) {
                 let span = instr.span;
-                let is_open = program[id].open_orders.iter().any(|open| open.span.contains(span));
+                let open = program[id].open_orders.iter().find(|open| open.span.contains(span));
                 let instrs = match instr.kind {
                     InstrKind::Marker(marker @ (Marker::Enter(step) | Marker::Leave(step)))
                         if body[step].ordering.is_some() =>
@@ -108,8 +108,9 @@ fn with_fences(program: &Program) -> Program {
                         vec![fence(format!("atomic {kind} {:?}", body[step].ordering), objects, span)]
                     }
                     InstrKind::Marker(_) => Vec::new(),
-                    InstrKind::Call { .. } if is_open => {
-                        let around = fence("open order".to_owned(), Vec::new(), span);
+                    InstrKind::Call { .. } | InstrKind::Assign { .. } if open.is_some() => {
+                        let lent = open.zip(program[id].body.as_ref()).map(|(open, body)| lent(body, open, &instr));
+                        let around = fence("open order".to_owned(), lent.unwrap_or_default(), span);
                         vec![around.clone(), instr, around]
                     }
                     _ => vec![instr],
@@ -121,6 +122,19 @@ fn with_fences(program: &Program) -> Program {
         fenced[id].body = Some(body);
     }
     fenced
+}
+
+/// The pointers that `instr` passes, and the variables whose address any call of its expression does.
+fn lent(body: &Body, open: &OpenOrder, instr: &Instr) -> Vec<Expr> {
+    let pointers = |instr: &Instr| match &instr.kind {
+        InstrKind::Call { arguments, .. } => arguments.iter().filter(|it| it.ty == Scalar::Pointer).cloned().collect(),
+        _ => Vec::new(),
+    };
+    let is_plain = |pointer: &Expr| {
+        matches!(&pointer.kind, ExprKind::Address(place) if place.root().is_some() && place.subscripts().all(|at| at.as_const().is_some()))
+    };
+    let others = body.instrs().filter(|other| open.span.contains(other.span)).flat_map(pointers).filter(is_plain);
+    others.chain(pointers(instr)).unique().collect()
 }
 
 /// How the atomic step that `marker` starts uses its object, and the object's address.

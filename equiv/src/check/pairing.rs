@@ -39,21 +39,7 @@ impl<'a> Pairing<'a> {
         }
         let (layouts, mut refusals) = (Layouts::new(programs), Vec::new());
         let (partners, wanted) = pair_functions(programs, options, &layouts, &mut refusals)?;
-        let mut functions = programs.both().into_iter().flat_map(|program| &program.functions);
-        let statics = pair_statics(programs, &partners);
-        let (checked, same_code) = Default::default();
-        let mut pairing = Pairing {
-            programs,
-            reach: programs.map(Reach::new),
-            checked,
-            statics,
-            layouts,
-            has_orders: functions.any(|function| super::ordering::first_in(function).is_some()),
-            refusals,
-            partners,
-            same_code,
-            chosen: !options.functions.is_empty(),
-        };
+        let mut pairing = Pairing { refusals, ..Pairing::of(programs, options, partners) };
         for (original, transformed) in pairing.partners.clone() {
             if let Some(callees) = Matcher::whole_function(&pairing, Pair { original, transformed }) {
                 pairing.same_code.insert(original, callees);
@@ -61,6 +47,25 @@ impl<'a> Pairing<'a> {
         }
         pairing.checked = pairing.callees_first(&wanted);
         Ok(pairing)
+    }
+
+    /// One with these partners, in which nothing is compared or to be decided yet.
+    pub(super) fn of(programs: Pair<&'a Program>, options: &Options, partners: BTreeMap<FunctionId, FunctionId>) -> Pairing<'a> {
+        let mut functions = programs.both().into_iter().flat_map(|program| &program.functions);
+        let statics = pair_statics(programs, &partners);
+        let (checked, same_code, refusals) = Default::default();
+        Pairing {
+            programs,
+            reach: programs.map(Reach::new),
+            checked,
+            statics,
+            layouts: Layouts::new(programs),
+            has_orders: functions.any(|function| super::ordering::first_in(function).is_some()),
+            refusals,
+            partners,
+            same_code,
+            chosen: !options.functions.is_empty(),
+        }
     }
 
     pub(super) fn partner(&self, original: FunctionId) -> Option<FunctionId> {

@@ -88,7 +88,7 @@ fn the_text_of_a_gap_tells_meanings_apart() {
             "2",
         ),
         (
-            "struct s { int a, b; }; volatile int v; void f(int @) { v = __builtin_offsetof(struct s, a) + @; }",
+            "struct s { int a, b; }; volatile int v; void f(int @) { v = __builtin_offsetof(struct s, @) + @; }",
             "a",
             "b",
         ),

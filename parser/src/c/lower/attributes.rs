@@ -171,12 +171,12 @@ impl<'a> Lowerer<'a> {
             let all = pointers.filter(|_| listed.is_empty()).map(|at| (at + 1).to_string());
             self.add_to_list(id, "nonnull", listed.split(',').map(str::to_owned).chain(all));
         }
-        let is_gnu = stated.has("gnu_inline") || self.program.dialect.gnu_inline;
+        self.functions[id.index()].gnu_inline |= stated.has("gnu_inline");
         let (function, info) = (&mut self.program[id], &mut self.functions[id.index()]);
         if self.scopes.depth() == 0 || self.code.owner.is_some_and(|(owner, _)| owner == id) {
             let (inline, is_extern) = (specified.inline, specified.class == Class::Extern);
             // In C99 every declaration counts. In GNU C only the definition does, and `extern` means the opposite.
-            if !is_gnu {
+            if !info.gnu_inline {
                 info.has_symbol |= !inline || is_extern;
             } else if self.code.owner.is_some() {
                 info.has_symbol = !(inline && is_extern);

@@ -121,7 +121,7 @@ impl<'a> Effects<'a> {
         }
         let mut pending: BTreeSet<_> = events.keys().copied().collect();
         while let Some(function) = pending.pop_first() {
-            let summary = effects.summarise(function, &events[&function]);
+            let summary = effects.summarise(&events[&function]);
             if effects.summaries.insert(function, summary.clone()) != Some(summary) {
                 pending.extend(callers.get(&function).into_iter().flatten());
             }
@@ -185,21 +185,21 @@ impl<'a> Effects<'a> {
     }
 
     /// What the callers of a function see of its events.
-    fn summarise(&self, function: FunctionId, events: &[Event]) -> Footprint {
+    fn summarise(&self, events: &[Event]) -> Footprint {
         let (own, mut all) = (self.own(events), self.called(events));
-        let is_argument = |var| {
-            self.program[function].parameters.contains(&var)
-                && !self.assigned.contains(&var)
-                && !self.pointed_to.contains(&var)
-        };
         let seen = |access: &Access| match access.root {
             Root::Variable(var) if !self.program[var].is_static() => None,
-            Root::Behind(var) if !is_argument(var) => Some(Access { root: Root::Anywhere, ..*access }),
+            Root::Behind(var) if !self.is_argument(var) => Some(Access { root: Root::Anywhere, ..*access }),
             _ => Some(*access),
         };
         all.reads = all.reads.iter().chain(&own.reads).filter_map(seen).collect();
         all.writes = all.writes.iter().chain(&own.writes).filter_map(seen).collect();
         all
+    }
+
+    /// Is it a parameter that always holds what the caller passed?
+    fn is_argument(&self, var: VarId) -> bool {
+        self.program[var].storage == Storage::Parameter && !self.assigned.contains(&var) && !self.pointed_to.contains(&var)
     }
 
     fn own(&self, events: &[Event]) -> Footprint {
@@ -268,6 +268,9 @@ impl<'a> Effects<'a> {
         a.member.zip(b.member).is_none_or(|(a, b)| a == b)
             && match (a.root, b.root) {
                 (Root::Variable(a), Root::Variable(b)) => a == b,
+                // What the caller passed was there before any local.
+                (Root::Variable(var), Root::Behind(pointer)) | (Root::Behind(pointer), Root::Variable(var))
+                    if !self.program[var].is_static() && self.is_argument(pointer) => false,
                 (Root::Variable(var), _) | (_, Root::Variable(var)) => {
                     let is_exported = self.program[var].storage == Storage::Global { exported: true };
                     types_fit

@@ -24,6 +24,7 @@ pub(super) struct FunctionInfo {
     pub gap: Option<(Gap, Tokens)>,
     /// Would a body be more than an inline definition, which other files cannot link to?
     pub has_symbol: bool,
+    pub gnu_inline: bool,
     /// Is it known to write nothing but its own locals?
     pub writes_nothing: bool,
 }
@@ -145,6 +146,7 @@ impl<'a> Lowerer<'a> {
                     signature: signature.clone(),
                     gap: None,
                     has_symbol: false,
+ gnu_inline: self.program.dialect.gnu_inline,
                     writes_nothing: false,
                 });
                 FunctionId::new(self.functions.len() - 1)
