@@ -4,7 +4,8 @@ use crate::{check, run};
 
 #[test]
 fn each_labelled_change_gets_its_verdict() {
-    let cases = include_str!("interface.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let cases =
+        include_str!("interface.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let faults: Vec<_> = cases.filter_map(|case| Some(format!("{case}\n  {}", fault(case)?))).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }

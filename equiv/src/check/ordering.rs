@@ -3,13 +3,15 @@
 //! The blocks hold one order of evaluation, and treat a C11 atomic as a plain access. So a changed
 //! expression whose order is open gets no verdict. And a proof that passes over an unchanged one, or
 //! over an atomic, must also hold with *fences* around them: calls to the outside, across which
-//! nothing can be moved or assumed.
+//! nothing can be moved or assumed. A call of a weak function is one too, since another file may
+//! replace its body.
 
 use itertools::Itertools;
 use presv_ir::{
     Body, Callee, Explanation, Expr, ExprKind, Function, FunctionId, Instr, InstrKind, Marker, OpenOrder,
     Pair, Place, Program, Scalar, Side, Span, Storage,
 };
+use rustc_hash::FxHashMap;
 
 use super::pairing::Pairing;
 use super::{FunctionResult, Method, Outcome, Refusal, Task, Verdict, decide};
@@ -18,7 +20,7 @@ use super::{FunctionResult, Method, Outcome, Refusal, Task, Verdict, decide};
 pub(super) fn decide(task: &Task) -> Result<FunctionResult, Refusal> {
     let mut result = decide::decide(task)?;
     let doubt = match &result.outcome {
-        _ if !task.pairing.has_orders => None,
+        _ if !task.pairing.needs_fences => None,
         Outcome::Proved { method: Method::Identical, .. } | Outcome::Unknown { .. } => None,
         Outcome::Proved { .. } => changed_open_order(task).or_else(|| fails_with_fences(task)),
         Outcome::Refuted { findings, .. } => findings.difference.as_ref().and_then(|found| {
@@ -34,11 +36,12 @@ pub(super) fn decide(task: &Task) -> Result<FunctionResult, Refusal> {
     Ok(result)
 }
 
-/// Where a function holds an atomic or an open order, if it does.
+/// Where a function holds an atomic or an open order, or is a weak definition.
 pub(super) fn first_in(function: &Function) -> Option<Span> {
     let mut constructs = function.body.iter().flat_map(|body| &body.constructs);
     let atomic = constructs.find(|construct| construct.ordering.is_some()).map(|construct| construct.span);
-    atomic.or(function.open_orders.first().map(|open| open.span))
+    let weak = (function.is_weak() && function.body.is_some()).then_some(function.span);
+    atomic.or(function.open_orders.first().map(|open| open.span)).or(weak)
 }
 
 fn changed_open_order(task: &Task) -> Option<Explanation> {
@@ -64,22 +67,36 @@ fn changed_open_order(task: &Task) -> Option<Explanation> {
 
 fn fails_with_fences(task: &Task) -> Option<Explanation> {
     let sides = task.pairing.programs.zip(task.claim.functions).both().into_iter().rev();
-    let at = sides
-        .flat_map(|(program, id)| program.reachable_from([id]).into_iter().map(move |id| (program, id)))
-        .find_map(|(program, id)| Some(program.locate(first_in(&program[id])?)))?;
+    let reached =
+        sides.flat_map(|(program, id)| program.reachable_from([id]).into_iter().map(move |id| (program, id)));
+    let (at, is_weak) = reached
+        .filter_map(|(program, id)| Some((program.locate(first_in(&program[id])?), program[id].is_weak())))
+        .next()?;
     let fenced = task.pairing.programs.map(with_fences);
     let result = Pairing::new(fenced.as_ref(), task.options)
         .and_then(|pairing| decide::decide(&Task { pairing: &pairing, ..*task }));
-    let message =
-        "the two sides agree on one thread and in one order of evaluation, which is not enough here";
-    let note = "atomic accesses are observed with their orders, and nothing may move across them or across calls in an open order";
-    (!result.is_ok_and(|result| result.verdict() == Verdict::Equivalent))
-        .then(|| Explanation::new(message).label(at, "the order of this matters").note(note))
+    let why = match is_weak {
+        true => Explanation::new("the two sides agree unless another file replaces a weak function")
+            .label(at, "this one"),
+        false => Explanation::new(
+            "the two sides agree on one thread and in one order of evaluation, which is not enough",
+        )
+        .label(at, "the order of this matters")
+        .note("atomic accesses are observed, and nothing may move across them or across an open order"),
+    };
+    (!result.is_ok_and(|result| result.verdict() == Verdict::Equivalent)).then_some(why)
 }
 
 /// Every id keeps its meaning. The markers go, since the race check has seen the real program.
 fn with_fences(program: &Program) -> Program {
     let mut fenced = program.clone();
+    let mut replaced = FxHashMap::default();
+    for weak in program.defined_functions().filter(|&id| program[id].is_weak()) {
+        replaced.insert(weak, FunctionId::new(fenced.functions.len()));
+        let outside = Function::new(format!("weak {}", program[weak].name), program[weak].span);
+        fenced.functions.push(Function { result: program[weak].result.clone(), ..outside });
+    }
+    let replace = |id: &mut FunctionId| *id = *replaced.get(id).unwrap_or(id);
     for id in program.defined_functions() {
         let Some(mut body) = fenced[id].body.take() else { continue };
         let mut fence = |name: String, arguments: Vec<Expr>, span| {
@@ -93,7 +110,17 @@ fn with_fences(program: &Program) -> Program {
             }
         };
         for block in body.block_ids() {
-            for instr in std::mem::take(&mut body[block].instrs) {
+            body[block].for_each_operand_mut(&mut |operand| {
+                operand.walk_mut(&mut |part| {
+                    if let ExprKind::Function(named) = &mut part.kind {
+                        replace(named);
+                    }
+                })
+            });
+            for mut instr in std::mem::take(&mut body[block].instrs) {
+                if let InstrKind::Call { callee: Callee::Function(callee), .. } = &mut instr.kind {
+                    replace(callee);
+                }
                 let span = instr.span;
                 let open = program[id].open_orders.iter().find(|open| open.span.contains(span));
                 let instrs = match instr.kind {
@@ -109,7 +136,8 @@ fn with_fences(program: &Program) -> Program {
                     }
                     InstrKind::Marker(_) => Vec::new(),
                     InstrKind::Call { .. } | InstrKind::Assign { .. } if open.is_some() => {
-                        let lent = open.zip(program[id].body.as_ref()).map(|(open, body)| lent(body, open, &instr));
+                        let lent =
+                            open.zip(program[id].body.as_ref()).map(|(open, body)| lent(body, open, &instr));
                         let around = fence("open order".to_owned(), lent.unwrap_or_default(), span);
                         vec![around.clone(), instr, around]
                     }
@@ -127,13 +155,14 @@ fn with_fences(program: &Program) -> Program {
 /// The pointers that `instr` passes, and the variables whose address any call of its expression does.
 fn lent(body: &Body, open: &OpenOrder, instr: &Instr) -> Vec<Expr> {
     let pointers = |instr: &Instr| match &instr.kind {
-        InstrKind::Call { arguments, .. } => arguments.iter().filter(|it| it.ty == Scalar::Pointer).cloned().collect(),
+        InstrKind::Call { arguments, .. } => {
+            arguments.iter().filter(|it| it.ty == Scalar::Pointer).cloned().collect()
+        }
         _ => Vec::new(),
     };
-    let is_plain = |pointer: &Expr| {
-        matches!(&pointer.kind, ExprKind::Address(place) if place.root().is_some() && place.subscripts().all(|at| at.as_const().is_some()))
-    };
-    let others = body.instrs().filter(|other| open.span.contains(other.span)).flat_map(pointers).filter(is_plain);
+    let is_plain = |pointer: &Expr| matches!(&pointer.kind, ExprKind::Address(place) if place.root().is_some() && place.subscripts().all(|at| at.as_const().is_some()));
+    let others =
+        body.instrs().filter(|other| open.span.contains(other.span)).flat_map(pointers).filter(is_plain);
     others.chain(pointers(instr)).unique().collect()
 }
 

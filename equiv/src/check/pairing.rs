@@ -18,8 +18,8 @@ pub(super) struct Pairing<'a> {
     /// Globals and static locals that both sides have, by the original's.
     pub statics: BTreeMap<VarId, VarId>,
     pub layouts: Layouts<'a>,
-    /// Does either side have a C11 atomic, or an open order of evaluation?
-    pub has_orders: bool,
+    /// Does either side have a C11 atomic, an open order of evaluation or a weak definition?
+    pub needs_fences: bool,
     /// Why some functions that were to be decided have no partner.
     pub refusals: Vec<Refusal>,
     /// Functions with a body and one signature on both sides, by the original's.
@@ -50,7 +50,11 @@ impl<'a> Pairing<'a> {
     }
 
     /// One with these partners, in which nothing is compared or to be decided yet.
-    pub(super) fn of(programs: Pair<&'a Program>, options: &Options, partners: BTreeMap<FunctionId, FunctionId>) -> Pairing<'a> {
+    pub(super) fn of(
+        programs: Pair<&'a Program>,
+        options: &Options,
+        partners: BTreeMap<FunctionId, FunctionId>,
+    ) -> Pairing<'a> {
         let mut functions = programs.both().into_iter().flat_map(|program| &program.functions);
         let statics = pair_statics(programs, &partners);
         let (checked, same_code, refusals) = Default::default();
@@ -60,7 +64,7 @@ impl<'a> Pairing<'a> {
             checked,
             statics,
             layouts: Layouts::new(programs),
-            has_orders: functions.any(|function| super::ordering::first_in(function).is_some()),
+            needs_fences: functions.any(|function| super::ordering::first_in(function).is_some()),
             refusals,
             partners,
             same_code,

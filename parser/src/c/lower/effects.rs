@@ -199,7 +199,9 @@ impl<'a> Effects<'a> {
 
     /// Is it a parameter that always holds what the caller passed?
     fn is_argument(&self, var: VarId) -> bool {
-        self.program[var].storage == Storage::Parameter && !self.assigned.contains(&var) && !self.pointed_to.contains(&var)
+        self.program[var].storage == Storage::Parameter
+            && !self.assigned.contains(&var)
+            && !self.pointed_to.contains(&var)
     }
 
     fn own(&self, events: &[Event]) -> Footprint {
@@ -269,8 +271,12 @@ impl<'a> Effects<'a> {
             && match (a.root, b.root) {
                 (Root::Variable(a), Root::Variable(b)) => a == b,
                 // What the caller passed was there before any local.
-                (Root::Variable(var), Root::Behind(pointer)) | (Root::Behind(pointer), Root::Variable(var))
-                    if !self.program[var].is_static() && self.is_argument(pointer) => false,
+                (Root::Variable(var), Root::Behind(pointer))
+                | (Root::Behind(pointer), Root::Variable(var))
+                    if !self.program[var].is_static() && self.is_argument(pointer) =>
+                {
+                    false
+                }
                 (Root::Variable(var), _) | (_, Root::Variable(var)) => {
                     let is_exported = self.program[var].storage == Storage::Global { exported: true };
                     types_fit

@@ -178,10 +178,18 @@ fn fields_of(placed: &[(Declared, u64)], is_union: bool) -> (Vec<Field>, Vec<Mem
             }
         };
         let mut used_bits = vec![0; if first.width.is_some() { bytes as usize } else { 0 }];
-        for (byte, mask, _) in named.iter().filter_map(|(member, start)| bits(member, *start)).flat_map(Bits::pieces) {
+        for (byte, mask, _) in
+            named.iter().filter_map(|(member, start)| bits(member, *start)).flat_map(Bits::pieces)
+        {
             used_bits[byte as usize] |= mask as u8;
         }
-        fields.push(Field { used_bits, name, ty, offset, restrict: first.ty.innermost().qualifiers.restrict });
+        fields.push(Field {
+            used_bits,
+            name,
+            ty,
+            offset,
+            restrict: first.ty.innermost().qualifiers.restrict,
+        });
     }
     (fields, members)
 }

@@ -146,7 +146,7 @@ impl<'a> Lowerer<'a> {
                     signature: signature.clone(),
                     gap: None,
                     has_symbol: false,
- gnu_inline: self.program.dialect.gnu_inline,
+                    gnu_inline: self.program.dialect.gnu_inline,
                     writes_nothing: false,
                 });
                 FunctionId::new(self.functions.len() - 1)
