@@ -98,7 +98,8 @@ pub struct OpenOrder {
 /// The attributes that have a meaning, by their plain names, each with the text of its arguments:
 /// `weak`, `alias`, `constructor`, `noreturn`, `const`, `pure` and the like. Hints are left out.
 /// Keywords with such a meaning are here too: `asm` for a label, `thread_local`, and `inline` for an
-/// inline definition. `nonnull` lists the parameters from 1, and `target` the processor's features.
+/// inline definition. `nonnull` and `static` (for `a[static n]`) list parameters from 1, and `target`
+/// lists features of the processor.
 pub type Attributes = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default)]
@@ -137,6 +138,20 @@ impl Body {
     /// Visits every expression of its blocks, and every part of each.
     pub fn for_each_expr<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         self.blocks.iter().for_each(|block| block.for_each_operand(&mut |operand| operand.walk(visit)));
+    }
+
+    /// Visits every place that it reads, writes or, with `true`, takes the address of.
+    pub fn for_each_place<'a>(&'a self, visit: &mut impl FnMut(&'a Place, bool)) {
+        for instr in self.instrs() {
+            if let InstrKind::Assign { place, .. } = &instr.kind {
+                visit(place, false);
+            }
+        }
+        self.for_each_expr(&mut |part| match &part.kind {
+            ExprKind::Load(place) => visit(place, false),
+            ExprKind::Address(place) => visit(place, true),
+            _ => {}
+        });
     }
 
     /// The functions that it calls or takes the address of.

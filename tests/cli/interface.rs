@@ -26,7 +26,7 @@ fn fault(case: &str) -> Option<String> {
     };
     let run = run(&side(2), &side(1), &flags);
     if run.code == 2 {
-        return Some(run.stderr);
+        return (!verdicts.contains(&"refused")).then_some(run.stderr);
     }
     let result = run.json();
     (!verdicts.iter().any(|&verdict| result["verdict"] == verdict))

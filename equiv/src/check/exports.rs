@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use presv_ir::{
-    Attributes, Base, Explanation, ExprKind, Function, FunctionId, InstrKind, Pair, Place, Program, Side,
-    Span, Storage, StructId, Terminator, VarId, Variable, named_variables,
+    Attributes, Base, Explanation, Function, FunctionId, Pair, Program, Side, Span, Storage, StructId,
+    Terminator, VarId, Variable, named_variables,
 };
 
 use super::layouts::struct_within;
@@ -96,6 +96,7 @@ impl Interface<'_> {
             .iter()
             .find_map(in_function)
             .or_else(|| statics.find_map(|pair| self.variable(pair)))
+            .or_else(|| self.new_rule_on_types(functions.first()?.transformed))
             .or_else(|| self.new_alignment(used.as_ref()))
             .or_else(|| self.namesake_structs(used.as_ref()))
     }
@@ -172,6 +173,7 @@ impl Interface<'_> {
         let in_system = programs.zip(pair).map(|(program, id)| is_from_system(program, program[id].span));
         let counts = |side, name: &str| match side {
             _ if in_system.original != in_system.transformed => !in_system.of(side),
+            Side::Original if name == "static" => false,
             Side::Original => LASTING.contains(&name) || (f.exported && !is_chosen),
             Side::Transformed => {
                 !(name == "noreturn" && !g.exported && never_returns(g)) && (g.exported || name != "aligned")
@@ -262,6 +264,16 @@ impl Interface<'_> {
                 Pair { original: x.span, transformed: y.span },
             ),
         )
+    }
+
+    fn new_rule_on_types(&self, function: FunctionId) -> Option<Explanation> {
+        let Pair { original, transformed } = self.pairing.programs;
+        (original.dialect.any_types_alias && !transformed.dialect.any_types_alias).then(|| {
+            Explanation::new(
+                "only the original has `may_alias`, so accesses of different types may no longer overlap",
+            )
+            .label(transformed.locate(transformed[function].span), "in this function")
+        })
     }
 
     /// A pointer to a type with an alignment of its own, which the original has under no such name.
@@ -356,24 +368,10 @@ impl Used {
             variables.extend(
                 named_variables(program, body).into_iter().chain(function.parameters.iter().copied()),
             );
-            let mut note = |place: &Place, is_address: bool| match &place.base {
+            body.for_each_place(&mut |place, is_address| match &place.base {
                 Base::Pointee { element, .. } => structs.extend(struct_within(element)),
                 Base::Var(var) => structs.extend(struct_within(&program[*var].ty).filter(|_| is_address)),
-            };
-            for instr in body.instrs() {
-                if let InstrKind::Assign { place, .. } = &instr.kind {
-                    note(place, false);
-                }
-            }
-            for block in &body.blocks {
-                block.for_each_operand(&mut |operand| {
-                    operand.walk(&mut |part| {
-                        if let ExprKind::Load(place) | ExprKind::Address(place) = &part.kind {
-                            note(place, matches!(part.kind, ExprKind::Address(_)));
-                        }
-                    })
-                });
-            }
+            });
         }
         Used { functions, variables, structs }
     }

@@ -91,6 +91,7 @@ fn a_last_member_has_no_upper_bound_behind_a_pointer() {
         ("int a[4]; }; int f(struct s *p) { return p->a[p->n]; }", true),
         ("int a[4]; }; int f(struct s *p) { return p->a[3]; }", false),
         ("int a[4]; } s; int f(void) { return s.a[s.n]; }", false),
+        ("int a[4]; }; int f(struct s *p, int k) { return p[k].a[k]; }", false),
         ("int a[1], z; }; int f(struct s *p) { return p->a[p->n]; }", false),
     ];
     for (rest, is_open) in cases {

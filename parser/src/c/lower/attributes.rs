@@ -11,11 +11,15 @@ use super::specifier::{Class, Specified};
 use super::types::{CType, Qualifiers, Shape};
 use super::{Gap, Lowered, Lowerer, unmodelled};
 use crate::c::syntax::ast::{self, Attribute, Declaration, Declarator, Derived, Specifier, Subject, Tokens};
+use crate::c::token::{Kind, Symbol, closing};
 
 /// These change where things lie, or what the file offers and is promised, but not what its code does.
 const MODELLED: &str = "aligned alloc_align assume_aligned common const constructor destructor gnu_inline leaf \
     malloc may_alias mode ms_abi nocommon nonnull noreturn packed pure retain returns_nonnull section symver \
     sysv_abi target target_clones visibility weak";
+
+/// These bear on a call through a pointer too, and the blocks have no such types.
+const OF_CALLS: &str = "alloc_align assume_aligned const malloc ms_abi nonnull noreturn pure returns_nonnull";
 
 /// The alignment of `aligned` without an argument.
 const LARGEST_ALIGNMENT: u64 = 16;
@@ -99,6 +103,15 @@ impl<'a> Lowerer<'a> {
     /// The type of a variable, a member or a parameter that is declared as `ty` with these attributes.
     pub(super) fn attributed(&mut self, mut ty: CType, stated: &Stated) -> Lowered<CType> {
         stated.require_modelled()?;
+        let mut core = &ty;
+        while let Shape::Pointer(inner) | Shape::Array(inner, _) = &core.shape {
+            core = inner;
+        }
+        if let (Shape::Function(_), Some(name)) =
+            (&core.shape, OF_CALLS.split(' ').find(|name| stated.has(name)))
+        {
+            return unmodelled(format!("a function type that is `{name}`"));
+        }
         for attribute in stated.0.iter().filter(|attribute| attribute.name == "mode") {
             let bits = match self.arguments_text(attribute.arguments).trim_matches('_') {
                 "QI" | "byte" => Some(8),
@@ -171,6 +184,15 @@ impl<'a> Lowerer<'a> {
             let all = pointers.filter(|_| listed.is_empty()).map(|at| (at + 1).to_string());
             self.add_to_list(id, "nonnull", listed.split(',').map(str::to_owned).chain(all));
         }
+        if let Some(Derived::Function { parameters, .. }) = declarator.derived.first() {
+            let demanding =
+                parameters.iter().positions(|&id| self.demands_extent(&self.ast[id].declarator.derived));
+            self.add_to_list(
+                id,
+                "static",
+                demanding.map(|at| (at + 1).to_string()).collect_vec().into_iter(),
+            );
+        }
         self.functions[id.index()].gnu_inline |= stated.has("gnu_inline");
         let (function, info) = (&mut self.program[id], &mut self.functions[id.index()]);
         if self.scopes.depth() == 0 || self.code.owner.is_some_and(|(owner, _)| owner == id) {
@@ -192,6 +214,21 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    /// Is it a parameter `a[static n]`?
+    pub(super) fn demands_extent(&self, derived: &[Derived]) -> bool {
+        matches!(derived.first(), Some(Derived::Array(words, _)) if words.iter().any(|word| self.text(word.text) == "static"))
+    }
+
+    /// Is it weak and not defined, so that its address may be null?
+    pub(super) fn may_be_absent(&self, name: Symbol, binding: &Binding) -> bool {
+        let attributes = match *binding {
+            Binding::Function(id) if !self.defined.contains(&name) => &self.program[id].attributes,
+            Binding::Variable(var) if self.program[var].external => &self.program[var].attributes,
+            _ => return false,
+        };
+        attributes.contains_key("weak") || self.pragmas.weak.iter().any(|weak| weak.0 == self.text(name))
+    }
+
     /// Applies each `#pragma weak`, which may stand before or after the declaration.
     pub(super) fn weaken(&mut self) {
         for (name, other, span) in std::mem::take(&mut self.pragmas.weak) {
@@ -211,12 +248,30 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// What an alias stands for is open to other files under that name, even if it is `static`.
+    /// What an alias stands for is open to other files under that name, even if it is `static`. So
+    /// may be a function that assembly names.
     pub(super) fn export_aliased(&mut self) {
         let functions = self.program.functions.iter().map(|function| &function.attributes);
         let all = functions.chain(self.program.variables.iter().map(|variable| &variable.attributes));
         let names = all.flat_map(|attributes| ["alias", "ifunc"].map(|name| attributes.get(name))).flatten();
-        for target in names.filter_map(|name| self.linked.get(&name[..]).cloned()).collect_vec() {
+        let tokens = &self.unit.tokens;
+        let is_asm = |token: &crate::c::token::Token| {
+            token.kind == Kind::Name && matches!(self.text(token.text), "asm" | "__asm" | "__asm__")
+        };
+        let groups = tokens.iter().positions(is_asm).filter_map(|at| {
+            let open = at + tokens[at..].iter().position(|token| token.kind != Kind::Name)?;
+            Some(&tokens[open..closing(tokens, open)?])
+        });
+        let texts =
+            groups.flatten().filter(|token| token.kind == Kind::String).map(|token| self.text(token.text));
+        let words = texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        let in_assembly = words.filter(|word| matches!(self.linked.get(word), Some(Binding::Function(_))));
+        for target in names
+            .map(String::as_str)
+            .chain(in_assembly)
+            .filter_map(|name| self.linked.get(name).cloned())
+            .collect_vec()
+        {
             match target {
                 Binding::Function(id) => {
                     (self.program[id].exported, self.functions[id.index()].has_symbol) = (true, true)

@@ -53,6 +53,9 @@ impl<'a> Lowerer<'a> {
             },
         };
         let Some(Shape::Function(signature)) = function.ty.pointee().map(|pointee| &pointee.shape) else {
+            if function.ty.pointee().is_some_and(|pointee| matches!(pointee.shape, Shape::Opaque(_, 0))) {
+                return unmodelled("a call through a pointer of this type");
+            }
             return invalid(span, format!("`{}` cannot be called", self.show(&function.ty)));
         };
         let has_body = self.ast.as_name(callee).is_some_and(|name| self.defined.contains(&name))

@@ -215,9 +215,10 @@ impl Lowerer<'_> {
         let storage =
             if self.code.owner.is_some() { Storage::Local } else { Storage::Global { exported: false } };
         let var = self.add_variable(Symbol::EMPTY, ty, storage, span);
-        self.code.literals += 1;
-        self.program[var].name =
-            format!("_literal{}", if self.code.owner.is_some() { self.code.literals } else { var.index() });
+        let count =
+            if storage == Storage::Local { &mut self.code.literals } else { &mut self.global_literals };
+        *count += 1;
+        self.program[var].name = format!("_literal{count}");
         self.variables[var.index()].addressed = true;
         if storage == Storage::Local {
             self.code.emit(InstrKind::Declare(var), span);

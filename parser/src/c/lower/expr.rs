@@ -168,7 +168,7 @@ impl Lowerer<'_> {
             ast::Expr::CompoundLiteral(ty, list) => {
                 return self.type_name(ty).and_then(|ty| self.unnamed_object(ty, list, span));
             }
-            ast::Expr::Block(block) => return self.statement_expression(block, wanted, span),
+            ast::Expr::Block(block) => return self.block_as_operand(block, wanted, span),
             ast::Expr::Generic(subject, ref choices) => {
                 return self.choose(subject, choices, span).and_then(|chosen| self.operand(chosen, wanted));
             }
@@ -193,6 +193,9 @@ impl Lowerer<'_> {
     fn name(&mut self, name: Symbol, span: Span) -> Lowered<Operand> {
         let text = self.text(name);
         match self.resolve(name) {
+            Some(binding) if self.may_be_absent(name, &binding) => {
+                unmodelled(format!("the weak symbol `{text}`"))
+            }
             Some(Binding::Variable(var)) => match &self.variables[var.index()].gap {
                 Some(gap) => Err(Stop::Unmodelled(gap.0.clone())),
                 None if self.program[var].storage == Storage::Size => {

@@ -192,7 +192,7 @@ impl Lowerer<'_> {
         let ty =
             words.iter().fold(ty.decayed(), |ty, word| ty.qualified(self.qualifier(self.text(word.text))));
         let var = self.add_variable(name.text, ty, Storage::Parameter, name.span);
-        self.program[var].demands_extent = words.iter().any(|word| self.text(word.text) == "static");
+        self.program[var].demands_extent = self.demands_extent(derived);
         self.scopes.bind(name.text, Binding::Variable(var));
         // A caller knows nothing of the temporaries that hold extents that may change.
         let is_public =

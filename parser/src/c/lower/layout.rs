@@ -1,7 +1,7 @@
 //! Where the members of a struct lie, as GCC puts them under the x86-64 System V ABI.
 
 use itertools::Itertools;
-use presv_ir::{Base, Expr, ExprKind, Field, Place, Scalar, Step, StructId, Type};
+use presv_ir::{Base, Expr, Field, Place, Program, Scalar, Step, StructId, Type};
 use rustc_hash::FxHashSet;
 
 use super::Lowerer;
@@ -66,54 +66,22 @@ impl Lowerer<'_> {
         layout.size = known.then(|| end.div_ceil(8).next_multiple_of(alignment));
     }
 
-    /// Takes the extent from each array that ends a struct and is no upper bound: one of at most one
-    /// cell, or one that is subscripted behind a pointer, unless a variable fixes the struct's size.
+    /// Takes the extent from each array that ends a struct, where the code may go past it: if it has
+    /// at most one cell, or is reached as `p->array` by anything but a constant subscript within it.
     pub(super) fn open_last_members(&mut self) {
-        let (mut passed, mut held) = (FxHashSet::default(), FxHashSet::default());
-        let mut note = |place: &Place, is_address: bool| {
-            if let (Base::Pointee { element, .. }, [_, Step::Field(field), Step::Index(index), ..]) =
-                (&place.base, &place.path[..])
-                && let Type::Struct(id) = **element
-                && let Some(Type::Array { extent: Some(extent), .. }) =
-                    self.program.structs[id.index()].fields.get(*field as usize).map(|field| &field.ty)
-                && (is_address || index.as_integer().is_none_or(|at| Some(at) >= extent.as_integer()))
-            {
-                passed.insert((id, *field as usize));
-            }
-        };
-        for block in
-            self.program.functions.iter().flat_map(|function| &function.body).flat_map(|body| &body.blocks)
-        {
-            for instr in &block.instrs {
-                if let presv_ir::InstrKind::Assign { place, .. } = &instr.kind {
-                    note(place, false);
-                }
-            }
-            block.for_each_operand(&mut |operand| {
-                operand.walk(&mut |part| {
-                    if let ExprKind::Load(place) | ExprKind::Address(place) = &part.kind {
-                        note(place, matches!(part.kind, ExprKind::Address(_)));
-                    }
-                })
+        let mut passed = FxHashSet::default();
+        for body in self.program.functions.iter().flat_map(|function| &function.body) {
+            body.for_each_place(&mut |place, is_address| {
+                passed.extend(passed_member(&self.program, place, is_address))
             });
         }
-        let members = self.program.structs.iter().flat_map(|layout| &layout.fields).map(|field| &field.ty);
-        for ty in self.program.variables.iter().map(|variable| &variable.ty).chain(members) {
-            if let Type::Struct(id) = ty.innermost() {
-                held.insert(*id);
-            }
-        }
-        for (position, layout) in
-            self.program.structs.iter_mut().enumerate().filter(|(_, layout)| !layout.is_union)
-        {
-            let (id, last) = (StructId::new(position), layout.fields.len().saturating_sub(1));
-            if let Some(Field { name, ty: Type::Array { extent, .. }, .. }) = layout.fields.last_mut()
-                && !name.starts_with('{')
+        for (position, layout) in self.program.structs.iter_mut().enumerate() {
+            if let Some(Field { ty: Type::Array { extent, .. }, used_bits, .. }) = layout.fields.last_mut()
+                && !layout.is_union
+                && used_bits.is_empty()
             {
                 let is_token = |extent: &Expr| extent.as_integer().is_some_and(|count| count <= 1);
-                extent.take_if(|extent| {
-                    is_token(extent) || (passed.contains(&(id, last)) && !held.contains(&id))
-                });
+                extent.take_if(|extent| is_token(extent) || passed.contains(&StructId::new(position)));
             }
         }
     }
@@ -140,6 +108,31 @@ impl Lowerer<'_> {
         let needs = if packed && packing.most.is_none() { 1 } else { capped(natural) };
         (start, if member.name.is_empty() { 1 } else { needs.max(stated.unwrap_or(1)) })
     }
+}
+
+/// The struct whose last member a place may subscript past its extent, at the end of what a pointer reaches.
+fn passed_member(program: &Program, place: &Place, is_address: bool) -> Option<StructId> {
+    let (Base::Pointee { element, .. }, [Step::Index(first), path @ ..]) = (&place.base, &place.path[..])
+    else {
+        return None;
+    };
+    let (mut ty, mut owner) = (&**element, None);
+    for step in path.iter().take_while(|_| first.as_integer() == Some(0)) {
+        match (ty, step) {
+            (&Type::Struct(id), &Step::Field(field)) => {
+                let fields = &program.structs[id.index()].fields;
+                (ty, owner) = (&fields.last().filter(|_| field as usize + 1 == fields.len())?.ty, Some(id));
+            }
+            (Type::Array { extent, .. }, Step::Index(index)) => {
+                let is_within = index
+                    .as_integer()
+                    .is_some_and(|at| Some(at) < extent.as_ref().and_then(|it| it.as_integer()));
+                return owner.filter(|_| is_address || !is_within);
+            }
+            _ => return None,
+        }
+    }
+    None
 }
 
 /// The fields of the blocks and the members of C, from each member and its first bit.

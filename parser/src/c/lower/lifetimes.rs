@@ -6,11 +6,13 @@
 
 use std::ops::Range;
 
-use presv_ir::{BlockId, Body, ExprKind, Instr, InstrKind, Span, Terminator, VarId};
-use rustc_hash::{FxHashMap, FxHashSet};
+use presv_ir::{BlockId, Body, Instr, InstrKind, Span, Terminator, VarId, address_taken};
+use rustc_hash::FxHashMap;
 
-use super::Lowerer;
+use super::object::Operand;
+use super::{Lowered, Lowerer};
 use crate::c::fault::Fault;
+use crate::c::syntax::ast::StmtId;
 
 #[derive(Default)]
 pub(super) struct Lifetimes {
@@ -21,6 +23,12 @@ pub(super) struct Lifetimes {
     ended: Vec<Lifetime>,
     started_at: FxHashMap<BlockId, u32>,
     ended_at: FxHashMap<BlockId, u32>,
+}
+
+struct OpenBlock {
+    opened: u32,
+    /// Where its locals start among the open ones.
+    first: usize,
 }
 
 struct Lifetime {
@@ -37,19 +45,37 @@ impl Lowerer<'_> {
         span: Span,
         lower: impl FnOnce(&mut Self) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        let lifetimes = &mut self.code.lifetimes;
-        let (opened, first, outside) = (lifetimes.tick(), lifetimes.open.len(), self.scopes.open());
-        lifetimes.depth += 1;
+        let (block, outside) = (self.code.lifetimes.open_block(), self.scopes.open());
         lower(self)?;
         self.scopes.close_to(outside);
-        self.code.lifetimes.depth -= 1;
-        let closed = self.code.lifetimes.tick();
-        let end = Span { start: span.end.saturating_sub(1).max(span.start), ..span };
-        for (var, declared) in self.code.lifetimes.open.split_off(first).into_iter().rev() {
-            self.code.emit(InstrKind::Retire(var), end);
-            self.code.lifetimes.ended.push(Lifetime { var, lasts: opened..closed, declared });
-        }
+        self.close_block(block, span);
         Ok(())
+    }
+
+    /// A statement expression. Its value is read before its locals end.
+    pub(super) fn block_as_operand(&mut self, id: StmtId, wanted: bool, span: Span) -> Lowered<Operand> {
+        let block = self.code.lifetimes.open_block();
+        let mut result = self.statement_expression(id, wanted, span);
+        match &mut result {
+            Ok(Operand::Value(value)) if self.code.lifetimes.open.len() > block.first => {
+                value.expr = self.spill(value.expr.clone(), &value.ty, span)
+            }
+            Ok(Operand::Value(_) | Operand::Void) => {}
+            // A struct is copied later.
+            _ => self.code.lifetimes.open.truncate(block.first),
+        }
+        self.close_block(block, span);
+        result
+    }
+
+    fn close_block(&mut self, block: OpenBlock, span: Span) {
+        self.code.lifetimes.depth -= 1;
+        let lasts = block.opened..self.code.lifetimes.tick();
+        let end = Span { start: span.end.saturating_sub(1).max(span.start), ..span };
+        for (var, declared) in self.code.lifetimes.open.split_off(block.first).into_iter().rev() {
+            self.code.emit(InstrKind::Retire(var), end);
+            self.code.lifetimes.ended.push(Lifetime { var, lasts: lasts.clone(), declared });
+        }
     }
 
     /// Makes a local that was just declared end with the innermost block.
@@ -77,7 +103,7 @@ impl Lifetimes {
         if self.ended.is_empty() {
             return;
         }
-        let pointed_to = pointed_to(body);
+        let pointed_to = address_taken(body);
         self.ended.retain(|lifetime| pointed_to.contains(&lifetime.var));
         for id in body.block_ids() {
             let block = &mut body[id];
@@ -100,22 +126,13 @@ impl Lifetimes {
         }
     }
 
+    fn open_block(&mut self) -> OpenBlock {
+        self.depth += 1;
+        OpenBlock { opened: self.tick(), first: self.open.len() }
+    }
+
     fn tick(&mut self) -> u32 {
         self.clock += 1;
         self.clock
     }
-}
-
-fn pointed_to(body: &Body) -> FxHashSet<VarId> {
-    let mut found = FxHashSet::default();
-    for block in &body.blocks {
-        block.for_each_operand(&mut |operand| {
-            operand.walk(&mut |part| {
-                if let ExprKind::Address(place) = &part.kind {
-                    found.extend(place.root());
-                }
-            });
-        });
-    }
-    found
 }

@@ -137,6 +137,8 @@ struct Lowerer<'a> {
     file_wide: Vec<(Unsupported, Span)>,
     pragmas: Pragmas<'a>,
     order: Order,
+    /// How many objects without a name there are at file scope.
+    global_literals: usize,
     plain_volatile: bool,
     depth: usize,
     copied: usize,
@@ -209,6 +211,7 @@ impl<'a> Lowerer<'a> {
             file_wide: Vec::new(),
             pragmas: Pragmas::of(unit),
             order: Order::default(),
+            global_literals: 0,
             plain_volatile: false,
             depth: 0,
             copied: 0,
