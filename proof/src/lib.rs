@@ -4,6 +4,7 @@
 //! and cannot produce a proof.
 
 pub mod affine;
+pub mod comparison;
 mod obligation;
 pub mod paths;
 pub mod problem;

@@ -42,6 +42,12 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// Do both give "equivalent" the same meaning?
+    pub fn means(self, other: Rules) -> bool {
+        let meaning = |rules: Rules| (rules.reassociate, rules.strict_overflow, rules.no_alias);
+        meaning(self) == meaning(other)
+    }
+
     /// The default meaning of equivalence.
     pub fn within(time: Duration) -> Rules {
         Rules {
@@ -99,6 +105,8 @@ pub enum Cause {
     Mismatch,
     /// Two arrays may overlap, and the method takes them to be distinct.
     Overlap,
+    /// The blocks agree, but something has changed that they do not show.
+    Unseen,
     /// A parallel construct may race.
     Race,
     /// The result depends on the order of a floating-point reduction clause.

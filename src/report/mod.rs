@@ -86,7 +86,7 @@ fn pairings(functions: &[&FunctionResult], files: Pair<&str>, lights: &mut Light
     let all: Vec<&Pairing> = functions
         .iter()
         .flat_map(|function| match &function.outcome {
-            Outcome::Proved { account, .. } => &account.pairings[..],
+            Outcome::Proved(theorem) => &theorem.account().pairings[..],
             _ => &[],
         })
         .collect();

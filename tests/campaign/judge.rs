@@ -133,9 +133,7 @@ impl Judge<'_> {
             .iter()
             .filter(|_| verdict == Some(Verdict::Equivalent))
             .flat_map(|it| &it.functions)
-            .find_map(|function| {
-                if let Outcome::Proved { account, .. } = &function.outcome { Some(account) } else { None }
-            });
+            .find_map(|function| Some(function.theorem()?.account()));
         self.runs(case, programs.as_ref(), proof, watched)?;
         let Some(Outcome::Refuted { findings, .. }) =
             report.as_ref().and_then(|report| Some(&report.worst()?.outcome))

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use itertools::Itertools;
-use presv_equiv::check::{self, Outcome, Verdict};
+use presv_equiv::check::{self, Verdict};
 use presv_ir::{Deadline, Explanation, FunctionId, Location, Pair, Program, Span};
 use presv_proof::problem::{Account, Rules};
 use presv_proof::race;
@@ -201,10 +201,7 @@ fn prove(
         .map_err(|refusal| Explanation::new(refusal.cause))?;
     match report.worst().filter(|_| report.verdict() != Verdict::Equivalent) {
         None if report.verdict() == Verdict::Equivalent => {
-            let accounts = report.functions.iter().filter_map(|function| match &function.outcome {
-                Outcome::Proved { account, .. } => Some(account),
-                _ => None,
-            });
+            let accounts = report.functions.iter().filter_map(|function| Some(function.theorem()?.account()));
             Ok(Account {
                 assumptions: report.assumptions().into_iter().map(str::to_owned).collect(),
                 size_limit: accounts.clone().filter_map(|account| account.size_limit).min(),

@@ -4,19 +4,16 @@
 //! way to pose the question goes to each prover, and the point where a proof fails is run. A longer
 //! search comes last.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use itertools::Itertools;
 use presv_flow::kernel::Kernel;
-use presv_ir::{Deadline, Explanation, FunctionId};
+use presv_ir::{Deadline, Explanation};
+use presv_proof::comparison::{Agreement, Attempt, Failure, Method, Refusal, Task};
 use presv_proof::problem::{Cause, Rules};
 use presv_refute::{self, Effort, Findings, Subject};
 
-use super::attempts::{self, Attempt, Failure};
-use super::demands::{self, Demands, Distinctions};
-use super::proving::{self, Established};
-use super::{FunctionResult, Method, Outcome, Refusal, Task, errno, restrict, scope, vacuity};
+use super::{FunctionResult, Outcome, attempts, vacuity};
 
 /// The share of the remaining time that one proof may take.
 const PROOF_SHARE: f64 = 0.7;
@@ -25,35 +22,29 @@ const RUN_SHARE: f64 = 0.85;
 /// The most that is spent on a better message once the verdict is known.
 const EXPLAINING: Duration = Duration::from_secs(4);
 
-pub(super) fn decide(task: &Task) -> Result<FunctionResult, Refusal> {
-    let (programs, functions) = (task.pairing.programs, task.claim.functions);
-    let (failures, tried, advice, distinctions) = Default::default();
-    let mut decision = Decision { task, failures, tried, advice, distinctions };
+/// `earlier` are the results of the functions that were decided before.
+pub(super) fn decide(task: Task, earlier: &[FunctionResult]) -> Result<FunctionResult, Refusal> {
+    let (programs, functions) = (task.pairing().programs, task.claim().functions);
+    let (failures, tried, advice) = Default::default();
+    let mut decision = Decision { task, earlier, failures, tried, advice };
     let mut outcome = decision.reach()?;
-    if task.pairing.is_helper(functions) {
+    if let Outcome::Refuted { findings, .. } = &outcome
+        && let Some(found) = &findings.difference
+        && let Some(why) = task.open_order()
+    {
+        outcome = Outcome::Unknown {
+            why: why.note(format!("in one of the orders, {}", found.explanation().message)),
+        };
+    }
+    if task.pairing().is_helper(functions) {
         outcome = as_lemma(outcome, &programs.original[functions.original].name);
     }
-    let demands = Demands::new(task, decision.distinctions);
-    let mut assumptions = task.claim.in_words(programs.original, task.options);
-    let mut scope = String::new();
-    if let Outcome::Proved { account, .. } = &outcome {
-        assumptions.insert(
-            0,
-            "the original is defined on the input: no overflow, trap or access out of bounds".into(),
-        );
-        assumptions.extend(demands.in_words(programs.original));
-        assumptions.extend_from_slice(&account.assumptions);
-        scope = scope::in_words(task, &demands, account);
-    }
-    Ok(FunctionResult {
-        names: programs.zip(functions).map(|(program, id)| program[id].name.clone()),
-        ids: functions,
-        assumptions: assumptions.into_iter().unique().collect(),
-        outcome,
-        advice: decision.advice,
-        scope,
-        demands,
-    })
+    let assumptions = match &outcome {
+        Outcome::Proved(theorem) => theorem.assumptions().to_vec(),
+        _ => task.claim().in_words(programs.original, task.options()),
+    };
+    let names = programs.zip(functions).map(|(program, id)| program[id].name.clone());
+    Ok(FunctionResult { names, ids: functions, assumptions, outcome, advice: decision.advice })
 }
 
 /// No caller need pass a helper the arguments on which it was refuted.
@@ -68,40 +59,32 @@ fn as_lemma(outcome: Outcome, name: &str) -> Outcome {
 }
 
 struct Decision<'a> {
-    task: &'a Task<'a>,
+    task: Task<'a>,
+    earlier: &'a [FunctionResult],
     failures: Vec<Failure>,
     tried: Vec<&'static str>,
     advice: Vec<String>,
-    /// What the proof takes to be distinct.
-    distinctions: Distinctions,
 }
 
-impl Decision<'_> {
+impl<'a> Decision<'a> {
     fn reach(&mut self) -> Result<Outcome, Refusal> {
         let task = self.task;
-        let changed = task.pairing.changed_below([task.claim.functions.original]);
-        let is_same_code =
-            task.pairing.is_same_code(task.claim.functions) && attempts::observes_same_locals(task);
-        let doubt =
-            if changed.is_empty() { None } else { errno::doubt(task).or_else(|| restrict::doubt(task)) };
-        if let Some(doubt) = doubt {
-            self.failures.push((doubt, None));
-            return Ok(self.search_longer(Findings::default(), &[]));
-        }
-        if is_same_code && changed.iter().all(|&callee| task.is_proved(callee)) {
-            match demands::cover_calls(task, &changed) {
-                Ok(distinctions) => {
-                    self.distinctions = distinctions;
-                    return Ok(self.same_code(&changed));
-                }
-                Err(stuck) => self.failures.push((stuck, None)),
+        match Agreement::of_same_code(task) {
+            Some(Ok(agreement)) => return Ok(self.conclude(agreement, Findings::default())),
+            // A call that a callee's proof does not cover may still be proved with the callee inlined.
+            Some(Err(stuck)) if stuck.cause == Cause::Mismatch => self.failures.push((stuck, None)),
+            Some(Err(stuck)) => {
+                self.tried.push("the race check");
+                self.failures.push((stuck, None));
+                return Ok(self.search_longer(Findings::default(), &[]));
             }
+            None => {}
         }
         let attempts = attempts::all(task, &mut |stuck| self.failures.push((stuck, None)));
-        let example = vacuity::refuse_empty_assumptions(task, &attempts)?;
+        let example = vacuity::refuse_empty_assumptions(&task, &attempts)?;
         let mut findings = presv_refute::search(
-            &self.subject(task.rules),
-            task.pairing.programs.original,
+            &self.subject(task.rules()),
+            task.pairing().programs.original,
             example.as_slice(),
             vacuity::effort_for(example.as_ref()),
         );
@@ -110,31 +93,30 @@ impl Decision<'_> {
         }
         let mut has_sampled = false;
         for attempt in &attempts {
-            for method in attempt.methods(task) {
+            for method in attempts::methods(attempt, task.options().engine) {
                 // A path checker may take seconds to fail.
                 if method != Method::Affine && !std::mem::replace(&mut has_sampled, true) {
-                    findings = better(findings, self.search(Effort::Sample, task.rules));
+                    findings = better(findings, self.search(Effort::Sample, task.rules()));
                     if findings.difference.is_some() {
                         return Ok(self.explain(findings, &attempts));
                     }
                 }
-                let rules = Rules { deadline: task.rules.deadline.share(PROOF_SHARE), ..task.rules };
+                let rules = Rules { deadline: task.rules().deadline.share(PROOF_SHARE), ..task.rules() };
                 match self.prove(attempt, method, rules) {
                     Some(_) if !findings.races.is_empty() => return Ok(self.refuted(findings)),
-                    Some(Established { method, mut account }) => {
+                    Some(agreement) => {
                         if vacuity::is_suspect(&findings) {
                             let locate = || self.search(Effort::Defined, self.explaining()).undefined;
-                            vacuity::refuse_undefined_original(task, attempt, &findings, locate)?;
+                            vacuity::refuse_undefined_original(&task, attempt, &findings, locate)?;
                             let doubt = |trap: &Explanation| {
                                 format!(
                                     "no input was found on which the original is defined: {}",
                                     trap.message
                                 )
                             };
-                            account.lines.extend(findings.always_undefined.as_ref().map(doubt));
+                            self.advice.extend(findings.always_undefined.as_ref().map(doubt));
                         }
-                        self.distinctions.clone_from(&attempt.distinctions);
-                        return Ok(Outcome::Proved { method, account });
+                        return Ok(self.conclude(agreement, findings));
                     }
                     None => {}
                 }
@@ -152,7 +134,7 @@ impl Decision<'_> {
                         (Cause::Mismatch, Method::Affine) => Effort::Patient,
                         _ => Effort::Quick,
                     };
-                    let rules = Rules { deadline: task.rules.deadline.share(RUN_SHARE), ..task.rules };
+                    let rules = Rules { deadline: task.rules().deadline.share(RUN_SHARE), ..task.rules() };
                     findings = better(findings, self.search(effort, rules));
                 }
                 if findings.difference.is_some() {
@@ -168,31 +150,33 @@ impl Decision<'_> {
             }
         }
         // Running a whole program only to find its callee's fault again is not worth the time.
-        if is_same_code && let Some(why) = self.blame_callee(&changed) {
+        if task.is_same_code()
+            && let Some(why) = self.blame_callee()
+        {
             return Ok(Outcome::Unknown { why });
         }
         Ok(self.search_longer(findings, &attempts))
     }
 
-    fn same_code(&mut self, changed: &BTreeSet<FunctionId>) -> Outcome {
-        let mut account = self.task.account_of(changed);
-        match proving::check_remaining_directives(self.task, &mut account) {
-            Ok(()) => Outcome::Proved { method: Method::Identical, account },
+    fn conclude(&mut self, agreement: Agreement, findings: Findings) -> Outcome {
+        match agreement.into_theorem(attempts::agree) {
+            Ok(theorem) => Outcome::Proved(Box::new(theorem)),
             Err(stuck) => {
-                self.tried.push("the race check");
-                self.failures.push((stuck, None));
-                self.search_longer(Findings::default(), &[])
+                self.failures = vec![(stuck, None)];
+                self.search_longer(findings, &[])
             }
         }
     }
 
-    fn prove(&mut self, attempt: &Attempt, method: Method, rules: Rules) -> Option<Established> {
+    fn prove(&mut self, attempt: &Attempt<'a>, method: Method, rules: Rules) -> Option<Agreement<'a>> {
         self.tried.push(match method {
             Method::Fsmd => "the FSMD checker",
             Method::Pres => "the PRES+ checker",
             _ => "the affine prover",
         });
-        attempt.prove(self.task, method, rules).map_err(|failure| self.failures.push(failure)).ok()
+        attempts::prove(&self.task, attempt, method, rules)
+            .map_err(|failure| self.failures.push(failure))
+            .ok()
     }
 
     /// Runs both sides on the latest failure's hints, or thoroughly on the most telling one's.
@@ -200,7 +184,7 @@ impl Decision<'_> {
         let failure = if effort == Effort::Thorough { self.most_telling() } else { self.failures.last() };
         let kernel = failure
             .and_then(|(_, kernel)| kernel.as_deref().map(Kernel::program))
-            .unwrap_or(self.task.pairing.programs.original);
+            .unwrap_or(self.task.pairing().programs.original);
         presv_refute::search(
             &self.subject(rules),
             kernel,
@@ -210,37 +194,37 @@ impl Decision<'_> {
     }
 
     fn subject(&self, rules: Rules) -> Subject<'_> {
-        let claim = self.task.claim;
+        let claim = self.task.claim();
         Subject {
-            programs: self.task.pairing.programs,
+            programs: self.task.pairing().programs,
             functions: claim.functions,
             shared_locals: claim.shared_locals.clone(),
             observed_locals: claim.observed.clone(),
-            ignored: self.task.options.ignore.clone(),
-            observed: self.task.options.observe.clone(),
-            conditions: self.task.options.assume.clone(),
+            ignored: self.task.options().ignore.clone(),
+            observed: self.task.options().observe.clone(),
+            conditions: self.task.options().assume.clone(),
             assumptions: claim.assumed(),
             rules,
         }
     }
 
-    fn search_longer(&mut self, findings: Findings, attempts: &[Attempt]) -> Outcome {
-        let findings = better(findings, self.search(Effort::Thorough, self.task.rules));
+    fn search_longer(&mut self, findings: Findings, attempts: &[Attempt<'a>]) -> Outcome {
+        let findings = better(findings, self.search(Effort::Thorough, self.task.rules()));
         if findings.difference.is_some() {
             return self.explain(findings, attempts);
         }
         if !findings.races.is_empty() {
             return self.refuted(findings);
         }
-        if let Some(race) = presv_refute::search_schedules(&self.subject(self.task.rules)) {
+        if let Some(race) = presv_refute::search_schedules(&self.subject(self.task.rules())) {
             return self.refuted(Findings { races: vec![race], ..findings });
         }
         let fallback = || Explanation::new("no proof was found");
         let mut why = self.most_telling().map_or_else(fallback, |(stuck, _)| stuck.why.clone());
         if why.labels.is_empty() {
-            let program = self.task.pairing.programs.transformed;
+            let program = self.task.pairing().programs.transformed;
             why = why.label(
-                program.locate(program[self.task.claim.functions.transformed].span),
+                program.locate(program[self.task.claim().functions.transformed].span),
                 "in this function",
             );
         }
@@ -254,9 +238,9 @@ impl Decision<'_> {
     }
 
     /// The outcome for a difference, with the cause that the affine prover sees.
-    fn explain(&mut self, findings: Findings, attempts: &[Attempt]) -> Outcome {
+    fn explain(&mut self, findings: Findings, attempts: &[Attempt<'a>]) -> Outcome {
         if self.tried.is_empty()
-            && let Some(attempt) = attempts.iter().find(|attempt| attempt.has_arrays() && !attempt.is_flat())
+            && let Some(attempt) = attempts.iter().find(|attempt| attempts::has_arrays(attempt))
         {
             self.prove(attempt, Method::Affine, self.explaining());
         }
@@ -279,18 +263,12 @@ impl Decision<'_> {
     }
 
     /// Names the flag under which the two would be proved equivalent.
-    fn advise(&mut self, attempts: &[Attempt]) {
+    fn advise(&mut self, attempts: &[Attempt<'a>]) {
         let needs_distinct = |attempt: &Attempt| attempt.gap().is_some_and(|gap| gap.cause == Cause::Overlap);
-        if attempts.iter().any(needs_distinct) && !self.task.rules.no_alias {
-            let task = Task { rules: Rules { no_alias: true, ..self.explaining() }, ..*self.task };
-            let proves = |attempt: &Attempt| {
-                attempt
-                    .methods(&task)
-                    .into_iter()
-                    .any(|method| attempt.prove(&task, method, task.rules).is_ok())
-            };
-            if self.search(Effort::Quick, task.rules).difference.is_none()
-                && attempts::all(&task, &mut |_| {}).first().is_some_and(proves)
+        if attempts.iter().any(needs_distinct) && !self.task.rules().no_alias {
+            let task = self.task.under(Rules { no_alias: true, ..self.explaining() });
+            if self.search(Effort::Quick, task.rules()).difference.is_none()
+                && attempts::agree(task).is_some()
             {
                 return self.advice.push(
                     "the two are equivalent where the arrays are distinct: state that with `restrict` in the original, or with --no-alias".into(),
@@ -300,32 +278,30 @@ impl Decision<'_> {
         self.advise_reassociation(attempts);
     }
 
-    fn advise_reassociation(&mut self, attempts: &[Attempt]) {
-        let Some(attempt) =
-            attempts.first().filter(|attempt| attempt.has_floats() && !self.task.rules.reassociate)
+    fn advise_reassociation(&mut self, attempts: &[Attempt<'a>]) {
+        let Some(attempt) = attempts
+            .first()
+            .filter(|attempt| attempts::has_floats(attempt) && !self.task.rules().reassociate)
         else {
             return;
         };
         let rules = Rules { reassociate: true, ..self.explaining() };
         if self.search(Effort::Quick, rules).difference.is_none()
-            && attempt
-                .methods(self.task)
-                .into_iter()
-                .any(|method| attempt.prove(self.task, method, rules).is_ok())
+            && attempts::prove_somehow(&self.task, attempt, rules).is_some()
         {
             self.advice.push("only the order of a floating-point sum or product changed: --reassociate proves the two equivalent".into());
         }
     }
 
     fn explaining(&self) -> Rules {
-        let deadline = Deadline::after(EXPLAINING).min(self.task.rules.deadline.share(PROOF_SHARE));
-        Rules { deadline, record_obligations: false, ..self.task.rules }
+        let deadline = Deadline::after(EXPLAINING).min(self.task.rules().deadline.share(PROOF_SHARE));
+        Rules { deadline, record_obligations: false, ..self.task.rules() }
     }
 
     /// The failure that says most: one inside a proof, rather than a method that does not apply.
     fn most_telling(&self) -> Option<&Failure> {
         self.failures.iter().min_by_key(|(stuck, kernel)| match stuck.cause {
-            Cause::NeedsReassociation | Cause::Overlap => 0,
+            Cause::NeedsReassociation | Cause::Overlap | Cause::Unseen => 0,
             Cause::Race => 1,
             Cause::Mismatch => 2,
             Cause::Timeout => 3,
@@ -333,14 +309,15 @@ impl Decision<'_> {
         })
     }
 
-    fn blame_callee(&self, changed: &BTreeSet<FunctionId>) -> Option<Explanation> {
-        let callee = changed
+    fn blame_callee(&self) -> Option<Explanation> {
+        let changed = self.task.pairing().changed_below([self.task.claim().functions.original]);
+        let mut unproved = self
+            .earlier
             .iter()
-            .filter(|&&callee| !self.task.is_proved(callee))
-            .filter_map(|callee| self.task.decided.get(callee))
-            .find(|callee| !self.task.pairing.is_helper(callee.ids))?;
-        let program = self.task.pairing.programs.transformed;
-        let name = &program[self.task.claim.functions.transformed].name;
+            .filter(|callee| changed.contains(&callee.ids.original) && callee.theorem().is_none());
+        let callee = unproved.find(|callee| !self.task.pairing().is_helper(callee.ids))?;
+        let program = self.task.pairing().programs.transformed;
+        let name = &program[self.task.claim().functions.transformed].name;
         let message =
             format!("`{name}` is the same code on both sides, but relies on `{}`", callee.names.transformed);
         let verdict = format!("its verdict is {}", callee.verdict().word());

@@ -1,10 +1,7 @@
 //! Refuses a check in which nothing but a constant is observed, since any proof would be vacuous.
 
 use presv_ir::{Base, Body, Callee, FunctionId, InstrKind, Program, Storage, Terminator, Value, VarId};
-
-use super::claim::Claim;
-use super::pairing::Pairing;
-use super::{Options, Refusal};
+use presv_proof::comparison::{Claim, Options, Pairing, Refusal};
 
 pub(super) fn refuse_vacuous(pairing: &Pairing, claims: &[Claim], options: &Options) -> Result<(), Refusal> {
     let entry_points: Vec<_> = claims.iter().filter(|claim| !pairing.is_helper(claim.functions)).collect();

@@ -1,15 +1,12 @@
 //! What a check answers.
 //!
-//! An [`Outcome`] that decides holds a proof's account or a replay's evidence, and only this crate
-//! can put a [`Report`] together.
+//! An [`Outcome`] that decides holds a theorem or a replay, neither of which this crate can make.
 
 use itertools::Itertools;
-use presv_ir::{Explanation, FunctionId, Location, Pair};
-use presv_proof::problem::Account;
+use presv_ir::{Explanation, FunctionId, Pair};
+use presv_proof::comparison::{Method, Theorem};
 use presv_refute::Findings;
 use serde::Serialize;
-
-use super::demands::Demands;
 
 /// From best to worst: over several functions the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -36,18 +33,11 @@ pub struct FunctionResult {
     pub outcome: Outcome,
     /// What to try next.
     pub advice: Vec<String>,
-    /// The inputs that a proof covers, as in "for all inputs and sizes".
-    pub scope: String,
-    /// What a proof asks of the function's callers.
-    pub(super) demands: Demands,
 }
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
-    Proved {
-        method: Method,
-        account: Account,
-    },
+    Proved(Box<Theorem>),
     /// `findings` holds a difference, a race, or both. `cause` is where the proof failed.
     Refuted {
         findings: Box<Findings>,
@@ -56,27 +46,6 @@ pub enum Outcome {
     Unknown {
         why: Explanation,
     },
-}
-
-/// What gave a proof.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
-    /// The two functions are the same code.
-    Identical,
-    Fsmd,
-    Pres,
-    /// The affine prover on whole functions.
-    Affine,
-    /// A `static` helper that is part of its callers' proofs.
-    Inlined,
-}
-
-/// Why the question cannot be asked.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{}{cause}", at.as_ref().map(|at| format!("{at}: ")).unwrap_or_default())]
-pub struct Refusal {
-    pub at: Option<Location>,
-    pub cause: String,
 }
 
 impl Verdict {
@@ -119,7 +88,7 @@ impl Report {
 impl FunctionResult {
     pub fn verdict(&self) -> Verdict {
         match &self.outcome {
-            Outcome::Proved { .. } => Verdict::Equivalent,
+            Outcome::Proved(_) => Verdict::Equivalent,
             Outcome::Refuted { findings, .. } if findings.difference.is_some() => Verdict::NotEquivalent,
             Outcome::Refuted { .. } => Verdict::Race,
             Outcome::Unknown { .. } => Verdict::Unknown,
@@ -129,21 +98,32 @@ impl FunctionResult {
     /// Greater for the result that should be read first: the worse verdict, and then the narrower claim.
     pub fn rank(&self) -> impl Ord + use<> {
         let is_own_proof = !matches!(self.method(), "identical" | "inlined");
-        (self.verdict(), is_own_proof, self.size_limit().map(std::cmp::Reverse), self.scope.len())
+        (
+            self.verdict(),
+            is_own_proof,
+            self.size_limit().map(std::cmp::Reverse),
+            self.theorem().map(|theorem| theorem.scope().len()),
+        )
+    }
+
+    pub fn theorem(&self) -> Option<&Theorem> {
+        if let Outcome::Proved(theorem) = &self.outcome { Some(theorem) } else { None }
     }
 
     pub fn size_limit(&self) -> Option<u64> {
-        if let Outcome::Proved { account, .. } = &self.outcome { account.size_limit } else { None }
+        self.theorem()?.account().size_limit
     }
 
     /// What decided it: `identical`, `fsmd`, `pres`, `affine`, `inlined`, `replay`, or `none`.
     pub fn method(&self) -> &'static str {
-        match self.outcome {
-            Outcome::Proved { method: Method::Identical, .. } => "identical",
-            Outcome::Proved { method: Method::Fsmd, .. } => "fsmd",
-            Outcome::Proved { method: Method::Pres, .. } => "pres",
-            Outcome::Proved { method: Method::Affine, .. } => "affine",
-            Outcome::Proved { method: Method::Inlined, .. } => "inlined",
+        match &self.outcome {
+            Outcome::Proved(theorem) => match theorem.method() {
+                Method::Identical => "identical",
+                Method::Fsmd => "fsmd",
+                Method::Pres => "pres",
+                Method::Affine => "affine",
+                Method::Inlined => "inlined",
+            },
             Outcome::Refuted { .. } => "replay",
             Outcome::Unknown { .. } => "none",
         }
@@ -161,17 +141,17 @@ impl FunctionResult {
     fn findings(&self) -> Vec<(&'static str, Explanation)> {
         let name = &self.names.original;
         match &self.outcome {
-            Outcome::Proved { method, account } => {
-                let message = match method {
+            Outcome::Proved(theorem) => {
+                let message = match theorem.method() {
                     Method::Identical => format!("`{name}` is the same code on both sides"),
                     Method::Inlined => {
                         format!("`{name}` is static, and no caller shows a difference")
                     }
-                    _ => format!("`{name}` gives the same results {}", self.scope),
+                    _ => format!("`{name}` gives the same results {}", theorem.scope()),
                 };
                 vec![(
                     self.verdict().word(),
-                    account.lines.iter().fold(Explanation::new(message), Explanation::note),
+                    theorem.account().lines.iter().fold(Explanation::new(message), Explanation::note),
                 )]
             }
             Outcome::Refuted { findings, cause } => {
@@ -186,11 +166,5 @@ impl FunctionResult {
             }
             Outcome::Unknown { why } => vec![(self.verdict().word(), why.clone())],
         }
-    }
-}
-
-impl Refusal {
-    pub(super) fn new(at: impl Into<Option<Location>>, cause: impl Into<String>) -> Refusal {
-        Refusal { at: at.into(), cause: cause.into() }
     }
 }

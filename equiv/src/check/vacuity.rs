@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use presv_flow::kernel::Kernel;
 use presv_ir::{Explanation, Instr, InstrKind, Pair, Span, Trap, Value, VarId};
+use presv_proof::comparison::{Attempt, Refusal, Task};
 use presv_proof::paths::Engine;
+use presv_proof::paths::satisfy::satisfy;
 use presv_proof::problem::{Hint, Problem, Rules};
 use presv_refute::{Effort, Findings};
 
-use super::attempts::Attempt;
-use super::posing::Posed;
-use super::{Refusal, Task};
 use crate::{affine, paths};
 
 /// The share of the remaining time that either test may take.
@@ -22,16 +21,16 @@ const SMALL: u64 = 16;
 /// Refuses conditions that no input meets, or that leave only negative array extents. Otherwise
 /// gives an input that meets them, if one turned up.
 pub(super) fn refuse_empty_assumptions(task: &Task, attempts: &[Attempt]) -> Result<Option<Hint>, Refusal> {
-    let Some(Posed { problem, .. }) = attempts.first().and_then(|attempt| attempt.problems.first()) else {
+    let Some(problem) = attempts.first().and_then(|attempt| attempt.problems().next()) else {
         return Ok(None);
     };
-    match paths::satisfy(&problem.kernels.original, &problem.assumptions, task.rules.deadline.share(SHARE)) {
+    match satisfy(&problem.kernels.original, &problem.assumptions, task.rules().deadline.share(SHARE)) {
         Ok(None) => {}
         found => {
             return Ok(found.ok().flatten().filter(|_| !problem.assumptions.is_empty()));
         }
     }
-    let conditions = task.claim.conditions.iter().map(|(text, _)| format!("--assume '{text}'")).join(" ");
+    let conditions = task.claim().conditions.iter().map(|(text, _)| format!("--assume '{text}'")).join(" ");
     Err(refusal(
         task,
         &if conditions.is_empty() {
@@ -62,9 +61,10 @@ pub(super) fn refuse_undefined_original(
     findings: &Findings,
     locate: impl FnOnce() -> Option<Explanation>,
 ) -> Result<(), Refusal> {
-    let rules = Rules { deadline: task.rules.deadline.share(SHARE), record_obligations: false, ..task.rules };
-    let is_vacuous = |posed: &Posed| {
-        let Problem { kernels, inputs, .. } = &posed.problem;
+    let rules =
+        Rules { deadline: task.rules().deadline.share(SHARE), record_obligations: false, ..task.rules() };
+    let is_vacuous = |problem: &Problem| {
+        let Problem { kernels, inputs, .. } = problem;
         let against = |transformed: Kernel| Problem {
             kernels: Pair { original: kernels.original.clone(), transformed },
             inputs: inputs
@@ -73,7 +73,7 @@ pub(super) fn refuse_undefined_original(
                 .collect(),
             outputs: Vec::new(),
             result_observed: false,
-            assumptions: posed.problem.assumptions.clone(),
+            assumptions: problem.assumptions.clone(),
             rules,
         };
         let changed = changed_stores(kernels.as_ref());
@@ -83,7 +83,7 @@ pub(super) fn refuse_undefined_original(
                 && paths::prove(&against(kernels.original.always_trapping()), Engine::Fsmd).is_ok())
     };
     // One region that matters gives the proof a meaning.
-    if attempt.problems.is_empty() || !attempt.problems.iter().all(is_vacuous) {
+    if attempt.problems().next().is_none() || !attempt.problems().all(is_vacuous) {
         return Ok(());
     }
     let trap = findings.undefined.clone().or_else(locate);
@@ -118,8 +118,8 @@ fn changed_stores(kernels: Pair<&Kernel>) -> BTreeSet<Span> {
 }
 
 fn refusal(task: &Task, cause: &str) -> Refusal {
-    let program = task.pairing.programs.original;
-    let function = &program[task.claim.functions.original];
+    let program = task.pairing().programs.original;
+    let function = &program[task.claim().functions.original];
     Refusal::new(
         program.locate(function.span),
         format!("{cause}, so a proof about `{}` would say nothing", function.name),

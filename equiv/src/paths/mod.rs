@@ -2,7 +2,6 @@
 //!
 //! Nothing here is trusted. The checker of [`presv_proof::paths`] proves each guess.
 
-mod satisfy;
 mod search;
 
 use presv_proof::paths::checker::Proof;
@@ -10,17 +9,16 @@ use presv_proof::paths::setting::Setting;
 use presv_proof::paths::{Engine, Models};
 use presv_proof::problem::{Cause, Problem, Stuck};
 
-pub use self::satisfy::satisfy;
 use crate::affine;
 
 /// Builds the models of both kernels and pairs their paths. Affine regions go to the affine prover.
-pub fn prove(problem: &Problem, engine: Engine) -> Result<Proof, Stuck> {
+pub fn prove(problem: &Problem, engine: Engine) -> Result<Proof<'_>, Stuck> {
     check(&Models::construct(problem)?, engine)
 }
 
 /// Pairs the paths. The FSMD engine translates the nets first, unless that has been done.
-pub fn check(models: &Models, engine: Engine) -> Result<Proof, Stuck> {
-    let prove = |models: &Models| search::prove(&mut Setting::new(models, engine, affine::prove)?);
+pub fn check<'p>(models: &Models<'p>, engine: Engine) -> Result<Proof<'p>, Stuck> {
+    let prove = |models: &Models<'p>| search::prove(&mut Setting::new(models, engine, affine::prove)?);
     prove(models).or_else(|stuck| {
         let exact = (stuck.cause == Cause::Mismatch).then(|| models.counting_exactly()).flatten();
         exact.and_then(|models| prove(&models).ok()).ok_or(stuck)

@@ -1,7 +1,8 @@
 //! What a failed proof gives: inputs worth running, and the source lines that did not match.
 
-use presv_equiv::paths::{prove, satisfy};
+use presv_equiv::paths::prove;
 use presv_ir::{Pair, Value};
+use presv_proof::paths::satisfy::satisfy;
 use presv_proof::problem::{Hint, Problem, Stuck};
 
 use super::{ENGINES, options, problem};

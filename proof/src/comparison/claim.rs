@@ -7,7 +7,9 @@ use presv_ir::{Body, Expr, FunctionId, InstrKind, Pair, Program, Storage, Type, 
 use super::pairing::{Pairing, is_same_shape};
 use super::{Options, Refusal};
 
-pub(super) struct Claim {
+/// What is claimed of one pair of functions. Only a [`Comparison`](super::Comparison) makes one.
+#[non_exhaustive]
+pub struct Claim {
     pub functions: Pair<FunctionId>,
     /// The `--assume` conditions that speak of this function's inputs, with their text.
     pub conditions: Vec<(String, Expr)>,
@@ -39,12 +41,22 @@ pub(super) fn for_each_function(pairing: &Pairing, options: &Options) -> Result<
 }
 
 impl Claim {
-    pub(super) fn assumed(&self) -> Vec<Expr> {
+    pub fn assumed(&self) -> Vec<Expr> {
         self.conditions.iter().map(|(_, condition)| condition.clone()).collect()
     }
 
+    /// In code that is the same, do the observed locals correspond as the code's variables do?
+    pub(super) fn observes_same_locals(&self, pairing: &Pairing) -> bool {
+        let Some(bodies) = pairing.bodies(self.functions) else { return false };
+        let position = |locals: &[_], var| locals.iter().position(|&local| local == var);
+        self.observed.iter().all(|pair| {
+            position(&bodies.original.locals, pair.original)
+                == position(&bodies.transformed.locals, pair.transformed)
+        })
+    }
+
     /// What a result assumes whichever way it is reached, in words.
-    pub(super) fn in_words(&self, program: &Program, options: &Options) -> Vec<String> {
+    pub fn in_words(&self, program: &Program, options: &Options) -> Vec<String> {
         let mut words: Vec<_> = self.conditions.iter().map(|(text, _)| text.clone()).collect();
         let escaped = program[self.functions.original].body.as_ref().map(address_taken).unwrap_or_default();
         // Whoever gets the address, such as `scanf`, is there to set the variable, and fails on both sides alike.

@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::problem::{Cause, Stuck};
 use itertools::Itertools;
 use presv_flow::kernel::{Kernel, preconditions};
 use presv_flow::overlap::Overlaps;
@@ -15,10 +16,9 @@ use presv_ir::{
     BinaryOp, BlockId, Body, Callee, Explanation, Expr, ExprKind, FunctionId, Instr, InstrKind, Place,
     Program, Scalar, Span, Storage, UnaryOp, VarId, address_taken, named_variables, statics_named,
 };
-use presv_proof::problem::{Cause, Stuck};
 
 use super::Task;
-use crate::paths;
+use crate::paths::satisfy::satisfy;
 
 /// Recursion can derive new conditions for ever.
 const MOST_CONDITIONS: usize = 32;
@@ -73,7 +73,7 @@ pub(super) fn cover_calls(task: &Task, callees: &BTreeSet<FunctionId>) -> Result
     let (program, function) = (task.pairing.programs.original, task.claim.functions.original);
     refuse_ignored_results(task, callees)?;
     let proved =
-        callees.iter().filter_map(|callee| Some((*callee, task.decided.get(callee)?.demands.clone())));
+        callees.iter().filter_map(|callee| Some((*callee, task.theorems.get(callee)?.demands.clone())));
     let mut demands: BTreeMap<_, _> = proved.filter(|(_, demands)| !demands.is_empty()).collect();
     let mut callers = program.reachable_from([function]);
     callers.retain(|&caller| caller == function || !callees.contains(&caller));
@@ -233,7 +233,7 @@ fn follow(task: &Task, conditions: &[Expr]) -> bool {
     let Some(all) = open.reduce(|a, b| Expr::binary(BinaryOp::And, a, b)) else { return true };
     known.push(Expr::unary(UnaryOp::Not, all.cast(Scalar::Bool)));
     let kernel = Kernel::empty(task.pairing.programs.original, task.claim.functions.original);
-    matches!(paths::satisfy(&kernel, &known, task.rules.deadline.share(0.1)), Ok(None))
+    matches!(satisfy(&kernel, &known, task.rules.deadline.share(0.1)), Ok(None))
 }
 
 /// `--ignore` is about the end of a function, so a callee's proof does not cover a caller that looks.

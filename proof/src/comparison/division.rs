@@ -14,7 +14,7 @@ use super::sameness::Matcher;
 
 /// How much of the unchanged code next to a change goes into its region.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Margin {
+pub enum Margin {
     /// Only the assignments just before it, which may start its loops.
     Narrow,
     /// All up to the nearest call to the outside, for what it establishes.

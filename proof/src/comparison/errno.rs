@@ -9,11 +9,10 @@ use presv_ir::library::plain_name;
 use presv_ir::{
     Body, Callee, Explanation, Expr, ExprKind, FunctionId, Instr, InstrKind, Program, Side, named_in_instr,
 };
-use presv_proof::problem::{Cause, Stuck};
 
 use super::Task;
 
-pub(super) fn doubt(task: &Task) -> Option<Stuck> {
+pub(super) fn doubt(task: &Task) -> Option<Explanation> {
     Side::BOTH.into_iter().find_map(|side| {
         let program = side.of(task.pairing.programs);
         let reached = program.reachable_from([side.of(task.claim.functions)]);
@@ -44,7 +43,7 @@ pub(super) fn doubt(task: &Task) -> Option<Stuck> {
         let why = Explanation::new(
             "changed code may read `errno` or `signgam` after a function of `math.h` has set it",
         );
-        Some(Stuck::new(Cause::Mismatch, why.label(program.locate(instr.span), "read here")))
+        Some(why.label(program.locate(instr.span), "read here"))
     })
 }
 

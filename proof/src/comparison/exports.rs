@@ -2,7 +2,7 @@
 //! values, attributes, and demands on callers.
 //!
 //! The provers see none of this, so a proof stands only if none of it changed. A change here only
-//! turns `equivalent` into `unknown`; it never touches a refutation.
+//! keeps a theorem from being made; it never touches a refutation.
 
 use std::collections::BTreeSet;
 
@@ -12,37 +12,41 @@ use presv_ir::{
     Terminator, VarId, Variable, named_variables,
 };
 
+use super::Options;
 use super::layouts::struct_within;
 use super::pairing::Pairing;
 use super::sameness::Matcher;
-use super::{Decided, Options, Outcome, Verdict};
 
 /// These choose among the instructions of the processor, and change no result.
 const TARGETS: [&str; 2] = ["target", "target_clones"];
 /// All that a function or a variable of this file alone keeps, even if the file stops saying it.
 const LASTING: [&str; 6] = ["constructor", "destructor", "inline", "section", "thread_local", "asm"];
 
-/// Withdraws each proof that a change of the interface bears on.
-pub(super) fn review(pairing: &Pairing, options: &Options, decided: &mut Decided) {
-    let is_c = pairing.programs.original.is_c && pairing.programs.transformed.is_c;
+/// A change of the interface that bears on these functions.
+pub(super) fn change_under(
+    pairing: &Pairing,
+    options: &Options,
+    functions: &[Pair<FunctionId>],
+) -> Option<Explanation> {
+    are_c(pairing).then(|| Interface { pairing, options }.change_under(functions))?
+}
+
+/// A change that counts although no function shows it, unless the user chose the functions.
+pub(super) fn change_of_file(pairing: &Pairing, options: &Options) -> Option<Explanation> {
     let interface = Interface { pairing, options };
-    if is_c && interface.change_under(&pairing.checked).is_some() {
-        for result in decided.values_mut().filter(|result| result.verdict() == Verdict::Equivalent) {
-            if let Some(why) = interface.change_under(&[result.ids]) {
-                result.outcome = Outcome::Unknown { why };
-            }
-        }
-    }
-    for result in decided.values_mut().filter(|result| result.verdict() == Verdict::Equivalent) {
-        result.assumptions.extend(interface.new_features(result.ids));
-    }
-    let mut roots = decided.values_mut().filter(|result| !pairing.is_helper(result.ids));
-    if options.functions.is_empty()
-        && let Some(why) = if is_c { interface.change_of_names() } else { interface.unchecked_function() }
-        && let Some(result) = roots.rfind(|result| result.verdict() == Verdict::Equivalent)
-    {
-        result.outcome = Outcome::Unknown { why };
-    }
+    options
+        .functions
+        .is_empty()
+        .then(|| if are_c(pairing) { interface.change_of_names() } else { interface.unchecked_function() })?
+}
+
+/// The features of the processor that the transformed function newly needs, in words.
+pub(super) fn new_features(pairing: &Pairing, options: &Options, functions: Pair<FunctionId>) -> Vec<String> {
+    Interface { pairing, options }.new_features(functions).into_iter().collect()
+}
+
+fn are_c(pairing: &Pairing) -> bool {
+    pairing.programs.original.is_c && pairing.programs.transformed.is_c
 }
 
 /// Compares two C files that hold only data: `Ok` with the names that both define alike, or else a

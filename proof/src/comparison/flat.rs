@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::problem::{Cause, Problem, Stuck};
 use itertools::Itertools;
 use presv_flow::kernel::flat::{self, Flat, Request};
 use presv_flow::kernel::{Kernel, Recipe, preconditions};
@@ -11,7 +12,6 @@ use presv_flow::overlap::Distinct;
 use presv_ir::{
     Explanation, Expr, ExprKind, FunctionId, Pair, Program, Side, Storage, Type, VarId, statics_named,
 };
-use presv_proof::problem::{Cause, Problem, Stuck};
 
 use super::pairing::is_same_shape;
 use super::posing::{self, Posed};

@@ -7,6 +7,7 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
+use crate::problem::{Cause, Problem, Stuck};
 use itertools::Itertools;
 use presv_flow::kernel::{Kernel, may_do_anything};
 use presv_flow::overlap::{Distinct, Overlaps};
@@ -14,7 +15,6 @@ use presv_ir::library::Usage;
 use presv_ir::{
     Callee, Explanation, ExprKind, InstrKind, Pair, Program, Scalar, Side, Type, VarId, address_taken,
 };
-use presv_proof::problem::{Cause, Problem, Stuck};
 
 use super::Task;
 use super::demands::Distinctions;

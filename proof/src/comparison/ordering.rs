@@ -14,27 +14,7 @@ use presv_ir::{
 use rustc_hash::FxHashMap;
 
 use super::pairing::Pairing;
-use super::{FunctionResult, Method, Outcome, Refusal, Task, Verdict, decide};
-
-/// Like [`decide::decide`], but for every order.
-pub(super) fn decide(task: &Task) -> Result<FunctionResult, Refusal> {
-    let mut result = decide::decide(task)?;
-    let doubt = match &result.outcome {
-        _ if !task.pairing.needs_fences => None,
-        Outcome::Proved { method: Method::Identical, .. } | Outcome::Unknown { .. } => None,
-        Outcome::Proved { .. } => changed_open_order(task).or_else(|| fails_with_fences(task)),
-        Outcome::Refuted { findings, .. } => findings.difference.as_ref().and_then(|found| {
-            Some(
-                changed_open_order(task)?
-                    .note(format!("in one of the orders, {}", found.explanation().message)),
-            )
-        }),
-    };
-    if let Some(why) = doubt {
-        result.outcome = Outcome::Unknown { why };
-    }
-    Ok(result)
-}
+use super::{Agreement, Task};
 
 /// Where a function holds an atomic or an open order, or is a weak definition.
 pub(super) fn first_in(function: &Function) -> Option<Span> {
@@ -44,7 +24,7 @@ pub(super) fn first_in(function: &Function) -> Option<Span> {
     atomic.or(function.open_orders.first().map(|open| open.span)).or(weak)
 }
 
-fn changed_open_order(task: &Task) -> Option<Explanation> {
+pub(super) fn changed_open_order(task: &Task) -> Option<Explanation> {
     let (pairing, programs) = (task.pairing, task.pairing.programs);
     let reached = programs.zip(task.claim.functions).map(|(program, id)| program.reachable_from([id]));
     let open: Pair<Vec<&OpenOrder>> = Side::PAIR.map(|side| {
@@ -65,7 +45,10 @@ fn changed_open_order(task: &Task) -> Option<Explanation> {
     })
 }
 
-fn fails_with_fences(task: &Task) -> Option<Explanation> {
+pub(super) fn fails_with_fences(
+    task: &Task,
+    agree: impl for<'b> FnOnce(Task<'b>) -> Option<Agreement<'b>>,
+) -> Option<Explanation> {
     let sides = task.pairing.programs.zip(task.claim.functions).both().into_iter().rev();
     let reached =
         sides.flat_map(|(program, id)| program.reachable_from([id]).into_iter().map(move |id| (program, id)));
@@ -73,8 +56,12 @@ fn fails_with_fences(task: &Task) -> Option<Explanation> {
         .filter_map(|(program, id)| Some((program.locate(first_in(&program[id])?), program[id].is_weak())))
         .next()?;
     let fenced = task.pairing.programs.map(with_fences);
-    let result = Pairing::new(fenced.as_ref(), task.options)
-        .and_then(|pairing| decide::decide(&Task { pairing: &pairing, ..*task }));
+    let agrees = Pairing::new(fenced.as_ref(), task.options).is_ok_and(|pairing| {
+        let agreement = agree(Task { pairing: &pairing, ..*task });
+        agreement.is_some_and(|agreement| {
+            std::ptr::eq(agreement.task.pairing, &pairing) && agreement.task.rules.means(task.rules)
+        })
+    });
     let why = match is_weak {
         true => Explanation::new("the two sides agree unless another file replaces a weak function")
             .label(at, "this one"),
@@ -84,7 +71,7 @@ fn fails_with_fences(task: &Task) -> Option<Explanation> {
         .label(at, "the order of this matters")
         .note("atomic accesses are observed, and nothing may move across them or across an open order"),
     };
-    (!result.is_ok_and(|result| result.verdict() == Verdict::Equivalent)).then_some(why)
+    (!agrees).then_some(why)
 }
 
 /// Every id keeps its meaning. The markers go, since the race check has seen the real program.

@@ -10,16 +10,16 @@ use super::layouts::{Layouts, struct_within};
 use super::sameness::Matcher;
 use super::{Options, Refusal};
 
-pub(super) struct Pairing<'a> {
+pub struct Pairing<'a> {
     pub programs: Pair<&'a Program>,
-    pub reach: Pair<Reach<'a>>,
+    pub(super) reach: Pair<Reach<'a>>,
     /// The functions to decide, callees first.
     pub checked: Vec<Pair<FunctionId>>,
     /// Globals and static locals that both sides have, by the original's.
-    pub statics: BTreeMap<VarId, VarId>,
-    pub layouts: Layouts<'a>,
+    pub(super) statics: BTreeMap<VarId, VarId>,
+    pub(super) layouts: Layouts<'a>,
     /// Does either side have a C11 atomic, an open order of evaluation or a weak definition?
-    pub needs_fences: bool,
+    pub(super) needs_fences: bool,
     /// Why some functions that were to be decided have no partner.
     pub refusals: Vec<Refusal>,
     /// Functions with a body and one signature on both sides, by the original's.
@@ -96,12 +96,12 @@ impl<'a> Pairing<'a> {
     }
 
     /// Are the two bodies the same, given that their callees are?
-    pub(super) fn is_same_code(&self, functions: Pair<FunctionId>) -> bool {
+    pub fn is_same_code(&self, functions: Pair<FunctionId>) -> bool {
         self.same_code.contains_key(&functions.original)
     }
 
     /// The functions that `start` leads to through unchanged code and that are changed themselves.
-    pub(super) fn changed_below(&self, start: impl IntoIterator<Item = FunctionId>) -> BTreeSet<FunctionId> {
+    pub fn changed_below(&self, start: impl IntoIterator<Item = FunctionId>) -> BTreeSet<FunctionId> {
         let (mut seen, mut changed) = (BTreeSet::new(), BTreeSet::new());
         let mut pending = Vec::from_iter(start);
         while let Some(function) = pending.pop() {
@@ -116,7 +116,7 @@ impl<'a> Pairing<'a> {
 
     /// Does it matter only through its callers in the file? In a file without an entry point, the
     /// functions that nothing calls are taken for those.
-    pub(super) fn is_helper(&self, functions: Pair<FunctionId>) -> bool {
+    pub fn is_helper(&self, functions: Pair<FunctionId>) -> bool {
         let is_root = |functions: Pair<FunctionId>| {
             let is_entry_point = |(reach, id): (&Reach, FunctionId)| reach.file().is_entry_point(id);
             !self.programs.original[functions.original].scops.is_empty()
@@ -130,7 +130,7 @@ impl<'a> Pairing<'a> {
     }
 
     /// Does `caller` lead to `callee` on either side?
-    pub(super) fn reaches(&self, caller: Pair<FunctionId>, callee: Pair<FunctionId>) -> bool {
+    pub fn reaches(&self, caller: Pair<FunctionId>, callee: Pair<FunctionId>) -> bool {
         let sides = self.programs.zip(caller.zip(callee)).both();
         sides
             .into_iter()

@@ -5,13 +5,13 @@
 
 use std::collections::BTreeSet;
 
+use crate::problem::{Cause, Problem, Stuck};
 use itertools::Itertools;
 use presv_flow::kernel::{Kernel, NotModelled, Recipe, spell_out_loops};
 use presv_flow::overlap::Overlaps;
 use presv_ir::{
     Callee, Explanation, Expr, FunctionId, InstrKind, Pair, Program, Scalar, Side, Storage, Type, VarId,
 };
-use presv_proof::problem::{Cause, Problem, Stuck};
 
 use super::Task;
 use super::demands::Distinctions;

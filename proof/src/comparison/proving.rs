@@ -1,47 +1,37 @@
-//! Hands a problem to the provers, and the directives that they leave to the race check.
-//!
-//! An [`Established`] comes only from proofs that cover the whole of two functions and every
-//! directive that they run.
+//! Takes the proof of a problem from the search, and hands the directives that it leaves to the race check.
 
+use crate::problem::{Account, Cause, Problem, Rules, Stuck};
+use crate::race;
 use itertools::Itertools;
 use presv_flow::kernel::Kernel;
-use presv_ir::{Body, Expr, ExprKind, InstrKind, Location, Place, Program, VarId};
-use presv_proof::paths::Engine;
-use presv_proof::problem::{Account, Problem, Rules, Stuck};
-use presv_proof::race;
+use presv_ir::{Body, Explanation, Expr, ExprKind, InstrKind, Location, Place, Program, VarId};
 
 use super::posing::Posed;
-use super::{Method, Task};
+use super::{Method, Task, Theorem};
 use crate::{affine, paths};
 
-pub(super) struct Established {
-    pub method: Method,
-    pub account: Account,
+/// A proof of a problem on one thread, by either checker.
+pub enum Proof<'p> {
+    Affine(affine::Proof<'p>),
+    Paths(paths::checker::Proof<'p>),
 }
 
-/// The provers to try on a problem, in order.
-pub(super) fn methods(has_arrays: bool, engine: Option<Engine>) -> Vec<Method> {
-    match engine {
-        Some(Engine::Fsmd) => vec![Method::Fsmd, Method::Affine],
-        Some(Engine::Pres) => vec![Method::Pres, Method::Affine],
-        // On a wholly affine kernel each model would be a single step, so building them gains nothing.
-        None if has_arrays => vec![Method::Affine, Method::Fsmd, Method::Pres],
-        None => vec![Method::Fsmd, Method::Pres, Method::Affine],
-    }
-}
+/// Looks for a proof by one method.
+pub type Search = for<'p> fn(&'p Problem, Method) -> Result<Proof<'p>, Stuck>;
 
-/// Proves a problem on one thread by one method, and then its kernels free of races.
-pub(super) fn prove(posed: &Posed, method: Method, rules: Rules) -> Result<Established, Stuck> {
+/// Has a problem proved on one thread, and then checks its kernels for races.
+pub(super) fn prove(posed: &Posed, method: Method, rules: Rules, search: Search) -> Result<Account, Stuck> {
     let problem = Problem { rules, ..posed.problem.clone() };
-    let mut account = match method {
-        Method::Fsmd => paths::prove(&problem, Engine::Fsmd)?.into_account(),
-        Method::Pres => paths::prove(&problem, Engine::Pres)?.into_account(),
-        _ => affine::prove(&problem)?.into_account(),
+    let (account, is_affine) = match search(&problem, method)? {
+        Proof::Affine(proof) => (proof.of(&problem), true),
+        Proof::Paths(proof) => (proof.of(&problem), false),
     };
+    let stray = || Stuck::new(Cause::OutOfScope, Explanation::new("the proof is of another problem"));
+    let mut account = account.ok_or_else(stray)?;
     if let Some(gap) = &posed.gap {
         return Err(gap.clone());
     }
-    if method != Method::Affine {
+    if !is_affine {
         // A directive that was inlined twice may have been proved in only one of its places.
         let repeated: Vec<_> =
             problem.kernels.as_ref().both().into_iter().flat_map(repeated_directives).collect();
@@ -63,7 +53,7 @@ pub(super) fn prove(posed: &Posed, method: Method, rules: Rules) -> Result<Estab
             problem.inputs.iter().find(|pair| pair.transformed == var).map(|pair| pair.original)
         })
     })?;
-    Ok(Established { method, account })
+    Ok(account)
 }
 
 /// Checks that all directives of the task's functions conform, and that those which no kernel or
@@ -75,7 +65,7 @@ pub(super) fn check_remaining_directives(task: &Task, account: &mut Account) -> 
     let inputs: Vec<_> =
         parameters.original.zip(parameters.transformed).chain(task.pairing.statics.clone()).collect();
     let conditions = task.claim.assumed();
-    let proved = task.decided.values().map(|result| result.ids).filter(|ids| task.is_proved(ids.original));
+    let proved = task.theorems.values().map(Theorem::functions);
     let mut settled = account.race_free.clone();
     for (program, callee) in proved.flat_map(|ids| programs.zip(ids).both()) {
         settled.extend(program[callee].body.iter().flat_map(|body| directives(program, body)));

@@ -6,6 +6,7 @@
 
 use std::cell::LazyCell;
 
+use crate::problem::{Cause, Stuck};
 use itertools::Itertools;
 use presv_flow::kernel::{Kernel, Liveness, Region, outline};
 use presv_ir::cfg::Cfg;
@@ -13,7 +14,6 @@ use presv_ir::{
     BinaryOp, BlockId, Body, Explanation, Expr, Function, FunctionId, InstrKind, Pair, Place, Program,
     Storage, Type, VarId, address_taken, named_in_block, statics_named,
 };
-use presv_proof::problem::{Cause, Stuck};
 
 use super::demands;
 use super::division::Division;

@@ -10,12 +10,11 @@ use presv_ir::{
     Base, Callee, Explanation, Expr, FunctionId, Instr, InstrKind, Place, Program, Scalar, Side, Span, VarId,
     statics_named,
 };
-use presv_proof::problem::{Cause, Stuck};
 
 use super::Task;
 use super::demands::reaching;
 
-pub(super) fn doubt(task: &Task) -> Option<Stuck> {
+pub(super) fn doubt(task: &Task) -> Option<Explanation> {
     let program = task.pairing.programs.transformed;
     let mut reached = program.reachable_from([task.claim.functions.transformed]).into_iter();
     let (var, span) = reached
@@ -23,7 +22,7 @@ pub(super) fn doubt(task: &Task) -> Option<Stuck> {
     let why = Explanation::new(format!("the `restrict` of `{}` may not hold", program[var].name))
         .label(program.locate(span), "this may reach the same memory another way")
         .label(program.locate(program[var].span), "declared here");
-    Some(Stuck::new(Cause::Mismatch, why))
+    Some(why)
 }
 
 /// The pointers of the transformed side's function that are `restrict`, and are not in the original.

@@ -1,8 +1,8 @@
 //! Says which inputs a proof covers, for the first line of its verdict. It claims no more than was proved.
 
+use crate::problem::Account;
 use itertools::Itertools;
 use presv_ir::{Body, Expr, ExprKind, Program, named_variables};
-use presv_proof::problem::Account;
 
 use super::Task;
 use super::demands::Demands;

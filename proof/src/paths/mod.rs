@@ -7,6 +7,7 @@
 
 pub mod checker;
 pub mod outline;
+pub mod satisfy;
 pub mod setting;
 
 use presv_fsmd::Fsmd;

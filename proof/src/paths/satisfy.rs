@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::paths::outline::{Inputs, Meaning};
+use crate::paths::setting::refusal;
+use crate::problem::{Cause, Hint, Problem, Rules, Stuck};
 use presv_flow::kernel::Kernel;
 use presv_ir::{Deadline, Explanation, Expr, Pair, Scalar, Side, Value, VarId};
 use presv_logic::smt::{Example, Solver};
 use presv_logic::term::{Op, Sort, Substitution, Term, Terms, Val};
-use presv_proof::paths::outline::{Inputs, Meaning};
-use presv_proof::paths::setting::refusal;
-use presv_proof::problem::{Cause, Hint, Problem, Rules, Stuck};
 
 /// An input on which `conditions` hold and the extents of the kernel's inputs are defined and not
 /// negative, or `None` when there is none.
@@ -54,7 +54,7 @@ pub fn satisfy(kernel: &Kernel, conditions: &[Expr], deadline: Deadline) -> Resu
 }
 
 /// The original's scalar inputs, with their symbols and types.
-pub(super) fn scalar_inputs(terms: &Terms, inputs: &Inputs) -> Vec<(VarId, Term, Scalar)> {
+pub fn scalar_inputs(terms: &Terms, inputs: &Inputs) -> Vec<(VarId, Term, Scalar)> {
     let program = inputs.kernel(Side::Original).program();
     let scalar = |(holds, symbol): (presv_pres::Holds, Term)| {
         let ty = program[holds.var()?]
@@ -66,7 +66,7 @@ pub(super) fn scalar_inputs(terms: &Terms, inputs: &Inputs) -> Vec<(VarId, Term,
     inputs.starts(Side::Original).into_iter().filter_map(scalar).collect()
 }
 
-pub(super) fn as_value(value: &Val, ty: Scalar) -> Option<Value> {
+pub fn as_value(value: &Val, ty: Scalar) -> Option<Value> {
     match *value {
         Val::Int(whole) if ty.is_integer() => Some(Value::wrapped(whole, ty)),
         Val::Float(bits) if ty.is_floating() => Some(Value::Float(f64::from_bits(bits))),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use presv_equiv::check::{Outcome, Report};
+use presv_equiv::check::Report;
 use presv_ir::Location;
 use presv_proof::ObligationFormat;
 use serde::Serialize;
@@ -31,7 +31,7 @@ pub fn write(folder: &Path, report: &Report, inputs: &[PathBuf]) -> Result<(), F
     let _guard = interrupt::Guard::new();
     let mut obligations = Vec::new();
     for function in &report.functions {
-        let Outcome::Proved { account, .. } = &function.outcome else { continue };
+        let Some(account) = function.theorem().map(|theorem| theorem.account()) else { continue };
         for obligation in &account.obligations {
             let (format, extension) = match obligation.format {
                 ObligationFormat::SmtLib => ("smt-lib", "smt2"),

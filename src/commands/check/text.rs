@@ -1,14 +1,14 @@
 //! A report as text: the worst results first, then what the proofs assume.
 
 use itertools::Itertools;
-use presv_equiv::check::{FunctionResult, Method, Outcome, Report, Verdict};
+use presv_equiv::check::{FunctionResult, Method, Report, Verdict};
 
 use crate::exit::Exit;
 use crate::render;
 
 pub fn describe(report: &Report) -> String {
     let is_unchanged = |function: &&FunctionResult| {
-        matches!(function.outcome, Outcome::Proved { method: Method::Identical, .. })
+        function.theorem().is_some_and(|theorem| theorem.method() == Method::Identical)
     };
     let (unchanged, changed): (Vec<_>, Vec<_>) = report.functions.iter().partition(is_unchanged);
     let mut text = String::new();

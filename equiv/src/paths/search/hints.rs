@@ -12,7 +12,7 @@ use presv_proof::paths::outline::Kind;
 use presv_proof::problem::{Hint, Stuck};
 
 use super::{Attempt, Search};
-use crate::paths::satisfy::{as_value, scalar_inputs};
+use presv_proof::paths::satisfy::{as_value, scalar_inputs};
 
 /// After these rounds of unrolling, Z3 is asked for a difference.
 const DEPTHS: [usize; 5] = [1, 2, 4, 7, 12];

@@ -57,11 +57,11 @@ enum Strategy {
     Apart,
 }
 
-pub fn prove(setting: &mut Setting) -> Result<Proof, Stuck> {
+pub fn prove<'p>(setting: &mut Setting<'p>) -> Result<Proof<'p>, Stuck> {
     let start = Attempt::new(Checker::start(setting)?);
     let mut search = Search::new(setting);
     let mut first_failure = None;
-    let mut run = |search: &mut Search, strategies: &[Strategy]| {
+    let mut run = |search: &mut Search<'_, 'p>, strategies: &[Strategy]| {
         for &strategy in strategies {
             search.begin(strategy);
             let mut attempt = start.clone();
@@ -173,7 +173,7 @@ impl<'a, 'p> Search<'a, 'p> {
             || self.setting.problem.rules.deadline.has_passed()
     }
 
-    fn finish(&mut self, checker: Checker) -> Result<Proof, (Gap, Box<Checker>)> {
+    fn finish(&mut self, checker: Checker) -> Result<Proof<'p>, (Gap, Box<Checker>)> {
         if let Some(stuck) = self.region_failure.as_ref().filter(|_| self.is_hopeless) {
             return Err((Gap::Regions(stuck.clone()), Box::new(checker)));
         }

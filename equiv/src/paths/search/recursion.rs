@@ -5,13 +5,13 @@ use presv_logic::term::{Range, Sort, Term};
 use presv_proof::paths::checker::{Checker, Proof};
 
 use super::Search;
-use crate::paths::satisfy::scalar_inputs;
+use presv_proof::paths::satisfy::scalar_inputs;
 
 const DEEPEST_UNFOLDING: usize = 3;
 const MOST_CALLS: usize = 40;
 
-impl Search<'_, '_> {
-    pub(super) fn finish_recursion(&mut self, failed: &Checker) -> Option<Proof> {
+impl<'p> Search<'_, 'p> {
+    pub(super) fn finish_recursion(&mut self, failed: &Checker) -> Option<Proof<'p>> {
         failed.calls().iter().any(|(_, call)| call.recursion.is_some()).then_some(())?;
         let (mut checker, mut unfolded) = (failed.clone(), 0);
         let result = self.setting.terms.symbol("result", Sort::Int, Range::ALL);

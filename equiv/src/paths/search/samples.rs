@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use super::align::leaves_at_once;
 use super::{Attempt, Search};
-use crate::paths::satisfy::scalar_inputs;
+use presv_proof::paths::satisfy::scalar_inputs;
 
 const SAMPLES: usize = 28;
 /// Inputs that the assumptions exclude do not count, up to this many tries in all.

@@ -11,7 +11,7 @@ use super::{Checker, Duty, Observed};
 use crate::paths::Engine;
 use crate::paths::outline::{Hazard, PieceId};
 use crate::paths::setting::Setting;
-use crate::problem::{Account, Pairing};
+use crate::problem::{Account, Pairing, Problem};
 use crate::sizes::FEW_CELLS;
 use crate::{Obligation, ObligationFormat};
 
@@ -20,11 +20,16 @@ const REWRITES_IN_A_FILE: usize = 200;
 
 /// The answer to a [`Problem`](crate::problem::Problem) is yes. Only the checker builds one.
 #[derive(Debug)]
-pub struct Proof(Account);
+pub struct Proof<'p>(&'p Problem, Account);
 
-impl Proof {
+impl Proof<'_> {
     pub fn into_account(self) -> Account {
-        self.0
+        self.1
+    }
+
+    /// The account, if it is a proof of this problem and not of another.
+    pub(crate) fn of(self, problem: &Problem) -> Option<Account> {
+        std::ptr::eq(self.0, problem).then_some(self.1)
     }
 }
 
@@ -65,7 +70,7 @@ impl Checker {
         }
     }
 
-    pub(super) fn into_proof(self, setting: &mut Setting) -> Proof {
+    pub(super) fn into_proof<'p>(self, setting: &mut Setting<'p>) -> Proof<'p> {
         let mut account = Account {
             size_limit: self.exceptions.size_limit,
             overflow_cancels: self.exceptions.cancels,
@@ -113,7 +118,7 @@ impl Checker {
         }
         add_rewrites(setting, &mut account);
         account.assumptions = account.assumptions.into_iter().unique().collect();
-        Proof(account)
+        Proof(*setting.problem, account)
     }
 }
 

@@ -253,7 +253,7 @@ impl Checker {
         self.publish_from(setting, RunId(0));
     }
 
-    pub fn finish(mut self, setting: &mut Setting) -> Result<Proof, (Gap, Box<Checker>)> {
+    pub fn finish<'p>(mut self, setting: &mut Setting<'p>) -> Result<Proof<'p>, (Gap, Box<Checker>)> {
         match self.conclude(setting) {
             Ok(()) => Ok(self.into_proof(setting)),
             Err(gap) => Err((gap, Box::new(self))),
