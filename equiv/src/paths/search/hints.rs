@@ -152,12 +152,13 @@ impl Search<'_, '_> {
             let bounds = [1, -1].map(|sign| terms.sum(&[(sign, symbol)], SMALL));
             small.extend(bounds.map(|bound| terms.non_negative(bound)));
         }
-        // An overflow that needs a huge size is no difference.
-        let limited = [SMALL as u64, self.setting.inputs.sizes.least].map(|limit| {
-            let within = checker.sizes_within(terms, limit, false);
+        // Small sizes make short runs, and an overflow that needs a huge one is no difference.
+        let least = self.setting.inputs.sizes.least;
+        let limited = [SMALL as u64, 1 << 16, 1 << 22, least].map(|limit| {
+            let within = checker.sizes_within(terms, limit.min(least), false);
             terms.and(condition, within)
         });
-        let conditions = [terms.all(&small), limited[0], limited[1], condition].into_iter().dedup();
+        let conditions = [terms.all(&small)].into_iter().chain(limited).chain([condition]).dedup();
         let found = conditions
             .map(|it| self.setting.solver.example(terms, checker.facts(), it, &wanted))
             .find_map(|example| match example {

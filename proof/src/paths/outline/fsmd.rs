@@ -220,10 +220,10 @@ impl Paths<'_, '_, '_> {
         let mut written: BTreeSet<_> = written.into_iter().flatten().collect();
         written.extend(start.values.contains_key(&Holds::Effects).then_some(Holds::Effects));
         let mut at_exit = At { start: &mut start, values: &mut exit.values };
-        let values = written.iter().map(|&holds| (holds, at_exit.get(self.meaning, holds))).collect();
+        let values = written.iter().map(|&holds| at_exit.get(self.meaning, holds)).collect();
         let params = start.params.take().unwrap_or_default();
         let next = params.iter().map(|param| back.values.get(param.holds).unwrap_or(param.symbol)).collect();
-        let (path, results) = self.meaning.finish_loop(&params, back.guard(), next, values);
+        let path = self.meaning.finish_loop(&params, back.guard(), next, values);
 
         (self.meaning.gathered, self.meaning.in_loop) = around;
         self.meaning.guard = flow.guard();
@@ -231,6 +231,11 @@ impl Paths<'_, '_, '_> {
         let mut at = At { start: outer, values: &mut flow.values };
         let args = params.iter().map(|param| at.get(self.meaning, param.holds)).collect();
 
+        let results = written
+            .into_iter()
+            .zip(&path.results)
+            .map(|(holds, &value)| self.meaning.outcome_for(holds, Some(value)))
+            .collect();
         let kind = Kind::Loop { always_ends: head.always_ends };
         let piece = self.outline.add(self.meaning, kind, head.span, params, results, Some(path));
         self.meaning

@@ -125,18 +125,17 @@ impl<'a, 'p> Meaning<'a, 'p> {
         Path { events, again, next, results, undefined, code }
     }
 
-    /// Ends the path of a loop, and gives it with a new symbol for each of its `results`.
+    /// Like [`Meaning::finish`], for a loop with these parameters.
     pub(super) fn finish_loop(
         &mut self,
         params: &[Param],
         again: Term,
         next: Vec<Term>,
-        results: Vec<(Holds, Term)>,
-    ) -> (Path, Vec<Param>) {
+        results: Vec<Term>,
+    ) -> Path {
         (self.guard, self.order) = (again, u32::MAX);
         self.cross(params, &next);
-        let symbols = results.iter().map(|&(holds, value)| self.outcome_for(holds, Some(value))).collect();
-        (self.finish(again, next, results.into_iter().map(|result| result.1).collect()), symbols)
+        self.finish(again, next, results)
     }
 
     /// A new symbol for what a variable holds, within its type's range if it `is_bounded`.

@@ -109,15 +109,20 @@ impl Cones<'_, '_, '_> {
         exits.retain(|&holds| holds != Holds::Control);
         exits.sort_unstable();
         exits.dedup();
-        let values = exits.iter().map(|&holds| (holds, leaving.get(self.meaning, holds))).collect();
+        let values = exits.iter().map(|&holds| leaving.get(self.meaning, holds)).collect();
         self.under(again, it.stay, &it.body);
         let mut repeating = self.take(it.repeat);
         let next = params.iter().map(|param| repeating.get(self.meaning, param.holds)).collect();
-        let (path, results) = self.meaning.finish_loop(&params, again, next, values);
+        let path = self.meaning.finish_loop(&params, again, next, values);
 
         (self.meaning.gathered, self.meaning.guard, self.meaning.in_loop) = outer;
         self.meaning.at(Some(it.enter), it.span);
 
+        let results = exits
+            .into_iter()
+            .zip(&path.results)
+            .map(|(holds, &value)| self.meaning.outcome_for(holds, Some(value)))
+            .collect();
         let kind = Kind::Loop { always_ends: it.always_ends };
         let piece = self.outline.add(self.meaning, kind, it.span, params, results, Some(path));
         let results = self.meaning.run(self.outline, piece, args);
