@@ -127,9 +127,7 @@ fn line<T>(expr: &Expr, core: &impl Fn(&Expr) -> Option<T>) -> Option<(Line, T)>
     }
     let (operand, sign, offset) = match &expr.kind {
         // Arithmetic under a conversion would overflow in a narrower type.
-        ExprKind::Cast(operand) if expr.ty.holds(operand.ty) => {
-            return core(operand).and_then(|_| line(operand, core));
-        }
+        ExprKind::Cast(operand) if expr.ty.holds(operand.ty) && core(operand).is_some() => (operand, 1, 0),
         ExprKind::Unary(UnaryOp::Neg, operand) => (operand, -1, 0),
         ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), left, right) => {
             let sign = if *op == BinaryOp::Add { 1 } else { -1 };

@@ -164,7 +164,9 @@ fn prove(judge: &Judge<'_>, spot: &Spot<'_>, limit: Option<u64>, arrays: bool) -
                 && (arrays || term.has(&mut magnitudes::is_varying_product)) =>
         {
             let reached = Cond::all([spot.domain().clone(), check.holds.negated()]);
+            // Where no larger integer is known, this one may still be small.
             magnitudes::require_fit(judge, (term, *ty), (&reached, &within), arrays, subject, &fault)
+                .map_err(|stop| if matches!(stop, Stop::Failed(_)) { fault().without_points() } else { stop })
         }
         _ => judge.require_within(&check.condition(), spot, &within, subject, fault),
     }

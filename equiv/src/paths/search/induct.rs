@@ -179,7 +179,9 @@ impl Search<'_, '_> {
         }
 
         let rewound = self.rewound(&attempt, goes_on, &after_one_pass);
-        let ranking = self.ranking(&attempt, &ids, assumed, &candidates.rankings);
+        let moved: Vec<_> =
+            members.iter().filter(|member| member.stride > 0).map(|member| member.id).collect();
+        let ranking = self.ranking(&attempt, &moved, assumed, &candidates.rankings);
         let failed = attempt.checker.clone();
         if let Err(gap) = attempt.checker.close(
             self.setting,
