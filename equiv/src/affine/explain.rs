@@ -5,19 +5,19 @@ use presv_flow::nest::{CheckKind, Store};
 use presv_ir::{ConstructId, Explanation, Location, Program, Side, Span};
 use presv_logic::affine::{Affine, Atom, Cond};
 use presv_logic::sets::{Limit, Point, Polyhedron, Solver};
-use presv_proof::affine::{Failure, Fault, Judge, Origins, Spot, Stop, Touch};
+use presv_proof::affine::{AccessEvent, Failure, Fault, IterationSpace, Origins, Prover, Stop};
 use presv_proof::problem::{Cause, Problem, Stuck};
 
 use super::hints;
 
-pub(super) struct Narrator<'a> {
+pub(super) struct Explainer<'a> {
     pub problem: &'a Problem,
     pub solver: &'a Solver,
     /// What tells the copies that run an instance of the original.
-    pub guess: Option<(&'a Judge<'a>, &'a Origins)>,
+    pub guess: Option<(&'a Prover<'a>, &'a Origins)>,
 }
 
-impl Narrator<'_> {
+impl Explainer<'_> {
     pub fn stuck(&self, stop: Stop) -> Stuck {
         let function = self.at(Side::Transformed, self.problem.kernels.transformed.function().span);
         match stop {
@@ -76,17 +76,17 @@ impl Narrator<'_> {
     fn describe(&self, fault: &Fault, point: &Point) -> Explanation {
         let say = |message: String| Explanation::new(message);
         let (cell, place) =
-            (|touch| self.cell(touch, point), |touch: &Touch| self.at(touch.side, touch.span));
-        let verb = |touch: &Touch| if touch.writes { "written" } else { "read" };
-        let when = |touch: &Touch| {
-            if touch.counters.is_empty() {
+            (|event| self.cell(event, point), |event: &AccessEvent| self.at(event.side, event.span));
+        let verb = |event: &AccessEvent| if event.writes { "written" } else { "read" };
+        let when = |event: &AccessEvent| {
+            if event.counters.is_empty() {
                 String::new()
             } else {
-                format!(" at {}", self.iteration(touch, point))
+                format!(" at {}", self.iteration(event, point))
             }
         };
-        let touched = |why: Explanation, touch: &Touch| {
-            why.label(place(touch), format!("{}{}", verb(touch), when(touch)))
+        let labelled = |why: Explanation, event: &AccessEvent| {
+            why.label(place(event), format!("{}{}", verb(event), when(event)))
         };
         let copy = |span| self.at(Side::Transformed, span);
         match fault {
@@ -111,21 +111,23 @@ impl Narrator<'_> {
                 say(format!("the rows of `{}` have another length than the original's", variable.name))
                     .label(copy(variable.span), "declared here")
             }
-            Fault::OutOfBounds(touch) => touched(say(format!("{} may be out of bounds", cell(touch))), touch),
+            Fault::OutOfBounds(event) => {
+                labelled(say(format!("{} may be out of bounds", cell(event))), event)
+            }
             Fault::Trap(span) => say("an operation that the original does not make may trap".into())
                 .label(copy(*span), "in this statement"),
-            Fault::Unwritten(touch) => {
-                say(format!("{} may be used before it is written", cell(touch))).label(place(touch), "here")
+            Fault::Unwritten(event) => {
+                say(format!("{} may be used before it is written", cell(event))).label(place(event), "here")
             }
-            Fault::Stray(touch) => {
-                say(format!("a write to {} matches no instance of the original's statements", cell(touch)))
-                    .label(place(touch), format!("this runs{}", when(touch)))
+            Fault::Stray(event) => {
+                say(format!("a write to {} matches no instance of the original's statements", cell(event)))
+                    .label(place(event), format!("this runs{}", when(event)))
             }
             Fault::Reversed(source, sink) => {
                 let mut why = say(format!("a dependence on {} is reversed", cell(source)));
-                for (touch, text) in [(sink, "runs first"), (source, "runs later")] {
-                    why = self.runners(touch, point).into_iter().take(1).fold(why, |why, (at, counters)| {
-                        why.label(at, format!("{text}{counters}, as the original's instance{}", when(touch)))
+                for (event, text) in [(sink, "runs first"), (source, "runs later")] {
+                    why = self.runners(event, point).into_iter().take(1).fold(why, |why, (at, counters)| {
+                        why.label(at, format!("{text}{counters}, as the original's instance{}", when(event)))
                     });
                 }
                 why.label(
@@ -134,16 +136,16 @@ impl Narrator<'_> {
                 )
                 .label(place(sink), format!("and then {}{}", verb(sink), when(sink)))
             }
-            Fault::Repeated(touch) => {
-                let why = say(format!("an instance that writes {} runs twice", cell(touch)));
+            Fault::Repeated(event) => {
+                let why = say(format!("an instance that writes {} runs twice", cell(event)));
                 let why = self
-                    .runners(touch, point)
+                    .runners(event, point)
                     .into_iter()
                     .fold(why, |why, (at, counters)| why.label(at, format!("runs it{counters}")));
-                why.label(place(touch), format!("the original runs this once{}", when(touch)))
+                why.label(place(event), format!("the original runs this once{}", when(event)))
             }
-            Fault::Missing(touch) => say(format!("an instance that writes {} never runs", cell(touch)))
-                .label(place(touch), format!("the original runs this{}", when(touch))),
+            Fault::Missing(event) => say(format!("an instance that writes {} never runs", cell(event)))
+                .label(place(event), format!("the original runs this{}", when(event))),
             Fault::Unrolled(main, rest) => {
                 say("an unrolled loop does not do what its remainder loop does".into())
                     .label(copy(*main), "one pass of this loop")
@@ -159,31 +161,33 @@ impl Narrator<'_> {
             Fault::Conflict(construct, first, second) => {
                 let how = if first.writes && second.writes { "written" } else { "written and read" };
                 let why = say(format!("{} is {how} by iterations that may run together", cell(first)));
-                touched(touched(why, first), second)
+                labelled(labelled(why, first), second)
                     .label(self.directive(*construct), "this lets them run together")
             }
-            Fault::Carried(construct, touch) => touched(
-                say(format!("the private {} is read before its iteration writes it", cell(touch))),
-                touch,
+            Fault::Carried(construct, event) => labelled(
+                say(format!("the private {} is read before its iteration writes it", cell(event))),
+                event,
             )
             .label(self.directive(*construct), "each thread has its own here"),
-            Fault::ReductionRead(construct, touch) => touched(
-                say(format!("the reduction variable {} is read outside its update", cell(touch))),
-                touch,
+            Fault::ReductionRead(construct, event) => labelled(
+                say(format!("the reduction variable {} is read outside its update", cell(event))),
+                event,
             )
             .label(self.directive(*construct), "each thread holds only a part of it here"),
         }
     }
 
     /// Up to two copies that run an instance of the original, each with its counters as a phrase.
-    fn runners(&self, instance: &Touch, point: &Point) -> Vec<(Location, String)> {
+    fn runners(&self, instance: &AccessEvent, point: &Point) -> Vec<(Location, String)> {
         const BUDGET: u64 = 20_000;
-        let (Some((judge, origins)), mut found) = (self.guess, Vec::new()) else { return Vec::new() };
+        let (Some((prover, origins)), mut found) = (self.guess, Vec::new()) else { return Vec::new() };
         let sizes = |atom: &Atom| matches!(atom, Atom::Param(_)).then(|| Affine::from(point.get(atom)));
         let values: Vec<_> =
             instance.counters.iter().map(|(_, form)| form.evaluate(&point.values()).unwrap_or(0)).collect();
         let mut search = || {
-            for (spot, copy) in Spot::statements(&judge.sides.nests.transformed, Side::Transformed) {
+            for (space, copy) in
+                IterationSpace::statements(&prover.sides.nests.transformed, Side::Transformed)
+            {
                 for origin in
                     origins[copy.id].iter().filter(|origin| Some(origin.statement) == instance.statement)
                 {
@@ -191,7 +195,7 @@ impl Narrator<'_> {
                         origin.instance.iter().zip(&values).map(|((form, denominator), value)| {
                             Cond::zero(form.clone() + -value * i128::from(*denominator))
                         });
-                    let mut wanted = Cond::all(equations.chain([spot.domain().clone()])).substitute(&sizes);
+                    let mut wanted = Cond::all(equations.chain([space.domain().clone()])).substitute(&sizes);
                     while found.len() < 2 {
                         let Some(iteration) =
                             self.solver.find_case(&wanted, &[], &mut |case: &Polyhedron| {
@@ -200,14 +204,14 @@ impl Narrator<'_> {
                         else {
                             break;
                         };
-                        let touch = Touch::new(&spot, &copy.target, true, None);
-                        let counters = if spot.loops.is_empty() {
+                        let event = AccessEvent::new(&space, &copy.target, true, None);
+                        let counters = if space.loops.is_empty() {
                             String::new()
                         } else {
-                            format!(" at {}", self.iteration(&touch, &iteration))
+                            format!(" at {}", self.iteration(&event, &iteration))
                         };
                         found.push((self.at(Side::Transformed, copy.span), counters));
-                        let same = touch.counters.iter().map(|(_, form)| {
+                        let same = event.counters.iter().map(|(_, form)| {
                             Cond::zero(form.clone() + -form.evaluate(&iteration.values()).unwrap_or(0))
                         });
                         wanted = Cond::all([wanted, Cond::all(same).negated()]);
@@ -221,33 +225,33 @@ impl Narrator<'_> {
         found
     }
 
-    fn cell(&self, touch: &Touch, point: &Point) -> String {
-        let Store::Var(var) = touch.store else {
-            return if touch.store == Store::Result { "the result" } else { "a condition" }.into();
+    fn cell(&self, event: &AccessEvent, point: &Point) -> String {
+        let Store::Var(var) = event.store else {
+            return if event.store == Store::Result { "the result" } else { "a condition" }.into();
         };
-        let variable = &self.program(touch.side)[var];
+        let variable = &self.program(event.side)[var];
         let values =
-            touch.subscripts.iter().map(|subscript| subscript.evaluate(&point.values()).unwrap_or(0));
+            event.subscripts.iter().map(|subscript| subscript.evaluate(&point.values()).unwrap_or(0));
         let rank = variable.ty.extents().len();
-        match touch.subscripts.len() > rank && rank > 0 && variable.storage != presv_ir::Storage::Local {
+        match event.subscripts.len() > rank && rank > 0 && variable.storage != presv_ir::Storage::Local {
             true => format!("`{}` in row and column ({})", variable.name, values.format(", ")),
             false => format!(
                 "`{}{}`",
                 variable.name,
                 values
-                    .skip(touch.subscripts.len().saturating_sub(rank))
+                    .skip(event.subscripts.len().saturating_sub(rank))
                     .map(|value| format!("[{value}]"))
                     .join("")
             ),
         }
     }
 
-    fn iteration(&self, touch: &Touch, point: &Point) -> String {
+    fn iteration(&self, event: &AccessEvent, point: &Point) -> String {
         let counter = |(var, form): &(_, Affine)| {
-            let variable: &presv_ir::Variable = &self.program(touch.side)[*var];
+            let variable: &presv_ir::Variable = &self.program(event.side)[*var];
             format!("{} = {}", variable.name, form.evaluate(&point.values()).unwrap_or(0))
         };
-        format!("({})", touch.counters.iter().map(counter).join(", "))
+        format!("({})", event.counters.iter().map(counter).join(", "))
     }
 
     fn directive(&self, construct: ConstructId) -> Location {

@@ -23,7 +23,7 @@ fn accepts(original: &str, transformed: &str, instance: &[(Affine, i64)]) -> boo
         Problem { kernels, inputs, outputs, result_observed: false, assumptions: Vec::new(), rules };
     let solver = Solver::new(rules.deadline);
     let origins = vec![vec![Origin { statement: 0, instance: instance.to_vec(), guard: Cond::TRUE }]];
-    Checker::new(&problem, &solver).unwrap().judge().reordering(origins).is_ok()
+    Checker::new(&problem, &solver).unwrap().prover().reordering(origins).is_ok()
 }
 
 #[test]

@@ -54,19 +54,23 @@ pub fn dependence_graph(kernel: &Kernel) -> Result<DependenceGraph, NotModelled>
     let (cfg, mut graph) = (Cfg::new(kernel.body()), DependenceGraph::new());
     let mut work = 0;
     for (on, events) in events(kernel, &cfg, &mut graph) {
-        if !events.values().flatten().any(|event| event.touch == Touch::Write) {
+        if !events.values().flatten().any(|event| event.access == AccessKind::Write) {
             continue;
         }
         for (&block, here) in &events {
-            let (mut reads, mut writes): (Vec<_>, Vec<_>) =
-                reaching(&cfg, &events, block, &mut work).into_iter().partition(|it| it.touch == Touch::Read);
+            let (mut reads, mut writes): (Vec<_>, Vec<_>) = reaching(&cfg, &events, block, &mut work)
+                .into_iter()
+                .partition(|it| it.access == AccessKind::Read);
             for &event in here {
-                for earlier in writes.iter().chain(if event.touch == Touch::Read { &[] } else { &reads[..] })
+                for earlier in
+                    writes.iter().chain(if event.access == AccessKind::Read { &[] } else { &reads[..] })
                 {
-                    let kind = match (earlier.touch, event.touch) {
-                        (Touch::Write, Touch::Read) => DependenceKind::Flow,
-                        (Touch::Read, Touch::Write) if earlier.by != event.by => DependenceKind::Anti,
-                        (Touch::Write, Touch::Write) => DependenceKind::Output,
+                    let kind = match (earlier.access, event.access) {
+                        (AccessKind::Write, AccessKind::Read) => DependenceKind::Flow,
+                        (AccessKind::Read, AccessKind::Write) if earlier.by != event.by => {
+                            DependenceKind::Anti
+                        }
+                        (AccessKind::Write, AccessKind::Write) => DependenceKind::Output,
                         _ => continue,
                     };
                     graph.add_edge(
@@ -78,7 +82,7 @@ pub fn dependence_graph(kernel: &Kernel) -> Result<DependenceGraph, NotModelled>
                 if work > MOST_WORK || graph.edge_count() > MOST_EDGES {
                     return Err(TooLarge.in_kernel(kernel));
                 }
-                if event.touch == Touch::Read {
+                if event.access == AccessKind::Read {
                     reads.push(event);
                 } else {
                     (reads, writes) = (Vec::new(), vec![event]);
@@ -90,7 +94,7 @@ pub fn dependence_graph(kernel: &Kernel) -> Result<DependenceGraph, NotModelled>
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Touch {
+enum AccessKind {
     Read,
     Write,
     Declare,
@@ -99,7 +103,7 @@ enum Touch {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Event {
     by: NodeIndex,
-    touch: Touch,
+    access: AccessKind,
 }
 
 /// The accesses to one variable, in order within each block.
@@ -110,11 +114,12 @@ fn events(kernel: &Kernel, cfg: &Cfg, graph: &mut DependenceGraph) -> BTreeMap<H
     let (accesses, mut events) = (Accesses::new(kernel, &[]), FxHashMap::<Holds, Events>::default());
     for &block in cfg.order() {
         let code = &kernel.body()[block];
-        let mut note =
-            |on, by, touch| events.entry(on).or_default().entry(block).or_default().push(Event { by, touch });
+        let mut note = |on, by, access| {
+            events.entry(on).or_default().entry(block).or_default().push(Event { by, access })
+        };
         for (index, instr) in code.instrs.iter().enumerate() {
             match instr.kind {
-                InstrKind::Declare(var) => note(Holds::Var(var), NodeIndex::end(), Touch::Declare),
+                InstrKind::Declare(var) => note(Holds::Var(var), NodeIndex::end(), AccessKind::Declare),
                 InstrKind::Assign { .. } | InstrKind::Call { .. } => {
                     let (by, mut access) =
                         (graph.add_node(Statement { block, index }), accesses.of_instr(instr));
@@ -123,18 +128,21 @@ fn events(kernel: &Kernel, cfg: &Cfg, graph: &mut DependenceGraph) -> BTreeMap<H
                         instr
                             .for_each_operand(&mut |operand| access.reads.extend(accesses.reads_of(operand)));
                     }
-                    access.reads.into_iter().for_each(|var| note(Holds::Var(var), by, Touch::Read));
+                    access.reads.into_iter().for_each(|var| note(Holds::Var(var), by, AccessKind::Read));
                     let written = access.writes.into_iter().map(Holds::Var);
                     written
                         .chain(access.is_call.then_some(Holds::Effects))
-                        .for_each(|on| note(on, by, Touch::Write));
+                        .for_each(|on| note(on, by, AccessKind::Write));
                 }
                 InstrKind::Retire(_) | InstrKind::Marker(_) | InstrKind::Unsupported(_) => {}
             }
         }
         if let Some(operand) = code.terminator.operand() {
             let by = graph.add_node(Statement { block, index: code.instrs.len() });
-            accesses.reads_of(operand).into_iter().for_each(|var| note(Holds::Var(var), by, Touch::Read));
+            accesses
+                .reads_of(operand)
+                .into_iter()
+                .for_each(|var| note(Holds::Var(var), by, AccessKind::Read));
         }
     }
     events.into_iter().collect()
@@ -143,13 +151,13 @@ fn events(kernel: &Kernel, cfg: &Cfg, graph: &mut DependenceGraph) -> BTreeMap<H
 /// The accesses that reach the start of `block` with no write after them.
 fn reaching(cfg: &Cfg, events: &Events, block: BlockId, work: &mut usize) -> BTreeSet<Event> {
     let (mut found, mut seen) = (BTreeSet::new(), FxHashSet::default());
-    let is_hidden = events[&block][0].touch == Touch::Declare;
+    let is_hidden = events[&block][0].access == AccessKind::Declare;
     let mut pending = if is_hidden { Vec::new() } else { cfg.predecessors(block).to_vec() };
     while let Some(block) = pending.pop() {
         *work += 1;
         if seen.insert(block) {
             let here = events.get(&block).map_or(&[][..], Vec::as_slice);
-            let last_write = here.iter().rposition(|event| event.touch != Touch::Read);
+            let last_write = here.iter().rposition(|event| event.access != AccessKind::Read);
             *work += here.len();
             found.extend(&here[last_write.unwrap_or(0)..]);
             pending.extend(cfg.predecessors(block).iter().filter(|_| last_write.is_none()));

@@ -9,19 +9,21 @@ use presv_ir::{Side, VarId};
 use presv_logic::affine::{Cond, Term};
 use presv_logic::sets::Polyhedron;
 
-use super::judge::in_bounds;
-use super::spots::{at_cell, counters};
-use super::{Checked, Fault, Judge, Spot, Stop, Touch};
+use super::prover::in_bounds;
+use super::spaces::{at_cell, counters};
+use super::{AccessEvent, Checked, Fault, IterationSpace, Prover, Stop};
 
 /// The transformed side declares no negative extent, and meets its own preconditions.
-pub(super) fn demands(judge: &Judge<'_>) -> Checked {
-    let (side, nest) = (Side::Transformed, &judge.sides.nests.transformed);
+pub(super) fn demands(prover: &Prover<'_>) -> Checked {
+    let (side, nest) = (Side::Transformed, &prover.sides.nests.transformed);
     let is_demand = |check: &Check| matches!(check.kind, CheckKind::Extent | CheckKind::Precondition);
-    for spot in Spot::list(nest, side, |node| matches!(node, Node::Check(check) if is_demand(check))) {
-        let Node::Check(check) = spot.site.node else { continue };
+    for space in
+        IterationSpace::list(nest, side, |node| matches!(node, Node::Check(check) if is_demand(check)))
+    {
+        let Node::Check(check) = space.site.node else { continue };
         let claim =
             if check.kind == CheckKind::Extent { "no extent is negative" } else { "the precondition holds" };
-        judge.require_at(&check.holds, &spot, (claim, side, check.span), || {
+        prover.require_at(&check.holds, &space, (claim, side, check.span), || {
             Fault::Check(side, check.kind, check.span)
         })?;
     }
@@ -31,8 +33,8 @@ pub(super) fn demands(judge: &Judge<'_>) -> Checked {
 /// The transformed side's arrays whose extents are their partners', or are not stated.
 ///
 /// Arrays that start or end equal must have rows of the same length, or cells would not correspond.
-pub(super) fn same_extents(judge: &Judge<'_>) -> Checked<BTreeSet<Store>> {
-    let (sides, mut same) = (judge.sides, BTreeSet::new());
+pub(super) fn same_extents(prover: &Prover<'_>) -> Checked<BTreeSet<Store>> {
+    let (sides, mut same) = (prover.sides, BTreeSet::new());
     let extents = |side, var: VarId| {
         let outer = sides.nests.of(side).extents.iter().find(|(other, _)| *other == var);
         outer.map(|(_, extents)| &extents[..]).or(sides
@@ -46,7 +48,7 @@ pub(super) fn same_extents(judge: &Judge<'_>) -> Checked<BTreeSet<Store>> {
         (Some(own), Some(other)) if !own.has(&mut is_counter) && !other.has(&mut is_counter) => {
             let subject =
                 ("the extents agree", Side::Transformed, sides.program(Side::Transformed)[var].span);
-            judge.require(&Cond::equal(own, other), &[&judge.known], subject, || Fault::Extents(var))
+            prover.require(&Cond::equal(own, other), &[&prover.known], subject, || Fault::Extents(var))
         }
         _ => Err(Fault::Extents(var).without_points()),
     };
@@ -68,7 +70,7 @@ pub(super) fn same_extents(judge: &Judge<'_>) -> Checked<BTreeSet<Store>> {
             && sides.start_equal(Store::Var(partner), Store::Var(var));
         match own.iter().zip(other).skip(is_open.into()).try_for_each(|(own, other)| compare(var, own, other))
         {
-            Ok(()) if own.len() == other.len() && is_everywhere_alike(judge, var, partner) => {
+            Ok(()) if own.len() == other.len() && is_everywhere_alike(prover, var, partner) => {
                 _ = same.insert(Store::Var(var))
             }
             Ok(()) | Err(Stop::Failed(_)) => {}
@@ -79,24 +81,24 @@ pub(super) fn same_extents(judge: &Judge<'_>) -> Checked<BTreeSet<Store>> {
 }
 
 /// Proves the transformed side's accesses to the `wanted` stores in bounds.
-pub(super) fn bounds(judge: &Judge<'_>, wanted: impl Fn(Store) -> bool) -> Checked {
-    let sides = judge.sides;
+pub(super) fn bounds(prover: &Prover<'_>, wanted: impl Fn(Store) -> bool) -> Checked {
+    let sides = prover.sides;
     if !sides.stores.transformed.values().any(|access| wanted(access.store) && !access.subscripts.is_empty())
     {
         return Ok(());
     }
     let mut used = BTreeMap::new();
-    for (spot, _) in Spot::statements(&sides.nests.transformed, Side::Transformed) {
-        for (access, writes) in spot.accesses().into_iter().filter(|(access, _)| wanted(access.store)) {
+    for (space, _) in IterationSpace::statements(&sides.nests.transformed, Side::Transformed) {
+        for (access, writes) in space.accesses().into_iter().filter(|(access, _)| wanted(access.store)) {
             let Store::Var(var) = access.store else { continue };
             let subject = ("no access is out of bounds", Side::Transformed, access.span);
-            let fault = || Fault::OutOfBounds(Touch::new(&spot, access, writes, None));
+            let fault = || Fault::OutOfBounds(AccessEvent::new(&space, access, writes, None));
             let lifetimes =
                 sides.nests.transformed.declared_in_loops.get(&var).map_or(0, |&depth| depth as usize);
             let is_stated = access.extents[lifetimes..].iter().all(Option::is_some);
-            judge.require_at(
+            prover.require_at(
                 &in_bounds(access, sides.is_open(Side::Transformed, access.store)),
-                &spot,
+                &space,
                 subject,
                 fault,
             )?;
@@ -109,23 +111,23 @@ pub(super) fn bounds(judge: &Judge<'_>, wanted: impl Fn(Store) -> bool) -> Check
             // Of what the caller supplies, the original's extents exist, and so do the cells that it uses.
             let partner =
                 sides.partner(access.store).filter(|&partner| sides.start_equal(partner, access.store));
-            let declared = partner.and_then(|partner| declared_extents(judge, partner, access));
+            let declared = partner.and_then(|partner| declared_extents(prover, partner, access));
             let inside = declared
                 .map_or(Cond::FALSE, |extents| in_bounds(&Access { extents, ..access.clone() }, false));
-            let beyond = Cond::all([spot.domain().clone(), inside.negated(), at_cell(access)]);
-            let beyond = judge.solver.cases(&beyond, &[&judge.known])?;
+            let beyond = Cond::all([space.domain().clone(), inside.negated(), at_cell(access)]);
+            let beyond = prover.solver.cases(&beyond, &[&prover.known])?;
             if beyond.is_empty() {
-                judge.require_at(&inside, &spot, subject, fault)?;
+                prover.require_at(&inside, &space, subject, fault)?;
                 continue;
             }
             let cells = match used.entry(access.store) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
-                    new.insert(partner.map_or(Ok(Vec::new()), |partner| used_cells(judge, partner, access))?)
+                    new.insert(partner.map_or(Ok(Vec::new()), |partner| used_cells(prover, partner, access))?)
                 }
             };
             for case in beyond {
-                judge.require_cover(&case, cells, &[&judge.known], subject, fault)?;
+                prover.require_cover(&case, cells, &[&prover.known], subject, fault)?;
             }
         }
     }
@@ -133,8 +135,8 @@ pub(super) fn bounds(judge: &Judge<'_>, wanted: impl Fn(Store) -> bool) -> Check
 }
 
 /// The extents of an array of the original that it does not declare itself, if all are stated.
-fn declared_extents(judge: &Judge<'_>, store: Store, like: &Access) -> Option<Arc<[Option<Term>]>> {
-    let sides = judge.sides;
+fn declared_extents(prover: &Prover<'_>, store: Store, like: &Access) -> Option<Arc<[Option<Term>]>> {
+    let sides = prover.sides;
     let (_, whole) = sides.nests.original.extents.iter().find(|(var, _)| Store::Var(*var) == store)?;
     let extents =
         sides.stores.original.get(&store).map_or_else(|| whole[..].into(), |first| first.extents.clone());
@@ -142,18 +144,24 @@ fn declared_extents(judge: &Judge<'_>, store: Store, like: &Access) -> Option<Ar
 }
 
 /// Cells of a store that the original is sure to use, over the `Cell` unknowns.
-fn used_cells(judge: &Judge<'_>, store: Store, like: &Access) -> Checked<Vec<Polyhedron>> {
+fn used_cells(prover: &Prover<'_>, store: Store, like: &Access) -> Checked<Vec<Polyhedron>> {
     let mut cells = Vec::new();
-    for (spot, statement) in Spot::statements(&judge.sides.nests.original, Side::Original) {
+    for (space, statement) in IterationSpace::statements(&prover.sides.nests.original, Side::Original) {
         let accesses = statement.reads().into_iter().chain([(&statement.target, statement.guard.is_none())]);
         for (access, _) in accesses.filter(|&(access, certain)| {
             certain && access.store == store && access.subscripts.len() == like.subscripts.len()
         }) {
             let subject = ("the cells that the original uses", Side::Original, access.span);
-            for case in
-                judge.solver.cases(&Cond::all([spot.domain().clone(), at_cell(access)]), &[&judge.known])?
+            for case in prover
+                .solver
+                .cases(&Cond::all([space.domain().clone(), at_cell(access)]), &[&prover.known])?
             {
-                cells.extend(judge.project(&case, &counters(spot.loops.len()), &[&judge.known], subject)?);
+                cells.extend(prover.project(
+                    &case,
+                    &counters(space.loops.len()),
+                    &[&prover.known],
+                    subject,
+                )?);
             }
         }
     }
@@ -161,8 +169,8 @@ fn used_cells(judge: &Judge<'_>, store: Store, like: &Access) -> Checked<Vec<Pol
 }
 
 /// Do all accesses to each of the two see the same extents? Code that the tree holds twice may not.
-fn is_everywhere_alike(judge: &Judge<'_>, own: VarId, partner: VarId) -> bool {
-    let sides = judge.sides;
+fn is_everywhere_alike(prover: &Prover<'_>, own: VarId, partner: VarId) -> bool {
+    let sides = prover.sides;
     [(Side::Transformed, own), (Side::Original, partner)].into_iter().all(|(side, var)| {
         let (store, nest, mut is_alike) = (Store::Var(var), sides.nests.of(side), true);
         let Some(first) = sides.stores.of(side).get(&store).filter(|first| !first.extents.is_empty()) else {

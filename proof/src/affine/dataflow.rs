@@ -15,11 +15,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::matching::{Equations, commutes, leaves, same_operator};
 use super::sources::{Step, Steps};
-use super::{Checked, Fault, Judge, Stop};
+use super::{Checked, Fault, Prover, Stop};
 
-pub(super) fn check(judge: &Judge<'_>) -> Checked {
-    let parameters = super::sources::parameters(judge);
-    let steps = |side| Steps::new(judge, side, &parameters);
+pub(super) fn check(prover: &Prover<'_>) -> Checked {
+    let parameters = super::sources::parameters(prover);
+    let steps = |side| Steps::new(prover, side, &parameters);
     let steps = Pair { original: steps(Side::PAIR.original)?, transformed: steps(Side::PAIR.transformed)? };
     let mut carriers = FxHashSet::default();
     while let Some(step) = steps.transformed.all.iter().find(|step| {
@@ -27,7 +27,7 @@ pub(super) fn check(judge: &Judge<'_>) -> Checked {
     }) {
         carriers.insert(step.target.store);
     }
-    let mut search = Search { judge, carriers, steps: &steps, table: Table::default(), open: Vec::new() };
+    let mut search = Search { prover, carriers, steps: &steps, table: Table::default(), open: Vec::new() };
     for (original, transformed) in steps.original.outputs().zip(steps.transformed.outputs()) {
         let ends = Pair { original: Operand::whole(original), transformed: Operand::whole(transformed) };
         search.equal(ends, &original.domain.identity()?, true)?;
@@ -62,7 +62,7 @@ struct Table {
 }
 
 struct Search<'a> {
-    judge: &'a Judge<'a>,
+    prover: &'a Prover<'a>,
     steps: &'a Pair<Steps<'a>>,
     /// The transformed side's stores that may hold a value that has overflowed.
     carriers: FxHashSet<Store>,
@@ -107,7 +107,7 @@ impl<'a> Search<'a> {
         }
         match (original.formula, transformed.formula) {
             (Formula::Apply(own, ty, originals), Formula::Apply(other, other_ty, copies))
-                if same_operator(self.judge.sides, own, other)
+                if same_operator(self.prover.sides, own, other)
                     && ty == other_ty
                     && originals.len() == copies.len() =>
             {
@@ -190,7 +190,7 @@ impl<'a> Search<'a> {
                     goal.transformed.step.span,
                 );
                 let text = |map: &Map| map.wrap().and_then(|set| set.to_text()).unwrap_or_default();
-                self.judge.record(subject, "subset", || format!("{} ; {}", text(&pairs), text(known)));
+                self.prover.record(subject, "subset", || format!("{} ; {}", text(&pairs), text(known)));
                 return Ok(());
             }
             all = known.union(&pairs)?.coalesce()?;
@@ -211,7 +211,7 @@ impl<'a> Search<'a> {
 
     /// What must be equal for two formulas to be, when their reads see what the cells held at entry.
     fn leaves(&self, original: &Formula, copy: &Formula) -> Option<Equations> {
-        let sides = self.judge.sides;
+        let sides = self.prover.sides;
         let parameter = |side, access: &Access| match access.store {
             Store::Var(var)
                 if access.subscripts.is_empty() && sides.parameters.contains(&sides.parameter(side, var)) =>
@@ -254,14 +254,14 @@ impl<'a> Search<'a> {
             .original
             .layout(firsts.chain((0..transformed.depth).map(|position| Family::Second.atom(position))));
         let subject = ("the two statements give the same value", Side::Transformed, transformed.span);
-        let fault = || Fault::Values(original.touch(Family::First), transformed.touch(Family::Second));
+        let fault = || Fault::Values(original.event(Family::First), transformed.event(Family::Second));
         let pieces = layout.polyhedra(&pairs.wrap()?.flatten()?)?;
-        pieces.iter().try_for_each(|piece| self.judge.require(&holds, &[piece], subject, fault))
+        pieces.iter().try_for_each(|piece| self.prover.require(&holds, &[piece], subject, fault))
     }
 
     /// A quick look that spares trying both orders of operands.
     fn may_match(&self, original: &Formula, copy: &Formula) -> bool {
-        let sides = self.judge.sides;
+        let sides = self.prover.sides;
         let is_written = |side, formula: &Formula| matches!(formula, Formula::Load(access) if sides.written.of(side).contains(&access.store));
         match (original, copy) {
             _ if is_written(Side::Original, original) || is_written(Side::Transformed, copy) => true,
@@ -285,16 +285,16 @@ impl<'a> Search<'a> {
                     .get(&(risk as Key))
                     .map_or(Ok(step.domain.clone()), |known| step.domain.subtract(known))?;
                 if !self.may_trap(risk) {
-                    let cancels = &self.judge.ledger.exceptions.cancels;
+                    let cancels = &self.prover.log.exceptions.cancels;
                     cancels.set(cancels.get() || !rest.is_empty()?);
                     continue;
                 }
                 let subject =
                     ("no operation traps that the original does not make", Side::Transformed, step.span);
                 for piece in
-                    self.steps.transformed.layout(super::spots::counters(step.depth)).polyhedra(&rest)?
+                    self.steps.transformed.layout(super::spaces::counters(step.depth)).polyhedra(&rest)?
                 {
-                    self.judge.forbid(&[&piece], subject, || Fault::Trap(step.span))?;
+                    self.prover.forbid(&[&piece], subject, || Fault::Trap(step.span))?;
                 }
             }
         }
@@ -328,7 +328,7 @@ impl Search<'_> {
         let second = operands.get(1).and_then(|operand| {
             if let Formula::Index(term, _) = operand { term.as_constant() } else { None }
         });
-        let is_strict = self.judge.sides.problem.rules.strict_overflow;
+        let is_strict = self.prover.sides.problem.rules.strict_overflow;
         // A converted index has a check of its own.
         let is_checked =
             |operand: &Formula| *operator == Operator::Cast && matches!(operand, Formula::Index(..));

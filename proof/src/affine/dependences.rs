@@ -13,12 +13,12 @@ use presv_logic::sets::{Family, Polyhedron};
 use rustc_hash::FxHashMap;
 
 use super::matching::Update;
-use super::spots::same_cell;
-use super::{Checked, Fault, Judge, Spot, Touch};
+use super::spaces::same_cell;
+use super::{AccessEvent, Checked, Fault, IterationSpace, Prover};
 use crate::problem::Rules;
 
 pub(super) struct Dependences<'a> {
-    pub statements: Vec<(Spot<'a>, &'a Statement)>,
+    pub statements: Vec<(IterationSpace<'a>, &'a Statement)>,
     /// For each statement, a polyhedron that holds its `First` instances.
     pub hulls: Vec<Polyhedron>,
     known: RefCell<BySourceAndSink<'a>>,
@@ -38,23 +38,23 @@ pub(super) struct Dependence<'a> {
 }
 
 impl<'a> Dependences<'a> {
-    pub fn new(judge: &Judge<'a>) -> Dependences<'a> {
-        let statements = Spot::statements(&judge.sides.nests.original, Side::Original);
+    pub fn new(prover: &Prover<'a>) -> Dependences<'a> {
+        let statements = IterationSpace::statements(&prover.sides.nests.original, Side::Original);
         let hulls = statements
             .iter()
-            .map(|(spot, _)| spot.hull().substitute(&Family::First.for_counters()))
+            .map(|(space, _)| space.hull().substitute(&Family::First.for_counters()))
             .collect();
         Dependences { statements, hulls, known: RefCell::default() }
     }
 
-    pub fn between(&self, judge: &Judge<'_>, source: usize, sink: usize) -> Checked<Rc<[Dependence<'a>]>> {
+    pub fn between(&self, prover: &Prover<'_>, source: usize, sink: usize) -> Checked<Rc<[Dependence<'a>]>> {
         if let Some(known) = self.known.borrow().get(&(source, sink)) {
             return Ok(known.clone());
         }
         let ((first, early), (second, late)) = (&self.statements[source], &self.statements[sink]);
         let mut found = Vec::new();
         if source == sink {
-            let same = super::spots::same_counters(first.loops.len());
+            let same = super::spaces::same_counters(first.loops.len());
             found.push(Dependence {
                 pairs: Polyhedron::meet(&[&same, &self.hulls[source]]),
                 accesses: None,
@@ -65,7 +65,7 @@ impl<'a> Dependences<'a> {
         let updates = Update::of(early).zip(Update::of(late));
         let updates = updates.filter(|(one, other)| {
             (one.op, one.may_overflow) == (other.op, other.may_overflow)
-                && may_regroup(one, judge.sides.problem.rules)
+                && may_regroup(one, prover.sides.problem.rules)
         });
         let mut seen = Vec::new();
         for (one, other) in itertools::iproduct!(first.accesses(), second.accesses()) {
@@ -82,12 +82,13 @@ impl<'a> Dependences<'a> {
                 first.domain().substitute(&Family::First.for_counters()),
                 second.domain().substitute(&Family::Second.for_counters()),
             );
-            for case in
-                judge.solver.cases(&Cond::all([overlap.0.clone(), one_runs, other_runs]), &[&judge.known])?
+            for case in prover
+                .solver
+                .cases(&Cond::all([overlap.0.clone(), one_runs, other_runs]), &[&prover.known])?
             {
                 for order in first.precedes(second, 0) {
-                    if !judge.is_empty(
-                        &[&case, &order, &judge.known],
+                    if !prover.is_empty(
+                        &[&case, &order, &prover.known],
                         ("these instances have no dependence", Side::Original, early.span),
                     )? {
                         found.push(Dependence {
@@ -108,21 +109,24 @@ impl<'a> Dependences<'a> {
 
     /// The fault of running the sink of a dependence first.
     pub fn fault(&self, source: usize, sink: usize, dependence: &Dependence<'_>) -> Fault {
-        let touch = |statement: usize, (access, writes), family| {
-            Touch::new(&self.statements[statement].0, access, writes, Some(family))
+        let event = |statement: usize, (access, writes), family| {
+            AccessEvent::new(&self.statements[statement].0, access, writes, Some(family))
         };
         match dependence.accesses {
             Some([one, other]) => {
-                Fault::Reversed(touch(source, one, Family::First), touch(sink, other, Family::Second))
+                Fault::Reversed(event(source, one, Family::First), event(sink, other, Family::Second))
             }
             None => Fault::Repeated(self.instance(source)),
         }
     }
 
     /// The write of a statement's `First` instance.
-    pub fn instance(&self, statement: usize) -> Touch {
-        let (spot, statement) = &self.statements[statement];
-        Touch { span: statement.span, ..Touch::new(spot, &statement.target, true, Some(Family::First)) }
+    pub fn instance(&self, statement: usize) -> AccessEvent {
+        let (space, statement) = &self.statements[statement];
+        AccessEvent {
+            span: statement.span,
+            ..AccessEvent::new(space, &statement.target, true, Some(Family::First))
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use presv_ir::{ConstructId, Side, Span, VarId};
 use presv_logic::affine::{Affine, Term};
 use presv_logic::sets::{Family, Limit, Polyhedron};
 
-use super::Spot;
+use super::IterationSpace;
 
 #[derive(Clone, Debug)]
 pub enum Stop {
@@ -31,32 +31,32 @@ pub enum Fault {
     Check(Side, CheckKind, Span),
     /// An array of the transformed side has other extents than its partner.
     Extents(VarId),
-    OutOfBounds(Touch),
+    OutOfBounds(AccessEvent),
     /// An operation of the transformed side may trap where the original's does not.
     Trap(Span),
     /// A read of what nothing has written.
-    Unwritten(Touch),
+    Unwritten(AccessEvent),
     /// A statement of the transformed side runs as no instance of the original.
-    Stray(Touch),
+    Stray(AccessEvent),
     /// Two instances of the original with a dependence, from the first to the second, are swapped.
-    Reversed(Touch, Touch),
-    Repeated(Touch),
-    Missing(Touch),
+    Reversed(AccessEvent, AccessEvent),
+    Repeated(AccessEvent),
+    Missing(AccessEvent),
     /// A pass of an unrolled loop is not the same as so many passes of its remainder loop.
     Unrolled(Span, Span),
     /// Two statements, the original's first, that should give one value and may not.
-    Values(Touch, Touch),
+    Values(AccessEvent, AccessEvent),
     /// Two accesses of the transformed side that a construct lets run together.
-    Conflict(ConstructId, Touch, Touch),
+    Conflict(ConstructId, AccessEvent, AccessEvent),
     /// A private variable is read before its iteration has written it.
-    Carried(ConstructId, Touch),
+    Carried(ConstructId, AccessEvent),
     /// A reduction variable is read outside its update.
-    ReductionRead(ConstructId, Touch),
+    ReductionRead(ConstructId, AccessEvent),
 }
 
 /// An access in one instance of a statement, over the symbols of a failure's regions.
 #[derive(Clone, Debug)]
-pub struct Touch {
+pub struct AccessEvent {
     pub side: Side,
     /// The id of its statement, if it is part of one.
     pub statement: Option<usize>,
@@ -73,19 +73,24 @@ impl Fault {
     }
 }
 
-impl Touch {
+impl AccessEvent {
     /// `family` stands for the counters; without one they stand for themselves.
-    pub fn new(spot: &Spot<'_>, access: &Access, writes: bool, family: Option<Family>) -> Touch {
+    pub fn new(
+        space: &IterationSpace<'_>,
+        access: &Access,
+        writes: bool,
+        family: Option<Family>,
+    ) -> AccessEvent {
         let rename = |atom: &_| family.and_then(|family| family.for_counters()(atom));
         let counter = |depth| Affine::from(presv_logic::affine::Atom::Counter(depth)).substitute(&rename);
-        Touch {
-            side: spot.side,
-            statement: spot.statement().map(|statement| statement.id),
+        AccessEvent {
+            side: space.side,
+            statement: space.statement().map(|statement| statement.id),
             span: access.span,
             store: access.store,
             subscripts: access.subscripts.iter().map(|subscript| subscript.substitute(&rename)).collect(),
             writes,
-            counters: spot.loops.iter().map(|outer| (outer.counter, counter(outer.depth))).collect(),
+            counters: space.loops.iter().map(|outer| (outer.counter, counter(outer.depth))).collect(),
         }
     }
 }

@@ -9,14 +9,14 @@ use presv_flow::nest::{Access, Node, Store};
 use presv_ir::Side;
 use presv_logic::affine::{Affine, Atom, Cond, Term};
 
-use super::{Checked, Fault, Judge, Sides, Spot, Stop, Touch};
+use super::{AccessEvent, Checked, Fault, IterationSpace, Prover, Sides, Stop};
 
 /// New forms of accesses, by side and statement, in the order of `for_each_access_mut`.
 pub(super) type Changes = BTreeMap<(Side, usize), Vec<Access>>;
 
 /// Splits one more subscript of each array that needs it. No changes mean that all are affine.
-pub(super) fn split_once(judge: &Judge<'_>) -> Checked<Changes> {
-    let sides = judge.sides;
+pub(super) fn split_once(prover: &Prover<'_>) -> Checked<Changes> {
+    let sides = prover.sides;
     let name = |side, store| {
         if side == Side::Original {
             (side, store)
@@ -41,12 +41,12 @@ pub(super) fn split_once(judge: &Judge<'_>) -> Checked<Changes> {
     }
     let mut changes = Changes::new();
     for side in Side::PAIR.both().into_iter().filter(|_| !strides.is_empty()) {
-        for (spot, statement) in Spot::statements(sides.nests.of(side), side) {
+        for (space, statement) in IterationSpace::statements(sides.nests.of(side), side) {
             let mut accesses = Vec::new();
             statement.clone().for_each_access_mut(&mut |access| accesses.push(access.clone()));
             for access in &mut accesses {
                 if let Some((position, stride)) = strides.get(&name(side, access.store)) {
-                    *access = split(judge, &spot, access, *position, stride)?;
+                    *access = split(prover, &space, access, *position, stride)?;
                 }
             }
             changes.insert((side, statement.id), accesses);
@@ -124,14 +124,15 @@ pub(super) fn divide(form: &Affine, length: &Affine) -> (Affine, Affine) {
 }
 
 fn split(
-    judge: &Judge<'_>,
-    spot: &Spot<'_>,
+    prover: &Prover<'_>,
+    space: &IterationSpace<'_>,
     access: &Access,
     position: usize,
     length: &Affine,
 ) -> Checked<Access> {
-    let refuse =
-        || Stop::Scope(spot.side, access.span, "this subscript is not affine, nor a row and a column".into());
+    let refuse = || {
+        Stop::Scope(space.side, access.span, "this subscript is not affine, nor a row and a column".into())
+    };
     let form = access.subscripts.get(position).and_then(Term::as_affine).ok_or_else(refuse)?;
     let (row, column) = divide(form, length);
     if column.has(&mut |atom| matches!(atom, Atom::Product(pair) if pair.0.has_counter()))
@@ -146,9 +147,9 @@ fn split(
             (Term::Affine(row.clone() + shift), Term::Affine(column.plus_scaled(length, -shift)));
         let is_in_row =
             Cond::all([Cond::at_most(&Term::constant(0), &column), Cond::less(&column, &row_length)]);
-        let subject = ("a flattened subscript stays in its row", spot.side, access.span);
-        match judge.require_at(&is_in_row, spot, subject, || {
-            Fault::OutOfBounds(Touch::new(spot, access, false, None))
+        let subject = ("a flattened subscript stays in its row", space.side, access.span);
+        match prover.require_at(&is_in_row, space, subject, || {
+            Fault::OutOfBounds(AccessEvent::new(space, access, false, None))
         }) {
             Err(Stop::Failed(_)) => continue,
             outcome => outcome?,
@@ -158,7 +159,7 @@ fn split(
         let rows =
             whole.filter(|(_, rest)| rest.as_constant() == Some(0)).map(|(rows, _)| Term::Affine(rows));
         let is_lost = access.extents[position].is_some() && rows.is_none();
-        if is_lost && spot.side == Side::Transformed && !judge.sides.same_extents.contains(&access.store) {
+        if is_lost && space.side == Side::Transformed && !prover.sides.same_extents.contains(&access.store) {
             break;
         }
         let (mut split, mut extents) = (access.clone(), access.extents.to_vec());

@@ -11,34 +11,34 @@ use presv_logic::affine::{Affine, Atom, Cond, Term};
 use presv_logic::sets::{Constraint, Family, Polyhedron};
 
 use super::flat::{divide, likely_rows, row_length};
-use super::judge::Subject;
-use super::spots::counters;
-use super::{Checked, Fault, Judge, Spot};
+use super::prover::Subject;
+use super::spaces::counters;
+use super::{Checked, Fault, IterationSpace, Prover};
 
 /// The term fits the type wherever it is `reached`, inside `within`. With `arrays`, no subscript that
 /// the original computes in 32 bits passes [`MOST_CELLS`].
 pub(super) fn require_fit(
-    judge: &Judge<'_>,
+    prover: &Prover<'_>,
     (term, ty): (&Term, Scalar),
     (reached, within): (&Cond, &Polyhedron),
     arrays: bool,
     subject: Subject,
     fault: &dyn Fn() -> Fault,
 ) -> Checked {
-    let context = [&judge.known, within];
+    let context = [&prover.known, within];
     for (condition, form) in term.cases() {
         let (bases, cases) =
-            (bases(&form), judge.solver.cases(&Cond::all([reached.clone(), condition]), &context)?);
+            (bases(&form), prover.solver.cases(&Cond::all([reached.clone(), condition]), &context)?);
         let natural = Cond::all(bases.iter().cloned().map(Cond::at_least_zero));
         for case in &cases {
-            judge.require(&natural, &[case, &judge.known, within], subject, fault)?;
+            prover.require(&natural, &[case, &prover.known, within], subject, fault)?;
         }
         for (sign, room) in rooms(&form, ty.range()) {
-            let pieces = natural_numbers(judge, &bases, sign, arrays, subject)?;
+            let pieces = natural_numbers(prover, &bases, sign, arrays, subject)?;
             let Some(digits) = digits(&room, &bases, 0) else { return Err(fault().without_points()) };
             for case in &cases {
                 let number = Polyhedron::new(gaps(&digits).map(Constraint::zero));
-                judge.require_cover(
+                prover.require_cover(
                     &Polyhedron::meet(&[case, &number]),
                     &pieces,
                     &context,
@@ -58,7 +58,7 @@ pub(super) fn is_varying_product(atom: &Atom) -> bool {
 /// Sets of digits, as the `Cell` unknowns, whose numbers are not negative where the original is defined.
 /// They come from the room that its integers have towards the end of this `sign`.
 fn natural_numbers(
-    judge: &Judge<'_>,
+    prover: &Prover<'_>,
     bases: &[Affine],
     sign: i128,
     arrays: bool,
@@ -68,11 +68,12 @@ fn natural_numbers(
     let shifts: &[i128] = if bases.is_empty() { &[0] } else { &[0, 1, -1] };
     let zeros = shifts.iter().filter_map(|&shift| digits(&Affine::default(), bases, shift));
     let mut pieces: Vec<_> = zeros.map(|digits| at_least(&digits)).collect();
-    for spot in Spot::list(&judge.sides.nests.original, Side::Original, |node| matches!(node, Node::Check(_)))
-    {
+    for space in IterationSpace::list(&prover.sides.nests.original, Side::Original, |node| {
+        matches!(node, Node::Check(_))
+    }) {
         let Node::Check(Check {
             holds, or_fits: Some((Term::Affine(form), ty)), kind, certain: true, ..
-        }) = spot.site.node
+        }) = space.site.node
         else {
             continue;
         };
@@ -83,14 +84,14 @@ fn natural_numbers(
             _ => None,
         };
         let Some((_, room)) = rooms(form, range).find(|room| room.0 == sign) else { continue };
-        let reached = Cond::all([spot.domain().clone(), holds.negated()]);
+        let reached = Cond::all([space.domain().clone(), holds.negated()]);
         for digits in shifts.iter().filter_map(|&shift| digits(&room, bases, shift)) {
-            for case in judge.solver.cases(&reached, &[&judge.known])? {
+            for case in prover.solver.cases(&reached, &[&prover.known])? {
                 let larger = Polyhedron::meet(&[&case, &at_least(&digits)]);
-                pieces.extend(judge.project(
+                pieces.extend(prover.project(
                     &larger,
-                    &counters(spot.loops.len()),
-                    &[&judge.known],
+                    &counters(space.loops.len()),
+                    &[&prover.known],
                     subject,
                 )?);
             }

@@ -5,33 +5,33 @@
 //! same statement instances ([`order`]) or through other storage ([`dataflow`]). Its directives are
 //! free of races ([`parallel`]).
 //!
-//! Each rule comes down to a set that must be empty wherever the original is defined ([`judge`]).
+//! Each rule comes down to a set that must be empty wherever the original is defined ([`prover`]).
 
 mod conditions;
 mod dataflow;
 mod dependences;
 mod fault;
 mod flat;
-mod judge;
 mod magnitudes;
 mod matching;
 mod order;
 mod overflow;
 mod parallel;
 mod proof;
+mod prover;
 mod sides;
 mod sources;
-mod spots;
+mod spaces;
 mod team;
 mod writers;
 
-pub use fault::{Failure, Fault, Stop, Touch};
-pub use judge::Judge;
+pub use fault::{AccessEvent, Failure, Fault, Stop};
 pub use matching::{Equations, align};
 pub use order::{Origin, Origins};
 pub use proof::Proof;
 pub use proof::{Agreement, Checker};
+pub use prover::Prover;
 pub use sides::Sides;
-pub use spots::Spot;
+pub use spaces::IterationSpace;
 
 pub type Checked<T = ()> = Result<T, Stop>;

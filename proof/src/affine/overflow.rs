@@ -13,7 +13,7 @@ use presv_logic::sets::{Constraint, Limit, Polyhedron};
 use presv_logic::term::Range;
 use rustc_hash::FxHashSet;
 
-use super::{Checked, Fault, Judge, Spot, Stop, magnitudes};
+use super::{Checked, Fault, IterationSpace, Prover, Stop, magnitudes};
 
 /// The questions that are spent on doing without an exception.
 const BUDGET: u64 = 4000;
@@ -31,8 +31,8 @@ pub(super) struct Exceptions {
 
 /// The transformed side has no new overflow, given that it agrees with the original on exact integers.
 /// In a reordering, each subscript has the value of one of the original's.
-pub(super) fn check(judge: &Judge<'_>, is_reordering: bool) -> Checked {
-    let (sides, exceptions) = (judge.sides, &judge.ledger.exceptions);
+pub(super) fn check(prover: &Prover<'_>, is_reordering: bool) -> Checked {
+    let (sides, exceptions) = (prover.sides, &prover.log.exceptions);
     let mut subscripts = FxHashSet::default();
     for node in &sides.nests.original.body {
         node.walk(&mut |node| {
@@ -48,12 +48,12 @@ pub(super) fn check(judge: &Judge<'_>, is_reordering: bool) -> Checked {
         };
         is_reordering && subscripts.iter().all(|&(store, ty)| store != partner || own.holds(ty))
     };
-    require(judge, Side::Transformed, &|check| match check.kind {
+    require(prover, Side::Transformed, &|check| match check.kind {
         CheckKind::Subscript(array) => !is_inherited(array, check),
         kind => kind == CheckKind::Overflow,
     })?;
     for side in Side::BOTH {
-        let holds = is_proved(judge, || require(judge, side, &|check| check.kind == CheckKind::Assumed))?;
+        let holds = is_proved(prover, || require(prover, side, &|check| check.kind == CheckKind::Assumed))?;
         exceptions.assumes_no_wrap.set(exceptions.assumes_no_wrap.get() || !holds);
     }
 
@@ -65,53 +65,53 @@ pub(super) fn check(judge: &Judge<'_>, is_reordering: bool) -> Checked {
     let fits = || {
         let wanted = |check: &Check| check.kind == CheckKind::Cancelling;
         match exceptions.size_limit.get() {
-            Some(_) => require(judge, Side::Transformed, &wanted),
-            None => unsettled(judge, Side::Transformed, &wanted, None)
+            Some(_) => require(prover, Side::Transformed, &wanted),
+            None => unsettled(prover, Side::Transformed, &wanted, None)
                 .iter()
-                .try_for_each(|it| prove(judge, it, None, false)),
+                .try_for_each(|it| prove(prover, it, None, false)),
         }
     };
-    let cancels = exceptions.cancels.get() || regroups || !is_proved(judge, fits)?;
+    let cancels = exceptions.cancels.get() || regroups || !is_proved(prover, fits)?;
     exceptions.cancels.set(cancels && !sides.problem.rules.strict_overflow);
     Ok(())
 }
 
 /// Proves the `wanted` checks of one side, and lowers the limit on sizes as far as they need.
-pub(super) fn require(judge: &Judge<'_>, side: Side, wanted: &dyn Fn(&Check) -> bool) -> Checked {
-    let (sizes, exceptions) = (&judge.sides.sizes, &judge.ledger.exceptions);
-    let mut spots = unsettled(judge, side, wanted, exceptions.size_limit.get());
+pub(super) fn require(prover: &Prover<'_>, side: Side, wanted: &dyn Fn(&Check) -> bool) -> Checked {
+    let (sizes, exceptions) = (&prover.sides.sizes, &prover.log.exceptions);
+    let mut spaces = unsettled(prover, side, wanted, exceptions.size_limit.get());
     if sizes.are_absent() {
-        return spots.iter().try_for_each(|spot| prove(judge, spot, None, false));
+        return spaces.iter().try_for_each(|space| prove(prover, space, None, false));
     }
     if exceptions.size_limit.get().is_none() {
         let mut proved = 0;
-        is_proved(judge, || {
-            spots.iter().try_for_each(|spot| prove(judge, spot, None, false).map(|()| proved += 1))
+        is_proved(prover, || {
+            spaces.iter().try_for_each(|space| prove(prover, space, None, false).map(|()| proved += 1))
         })?;
-        spots.drain(..proved);
+        spaces.drain(..proved);
     }
-    if spots.is_empty() {
+    if spaces.is_empty() {
         return Ok(());
     }
 
-    let hard = beyond_intervals(judge, side, wanted, Some(sizes.least));
+    let hard = beyond_intervals(prover, side, wanted, Some(sizes.least));
     let (hard, easy): (Vec<_>, Vec<_>) =
-        spots.iter().partition(|spot| hard.contains(&address(spot.site.node)));
+        spaces.iter().partition(|space| hard.contains(&address(space.site.node)));
     if !easy.is_empty() {
         let settles = |limit| {
-            let open = beyond_intervals(judge, side, wanted, Some(limit));
-            Ok::<_, Limit>(easy.iter().all(|spot| !open.contains(&address(spot.site.node))))
+            let open = beyond_intervals(prover, side, wanted, Some(limit));
+            Ok::<_, Limit>(easy.iter().all(|space| !open.contains(&address(space.site.node))))
         };
         exceptions
             .size_limit
             .set(Some(sizes.largest(exceptions.size_limit.get(), settles)?.unwrap_or(sizes.least)));
     }
-    hard.into_iter().try_for_each(|spot| prove_for_limited_sizes(judge, spot))
+    hard.into_iter().try_for_each(|space| prove_for_limited_sizes(prover, space))
 }
 
-fn prove_for_limited_sizes(judge: &Judge<'_>, spot: &Spot<'_>) -> Checked {
-    let (sizes, exceptions) = (&judge.sides.sizes, &judge.ledger.exceptions);
-    let holds = |limit, arrays| match judge.ledger.attempt(|| prove(judge, spot, limit, arrays)) {
+fn prove_for_limited_sizes(prover: &Prover<'_>, space: &IterationSpace<'_>) -> Checked {
+    let (sizes, exceptions) = (&prover.sides.sizes, &prover.log.exceptions);
+    let holds = |limit, arrays| match prover.log.attempt(|| prove(prover, space, limit, arrays)) {
         Err(Stop::Failed(_)) => Ok(false),
         outcome => outcome.map(|()| true),
     };
@@ -128,13 +128,13 @@ fn prove_for_limited_sizes(judge: &Judge<'_>, spot: &Spot<'_>) -> Checked {
         }
     }
     // It fails at sizes that no limit may leave out.
-    prove(judge, spot, Some(sizes.least), false)
+    prove(prover, space, Some(sizes.least), false)
 }
 
 /// Runs work whose failure costs only an exception. If it fails, the limit is as it was.
-fn is_proved(judge: &Judge<'_>, work: impl FnOnce() -> Checked) -> Checked<bool> {
-    let (exceptions, before) = (&judge.ledger.exceptions, judge.ledger.exceptions.clone());
-    match judge.solver.within_budget(BUDGET, work) {
+fn is_proved(prover: &Prover<'_>, work: impl FnOnce() -> Checked) -> Checked<bool> {
+    let (exceptions, before) = (&prover.log.exceptions, prover.log.exceptions.clone());
+    match prover.solver.within_budget(BUDGET, work) {
         Ok(()) => Ok(true),
         Err(late @ Stop::Limit(Limit::Deadline)) => Err(late),
         Err(_) => {
@@ -146,60 +146,60 @@ fn is_proved(judge: &Judge<'_>, work: impl FnOnce() -> Checked) -> Checked<bool>
 }
 
 /// Proves one check for sizes up to the limit, and with `arrays` for arrays of few cells.
-fn prove(judge: &Judge<'_>, spot: &Spot<'_>, limit: Option<u64>, arrays: bool) -> Checked {
-    let Node::Check(check) = spot.site.node else { return Ok(()) };
+fn prove(prover: &Prover<'_>, space: &IterationSpace<'_>, limit: Option<u64>, arrays: bool) -> Checked {
+    let Node::Check(check) = space.site.node else { return Ok(()) };
     let claim = match check.kind {
         CheckKind::Exact | CheckKind::Assumed => "no index wraps, and each counter meets its bound",
         _ => "no index overflows",
     };
     let (subject, fault) =
-        ((claim, spot.side, check.span), || Fault::Check(spot.side, check.kind, check.span));
-    let ends = judge.sides.size_parameters.iter().flat_map(|&size| [1, -1].map(|sign| (size, sign)));
+        ((claim, space.side, check.span), || Fault::Check(space.side, check.kind, check.span));
+    let ends = prover.sides.size_parameters.iter().flat_map(|&size| [1, -1].map(|sign| (size, sign)));
     let within = Polyhedron::new(ends.filter_map(|(size, sign)| {
         Some(Constraint::at_least_zero(Affine::from(Atom::Param(size)).scaled(sign) + i128::from(limit?)))
     }));
     match &check.or_fits {
         Some((term, ty))
-            if spot.side == Side::Transformed
+            if space.side == Side::Transformed
                 && (arrays || term.has(&mut magnitudes::is_varying_product)) =>
         {
-            let reached = Cond::all([spot.domain().clone(), check.holds.negated()]);
+            let reached = Cond::all([space.domain().clone(), check.holds.negated()]);
             // Where no larger integer is known, this one may still be small.
-            magnitudes::require_fit(judge, (term, *ty), (&reached, &within), arrays, subject, &fault)
+            magnitudes::require_fit(prover, (term, *ty), (&reached, &within), arrays, subject, &fault)
                 .map_err(|stop| if matches!(stop, Stop::Failed(_)) { fault().without_points() } else { stop })
         }
-        _ => judge.require_within(&check.condition(), spot, &within, subject, fault),
+        _ => prover.require_within(&check.condition(), space, &within, subject, fault),
     }
 }
 
-/// The spots of the `wanted` checks that intervals do not settle.
+/// The spaces of the `wanted` checks that intervals do not settle.
 fn unsettled<'a>(
-    judge: &Judge<'a>,
+    prover: &Prover<'a>,
     side: Side,
     wanted: &dyn Fn(&Check) -> bool,
     limit: Option<u64>,
-) -> Vec<Spot<'a>> {
-    let open = beyond_intervals(judge, side, wanted, limit);
+) -> Vec<IterationSpace<'a>> {
+    let open = beyond_intervals(prover, side, wanted, limit);
     if open.is_empty() {
         return Vec::new();
     }
-    Spot::list(judge.sides.nests.of(side), side, |node| open.contains(&address(node)))
+    IterationSpace::list(prover.sides.nests.of(side), side, |node| open.contains(&address(node)))
 }
 
 fn beyond_intervals(
-    judge: &Judge<'_>,
+    prover: &Prover<'_>,
     side: Side,
     wanted: &dyn Fn(&Check) -> bool,
     limit: Option<u64>,
 ) -> FxHashSet<*const Node> {
-    let (sides, mut known, mut open) = (judge.sides, Intervals::default(), FxHashSet::default());
+    let (sides, mut known, mut open) = (prover.sides, Intervals::default(), FxHashSet::default());
     for &parameter in &sides.parameters {
         known.narrow(&Atom::Param(parameter), sides.type_of(parameter).map_or(Range::ALL, Range::of));
         if let Some(limit) = limit.map(i128::from).filter(|_| sides.size_parameters.contains(&parameter)) {
             known.narrow(&Atom::Param(parameter), Range::new(-limit, limit));
         }
     }
-    let facts = judge.known.constraints.iter().flat_map(Constraint::halves);
+    let facts = prover.known.constraints.iter().flat_map(Constraint::halves);
     facts.for_each(|fact| known.assume(&Cond::AtLeastZero(fact.form)));
     sift(&sides.nests.of(side).body, &known, wanted, &mut open);
     open

@@ -19,32 +19,32 @@ use presv_logic::sets::{Constraint, Family, Polyhedron};
 
 use super::dependences::may_regroup;
 use super::matching::Update;
-use super::spots::{gap, same_cell, same_counters};
+use super::spaces::{gap, same_cell, same_counters};
 use super::writers::require_written;
-use super::{Checked, Fault, Judge, Spot, Stop, Touch};
+use super::{AccessEvent, Checked, Fault, IterationSpace, Prover, Stop};
 
 /// The directives that are free of races. No dependence crosses the `independent` loops.
-pub(super) fn check(judge: &Judge<'_>, side: Side, independent: &BTreeSet<usize>) -> Checked<Vec<Span>> {
-    let body = judge.sides.kernel(side).body();
+pub(super) fn check(prover: &Prover<'_>, side: Side, independent: &BTreeSet<usize>) -> Checked<Vec<Span>> {
+    let body = prover.sides.kernel(side).body();
     if body.constructs.is_empty() {
         return Ok(Vec::new());
     }
-    let spots = Spot::list(judge.sides.nests.of(side), side, |node| {
+    let spaces = IterationSpace::list(prover.sides.nests.of(side), side, |node| {
         !matches!(node, Node::Check(_) | Node::Declare(..) | Node::If(_))
     });
-    let races = Races { judge, side, body, spots: &spots, independent };
+    let races = Races { prover, side, body, spaces: &spaces, independent };
     let mut verdicts = BTreeMap::new();
-    for outermost in spots.iter().filter(|spot| {
-        claim_of(spot).is_some() && !spot.site.path.iter().any(|frame| matches!(frame, Frame::Construct(_)))
+    for outermost in spaces.iter().filter(|space| {
+        claim_of(space).is_some() && !space.site.path.iter().any(|frame| matches!(frame, Frame::Construct(_)))
     }) {
         let nested: Vec<_> = [outermost]
             .into_iter()
             .chain(races.inside(outermost))
-            .filter_map(|spot| Some((spot, claim_of(spot)?)))
+            .filter_map(|space| Some((space, claim_of(space)?)))
             .collect();
         let mut is_free = nested.iter().all(|(_, claim)| races.is_within_rules(&body[claim.construct]));
-        for &(spot, claim) in nested.iter().take(if is_free { usize::MAX } else { 0 }) {
-            is_free &= match races.construct(spot, claim) {
+        for &(space, claim) in nested.iter().take(if is_free { usize::MAX } else { 0 }) {
+            is_free &= match races.construct(space, claim) {
                 Err(Stop::Failed(_))
                     if nested.iter().any(|(_, claim)| may_excuse(&body[claim.construct])) =>
                 {
@@ -65,18 +65,18 @@ pub(super) fn check(judge: &Judge<'_>, side: Side, independent: &BTreeSet<usize>
 }
 
 pub(super) struct Races<'a> {
-    pub judge: &'a Judge<'a>,
+    pub prover: &'a Prover<'a>,
     pub side: Side,
     pub body: &'a Body,
-    spots: &'a [Spot<'a>],
+    spaces: &'a [IterationSpace<'a>],
     independent: &'a BTreeSet<usize>,
 }
 
 impl<'a> Races<'a> {
-    /// The spots that a spot encloses.
-    pub fn inside(&self, outer: &Spot<'a>) -> &'a [Spot<'a>] {
-        let (later, level) = (&self.spots[outer.position + 1..], outer.site.path.len());
-        let holds = |spot: &&Spot<'_>| match (spot.site.path.get(level), outer.site.node) {
+    /// The spaces that a space encloses.
+    pub fn inside(&self, outer: &IterationSpace<'a>) -> &'a [IterationSpace<'a>] {
+        let (later, level) = (&self.spaces[outer.position + 1..], outer.site.path.len());
+        let holds = |space: &&IterationSpace<'_>| match (space.site.path.get(level), outer.site.node) {
             (Some(Frame::Construct(own)), Node::Construct(claim)) => std::ptr::eq(*own, claim),
             (Some(Frame::Unit(own)), Node::Unit(unit)) => std::ptr::eq(*own, unit),
             (Some(Frame::Loop(own)), Node::Loop(looped)) => own.id == looped.id,
@@ -88,21 +88,21 @@ impl<'a> Races<'a> {
     fn is_within_rules(&self, construct: &Construct) -> bool {
         use ConstructKind::*;
         // An undefined private value differs from thread to thread, which a parameter cannot.
-        let is_defined = |var: &VarId| !self.judge.sides.own_parameters.of(self.side).contains(var);
+        let is_defined = |var: &VarId| !self.prover.sides.own_parameters.of(self.side).contains(var);
         matches!(construct.kind, Parallel { .. } | For { .. } | Simd { .. } | Ivdep)
             && construct.private.iter().all(is_defined)
     }
 
-    fn construct(&self, spot: &Spot<'a>, claim: &Claim) -> Checked<bool> {
+    fn construct(&self, space: &IterationSpace<'a>, claim: &Claim) -> Checked<bool> {
         let construct = &self.body[claim.construct];
-        if !self.reductions(spot, claim.construct)? {
+        if !self.reductions(space, claim.construct)? {
             return Ok(false);
         }
         match construct.kind {
             ConstructKind::Parallel { .. } => {
-                Ok(self.team(spot, claim.construct)? && self.private_cells(spot, &construct.private)?)
+                Ok(self.team(space, claim.construct)? && self.private_cells(space, &construct.private)?)
             }
-            ConstructKind::For { .. } => match self.team_of(spot) {
+            ConstructKind::For { .. } => match self.team_of(space) {
                 Some(team) => {
                     let own = |construct: &'a Construct| {
                         construct
@@ -113,8 +113,8 @@ impl<'a> Races<'a> {
                     };
                     let private: Vec<_> =
                         construct.private.iter().copied().filter(|var| !team.private.contains(var)).collect();
-                    Ok(self.units(spot, claim, &own(team).chain(own(construct)).collect())?
-                        && self.private_cells(spot, &private)?)
+                    Ok(self.units(space, claim, &own(team).chain(own(construct)).collect())?
+                        && self.private_cells(space, &private)?)
                 }
                 None => Ok(false),
             },
@@ -124,35 +124,35 @@ impl<'a> Races<'a> {
                     .iter()
                     .chain(construct.reductions.iter().map(|reduction| &reduction.var));
                 let is_renamed = construct.kind == ConstructKind::Ivdep;
-                Ok(self.units(spot, claim, &own.copied().collect())?
-                    && (is_renamed || self.private_cells(spot, &construct.private)?))
+                Ok(self.units(space, claim, &own.copied().collect())?
+                    && (is_renamed || self.private_cells(space, &construct.private)?))
             }
         }
     }
 
     /// The `parallel` construct that a work-sharing loop lies directly in.
-    fn team_of(&self, spot: &Spot<'_>) -> Option<&'a Construct> {
-        let nearest = spot.site.path.iter().rev().find_map(|frame| {
+    fn team_of(&self, space: &IterationSpace<'_>) -> Option<&'a Construct> {
+        let nearest = space.site.path.iter().rev().find_map(|frame| {
             if let Frame::Construct(claim) = frame { Some(&self.body[claim.construct]) } else { None }
         });
         nearest.filter(|construct| matches!(construct.kind, ConstructKind::Parallel { .. }))
     }
 
     /// The unit of a loop construct.
-    pub fn unit_of(&self, spot: &Spot<'a>) -> Option<&'a Spot<'a>> {
-        let construct = claim_of(spot)?.construct;
+    pub fn unit_of(&self, space: &IterationSpace<'a>) -> Option<&'a IterationSpace<'a>> {
+        let construct = claim_of(space)?.construct;
         let mut units = self
-            .inside(spot)
+            .inside(space)
             .iter()
             .filter(|inner| matches!(inner.site.node, Node::Unit(unit) if unit.construct == construct));
         units.next().filter(|_| units.next().is_none())
     }
 
     /// Checks the iterations of a loop construct against each other. Each thread has its `own` of some variables.
-    fn units(&self, spot: &Spot<'a>, claim: &Claim, own: &BTreeSet<VarId>) -> Checked<bool> {
+    fn units(&self, space: &IterationSpace<'a>, claim: &Claim, own: &BTreeSet<VarId>) -> Checked<bool> {
         let (id, construct) = (claim.construct, &self.body[claim.construct]);
-        let Some(unit) = self.unit_of(spot) else { return Ok(false) };
-        let (inside, depths) = (self.inside(unit), spot.loops.len()..unit.loops.len());
+        let Some(unit) = self.unit_of(space) else { return Ok(false) };
+        let (inside, depths) = (self.inside(unit), space.loops.len()..unit.loops.len());
         let mut apart: Vec<_> = depths
             .clone()
             .map(|depth| same_counters(depth).with(Constraint::at_least_zero(gap(depth) + -1)))
@@ -196,7 +196,7 @@ impl<'a> Races<'a> {
         }
         let is_shared = |access: &Access| match access.store {
             Store::Var(var) => {
-                !own.contains(&var) && (!is_ivdep || self.judge.sides.program(self.side)[var].ty.is_array())
+                !own.contains(&var) && (!is_ivdep || self.prover.sides.program(self.side)[var].ty.is_array())
             }
             _ => true,
         };
@@ -207,21 +207,21 @@ impl<'a> Races<'a> {
     pub fn no_conflicts(
         &self,
         id: ConstructId,
-        firsts: &[Spot<'a>],
-        seconds: &[Spot<'a>],
+        firsts: &[IterationSpace<'a>],
+        seconds: &[IterationSpace<'a>],
         together: &[Polyhedron],
         shared: impl Fn(&Access) -> bool,
     ) -> Checked {
-        let accesses = |spots: &'_ [Spot<'a>]| -> Vec<(usize, &'a Access, bool)> {
+        let accesses = |spaces: &'_ [IterationSpace<'a>]| -> Vec<(usize, &'a Access, bool)> {
             let mut all = Vec::new();
-            for spot in spots {
-                let distinct = spot.accesses().into_iter().filter(|&(access, writes)| {
-                    writes || spot.statement().is_none_or(|statement| statement.target != *access)
+            for space in spaces {
+                let distinct = space.accesses().into_iter().filter(|&(access, writes)| {
+                    writes || space.statement().is_none_or(|statement| statement.target != *access)
                 });
                 all.extend(
                     distinct
                         .filter(|(access, _)| shared(access))
-                        .map(|(access, writes)| (spot.position, access, writes)),
+                        .map(|(access, writes)| (space.position, access, writes)),
                 );
             }
             all
@@ -230,8 +230,8 @@ impl<'a> Races<'a> {
             if first.1.store == second.1.store && (first.2 || second.2) {
                 self.no_conflict(
                     id,
-                    (&self.spots[first.0], first.1, first.2),
-                    (&self.spots[second.0], second.1, second.2),
+                    (&self.spaces[first.0], first.1, first.2),
+                    (&self.spaces[second.0], second.1, second.2),
                     together,
                 )?;
             }
@@ -242,29 +242,29 @@ impl<'a> Races<'a> {
     fn no_conflict(
         &self,
         id: ConstructId,
-        first: (&Spot<'_>, &Access, bool),
-        second: (&Spot<'_>, &Access, bool),
+        first: (&IterationSpace<'_>, &Access, bool),
+        second: (&IterationSpace<'_>, &Access, bool),
         together: &[Polyhedron],
     ) -> Checked {
-        let (judge, overlap) = (self.judge, same_cell(first.1, second.1));
+        let (prover, overlap) = (self.prover, same_cell(first.1, second.1));
         let subject = ("what runs together does not conflict", self.side, self.body[id].span);
         let (as_first, as_second) = (Family::First.for_counters(), Family::Second.for_counters());
         let near = [
             &first.0.hull().substitute(&as_first),
             &second.0.hull().substitute(&as_second),
             &Polyhedron::around(&overlap),
-            &judge.known,
+            &prover.known,
         ];
-        let touch = |(spot, access, writes), family| Touch::new(spot, access, writes, Some(family));
+        let event = |(space, access, writes), family| AccessEvent::new(space, access, writes, Some(family));
         for counters in together {
-            if !judge.is_empty(&[&near[..], &[counters]].concat(), subject)? {
+            if !prover.is_empty(&[&near[..], &[counters]].concat(), subject)? {
                 let both = Cond::all([
                     overlap.clone(),
                     first.0.domain().substitute(&as_first),
                     second.0.domain().substitute(&as_second),
                 ]);
-                judge.forbid_cases(&both, &[counters, &judge.known], subject, || {
-                    Fault::Conflict(id, touch(first, Family::First), touch(second, Family::Second))
+                prover.forbid_cases(&both, &[counters, &prover.known], subject, || {
+                    Fault::Conflict(id, event(first, Family::First), event(second, Family::Second))
                 })?;
             }
         }
@@ -273,21 +273,21 @@ impl<'a> Races<'a> {
 
     /// Checks the reads, inside a construct, of the `private` cells that its units write. For a team
     /// these are the units of its loops.
-    fn private_cells(&self, outer: &Spot<'a>, private: &[VarId]) -> Checked<bool> {
+    fn private_cells(&self, outer: &IterationSpace<'a>, private: &[VarId]) -> Checked<bool> {
         let is_team = claim_of(outer)
             .is_some_and(|claim| matches!(self.body[claim.construct].kind, ConstructKind::Parallel { .. }));
         let loops = if is_team { self.loops_of(outer) } else { vec![outer] };
         let units: Vec<_> = loops
             .into_iter()
-            .filter_map(|spot| Some((claim_of(spot)?.construct, self.unit_of(spot)?)))
+            .filter_map(|space| Some((claim_of(space)?.construct, self.unit_of(space)?)))
             .collect();
         let written = units
             .iter()
             .flat_map(|(_, unit)| self.inside(unit))
-            .filter_map(|spot| Some(spot.statement()?.target.store));
+            .filter_map(|space| Some(space.statement()?.target.store));
         let written: BTreeSet<_> =
             written.filter(|store| matches!(store, Store::Var(var) if private.contains(var))).collect();
-        let lifetimes = &self.judge.sides.nests.of(self.side).declared_in_loops;
+        let lifetimes = &self.prover.sides.nests.of(self.side).declared_in_loops;
         for reader in self.inside(outer).iter().filter(|_| !written.is_empty()) {
             for (access, _) in reader
                 .accesses()
@@ -295,7 +295,7 @@ impl<'a> Races<'a> {
                 .filter(|(access, writes)| !writes && written.contains(&access.store))
             {
                 let (Store::Var(var), Some(statement)) = (access.store, reader.statement()) else { continue };
-                let encloses = |unit: &Spot<'a>| {
+                let encloses = |unit: &IterationSpace<'a>| {
                     (unit.position..=unit.position + self.inside(unit).len()).contains(&reader.position)
                 };
                 let keeps_last = |id: ConstructId| matches!(statement.target.store, Store::Var(target) if self.body[id].last_private.contains(&(var, target)));
@@ -307,12 +307,13 @@ impl<'a> Races<'a> {
                     ("no private value passes between iterations", self.side, self.body[id].span),
                     unit.loops.len(),
                 );
-                let fault = || Fault::Carried(id, Touch::new(reader, access, false, Some(Family::Second)));
+                let fault =
+                    || Fault::Carried(id, AccessEvent::new(reader, access, false, Some(Family::Second)));
                 if !encloses(unit) {
                     // The last iteration's thread holds the last value if every iteration writes one.
                     let end = unit.at_end(unit.position + self.inside(unit).len() + 1);
                     match require_written(
-                        self.judge,
+                        self.prover,
                         (Some(&end), access),
                         self.inside(unit),
                         shared,
@@ -327,7 +328,7 @@ impl<'a> Races<'a> {
                     }
                 } else if lifetimes.get(&var).is_none_or(|&depth| (depth as usize) < shared) {
                     require_written(
-                        self.judge,
+                        self.prover,
                         (Some(reader), access),
                         self.inside(unit),
                         shared,
@@ -340,19 +341,19 @@ impl<'a> Races<'a> {
         Ok(true)
     }
 
-    fn reductions(&self, spot: &Spot<'a>, id: ConstructId) -> Checked<bool> {
-        let rules = self.judge.sides.problem.rules;
+    fn reductions(&self, space: &IterationSpace<'a>, id: ConstructId) -> Checked<bool> {
+        let rules = self.prover.sides.problem.rules;
         // Without an update it may be tracked, and then the tree does not show its reads.
         let is_updated = |var| {
-            self.inside(spot)
+            self.inside(space)
                 .iter()
-                .filter_map(Spot::statement)
+                .filter_map(IterationSpace::statement)
                 .any(|statement| statement.target.store == Store::Var(var))
         };
         if !self.body[id].reductions.iter().all(|reduction| is_updated(reduction.var)) {
             return Ok(false);
         }
-        for (reduction, inner) in iproduct!(&self.body[id].reductions, self.inside(spot)) {
+        for (reduction, inner) in iproduct!(&self.body[id].reductions, self.inside(space)) {
             let Some(statement) = inner.statement() else { continue };
             let store = Store::Var(reduction.var);
             let update = Update::of(statement)
@@ -365,8 +366,8 @@ impl<'a> Races<'a> {
                     }
                     None if statement.target.store != store => {
                         let subject = ("a reduction variable is only updated", self.side, self.body[id].span);
-                        self.judge.require_at(&Cond::FALSE, inner, subject, || {
-                            Fault::ReductionRead(id, Touch::new(inner, access, false, None))
+                        self.prover.require_at(&Cond::FALSE, inner, subject, || {
+                            Fault::ReductionRead(id, AccessEvent::new(inner, access, false, None))
                         })?;
                     }
                     _ => return Ok(false),
@@ -384,6 +385,6 @@ fn may_excuse(construct: &Construct) -> bool {
         || matches!(construct.dealing(), Some(Dealing::RoundRobin(_) | Dealing::Chunks(2..)))
 }
 
-pub(super) fn claim_of<'a>(spot: &Spot<'a>) -> Option<&'a Claim> {
-    if let Node::Construct(claim) = spot.site.node { Some(claim) } else { None }
+pub(super) fn claim_of<'a>(space: &IterationSpace<'a>) -> Option<&'a Claim> {
+    if let Node::Construct(claim) = space.site.node { Some(claim) } else { None }
 }

@@ -8,11 +8,11 @@ use presv_ir::{Pair, Side, Span};
 use presv_logic::affine::Atom;
 use presv_logic::sets::{Family, Limit, Solver};
 
-use super::judge::Ledger;
+use super::prover::ProofLog;
 use super::writers::require_written;
 use super::{
-    Checked, Fault, Judge, Origins, Sides, Spot, Stop, Touch, conditions, dataflow, flat, order, overflow,
-    parallel,
+    AccessEvent, Checked, Fault, IterationSpace, Origins, Prover, Sides, Stop, conditions, dataflow, flat,
+    order, overflow, parallel,
 };
 use crate::Sealed;
 use crate::problem::{Account, Pairing, Problem};
@@ -37,7 +37,7 @@ impl Proof<'_> {
 pub struct Checker<'a> {
     sides: Sides<'a>,
     solver: &'a Solver,
-    ledger: Ledger,
+    log: ProofLog,
 }
 
 /// The two sides agree on one thread.
@@ -51,35 +51,35 @@ pub struct Agreement<'a> {
 impl<'a> Checker<'a> {
     pub fn new(problem: &'a Problem, solver: &'a Solver) -> Checked<Checker<'a>> {
         const MAX_RANK: usize = 8;
-        let (mut sides, ledger) = (Sides::new(problem)?, Ledger::default());
+        let (mut sides, log) = (Sides::new(problem)?, ProofLog::default());
         // Until its tree is exact, the original's traps are not known.
-        let wary = Judge::new(&sides, solver, &ledger, false);
+        let wary = Prover::new(&sides, solver, &log, false);
         let is_exact = |check: &Check| check.kind == CheckKind::Exact;
         overflow::require(&wary, Side::Original, &is_exact)?;
         sides.same_extents = conditions::same_extents(&wary)?;
         for round in 0.. {
-            match flat::split_once(&Judge::new(&sides, solver, &ledger, false))? {
+            match flat::split_once(&Prover::new(&sides, solver, &log, false))? {
                 changes if changes.is_empty() => break,
                 _ if round == MAX_RANK => return Err(Limit::Size.into()),
                 changes => flat::apply(&mut sides, changes),
             }
         }
-        let checker = Checker { sides, solver, ledger };
-        let judge = checker.judge();
-        overflow::require(&judge, Side::Transformed, &is_exact)?;
-        conditions::demands(&judge)?;
+        let checker = Checker { sides, solver, log };
+        let prover = checker.prover();
+        overflow::require(&prover, Side::Transformed, &is_exact)?;
+        conditions::demands(&prover)?;
         Ok(checker)
     }
 
-    pub fn judge(&self) -> Sealed<Judge<'_>> {
-        Sealed(Judge::new(&self.sides, self.solver, &self.ledger, true))
+    pub fn prover(&self) -> Sealed<Prover<'_>> {
+        Sealed(Prover::new(&self.sides, self.solver, &self.log, true))
     }
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Prover<'a> {
     /// Checks that the transformed side runs the original's instances, as `origins` claim.
     pub fn reordering(&self, origins: Origins) -> Checked<Agreement<'a>> {
-        self.ledger.attempt(|| {
+        self.log.attempt(|| {
             let independent = order::check(self, &origins)?;
             self.same_beginnings()?;
             conditions::bounds(self, |store| !self.sides.same_extents.contains(&store))?;
@@ -89,7 +89,7 @@ impl<'a> Judge<'a> {
 
     /// Checks that the outputs get the same values, within so many of isl's operations.
     pub fn same_values(&self, quota: u64) -> Checked<Agreement<'a>> {
-        self.ledger.attempt(|| {
+        self.log.attempt(|| {
             let ctx = self.solver.isl()?;
             ctx.set_quota(Some(quota));
             let outcome = dataflow::check(self);
@@ -112,7 +112,7 @@ impl<'a> Judge<'a> {
         assert!(std::ptr::eq(agreement.sides, self.sides), "an agreement is of the sides that were judged");
         let transformed = parallel::check(self, Side::Transformed, &agreement.independent)?;
         overflow::check(self, agreement.origins.is_some())?;
-        let original = self.ledger.attempt(|| {
+        let original = self.log.attempt(|| {
             self.solver
                 .within_budget(ORIGINAL_BUDGET, || parallel::check(self, Side::Original, &BTreeSet::new()))
         });
@@ -123,8 +123,8 @@ impl<'a> Judge<'a> {
     /// Under a reordering, partners end equal if they start so or if their old content is never seen.
     fn same_beginnings(&self) -> Checked {
         let sides = self.sides;
-        let statements = Spot::statements(&sides.nests.original, Side::Original);
-        let writers = || statements.iter().map(|(spot, _)| spot);
+        let statements = IterationSpace::statements(&sides.nests.original, Side::Original);
+        let writers = || statements.iter().map(|(space, _)| space);
         let equal: BTreeSet<_> = sides
             .stores
             .transformed
@@ -136,7 +136,8 @@ impl<'a> Judge<'a> {
                 statement.reads().into_iter().filter(|(access, _)| !equal.contains(&access.store))
             {
                 let subject = ("a local is written before it is read", Side::Original, access.span);
-                let fault = || Fault::Unwritten(Touch::new(reader, access, false, Some(Family::Second)));
+                let fault =
+                    || Fault::Unwritten(AccessEvent::new(reader, access, false, Some(Family::Second)));
                 require_written(self, (Some(reader), access), writers(), 0, subject, fault)?;
             }
         }
@@ -150,7 +151,7 @@ impl<'a> Judge<'a> {
             let last = statements.iter().rfind(|(_, statement)| {
                 statement.target.store == original && statement.target.subscripts.is_empty()
             });
-            let Some((spot, statement)) = last.filter(|_| are_partners) else {
+            let Some((space, statement)) = last.filter(|_| are_partners) else {
                 let span = if let Store::Var(var) = original {
                     sides.program(Side::Original)[var].span
                 } else {
@@ -164,9 +165,9 @@ impl<'a> Judge<'a> {
             };
             let subject = ("an output is written", Side::Original, statement.span);
             let fault = || {
-                Fault::Unwritten(Touch {
+                Fault::Unwritten(AccessEvent {
                     counters: Vec::new(),
-                    ..Touch::new(spot, &statement.target, false, None)
+                    ..AccessEvent::new(space, &statement.target, false, None)
                 })
             };
             require_written(self, (None, &statement.target), writers(), 0, subject, fault)?;
@@ -176,12 +177,13 @@ impl<'a> Judge<'a> {
 
     fn account(&self, agreement: &Agreement, directives: Pair<Vec<Span>>) -> Account {
         let sides = self.sides;
-        let statements = Side::PAIR.map(|side| Spot::statements(sides.nests.of(side), side));
+        let statements = Side::PAIR.map(|side| IterationSpace::statements(sides.nests.of(side), side));
         let locate = |side, id: usize| sides.program(side).locate(statements.of(side)[id].1.span);
         let count =
             |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
-        let is_size =
-            |&&var: &&_| statements.original.iter().any(|(spot, _)| spot.hull().mentions(&Atom::Param(var)));
+        let is_size = |&&var: &&_| {
+            statements.original.iter().any(|(space, _)| space.hull().mentions(&Atom::Param(var)))
+        };
         let sizes = sides
             .own_parameters
             .original
@@ -192,7 +194,7 @@ impl<'a> Judge<'a> {
         let sizes = if sizes.is_empty() { sizes } else { format!(", for all {sizes}") };
         let (originals, copies) = (statements.original.len(), statements.transformed.len());
 
-        let exceptions = &self.ledger.exceptions;
+        let exceptions = &self.log.exceptions;
         let mut account = Account {
             size_limit: exceptions.size_limit.get(),
             overflow_cancels: exceptions.cancels.get(),
@@ -239,7 +241,7 @@ impl<'a> Judge<'a> {
         for (side, spans) in Side::PAIR.zip(directives).both() {
             account.race_free.extend(spans.into_iter().map(|span| sides.program(side).locate(span)));
         }
-        account.obligations = self.ledger.obligations(sides);
+        account.obligations = self.log.obligations(sides);
         account
     }
 }

@@ -10,13 +10,13 @@ use presv_logic::affine::{Affine, Atom, Cond, Term};
 use presv_logic::sets::{Constraint, Family, Layout, Limit, Polyhedron};
 use rustc_hash::FxHashMap;
 
-use super::spots::{at_cell, counters};
-use super::{Checked, Judge, Spot, Stop, Touch};
+use super::spaces::{at_cell, counters};
+use super::{AccessEvent, Checked, IterationSpace, Prover, Stop};
 
 /// The statements of one side, and then a read of each output at the end.
 pub(super) struct Steps<'a> {
     pub all: Vec<Step<'a>>,
-    judge: &'a Judge<'a>,
+    prover: &'a Prover<'a>,
     ctx: &'a Ctx,
     parameters: &'a [Atom],
     /// The length of the vectors that order the instances.
@@ -36,7 +36,7 @@ pub(super) struct Step<'a> {
     id: usize,
     side: Side,
     pub target: Access,
-    spot: Option<Spot<'a>>,
+    space: Option<IterationSpace<'a>>,
     time: Vec<Affine>,
 }
 
@@ -48,12 +48,12 @@ pub(super) struct Sources {
 }
 
 /// The parameters of both sides, their products included.
-pub(super) fn parameters(judge: &Judge<'_>) -> Vec<Atom> {
-    let mut atoms: Vec<_> = judge.sides.parameters.iter().map(|&var| Atom::Param(var)).collect();
-    judge.known.collect_symbols(&mut atoms);
+pub(super) fn parameters(prover: &Prover<'_>) -> Vec<Atom> {
+    let mut atoms: Vec<_> = prover.sides.parameters.iter().map(|&var| Atom::Param(var)).collect();
+    prover.known.collect_symbols(&mut atoms);
     for side in Side::PAIR.both() {
-        for (spot, _) in Spot::statements(judge.sides.nests.of(side), side) {
-            for subscript in spot.accesses().into_iter().flat_map(|(access, _)| &access.subscripts) {
+        for (space, _) in IterationSpace::statements(prover.sides.nests.of(side), side) {
+            for subscript in space.accesses().into_iter().flat_map(|(access, _)| &access.subscripts) {
                 subscript.has(&mut |atom| {
                     atoms.extend(
                         (matches!(atom, Atom::Product(_)) && !atoms.contains(atom)).then(|| atom.clone()),
@@ -67,22 +67,22 @@ pub(super) fn parameters(judge: &Judge<'_>) -> Vec<Atom> {
 }
 
 impl<'a> Steps<'a> {
-    pub fn new(judge: &'a Judge<'a>, side: Side, parameters: &'a [Atom]) -> Checked<Steps<'a>> {
-        let statements = Spot::statements(judge.sides.nests.of(side), side);
-        let clock = 2 * statements.iter().map(|(spot, _)| spot.loops.len()).max().unwrap_or(0) + 2;
+    pub fn new(prover: &'a Prover<'a>, side: Side, parameters: &'a [Atom]) -> Checked<Steps<'a>> {
+        let statements = IterationSpace::statements(prover.sides.nests.of(side), side);
+        let clock = 2 * statements.iter().map(|(space, _)| space.loops.len()).max().unwrap_or(0) + 2;
         let mut steps = Steps {
             all: Vec::new(),
-            judge,
-            ctx: judge.solver.isl()?,
+            prover,
+            ctx: prover.solver.isl()?,
             parameters,
             clock,
             sources: RefCell::default(),
         };
         let mut first_in_loop = FxHashMap::default();
-        for (spot, statement) in statements {
-            let (id, depth, target) = (statement.id, spot.loops.len(), statement.target.clone());
+        for (space, statement) in statements {
+            let (id, depth, target) = (statement.id, space.loops.len(), statement.target.clone());
             let mut time = Vec::new();
-            for outer in &spot.loops {
+            for outer in &space.loops {
                 time.push(Affine::from(*first_in_loop.entry(outer.id).or_insert(id) as i128));
                 time.push(Affine::from(Atom::Counter(outer.depth)).scaled(outer.range.step.signum().into()));
             }
@@ -95,7 +95,7 @@ impl<'a> Steps<'a> {
                 ),
                 None => statement.value.clone(),
             };
-            let domain = steps.set(spot.domain(), counters(depth))?.coalesce()?;
+            let domain = steps.set(space.domain(), counters(depth))?.coalesce()?;
             steps.all.push(Step {
                 value,
                 domain,
@@ -104,12 +104,14 @@ impl<'a> Steps<'a> {
                 id,
                 side,
                 target,
-                spot: Some(spot),
+                space: Some(space),
                 time,
             });
         }
-        for output in judge.sides.outputs() {
-            let Some(target) = last_read(judge, output.original, output.transformed, side)? else { continue };
+        for output in prover.sides.outputs() {
+            let Some(target) = last_read(prover, output.original, output.transformed, side)? else {
+                continue;
+            };
             let (id, depth, span) = (steps.all.len(), target.subscripts.len(), target.span);
             let (value, domain) = (Formula::Load(target.clone()), steps.set(&Cond::TRUE, counters(depth))?);
             steps.all.push(Step {
@@ -120,7 +122,7 @@ impl<'a> Steps<'a> {
                 id,
                 side,
                 target,
-                spot: None,
+                space: None,
                 time: vec![(id as i128).into()],
             });
         }
@@ -129,7 +131,7 @@ impl<'a> Steps<'a> {
 
     /// The reads at the end, in the same order on both sides.
     pub fn outputs(&self) -> impl Iterator<Item = &Step<'a>> {
-        self.all.iter().filter(|step| step.spot.is_none())
+        self.all.iter().filter(|step| step.space.is_none())
     }
 
     pub fn layout(&self, dimensions: impl IntoIterator<Item = Atom>) -> Layout<'a> {
@@ -142,12 +144,12 @@ impl<'a> Steps<'a> {
             return Ok(known.clone());
         }
         let mut sources = Sources { written: Vec::new(), unwritten: reader.domain.clone() };
-        if self.judge.sides.written.of(reader.side).contains(&access.store) {
+        if self.prover.sides.written.of(reader.side).contains(&access.store) {
             let named = |map: Map, name: &str| map.set_tuple_name(Dim::In, name)?.to_union_map();
             let (mut writes, mut schedule) =
                 (UnionMap::empty(self.ctx)?, named(self.schedule(reader, false)?, "R")?);
             for writer in
-                self.all.iter().filter(|step| step.spot.is_some() && step.target.store == access.store)
+                self.all.iter().filter(|step| step.space.is_some() && step.target.store == access.store)
             {
                 let name = format!("W{}", writer.id);
                 writes = writes.union(&named(self.cells(writer, &writer.target)?, &name)?)?;
@@ -176,8 +178,8 @@ impl<'a> Steps<'a> {
     }
 
     fn set(&self, condition: &Cond, dimensions: Vec<Atom>) -> Checked<Set> {
-        let cases = self.judge.solver.cases(condition, &[&self.judge.known])?;
-        let cases: Vec<_> = cases.iter().map(|case| Polyhedron::meet(&[case, &self.judge.known])).collect();
+        let cases = self.prover.solver.cases(condition, &[&self.prover.known])?;
+        let cases: Vec<_> = cases.iter().map(|case| Polyhedron::meet(&[case, &self.prover.known])).collect();
         Ok(self.layout(dimensions).union(&cases)?)
     }
 
@@ -195,7 +197,7 @@ impl<'a> Steps<'a> {
     }
 
     fn cells(&self, step: &Step<'_>, access: &Access) -> Checked<Map> {
-        let cases = self.judge.solver.cases(&at_cell(access), &[])?;
+        let cases = self.prover.solver.cases(&at_cell(access), &[])?;
         Ok(self.map(step, &cases, access.subscripts.len())?.intersect_domain(&step.domain)?)
     }
 
@@ -213,10 +215,12 @@ impl<'a> Steps<'a> {
 }
 
 impl Step<'_> {
-    pub fn touch(&self, family: Family) -> Touch {
-        match &self.spot {
-            Some(spot) => Touch { span: self.span, ..Touch::new(spot, &self.target, true, Some(family)) },
-            None => Touch {
+    pub fn event(&self, family: Family) -> AccessEvent {
+        match &self.space {
+            Some(space) => {
+                AccessEvent { span: self.span, ..AccessEvent::new(space, &self.target, true, Some(family)) }
+            }
+            None => AccessEvent {
                 side: self.side,
                 statement: None,
                 span: self.span,
@@ -230,8 +234,13 @@ impl Step<'_> {
 }
 
 /// One side's read of any cell of an output. `None` when it is plain that the two end equal.
-fn last_read(judge: &Judge<'_>, original: Store, transformed: Store, side: Side) -> Checked<Option<Access>> {
-    let sides = judge.sides;
+fn last_read(
+    prover: &Prover<'_>,
+    original: Store,
+    transformed: Store,
+    side: Side,
+) -> Checked<Option<Access>> {
+    let sides = prover.sides;
     let is_written =
         sides.written.original.contains(&original) || sides.written.transformed.contains(&transformed);
     if !is_written && sides.start_equal(original, transformed) {

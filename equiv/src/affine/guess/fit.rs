@@ -7,11 +7,11 @@ use itertools::Itertools;
 use presv_ir::VarId;
 use presv_logic::affine::{Affine, Atom, Cond, Term};
 use presv_logic::sets::{Constraint, Family, Limit, Point, Polyhedron};
-use presv_proof::affine::{Judge, Origin, Spot};
+use presv_proof::affine::{IterationSpace, Origin, Prover};
 
 use super::echelon::{Echelon, cancel, lowest_terms};
 use super::trace::{Trace, Tracer};
-use super::{Candidate, Care, Guess, Statements};
+use super::{Candidate, Guess, Sampling, Statements};
 use crate::affine::hints::sizes;
 
 /// What the traces say about one copy and one statement of the original.
@@ -36,11 +36,11 @@ struct Lesson {
 }
 
 pub(super) fn by_tracing(
-    judge: &Judge<'_>,
+    prover: &Prover<'_>,
     originals: &Statements<'_>,
     copies: &Statements<'_>,
     open: Vec<(usize, Vec<Candidate>)>,
-    care: Care,
+    sampling: Sampling,
     guess: &mut Guess,
 ) -> Result<(), Limit> {
     const MAX_FAILURES: usize = 2;
@@ -51,26 +51,27 @@ pub(super) fn by_tracing(
             .map(|candidate| Fit { candidate, equations: None, pairs: Vec::new(), borrowed: Vec::new() })
             .collect();
     }
-    let tracer = Tracer::new(judge, originals, copies, if care == Care::Quick { 60_000 } else { 2_000_000 });
+    let tracer =
+        Tracer::new(prover, originals, copies, if sampling == Sampling::Quick { 60_000 } else { 2_000_000 });
     let (mut lessons, mut unfinished) = (Vec::new(), Vec::new());
     // The deepest copies have the simplest maps, so the others can borrow from them.
     let mut order: Vec<_> = copies.iter().enumerate().collect();
-    order.sort_by_key(|(_, (spot, _))| std::cmp::Reverse(spot.loops.len()));
-    for (id, (spot, copy)) in order {
+    order.sort_by_key(|(_, (space, _))| std::cmp::Reverse(space.loops.len()));
+    for (id, (space, copy)) in order {
         let mut avoided = Polyhedron::default();
         for _ in 0..MAX_FAILURES {
             let point = loop {
-                if let ([only], Care::Quick) = (&mut fits[id][..], care)
+                if let ([only], Sampling::Quick) = (&mut fits[id][..], sampling)
                     && !only.pairs.is_empty()
-                    && only.borrow(&lessons, &originals[only.candidate.statement].0, spot)
+                    && only.borrow(&lessons, &originals[only.candidate.statement].0, space)
                 {
                     guess.is_borrowed = true;
                     break None;
                 }
-                let Some(point) = unexplained(judge, spot, &fits[id], &avoided)? else { break None };
+                let Some(point) = unexplained(prover, space, &fits[id], &avoided)? else { break None };
                 let before = rank(&fits[id]);
                 let Some(trace) = tracer.writes(&copy.target, &point)? else { break Some(point) };
-                if !learn(judge, copies, &mut fits, &point, &trace) {
+                if !learn(prover, copies, &mut fits, &point, &trace) {
                     guess.suspects.push(point.clone());
                 }
                 if rank(&fits[id]) == before {
@@ -86,13 +87,13 @@ pub(super) fn by_tracing(
                 }));
         }
         if let [only] = &fits[id][..]
-            && let Some(origin) = only.origin(&originals[only.candidate.statement].0, spot)
+            && let Some(origin) = only.origin(&originals[only.candidate.statement].0, space)
         {
             for (position, (form, denominator)) in origin.instance.iter().enumerate() {
                 let (&[(Atom::Counter(depth), sign @ (1 | -1))], 1) = (form.terms(), denominator) else {
                     continue;
                 };
-                let (variable, offset) = (spot.loops[depth as usize].counter, form.offset());
+                let (variable, offset) = (space.loops[depth as usize].counter, form.offset());
                 let lesson =
                     Lesson { statement: origin.statement, position, variable, sign: sign.into(), offset };
                 // A counter that took one value says nothing.
@@ -126,8 +127,8 @@ fn rank(fits: &[Fit]) -> usize {
 
 /// An iteration of a copy that lies outside the affine hulls of its pairs.
 fn unexplained(
-    judge: &Judge<'_>,
-    spot: &Spot<'_>,
+    prover: &Prover<'_>,
+    space: &IterationSpace<'_>,
     fits: &[Fit],
     within: &Polyhedron,
 ) -> Result<Option<Point>, Limit> {
@@ -138,22 +139,22 @@ fn unexplained(
     }
     let elsewhere = fits.iter().filter(|fit| fit.equations.is_some()).map(|fit| fit.hull().negated());
     let (wanted, context) =
-        (Cond::all([spot.domain().clone()].into_iter().chain(elsewhere)), [&judge.known, within]);
+        (Cond::all([space.domain().clone()].into_iter().chain(elsewhere)), [&prover.known, within]);
     let mut sample = |case: &Polyhedron| {
         let parts = [&[case], &context[..]].concat();
-        let Some(point) = judge.solver.sample(&parts)? else { return Ok(None) };
+        let Some(point) = prover.solver.sample(&parts)? else { return Ok(None) };
         // A trace takes longer at larger sizes.
         for cap in CAPS.into_iter().take_while(|&cap| sizes(&point).any(|(_, value)| value.abs() > cap)) {
             let below =
                 |(size, _): &(Atom, i128)| Constraint::at_least_zero(-&Affine::from(size.clone()) + cap);
             let small = Polyhedron::new(sizes(&point).map(below));
-            if let Some(found @ Some(_)) = judge.solver.attempt(&[&parts[..], &[&small]].concat(), 60)? {
+            if let Some(found @ Some(_)) = prover.solver.attempt(&[&parts[..], &[&small]].concat(), 60)? {
                 return Ok(found);
             }
         }
         Ok(Some(point))
     };
-    match judge.solver.within_budget(BUDGET, || judge.solver.find_case(&wanted, &context, &mut sample)) {
+    match prover.solver.within_budget(BUDGET, || prover.solver.find_case(&wanted, &context, &mut sample)) {
         Err(Limit::Size) => Ok(None),
         outcome => outcome,
     }
@@ -161,14 +162,14 @@ fn unexplained(
 
 /// Takes in the writes to one cell. False if they do not pair up.
 fn learn(
-    judge: &Judge<'_>,
+    prover: &Prover<'_>,
     copies: &Statements<'_>,
     fits: &mut [Vec<Fit>],
     sizes: &Point,
     trace: &Trace,
 ) -> bool {
     let parameters =
-        judge.sides.parameters.iter().map(|&var| (Atom::Param(var), sizes.get(&Atom::Param(var))));
+        prover.sides.parameters.iter().map(|&var| (Atom::Param(var), sizes.get(&Atom::Param(var))));
     let parameters: Vec<_> = parameters.collect();
     let (theirs, ours, mut pairs) = (&trace.writes.original, &trace.writes.transformed, Vec::new());
     for (original, copy) in theirs.iter().zip(ours).filter(|(_, copy)| !fits[copy.statement].is_empty()) {
@@ -222,7 +223,12 @@ impl Fit {
     }
 
     /// Completes the map from lessons that its pairs agree with.
-    fn borrow(&mut self, lessons: &[Lesson], original: &Spot<'_>, copy: &Spot<'_>) -> bool {
+    fn borrow(
+        &mut self,
+        lessons: &[Lesson],
+        original: &IterationSpace<'_>,
+        copy: &IterationSpace<'_>,
+    ) -> bool {
         let Some(mut echelon) = Echelon::of(&self.candidate.equations) else {
             return false;
         };
@@ -256,7 +262,7 @@ impl Fit {
         Cond::all(self.solved().leftovers.into_iter().map(Cond::zero))
     }
 
-    fn origin(&self, original: &Spot<'_>, copy: &Spot<'_>) -> Option<Origin> {
+    fn origin(&self, original: &IterationSpace<'_>, copy: &IterationSpace<'_>) -> Option<Origin> {
         let (traced, mut echelon) = (self.solved(), Echelon::of(&self.candidate.equations)?);
         self.borrowed.iter().try_for_each(|equation| echelon.add(equation))?;
         for position in 0..original.loops.len() {
@@ -285,7 +291,7 @@ impl Fit {
 
 /// Of the equations that say the same on the hull, the one in a single counter if there is one.
 /// It is the likeliest to hold beyond the hull too, and to merge with those of other copies.
-fn simplest(equation: Affine, hull: &[Affine], copy: &Spot<'_>) -> Affine {
+fn simplest(equation: Affine, hull: &[Affine], copy: &IterationSpace<'_>) -> Affine {
     let counters: Vec<_> = (0..copy.loops.len() as u32).map(Atom::Counter).collect();
     let keeping = |kept: Option<&Atom>| {
         let (mut equation, mut hull) = (equation.clone(), hull.to_vec());

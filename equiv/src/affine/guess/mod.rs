@@ -12,7 +12,7 @@ use presv_flow::nest::Statement;
 use presv_ir::Side;
 use presv_logic::affine::{Affine, Atom, Cond, Term};
 use presv_logic::sets::{Constraint, Family, Limit, Point};
-use presv_proof::affine::{Equations, Judge, Origin, Origins, Spot, align};
+use presv_proof::affine::{Equations, IterationSpace, Origin, Origins, Prover, align};
 
 use self::echelon::Echelon;
 
@@ -22,12 +22,12 @@ pub(super) struct Guess {
     pub strangers: Vec<usize>,
     /// Sizes at which the two sides were seen to write a cell differently.
     pub suspects: Vec<Point>,
-    /// Could more [`Care`] give other origins?
+    /// Could thorough [`Sampling`] give other origins?
     pub is_borrowed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Care {
+pub(super) enum Sampling {
     /// A copy takes over the map of another once one traced pair agrees with it.
     Quick,
     /// The pairs of each copy span all its iterations.
@@ -51,13 +51,13 @@ struct Candidate {
     equations: Vec<Affine>,
 }
 
-type Statements<'a> = [(Spot<'a>, &'a Statement)];
+type Statements<'a> = [(IterationSpace<'a>, &'a Statement)];
 
-pub(super) fn origins(judge: &Judge<'_>, care: Care) -> Result<Guess, Limit> {
+pub(super) fn origins(prover: &Prover<'_>, sampling: Sampling) -> Result<Guess, Limit> {
     /// Dependences are sought between each two statements of the original.
     const MAX_ORIGINALS: usize = 1000;
-    let originals = Spot::statements(&judge.sides.nests.original, Side::Original);
-    let copies = Spot::statements(&judge.sides.nests.transformed, Side::Transformed);
+    let originals = IterationSpace::statements(&prover.sides.nests.original, Side::Original);
+    let copies = IterationSpace::statements(&prover.sides.nests.transformed, Side::Transformed);
     if originals.len() > MAX_ORIGINALS {
         return Err(Limit::Size);
     }
@@ -68,9 +68,9 @@ pub(super) fn origins(judge: &Judge<'_>, care: Care) -> Result<Guess, Limit> {
         is_borrowed: false,
     };
     let mut open = Vec::new();
-    for (id, (spot, copy)) in copies.iter().enumerate() {
-        judge.solver.spend(1 + originals.len() as u64 / 16)?;
-        let candidates = candidates(judge, &originals, spot, copy);
+    for (id, (space, copy)) in copies.iter().enumerate() {
+        prover.solver.spend(1 + originals.len() as u64 / 16)?;
+        let candidates = candidates(prover, &originals, space, copy);
         let fixed = |only: &Candidate| {
             let instance = Echelon::of(&only.equations)?.solution(originals[only.statement].0.loops.len())?;
             Some(Origin { statement: only.statement, instance, guard: Cond::TRUE })
@@ -82,39 +82,39 @@ pub(super) fn origins(judge: &Judge<'_>, care: Care) -> Result<Guess, Limit> {
         }
     }
     if guess.strangers.is_empty() && !open.is_empty() {
-        fit::by_tracing(judge, &originals, &copies, open, care, &mut guess)?;
+        fit::by_tracing(prover, &originals, &copies, open, sampling, &mut guess)?;
     }
     Ok(guess)
 }
 
 fn candidates(
-    judge: &Judge<'_>,
+    prover: &Prover<'_>,
     originals: &Statements<'_>,
-    spot: &Spot<'_>,
+    space: &IterationSpace<'_>,
     copy: &Statement,
 ) -> Vec<Candidate> {
     let is_plain = |atom: &Atom| !matches!(atom, Atom::Floor(_) | Atom::Product(_) | Atom::TooLarge);
     let candidate = |(statement, pairs): &(usize, Equations)| {
-        let equations =
-            pairs.iter().filter_map(|(own, other)| {
-                let own = own.as_affine()?.substitute(&Family::First.for_counters());
-                let has_floor = own.terms().iter().any(|(atom, _)| {
-                    !is_plain(atom) && atom.has(&mut |inner| matches!(inner, Atom::Free(_)))
-                });
-                let (numerator, denominator) = match other {
-                    _ if has_floor => return None,
-                    Term::Affine(form) if form.terms().iter().all(|(atom, _)| is_plain(atom)) => {
-                        (form.clone(), 1)
-                    }
-                    _ => exact_quotient(judge, spot, other)
-                        .or(other.as_affine().map(|form| (form.clone(), 1)))?,
-                };
-                Some(&own.scaled(denominator.into()) - &numerator)
-            });
+        let equations = pairs.iter().filter_map(|(own, other)| {
+            let own = own.as_affine()?.substitute(&Family::First.for_counters());
+            let has_floor = own
+                .terms()
+                .iter()
+                .any(|(atom, _)| !is_plain(atom) && atom.has(&mut |inner| matches!(inner, Atom::Free(_))));
+            let (numerator, denominator) = match other {
+                _ if has_floor => return None,
+                Term::Affine(form) if form.terms().iter().all(|(atom, _)| is_plain(atom)) => {
+                    (form.clone(), 1)
+                }
+                _ => exact_quotient(prover, space, other)
+                    .or(other.as_affine().map(|form| (form.clone(), 1)))?,
+            };
+            Some(&own.scaled(denominator.into()) - &numerator)
+        });
         Candidate { statement: *statement, equations: equations.collect() }
     };
-    let aligned = |(statement, (_, original)): (usize, &(Spot<'_>, &Statement))| {
-        Some((statement, align(judge.sides, original, copy, true)?))
+    let aligned = |(statement, (_, original)): (usize, &(IterationSpace<'_>, &Statement))| {
+        Some((statement, align(prover.sides, original, copy, true)?))
     };
     let alike: Vec<_> = originals.iter().enumerate().filter_map(aligned).collect();
     if let [only] = &alike[..] {
@@ -133,9 +133,13 @@ fn candidates(
 }
 
 /// A subscript such as `t / 2` as a numerator and a denominator, where its remainder is always the same.
-fn exact_quotient(judge: &Judge<'_>, spot: &Spot<'_>, subscript: &Term) -> Option<(Affine, i64)> {
-    let within = [spot.hull(), &judge.known];
-    let point = judge.solver.sample(&within).ok()??;
+fn exact_quotient(
+    prover: &Prover<'_>,
+    space: &IterationSpace<'_>,
+    subscript: &Term,
+) -> Option<(Affine, i64)> {
+    let within = [space.hull(), &prover.known];
+    let point = prover.solver.sample(&within).ok()??;
     let is_truncation = matches!(subscript, Term::Affine(_) | Term::Select(_));
     let (_, form) = subscript
         .cases()
@@ -150,7 +154,7 @@ fn exact_quotient(judge: &Judge<'_>, spot: &Spot<'_>, subscript: &Term) -> Optio
     let seen = remainder.evaluate(&point.values())?;
     let is_fixed = Constraint::zero(remainder + -seen)
         .halves()
-        .all(|half| judge.solver.implies(&within, &half) == Ok(true));
+        .all(|half| prover.solver.implies(&within, &half) == Ok(true));
     is_fixed.then(|| {
         (
             form.without(atom)

@@ -9,7 +9,7 @@ use presv_flow::nest::{Access, Loop, Node, Statement, Store};
 use presv_ir::Pair;
 use presv_logic::affine::{Affine, Atom, Cond, Term};
 use presv_logic::sets::{Constraint, Family, Limit, Point, Polyhedron, Solver};
-use presv_proof::affine::{Judge, Spot};
+use presv_proof::affine::{IterationSpace, Prover};
 use smallvec::SmallVec;
 
 use super::Statements;
@@ -30,7 +30,7 @@ pub(super) struct Trace {
 pub(super) struct Tracer<'a> {
     /// A run ends after so many steps.
     max_steps: u64,
-    judge: &'a Judge<'a>,
+    prover: &'a Prover<'a>,
     original: Side<'a>,
     transformed: Side<'a>,
 }
@@ -62,7 +62,7 @@ struct Run<'a> {
 
 impl<'a> Tracer<'a> {
     pub fn new(
-        judge: &'a Judge<'a>,
+        prover: &'a Prover<'a>,
         originals: &'a Statements<'a>,
         copies: &'a Statements<'a>,
         max_steps: u64,
@@ -72,10 +72,10 @@ impl<'a> Tracer<'a> {
             tree: parts(body),
             bounds: vec![OnceCell::new(); statements.len()],
         };
-        let nests = &judge.sides.nests;
+        let nests = &prover.sides.nests;
         Tracer {
             max_steps,
-            judge,
+            prover,
             original: side(originals, &nests.original.body),
             transformed: side(copies, &nests.transformed.body),
         }
@@ -85,7 +85,7 @@ impl<'a> Tracer<'a> {
     pub fn writes(&self, target: &Access, point: &Point) -> Result<Option<Trace>, Limit> {
         let cell: Option<Vec<_>> =
             target.subscripts.iter().map(|subscript| subscript.evaluate(&point.values())).collect();
-        let (Some(cell), Some(partner)) = (cell, self.judge.sides.partner(target.store)) else {
+        let (Some(cell), Some(partner)) = (cell, self.prover.sides.partner(target.store)) else {
             return Ok(None);
         };
         let (original, has_all_theirs) = self.run(&self.original, partner, &cell, point)?;
@@ -104,7 +104,7 @@ impl<'a> Tracer<'a> {
         sizes: &Point,
     ) -> Result<(Vec<Write>, bool), Limit> {
         let mut run = Run {
-            solver: self.judge.solver,
+            solver: self.prover.solver,
             side,
             sizes,
             cell,
@@ -114,10 +114,10 @@ impl<'a> Tracer<'a> {
             max_steps: self.max_steps,
         };
         let mut active = Vec::new();
-        for (id, (spot, statement)) in
+        for (id, (space, statement)) in
             side.statements.iter().enumerate().filter(|(_, (_, statement))| statement.target.store == store)
         {
-            let bounds = side.bounds[id].get_or_init(|| bounds(spot, statement));
+            let bounds = side.bounds[id].get_or_init(|| bounds(space, statement));
             active.extend(
                 bounds[0]
                     .iter()
@@ -126,7 +126,7 @@ impl<'a> Tracer<'a> {
             );
         }
         let finished = run.sequence(&side.tree, &active);
-        self.judge.solver.spend(1 + run.steps / 64)?;
+        self.prover.solver.spend(1 + run.steps / 64)?;
         Ok((run.writes, finished.is_some()))
     }
 }
@@ -224,14 +224,14 @@ impl Run<'_> {
         limit: i128,
         sign: i128,
     ) -> Option<i128> {
-        let (spot, statement) = &self.side.statements[statement];
+        let (space, statement) = &self.side.statements[statement];
         let is_open = |atom: &Atom| {
             matches!(atom, Atom::Floor(_)) || matches!(atom, Atom::Counter(own) if *own >= depth)
         };
         let value = |atom: &Atom| self.values()(atom).filter(|_| !is_open(atom)).map(Affine::from);
         let passes = (Affine::from(Atom::Counter(depth)) + -from).scaled(sign);
         let ahead =
-            writing(spot, statement).substitute(&value).with(Constraint::at_least_zero(passes.clone()));
+            writing(space, statement).substitute(&value).with(Constraint::at_least_zero(passes.clone()));
         // No write comes before `low` further values, and none need come at `high` or later.
         let (mut low, mut high) = (0, (limit - from) * sign + 1);
         while low < high {
@@ -283,25 +283,25 @@ fn parts(nodes: &[Node]) -> Vec<Part<'_>> {
 }
 
 /// Holds the iterations in which a statement writes the cell.
-fn writing(spot: &Spot<'_>, statement: &Statement) -> Polyhedron {
+fn writing(space: &IterationSpace<'_>, statement: &Statement) -> Polyhedron {
     let subscripts = statement.target.subscripts.iter().enumerate();
     let at_cell = Cond::all(
         subscripts
             .map(|(position, subscript)| Cond::equal(subscript, &Term::atom(Family::Cell.atom(position)))),
     );
-    Polyhedron::meet(&[spot.hull(), &Polyhedron::around(&at_cell)])
+    Polyhedron::meet(&[space.hull(), &Polyhedron::around(&at_cell)])
 }
 
 /// Inequalities that hold where a statement writes the cell, by their innermost counter.
-fn bounds(spot: &Spot<'_>, statement: &Statement) -> Vec<Vec<Affine>> {
+fn bounds(space: &IterationSpace<'_>, statement: &Statement) -> Vec<Vec<Affine>> {
     const MAX_COMBINED: usize = 6;
-    let mut rest = writing(spot, statement);
+    let mut rest = writing(space, statement);
     rest.constraints.retain(|constraint| !constraint.has_floor());
     let forms = |constraints: &[Constraint]| {
         constraints.iter().flat_map(Constraint::halves).map(|half| half.form).collect::<Vec<_>>()
     };
     let mut levels = Vec::new();
-    for counter in (0..spot.loops.len() as u32).rev().map(Atom::Counter) {
+    for counter in (0..space.loops.len() as u32).rev().map(Atom::Counter) {
         let slope = |form: &Affine| i128::from(form.coefficient(&counter));
         let (own, others): (Vec<_>, Vec<_>) =
             rest.constraints.into_iter().partition(|constraint| slope(&constraint.form) != 0);

@@ -11,7 +11,7 @@ use presv_proof::paths::outline::{Path, Piece};
 use rustc_hash::FxHashMap;
 
 use super::rows::{Column, Rows};
-use super::samples::{Spot, probes};
+use super::samples::{TracePoint, probes};
 use super::{Attempt, Search};
 
 /// The most passes that a loop takes by itself to get in step.
@@ -64,7 +64,7 @@ struct Shape {
     has_inner_loops: bool,
 }
 
-type Spots = [FxHashMap<RunId, Spot>];
+type Spots = [FxHashMap<RunId, TracePoint>];
 
 /// Does a pass that leaves change nothing, as in a `while` loop?
 pub fn leaves_at_once(terms: &Terms, piece: &Piece) -> bool {
@@ -85,10 +85,10 @@ pub fn leaves_at_once(terms: &Terms, piece: &Piece) -> bool {
 impl Search<'_, '_> {
     /// The alignments that are worth a try, best first.
     pub(super) fn alignments(&mut self, attempt: &Attempt, loops: &Pair<Vec<RunId>>) -> Vec<Alignment> {
-        let spots = self.spots(attempt);
+        let points = self.points(attempt);
         let all = loops.original.iter().chain(&loops.transformed);
         let shapes: FxHashMap<_, _> = all.filter_map(|&id| Some((id, self.shape(attempt, id)?))).collect();
-        let judge = Judge { spots: &spots, shapes: &shapes, peeled: &attempt.peeled };
+        let judge = Judge { points: &points, shapes: &shapes, peeled: &attempt.peeled };
         let (mut found, mut blind) = (Vec::new(), Vec::new());
         for ((late, &transformed), (later, &original)) in
             iproduct!(loops.transformed.iter().enumerate(), loops.original.iter().enumerate())
@@ -132,9 +132,9 @@ impl Search<'_, '_> {
 
     /// A first pass that differs from the others is better taken by itself.
     pub(super) fn best_alone(&mut self, attempt: &Attempt, alone: Alignment) -> Alignment {
-        let (spots, id) = (self.spots(attempt), alone.members[0].id);
+        let (points, id) = (self.points(attempt), alone.members[0].id);
         let shapes = self.shape(attempt, id).map(|shape| (id, shape)).into_iter().collect();
-        let judge = Judge { spots: &spots, shapes: &shapes, peeled: &attempt.peeled };
+        let judge = Judge { points: &points, shapes: &shapes, peeled: &attempt.peeled };
         let fits = judge.offsets(id).take(2).map(|offset| vec![Member { id, offset, stride: 1 }]);
         let best = fits
             .filter_map(|members| Some((judge.fit(&members)?.unexplained, members)))
@@ -159,7 +159,7 @@ impl Search<'_, '_> {
 }
 
 struct Judge<'a> {
-    spots: &'a Spots,
+    points: &'a Spots,
     shapes: &'a FxHashMap<RunId, Shape>,
     peeled: &'a FxHashMap<RunId, usize>,
 }
@@ -226,9 +226,9 @@ impl Judge<'_> {
 
     /// The passes that do work, for each sample in which all the loops end.
     fn trips<const N: usize>(&self, ids: [RunId; N]) -> impl Iterator<Item = [usize; N]> {
-        self.spots.iter().filter_map(move |spots| {
+        self.points.iter().filter_map(move |points| {
             let trips = ids.map(|id| {
-                let (trace, next) = spots.get(&id).filter(|spot| spot.0.has_ended)?;
+                let (trace, next) = points.get(&id).filter(|point| point.0.has_ended)?;
                 Some(trace.trips.saturating_sub(*next))
             });
             trips.iter().all(Option::is_some).then(|| trips.map(Option::unwrap_or_default))
@@ -262,7 +262,7 @@ impl Judge<'_> {
     }
 
     fn fit(&self, members: &[Member]) -> Option<Fit> {
-        let rows = Some(Rows::new(self.spots, members, members.iter().any(|member| member.stride == 0)))
+        let rows = Some(Rows::new(self.points, members, members.iter().any(|member| member.stride == 0)))
             .filter(Rows::are_telling)?;
         let shapes: Vec<_> = members.iter().map(|member| &self.shapes[&member.id]).collect();
         let mut fit = Fit {
@@ -310,14 +310,14 @@ impl Judge<'_> {
 
     fn control(&self, [a, b]: [Member; 2]) -> u8 {
         if let Some([flat, nest]) = [[a, b], [b, a]].into_iter().find(|pair| pair[0].stride == 0) {
-            let agrees = |spots: &FxHashMap<RunId, Spot>| {
-                let ((trace, next), (outer, first)) = (spots.get(&flat.id)?, spots.get(&nest.id)?);
+            let agrees = |points: &FxHashMap<RunId, TracePoint>| {
+                let ((trace, next), (outer, first)) = (points.get(&flat.id)?, points.get(&nest.id)?);
                 let inner: usize =
                     outer.passes.iter().skip(first + nest.offset).map(|pass| pass.inner_trips()).sum();
                 (trace.has_ended && outer.has_ended)
                     .then(|| trace.trips.saturating_sub(next + flat.offset) == inner)
             };
-            return if self.spots.iter().filter_map(agrees).all(|agrees| agrees) { 2 } else { 0 };
+            return if self.points.iter().filter_map(agrees).all(|agrees| agrees) { 2 } else { 0 };
         }
         let gap = |[first, second]: [usize; 2]| {
             (first.saturating_sub(a.offset) * b.stride).abs_diff(second.saturating_sub(b.offset) * a.stride)

@@ -242,9 +242,9 @@ impl<'a, 'p> Search<'a, 'p> {
     }
 
     fn retire_unreached(&mut self, attempt: &mut Attempt, waiting: &Pair<Vec<RunId>>) -> bool {
-        let (mut retired, spots) = (false, self.spots(attempt));
+        let (mut retired, points) = (false, self.points(attempt));
         for &id in waiting.original.iter().chain(&waiting.transformed) {
-            let is_seen = spots.iter().any(|spots| spots.contains_key(&id));
+            let is_seen = points.iter().any(|points| points.contains_key(&id));
             let is_always_reached =
                 attempt.checker.cursor(id).is_some_and(|it| it.active(&mut self.setting.terms) == Term::TRUE);
             if !is_always_reached && (!is_seen || self.delay(attempt, id) == 0) {

@@ -7,7 +7,7 @@ use presv_proof::paths::checker::RunId;
 use rustc_hash::FxHashMap;
 
 use super::align::Member;
-use super::samples::{Spot, Trace, step_starts};
+use super::samples::{Trace, TracePoint, step_starts};
 
 /// The most steps of one sample that are looked at.
 const MOST_STEPS: usize = 24;
@@ -37,19 +37,19 @@ pub struct Row<'a> {
 
 impl Rows {
     /// With `skip_last`, a step that the traces end in is left out, unless it is the first.
-    pub fn new(spots: &[FxHashMap<RunId, Spot>], members: &[Member], skip_last: bool) -> Rows {
-        let run = |(sample, spots): (usize, &FxHashMap<RunId, Spot>)| {
+    pub fn new(points: &[FxHashMap<RunId, TracePoint>], members: &[Member], skip_last: bool) -> Rows {
+        let run = |(sample, points): (usize, &FxHashMap<RunId, TracePoint>)| {
             let start = |member: &Member| {
-                spots.get(&member.id).map(|(trace, next)| (trace.clone(), next + member.offset))
+                points.get(&member.id).map(|(trace, next)| (trace.clone(), next + member.offset))
             };
-            let spots: Vec<_> = members.iter().map(start).collect::<Option<_>>()?;
+            let points: Vec<_> = members.iter().map(start).collect::<Option<_>>()?;
             let mut starts =
-                step_starts(&spots.iter().zip(members.iter().map(|it| it.stride)).collect::<Vec<_>>());
+                step_starts(&points.iter().zip(members.iter().map(|it| it.stride)).collect::<Vec<_>>());
             let steps = Some(starts.len() - 1).filter(|&steps| steps > 0)?;
             starts.truncate((steps - usize::from(skip_last && steps > 1)).min(MOST_STEPS));
-            Some(Run { sample, traces: spots.into_iter().map(|spot| spot.0).collect(), starts })
+            Some(Run { sample, traces: points.into_iter().map(|point| point.0).collect(), starts })
         };
-        Rows { runs: spots.iter().enumerate().filter_map(run).collect() }
+        Rows { runs: points.iter().enumerate().filter_map(run).collect() }
     }
 
     /// Late steps come first, since they refute the most.

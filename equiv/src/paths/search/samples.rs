@@ -62,7 +62,7 @@ pub struct Pass {
 }
 
 /// A trace, and the pass that comes next.
-pub type Spot = (Rc<Trace>, usize);
+pub type TracePoint = (Rc<Trace>, usize);
 
 impl Pass {
     pub fn inner_trips(&self) -> usize {
@@ -71,12 +71,12 @@ impl Pass {
 }
 
 /// The passes at which loops with these strides start each step, and then where a last step would leave them.
-pub fn step_starts(members: &[(&Spot, usize)]) -> Vec<Vec<usize>> {
+pub fn step_starts(members: &[(&TracePoint, usize)]) -> Vec<Vec<usize>> {
     let mut starts = vec![members.iter().map(|((_, next), _)| *next).collect::<Vec<_>>()];
     loop {
         let now = members.iter().zip(&starts[starts.len() - 1]);
         let Some(passes) =
-            now.clone().map(|((spot, _), &at)| spot.0.passes.get(at)).collect::<Option<Vec<_>>>()
+            now.clone().map(|((point, _), &at)| point.0.passes.get(at)).collect::<Option<Vec<_>>>()
         else {
             return starts;
         };
@@ -111,15 +111,15 @@ impl Search<'_, '_> {
     }
 
     /// For each sample, where the cursors that it reaches stand.
-    pub(super) fn spots(&mut self, attempt: &Attempt) -> Vec<FxHashMap<RunId, Spot>> {
+    pub(super) fn points(&mut self, attempt: &Attempt) -> Vec<FxHashMap<RunId, TracePoint>> {
         self.samples(attempt).iter().map(|sample| sample.replay(&attempt.moves)).collect()
     }
 
     /// How many passes the cursor still takes in each sample that reaches it.
     pub(super) fn pass_counts(&mut self, attempt: &Attempt, id: RunId) -> Vec<usize> {
         let left =
-            |(trace, next): &Spot| if trace.has_ended { trace.passes.len() - next } else { usize::MAX };
-        self.spots(attempt).iter().filter_map(|spots| spots.get(&id).map(left)).collect()
+            |(trace, next): &TracePoint| if trace.has_ended { trace.passes.len() - next } else { usize::MAX };
+        self.points(attempt).iter().filter_map(|points| points.get(&id).map(left)).collect()
     }
 
     pub(super) fn passes_left(&mut self, attempt: &Attempt, id: RunId) -> Option<usize> {
@@ -128,62 +128,63 @@ impl Search<'_, '_> {
 }
 
 impl Sample {
-    fn replay(&self, moves: &[Rc<Move>]) -> FxHashMap<RunId, Spot> {
-        let mut spots = FxHashMap::<RunId, Spot>::default();
+    fn replay(&self, moves: &[Rc<Move>]) -> FxHashMap<RunId, TracePoint> {
+        let mut points = FxHashMap::<RunId, TracePoint>::default();
         // For each open induction and member: where it stands before and after the last step.
-        let mut open = Vec::<Vec<(RunId, [Option<Spot>; 2])>>::new();
-        let place = |spots: &mut FxHashMap<_, _>, traces: &[Rc<Trace>], cursors: &[(RunId, PieceId)]| {
+        let mut open = Vec::<Vec<(RunId, [Option<TracePoint>; 2])>>::new();
+        let place = |points: &mut FxHashMap<_, _>, traces: &[Rc<Trace>], cursors: &[(RunId, PieceId)]| {
             let trace_of =
                 |piece| traces.iter().find(|trace| trace.piece == piece && !trace.passes.is_empty());
-            spots.extend(cursors.iter().filter_map(|&(id, piece)| Some((id, (trace_of(piece)?.clone(), 0)))));
+            points
+                .extend(cursors.iter().filter_map(|&(id, piece)| Some((id, (trace_of(piece)?.clone(), 0)))));
         };
-        let in_trace = |spot: &Spot| spot.1 < spot.0.passes.len();
+        let in_trace = |point: &TracePoint| point.1 < point.0.passes.len();
         for (time, step) in moves.iter().enumerate() {
             match &**step {
-                Move::Begin(cursors) => place(&mut spots, &self.outermost, cursors),
+                Move::Begin(cursors) => place(&mut points, &self.outermost, cursors),
                 Move::Unfold(id, cursors) => {
-                    let Some((trace, next)) = spots.remove(id) else { continue };
-                    place(&mut spots, &trace.passes[next].inner, cursors);
-                    spots.extend(Some((trace, next + 1)).filter(in_trace).map(|spot| (*id, spot)));
+                    let Some((trace, next)) = points.remove(id) else { continue };
+                    place(&mut points, &trace.passes[next].inner, cursors);
+                    points.extend(Some((trace, next + 1)).filter(in_trace).map(|point| (*id, point)));
                 }
                 Move::Open(members) => {
                     let present: Vec<_> =
-                        members.iter().map(|&(id, stride)| (id, spots.remove(&id), stride)).collect();
+                        members.iter().map(|&(id, stride)| (id, points.remove(&id), stride)).collect();
                     let all = present
                         .iter()
-                        .map(|(_, spot, stride)| Some((spot.as_ref()?, *stride)))
+                        .map(|(_, point, stride)| Some((point.as_ref()?, *stride)))
                         .collect::<Option<Vec<_>>>();
                     let starts = all.map(|all| step_starts(&all));
                     let mut afterwards = Vec::new();
-                    for (member, (id, spot, _)) in present.into_iter().enumerate() {
-                        let mut ends = [0; 2].map(|_| spot.clone().filter(|_| self.is_complete));
-                        if let Some((starts, (trace, _))) = starts.as_ref().zip(spot) {
+                    for (member, (id, point, _)) in present.into_iter().enumerate() {
+                        let mut ends = [0; 2].map(|_| point.clone().filter(|_| self.is_complete));
+                        if let Some((starts, (trace, _))) = starts.as_ref().zip(point) {
                             let (at, last) =
                                 (|step: usize| (trace.clone(), starts[step][member]), starts.len() - 2);
-                            spots.insert(id, at(mix((self.seed, time)) as usize % last.max(1)));
+                            points.insert(id, at(mix((self.seed, time)) as usize % last.max(1)));
                             ends = [last, last + 1].map(|step| self.is_complete.then(|| at(step)));
                         }
                         afterwards.push((id, ends));
                     }
                     open.push(afterwards);
                 }
-                Move::Pair(ids) if ids.iter().all(|id| spots.contains_key(id)) => {
-                    spots.retain(|id, _| !ids.contains(id))
+                Move::Pair(ids) if ids.iter().all(|id| points.contains_key(id)) => {
+                    points.retain(|id, _| !ids.contains(id))
                 }
                 Move::Pair(_) => {}
                 Move::Close(rewound) => {
                     for (id, [start, end]) in open.pop().unwrap_or_default() {
-                        spots.remove(&id);
-                        spots.extend(
+                        points.remove(&id);
+                        points.extend(
                             if rewound.contains(&id) { start } else { end }
                                 .filter(in_trace)
-                                .map(|spot| (id, spot)),
+                                .map(|point| (id, point)),
                         );
                     }
                 }
             }
         }
-        spots
+        points
     }
 }
 

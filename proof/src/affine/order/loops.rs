@@ -44,8 +44,8 @@ impl Order<'_> {
         (rest, body): &Looping<'_>,
         within: &Polyhedron,
     ) -> Checked<Summary> {
-        let (judge, subject) =
-            (self.judge, ("the unrolled loop agrees with its remainder loop", Side::Transformed, main.span));
+        let (prover, subject) =
+            (self.prover, ("the unrolled loop agrees with its remainder loop", Side::Transformed, main.span));
         let fault = || Fault::Unrolled(main.span, rest.span);
         let (counter, earlier) = (Atom::Counter(main.depth), Family::Scratch.atom(0));
         let (value, step) = (Term::atom(counter.clone()), rest.range.step);
@@ -57,7 +57,7 @@ impl Order<'_> {
         let (firsts, values) =
             (Polyhedron::around(&main.range.spans(&value)), Polyhedron::around(&whole.spans(&value)));
         let (inside, width) = (Polyhedron::meet(&[within, &firsts]), i128::from(main.range.step - step));
-        judge.require(&whole.spans(&value.offset(width)), &[&inside], subject, fault)?;
+        prover.require(&whole.spans(&value.offset(width)), &[&inside], subject, fault)?;
 
         let (plain, mut block) =
             (self.iteration(rest, body, &values, within)?, self.iteration(main, block, &firsts, within)?);
@@ -69,12 +69,12 @@ impl Order<'_> {
             let (mut wanted, found) = (Vec::new(), block.remove(&statement).unwrap_or_default());
             for piece in expected.remove(&statement).unwrap_or_default() {
                 let piece = Polyhedron::meet(&[&piece, &Polyhedron::around(&window)]);
-                wanted.extend(judge.project(&piece, std::slice::from_ref(&earlier), &context, subject)?);
+                wanted.extend(prover.project(&piece, std::slice::from_ref(&earlier), &context, subject)?);
             }
             for (regions, pieces) in [(&wanted, &found), (&found, &wanted)] {
                 regions
                     .iter()
-                    .try_for_each(|region| judge.require_cover(region, pieces, &context, subject, fault))?;
+                    .try_for_each(|region| prover.require_cover(region, pieces, &context, subject, fault))?;
             }
         }
         self.across(&[rest, main], plain, &values, within)
@@ -88,7 +88,7 @@ impl Order<'_> {
         within: &Polyhedron,
     ) -> Checked<Summary> {
         let inside = Polyhedron::meet(&[within, values]);
-        if self.judge.solver.is_plainly_empty(&[&inside])? {
+        if self.prover.solver.is_plainly_empty(&[&inside])? {
             Ok(Summary::new())
         } else {
             self.sequence(body, &inside, looped.span)
@@ -103,7 +103,7 @@ impl Order<'_> {
         values: &Polyhedron,
         within: &Polyhedron,
     ) -> Checked<Summary> {
-        let (looped, judge) = (loops[0], self.judge);
+        let (looped, prover) = (loops[0], self.prover);
         let (counter, other) = (Atom::Counter(looped.depth), Family::Scratch.form(0));
         each.values_mut().flatten().for_each(|piece| *piece = Polyhedron::meet(&[piece, values]));
         let second = |atom: &Atom| match Family::First.position(atom) {
@@ -127,7 +127,7 @@ impl Order<'_> {
             let subject = ("the iterations are independent", Side::Transformed, looped.span);
             let crosses = |direction, only_commuting: bool| {
                 self.find_pair(&each, &others, &[direction, within], subject, |_, _, dependence, parts| {
-                    Ok((dependence.commutes || !only_commuting) && !judge.is_empty(parts, subject)?)
+                    Ok((dependence.commutes || !only_commuting) && !prover.is_empty(parts, subject)?)
                 })
             };
             if crosses(&forwards, false)? || crosses(&backwards, true)? {
@@ -140,7 +140,7 @@ impl Order<'_> {
             let (context, mut all) = ([within, &self.dependences.hulls[statement]], Vec::new());
             for piece in pieces {
                 let subject = ("the instances that the loop runs", Side::Transformed, looped.span);
-                all.extend(judge.project(&piece, std::slice::from_ref(&counter), &context, subject)?);
+                all.extend(prover.project(&piece, std::slice::from_ref(&counter), &context, subject)?);
             }
             summary.insert(statement, all);
         }

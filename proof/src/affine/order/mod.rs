@@ -24,8 +24,8 @@ use presv_logic::sets::{Constraint, Family, Limit, Polyhedron};
 
 use self::steps::{Step, span_of, steps};
 use super::dependences::{Dependence, Dependences};
-use super::judge::Subject;
-use super::{Checked, Fault, Judge, Spot, Stop};
+use super::prover::Subject;
+use super::{Checked, Fault, IterationSpace, Prover, Stop};
 
 /// For each statement of the transformed side, what it stands for. The first that fits applies.
 pub type Origins = Vec<Vec<Origin>>;
@@ -41,21 +41,23 @@ pub struct Origin {
 }
 
 /// Gives the loops of constructs across whose iterations there is no dependence.
-pub(super) fn check(judge: &Judge<'_>, origins: &Origins) -> Checked<BTreeSet<usize>> {
-    let (dependences, known) = (Dependences::new(judge), &judge.known);
-    let copies = Spot::statements(&judge.sides.nests.transformed, Side::Transformed);
-    let (mut claimed, body) = (BTreeSet::new(), &judge.sides.nests.transformed.body);
+pub(super) fn check(prover: &Prover<'_>, origins: &Origins) -> Checked<BTreeSet<usize>> {
+    let (dependences, known) = (Dependences::new(prover), &prover.known);
+    let copies = IterationSpace::statements(&prover.sides.nests.transformed, Side::Transformed);
+    let (mut claimed, body) = (BTreeSet::new(), &prover.sides.nests.transformed.body);
     let steps = steps(body, false, &mut claimed);
-    let checker = Order { judge, dependences, origins, copies, independent: RefCell::new(claimed) };
+    let checker = Order { prover, dependences, origins, copies, independent: RefCell::new(claimed) };
     let mut summary =
-        checker.sequence(&steps, known, judge.sides.kernel(Side::Transformed).function().span)?;
-    for (id, (spot, statement)) in checker.dependences.statements.iter().enumerate() {
+        checker.sequence(&steps, known, prover.sides.kernel(Side::Transformed).function().span)?;
+    for (id, (space, statement)) in checker.dependences.statements.iter().enumerate() {
         let (pieces, subject) = (
             summary.remove(&id).unwrap_or_default(),
             ("every instance runs", Side::Original, statement.span),
         );
-        for case in judge.solver.cases(&spot.domain().substitute(&Family::First.for_counters()), &[known])? {
-            judge.require_cover(&case, &pieces, &[known], subject, || {
+        for case in
+            prover.solver.cases(&space.domain().substitute(&Family::First.for_counters()), &[known])?
+        {
+            prover.require_cover(&case, &pieces, &[known], subject, || {
                 Fault::Missing(checker.dependences.instance(id))
             })?;
         }
@@ -68,10 +70,10 @@ pub(super) fn check(judge: &Judge<'_>, origins: &Origins) -> Checked<BTreeSet<us
 type Summary = BTreeMap<usize, Vec<Polyhedron>>;
 
 struct Order<'a> {
-    judge: &'a Judge<'a>,
+    prover: &'a Prover<'a>,
     dependences: Dependences<'a>,
     origins: &'a Origins,
-    copies: Vec<(Spot<'a>, &'a Statement)>,
+    copies: Vec<(IterationSpace<'a>, &'a Statement)>,
     independent: RefCell<BTreeSet<usize>>,
 }
 
@@ -142,7 +144,7 @@ impl Order<'_> {
                 // The shortcut asks for more than is needed, so its failure is not the last word.
                 match self.unrolled(main, rest, within) {
                     Err(failure @ Stop::Failed(_)) => {
-                        match self.judge.solver.within_budget(RETRY_BUDGET, exactly) {
+                        match self.prover.solver.within_budget(RETRY_BUDGET, exactly) {
                             Err(Stop::Limit(Limit::Size)) => Err(failure),
                             outcome => outcome,
                         }
@@ -161,9 +163,9 @@ impl Order<'_> {
         summary: &mut Summary,
         work: impl Fn(&Polyhedron) -> Checked<Summary>,
     ) -> Checked {
-        for case in self.judge.solver.cases(condition, &[within])? {
+        for case in self.prover.solver.cases(condition, &[within])? {
             // PLuTo repeats a modulo guard that the conditions around it imply.
-            let case = self.judge.solver.prune(case, &[within], Constraint::has_floor)?;
+            let case = self.prover.solver.prune(case, &[within], Constraint::has_floor)?;
             for (statement, pieces) in work(&Polyhedron::meet(&[within, &case]))? {
                 summary
                     .entry(statement)
@@ -176,12 +178,12 @@ impl Order<'_> {
 
     /// No instance of `late` may have to run before one of `early`, whose instances are `Second`.
     fn in_order(&self, late: &Summary, early: &Summary, within: &[&Polyhedron], subject: Subject) -> Checked {
-        let cancels = &self.judge.ledger.exceptions.cancels;
+        let cancels = &self.prover.log.exceptions.cancels;
         let forbid = |source, sink, dependence: &Dependence<'_>, parts: &[&Polyhedron]| {
             if !dependence.commutes {
-                self.judge.forbid(parts, subject, || self.dependences.fault(source, sink, dependence))?;
+                self.prover.forbid(parts, subject, || self.dependences.fault(source, sink, dependence))?;
             } else if dependence.may_overflow && !cancels.get() {
-                cancels.set(!self.judge.is_empty(parts, subject)?);
+                cancels.set(!self.prover.is_empty(parts, subject)?);
             }
             Ok(false)
         };
@@ -198,12 +200,12 @@ impl Order<'_> {
         test: impl Fn(usize, usize, &Dependence<'_>, &[&Polyhedron]) -> Checked<bool>,
     ) -> Checked<bool> {
         for ((&source, firsts), (&sink, seconds)) in itertools::iproduct!(sources, sinks) {
-            let dependences = self.dependences.between(self.judge, source, sink)?;
+            let dependences = self.dependences.between(self.prover, source, sink)?;
             for (first, second) in itertools::iproduct!(firsts, seconds) {
                 let pieces = [&[first, second], within].concat();
                 if dependences.len() > 2
                     && firsts.len() * seconds.len() > 1
-                    && self.judge.is_empty(&pieces, subject)?
+                    && self.prover.is_empty(&pieces, subject)?
                 {
                     continue;
                 }
@@ -239,7 +241,7 @@ impl Order<'_> {
         span: Span,
     ) -> Checked<Vec<Polyhedron>> {
         let subject = ("the instances that the copies run together", Side::Transformed, span);
-        self.judge.merge(pieces, &[within, &self.dependences.hulls[statement]], subject)
+        self.prover.merge(pieces, &[within, &self.dependences.hulls[statement]], subject)
     }
 }
 

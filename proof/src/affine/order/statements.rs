@@ -6,15 +6,15 @@ use presv_logic::affine::{Affine, Atom, Cond};
 use presv_logic::sets::{Constraint, Family, Polyhedron};
 
 use super::{Order, Origin, Summary};
-use crate::affine::{Checked, Fault, Touch, align};
+use crate::affine::{AccessEvent, Checked, Fault, align};
 
 impl Order<'_> {
     pub(super) fn statement(&self, copy: &Statement, within: &Polyhedron) -> Checked<Summary> {
         let subject = ("the statement is an instance of the original's", Side::Transformed, copy.span);
         let fault = || {
-            Fault::Stray(Touch {
+            Fault::Stray(AccessEvent {
                 span: copy.span,
-                ..Touch::new(&self.copies[copy.id].0, &copy.target, true, None)
+                ..AccessEvent::new(&self.copies[copy.id].0, &copy.target, true, None)
             })
         };
         let origins = self.origins.get(copy.id).map_or(&[][..], Vec::as_slice);
@@ -23,7 +23,7 @@ impl Order<'_> {
             let Some((fits, instance)) = self.instance(copy, origin) else { continue };
             let piece = Summary::from([(origin.statement, vec![instance])]);
             let last = |within: &Polyhedron| {
-                self.judge.require(&fits, &[within], subject, fault).map(|()| piece.clone())
+                self.prover.require(&fits, &[within], subject, fault).map(|()| piece.clone())
             };
             if origins.len() == 1 {
                 return last(within);
@@ -36,19 +36,19 @@ impl Order<'_> {
             self.by_cases(&Cond::all([left.clone(), applies.clone()]), within, &mut summary, last)?;
             left = Cond::all([left, applies.negated()]);
         }
-        self.judge.forbid_cases(&left, &[within], subject, fault).map(|()| summary)
+        self.prover.forbid_cases(&left, &[within], subject, fault).map(|()| summary)
     }
 
     /// The condition under which a copy is the instance that its origin names, and that instance.
     fn instance(&self, copy: &Statement, origin: &Origin) -> Option<(Cond, Polyhedron)> {
-        let (spot, statement) = self.dependences.statements.get(origin.statement)?;
+        let (space, statement) = self.dependences.statements.get(origin.statement)?;
         let depth = self.copies[copy.id].0.loops.len() as u32;
         let mut is_foreign = |atom: &Atom| {
             matches!(atom, Atom::Free(_))
                 || matches!(atom, Atom::Counter(own) if *own >= depth)
                 || matches!(atom, Atom::Product(pair) if pair.0.has_counter())
         };
-        let is_well_formed = origin.instance.len() == spot.loops.len()
+        let is_well_formed = origin.instance.len() == space.loops.len()
             && origin
                 .instance
                 .iter()
@@ -62,7 +62,7 @@ impl Order<'_> {
         let at_copy = |atom: &Atom| {
             if let Atom::Counter(depth) = atom { values.get(*depth as usize).cloned() } else { None }
         };
-        let equations = match align(self.judge.sides, statement, copy, false) {
+        let equations = match align(self.prover.sides, statement, copy, false) {
             Some(equations) => {
                 equations.into_iter().map(|(own, other)| (own.substitute(&at_copy), other)).collect()
             }
@@ -74,7 +74,7 @@ impl Order<'_> {
                     formula.for_each_term_mut(&mut |term| *term = term.substitute(&at_copy));
                     formula.refold();
                 }
-                align(self.judge.sides, &folded, copy, false)?
+                align(self.prover.sides, &folded, copy, false)?
             }
         };
         let same = equations
@@ -83,7 +83,7 @@ impl Order<'_> {
         let whole = origin.instance.iter().map(|(form, denominator)| Cond::zero(form.modulo(*denominator)));
         let fits = Cond::all(
             whole
-                .chain([spot.domain().substitute(&at_copy)])
+                .chain([space.domain().substitute(&at_copy)])
                 .chain(same.map(|(own, other)| Cond::equal(own, other))),
         );
         let fixes = |(position, (form, denominator)): (usize, &(Affine, i64))| {

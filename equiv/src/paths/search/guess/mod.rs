@@ -133,7 +133,7 @@ impl Search<'_, '_> {
     }
 
     fn guesser(&mut self, attempt: &Attempt, alignment: &Alignment) -> Guesser<'_> {
-        let rows = Rows::new(&self.spots(attempt), &alignment.members, self.is_eager(alignment));
+        let rows = Rows::new(&self.points(attempt), &alignment.members, self.is_eager(alignment));
         let (samples, terms, outline) =
             (self.samples(attempt), &mut self.setting.terms, &self.setting.outline);
         let [steps, passes] = ["steps", "passes"].map(|name| terms.symbol(name, Sort::Int, Range::NATURAL));

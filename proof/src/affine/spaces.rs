@@ -1,4 +1,4 @@
-//! The places of a tree, with the sets of their instances and the order among those.
+//! The iteration spaces of a tree's nodes, and the order among their instances.
 
 use std::cell::OnceCell;
 
@@ -8,34 +8,34 @@ use presv_logic::affine::{Atom, Cond, Range, Term};
 use presv_logic::sets::{Constraint, Family, Polyhedron};
 
 #[derive(Clone)]
-pub struct Spot<'a> {
+pub struct IterationSpace<'a> {
     pub side: Side,
     pub site: Site<'a>,
     pub loops: Vec<&'a Loop>,
-    /// Its place in the text, among the spots that were listed with it.
+    /// Its place in the text, among the spaces that were listed with it.
     pub position: usize,
     domain: OnceCell<Cond>,
     hull: OnceCell<Polyhedron>,
 }
 
-impl<'a> Spot<'a> {
-    pub fn list(nest: &'a Nest, side: Side, wanted: impl Fn(&Node) -> bool) -> Vec<Spot<'a>> {
-        let spot = |(position, site): (usize, Site<'a>)| {
+impl<'a> IterationSpace<'a> {
+    pub fn list(nest: &'a Nest, side: Side, wanted: impl Fn(&Node) -> bool) -> Vec<IterationSpace<'a>> {
+        let space = |(position, site): (usize, Site<'a>)| {
             let (domain, hull) = Default::default();
-            Spot { side, loops: site.loops().collect(), site, position, domain, hull }
+            IterationSpace { side, loops: site.loops().collect(), site, position, domain, hull }
         };
-        nest.sites(wanted).into_iter().enumerate().map(spot).collect()
+        nest.sites(wanted).into_iter().enumerate().map(space).collect()
     }
 
-    /// The statements with their spots, by id.
-    pub fn statements(nest: &'a Nest, side: Side) -> Vec<(Spot<'a>, &'a Statement)> {
-        let spots = Spot::list(nest, side, |node| matches!(node, Node::Statement(_)));
-        spots.into_iter().filter_map(|spot| spot.statement().map(|statement| (spot, statement))).collect()
+    /// The statements with their spaces, by id.
+    pub fn statements(nest: &'a Nest, side: Side) -> Vec<(IterationSpace<'a>, &'a Statement)> {
+        let spaces = IterationSpace::list(nest, side, |node| matches!(node, Node::Statement(_)));
+        spaces.into_iter().filter_map(|space| space.statement().map(|statement| (space, statement))).collect()
     }
 
     /// The same place as the last thing in its body, with the position that follows that body.
-    pub(super) fn at_end(&self, position: usize) -> Spot<'a> {
-        Spot { position, ..self.clone() }
+    pub(super) fn at_end(&self, position: usize) -> IterationSpace<'a> {
+        IterationSpace { position, ..self.clone() }
     }
 
     pub fn statement(&self) -> Option<&'a Statement> {
@@ -66,13 +66,13 @@ impl<'a> Spot<'a> {
         })
     }
 
-    pub fn common_loops(&self, other: &Spot<'_>) -> usize {
+    pub fn common_loops(&self, other: &IterationSpace<'_>) -> usize {
         self.loops.iter().zip(&other.loops).take_while(|(own, other)| own.id == other.id).count()
     }
 
     /// The ways in which its instance `First` runs before instance `Second` of `later`, in one
     /// iteration of the outermost `shared` loops.
-    pub fn precedes(&self, later: &Spot<'_>, shared: usize) -> Vec<Polyhedron> {
+    pub fn precedes(&self, later: &IterationSpace<'_>, shared: usize) -> Vec<Polyhedron> {
         let common = self.common_loops(later);
         let carried = (shared..common).map(|depth| {
             let ahead = gap(depth).scaled(self.loops[depth].range.step.signum().into());

@@ -13,11 +13,11 @@ use presv_logic::affine::{Affine, Atom, Cond, Term};
 use presv_logic::sets::{Constraint, Described, Limit, Polyhedron, Solver, describe};
 
 use super::overflow::Exceptions;
-use super::spots::counters;
-use super::{Checked, Failure, Fault, Sides, Spot, Stop};
+use super::spaces::counters;
+use super::{Checked, Failure, Fault, IterationSpace, Sides, Stop};
 use crate::{Obligation, ObligationFormat};
 
-pub struct Judge<'a> {
+pub struct Prover<'a> {
     pub solver: &'a Solver,
     pub sides: &'a Sides<'a>,
     /// Plain facts about the parameters, cheap enough to take into every question.
@@ -26,12 +26,12 @@ pub struct Judge<'a> {
     /// Sets of parameters that are outside the claim.
     excluded: OnceCell<Vec<Polyhedron>>,
     trusts_original: bool,
-    pub(super) ledger: &'a Ledger,
+    pub(super) log: &'a ProofLog,
 }
 
 /// What a proof rests on: the lines of each obligation, by its subject, and the exceptions.
 #[derive(Default)]
-pub struct Ledger {
+pub struct ProofLog {
     lines: RefCell<IndexMap<Subject, Vec<String>>>,
     pub(super) exceptions: Exceptions,
 }
@@ -39,14 +39,14 @@ pub struct Ledger {
 /// What an obligation establishes, and where.
 pub(super) type Subject = (&'static str, Side, Span);
 
-impl<'a> Judge<'a> {
+impl<'a> Prover<'a> {
     /// Unless it `trusts_original`, it draws no fact from the original's tree beyond the entry.
     pub(super) fn new(
         sides: &'a Sides<'a>,
         solver: &'a Solver,
-        ledger: &'a Ledger,
+        log: &'a ProofLog,
         trusts_original: bool,
-    ) -> Judge<'a> {
+    ) -> Prover<'a> {
         let original = &sides.nests.original;
         let mut known = Polyhedron::new(sides.equal_parameters().map(Constraint::zero));
         let entry = original.body.iter().map_while(|node| match node {
@@ -67,7 +67,7 @@ impl<'a> Judge<'a> {
             ranges.push(Constraint::at_least_zero(-&value + high));
             if low == 0 { &mut known } else { &mut ranges }.push(Constraint::at_least_zero(value + -low));
         }
-        Judge { solver, sides, known, ranges, excluded: OnceCell::new(), trusts_original, ledger }
+        Prover { solver, sides, known, ranges, excluded: OnceCell::new(), trusts_original, log }
     }
 
     /// The intersection of `parts` must be empty.
@@ -109,22 +109,22 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    /// The condition must hold in each instance of a spot.
+    /// The condition must hold in each instance of a space.
     pub(super) fn require_at(
         &self,
         holds: &Cond,
-        spot: &Spot<'_>,
+        space: &IterationSpace<'_>,
         subject: Subject,
         fault: impl Fn() -> Fault,
     ) -> Checked {
-        self.require_within(holds, spot, &Polyhedron::default(), subject, fault)
+        self.require_within(holds, space, &Polyhedron::default(), subject, fault)
     }
 
-    /// Like [`Judge::require_at`], for only the parameters `within`.
+    /// Like [`Prover::require_at`], for only the parameters `within`.
     pub(super) fn require_within(
         &self,
         holds: &Cond,
-        spot: &Spot<'_>,
+        space: &IterationSpace<'_>,
         within: &Polyhedron,
         subject: Subject,
         fault: impl Fn() -> Fault,
@@ -132,9 +132,9 @@ impl<'a> Judge<'a> {
         if *holds == Cond::TRUE {
             return Ok(());
         }
-        match self.require(holds, &[spot.hull(), &self.known, within], subject, &fault) {
+        match self.require(holds, &[space.hull(), &self.known, within], subject, &fault) {
             Err(Stop::Failed(_)) => self.forbid_cases(
-                &Cond::all([spot.domain().clone(), holds.negated()]),
+                &Cond::all([space.domain().clone(), holds.negated()]),
                 &[&self.known, within],
                 subject,
                 fault,
@@ -227,7 +227,7 @@ impl<'a> Judge<'a> {
     /// Notes a fact that the proof rests on, when obligations are asked for.
     pub(super) fn record(&self, subject: Subject, relation: &str, sets: impl FnOnce() -> String) {
         if let Some(sets) = self.is_recording().then(sets) {
-            self.ledger.lines.borrow_mut().entry(subject).or_default().push(format!("{relation} {sets}"));
+            self.log.lines.borrow_mut().entry(subject).or_default().push(format!("{relation} {sets}"));
         }
     }
 
@@ -316,7 +316,7 @@ impl<'a> Judge<'a> {
     }
 }
 
-impl Ledger {
+impl ProofLog {
     /// Forgets what `work` recorded if it fails.
     pub(super) fn attempt<T>(&self, work: impl FnOnce() -> Checked<T>) -> Checked<T> {
         let before = self.lines.borrow().clone();
@@ -342,8 +342,10 @@ impl Ledger {
 /// The conditions under which the original is sure to trap, each with the number of its counters.
 fn traps(sides: &Sides<'_>, has_wide_sizes: bool) -> Vec<(Cond, usize)> {
     let (nest, mut traps) = (&sides.nests.original, Vec::new());
-    for spot in Spot::list(nest, Side::Original, |node| matches!(node, Node::Statement(_) | Node::Check(_))) {
-        let needs = match spot.site.node {
+    for space in
+        IterationSpace::list(nest, Side::Original, |node| matches!(node, Node::Statement(_) | Node::Check(_)))
+    {
+        let needs = match space.site.node {
             Node::Check(check) if is_trap(check) => check.condition(),
             Node::Statement(statement) => {
                 let accesses =
@@ -359,7 +361,7 @@ fn traps(sides: &Sides<'_>, has_wide_sizes: bool) -> Vec<(Cond, usize)> {
             _ => continue,
         };
         for part in itertools::Itertools::unique(needs.conjuncts().iter()) {
-            traps.push((Cond::all([spot.domain().clone(), part.negated()]), spot.loops.len()));
+            traps.push((Cond::all([space.domain().clone(), part.negated()]), space.loops.len()));
         }
     }
     traps
