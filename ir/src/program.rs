@@ -18,6 +18,8 @@ pub struct Program {
     pub structs: Vec<Struct>,
     /// Was it read from C? Only then can a C program include it.
     pub is_c: bool,
+    /// Does it state all its globals, with their linkage and initial values? A dump or a headerless file does not.
+    pub is_complete: bool,
     pub dialect: crate::Dialect,
 }
 

@@ -50,7 +50,7 @@ pub fn load(path: &Path, options: &Options) -> Result<Program, Error> {
 /// Reads a program from text. `name` is its path, which tells the language and where headers are.
 pub fn parse(name: &str, text: &str, options: &Options) -> Result<Program, Error> {
     if name.to_ascii_lowercase().ends_with(".tac") || tac::is_gcc_dump(text) {
-        tac::parse(name, text)
+        tac::parse(name, &text.replace("\r\n", "\n").replace('\r', "\n"), options.flags.dialect())
     } else {
         c::parse(name, text, options)
     }

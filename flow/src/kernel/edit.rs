@@ -13,6 +13,7 @@ pub(super) fn without_bodies(program: &Program) -> Program {
         functions: functions.collect(),
         structs: program.structs.clone(),
         is_c: program.is_c,
+        is_complete: program.is_complete,
         dialect: program.dialect,
     }
 }

@@ -27,6 +27,8 @@ pub(super) fn lower(unit: &mut Unit, file: File, counterpart: Option<&Counterpar
     let id = unit.function(other.map_or(NAME, |(_, theirs)| &theirs.name), span);
     unit.program[id].body = Some(Body::default());
 
+    unit.program[id].scops = file.scops;
+
     let mut declared = file.globals;
     if let Some((counterpart, theirs)) = headed {
         borrow_signature(unit, id, counterpart, theirs);
@@ -37,7 +39,7 @@ pub(super) fn lower(unit: &mut Unit, file: File, counterpart: Option<&Counterpar
             .collect();
         for mut global in globals {
             global.initial = None;
-            let var = unit.declare_globals(&[global])?[0];
+            let var = unit.declare_globals(&[global], &[])?[0];
             if let Some(theirs) =
                 counterpart.global(&unit.program[var].name).filter(|theirs| theirs.ty == unit.program[var].ty)
             {

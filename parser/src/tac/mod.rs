@@ -14,7 +14,7 @@ mod written;
 
 pub use print::print;
 
-use presv_ir::{FileId, Program, Span};
+use presv_ir::{Dialect, FileId, Program, Span};
 
 use self::counterpart::Counterpart;
 use self::lower::Unit;
@@ -49,8 +49,15 @@ pub(crate) fn is_gcc_dump(text: &str) -> bool {
     text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}').starts_with(";; Function ")
 }
 
-pub(crate) fn parse(name: &str, text: &str) -> Result<Program, Error> {
-    read(name, text, Omissions::Guessed).map(|unit| unit.program)
+pub(crate) fn parse(name: &str, text: &str, flags: Dialect) -> Result<Program, Error> {
+    // Three-address code spells out its own arithmetic, but a dump leaves it to the flags of its build.
+    let dialect = Dialect { any_types_alias: flags.any_types_alias, ..Dialect::default() };
+    let program = read(name, text, dialect, Omissions::Guessed)?.program;
+    if is_gcc_dump(text) && (flags.signed_overflow != dialect.signed_overflow || flags.unsigned_char) {
+        let cause = "a dump has no model under `-fwrapv`, `-ftrapv` or `-funsigned-char`".to_owned();
+        return Err(Error::Invalid { at: program.locate(Span::default()), cause });
+    }
+    Ok(program)
 }
 
 /// What becomes of the facts that a file does not state.
@@ -93,11 +100,12 @@ impl Fault {
 
 fn reread(program: &Program, omissions: Omissions) -> Result<Unit, Error> {
     let file = program.sources.file(FileId(0));
-    read(file.name(), file.text(), omissions)
+    read(file.name(), file.text(), program.dialect, omissions)
 }
 
-fn read(name: &str, text: &str, omissions: Omissions) -> Result<Unit, Error> {
+fn read(name: &str, text: &str, dialect: Dialect, omissions: Omissions) -> Result<Unit, Error> {
     let mut unit = Unit::default();
+    unit.program.dialect = dialect;
     unit.program.sources.add(name, text);
     let outcome = syntax::read(text).and_then(|file| match file {
         _ if file.is_dump => dump::lower(&mut unit, file, omissions),

@@ -24,18 +24,43 @@ pub(super) fn lower(unit: &mut Unit, file: &File) -> Result<(), Fault> {
             outcome => outcome?,
         }
     }
+    unit.program.is_complete = true;
+    restore_names(&mut unit.program);
     Ok(())
+}
+
+/// Takes the `$` off escaped names, and makes a static `f.x` the static local `x` of the function `f`.
+fn restore_names(program: &mut ir::Program) {
+    for var in program.var_ids() {
+        let name = program[var].name.clone();
+        let mut parts = name.split('.');
+        if let (Storage::Global { exported: false }, Some(owner), Some(own)) =
+            (program[var].storage, parts.next().and_then(|name| program.function_named(name)), parts.next())
+            && program[owner].body.is_some()
+        {
+            (program[var].storage, program[var].name) = (Storage::Static(owner), own.to_owned());
+        }
+    }
+    let variables = program.variables.iter_mut().map(|variable| &mut variable.name);
+    for name in variables.chain(program.functions.iter_mut().map(|function| &mut function.name)) {
+        if name.starts_with('$') {
+            name.remove(0);
+        }
+    }
+}
+
+fn attributes(function: &Function) -> ir::Attributes {
+    function.head.ty.attributes().map(|name| (name.to_owned(), String::new())).collect()
 }
 
 /// Declares the globals, and the functions that have only a prototype.
 pub(super) fn declare_file_scope(unit: &mut Unit, file: &File) -> Result<(), Fault> {
     // Printed functions each bring their globals, so a file of several repeats some.
     let source = unit.program.sources.file(FileId(0));
-    let spelling = |global: &&Declaration| {
-        (global.name.clone(), &source.text()[global.whole.start as usize..global.whole.end as usize])
-    };
+    let text = |span: ir::Span| &source.text()[span.start as usize..span.end as usize];
+    let spelling = |global: &&Declaration| (global.name.clone(), text(global.whole));
     let globals: Vec<_> = file.globals.iter().unique_by(spelling).cloned().collect();
-    unit.declare_globals(&globals)?;
+    unit.declare_globals(&globals, &file.types.iter().unique_by(|ty| text(ty.span)).collect_vec())?;
     declare_prototypes(unit, file)
 }
 
@@ -43,6 +68,7 @@ pub(super) fn declare_prototypes(unit: &mut Unit, file: &File) -> Result<(), Fau
     for prototype in file.functions.iter().filter(|function| function.text.is_none()) {
         let id = unit.function(&prototype.head.name, prototype.head.span);
         unit.program[id].result = Lowerer::new(unit, id).resolve(&prototype.head)?;
+        unit.program[id].attributes = attributes(prototype);
         let types = prototype.parameters.iter().map_while(|parameter| match parameter.ty.layers.is_empty() {
             true => parameter.ty.scalar(),
             false => Some(ir::Scalar::Pointer),
@@ -79,6 +105,8 @@ fn declare_function(unit: &mut Unit, function: &Function) -> Result<FunctionId, 
         result,
         exported,
         body: Some(ir::Body::default()),
+        attributes: attributes(function),
+        scops: function.scops.clone(),
         ..ir::Function::new(name, *span)
     };
     Ok(id)

@@ -24,8 +24,10 @@ fn damaged_files_never_panic() {
         .map(|rest| format!(";; Function {rest}"))
         .collect();
     seeds.extend(
-        source.defined_functions().flat_map(|id| Kernel::new(&source, id)).map(|kernel| printed(&kernel)),
+        source.defined_functions().flat_map(|id| Kernel::new(&source, id)).map(|kernel| printed(&source, &kernel)),
     );
+    let structs = read("a.c", crate::printing::STRUCTS);
+    seeds.extend(structs.defined_functions().map(|id| printed(&structs, &Kernel::new(&structs, id).unwrap())));
     seeds.extend(vec![FORKED.to_owned(); 20]);
 
     let rounds = std::env::var("PRESV_FUZZ_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap());
@@ -37,7 +39,7 @@ fn damaged_files_never_panic() {
             let other = if round % 2 == 0 { source.clone() } else { read("b.tac", FORKED) };
             let (program, _) = tac::pair(program, other).ok()?;
             for kernel in program.defined_functions().flat_map(|id| Kernel::new(&program, id)) {
-                read("printed.tac", &printed(&kernel));
+                read("printed.tac", &printed(&program, &kernel));
                 let code = Code::new(kernel.program());
                 // Any outcome will do, as long as there is one.
                 let _ = run_on(

@@ -6,6 +6,7 @@ mod printing;
 mod running;
 mod written;
 
+use presv_flow::kernel::Kernel;
 use presv_ir::{InstrKind, Program};
 use presv_parser::{Options, tac};
 
@@ -31,6 +32,6 @@ fn unsupported<'a>(program: &'a Program, function: &str) -> Option<&'a presv_ir:
     })
 }
 
-fn printed(kernel: &presv_flow::kernel::Kernel) -> String {
-    presv_parser::tac::print(kernel.program(), kernel.id())
+fn printed(source: &Program, kernel: &Kernel) -> String {
+    tac::print(source, kernel.program(), kernel.id(), &|var| kernel.source_of(var)).unwrap()
 }

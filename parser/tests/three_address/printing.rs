@@ -1,7 +1,7 @@
 //! Printed code reads back as a program that runs the same and makes the same claims of parallelism.
 
 use presv_flow::kernel::Kernel;
-use presv_ir::{InstrKind, VarId};
+use presv_ir::{InstrKind, Program, VarId};
 
 use crate::dumps::dump;
 use crate::running::{compare, kernel};
@@ -35,8 +35,18 @@ long f(int n, int size_t_, long a[n][3]) {
   return sum + last + goto_;
 }";
 
-fn check(original: &Kernel) {
-    let (text, name) = (printed(original), &original.function().name);
+pub const STRUCTS: &str = "
+struct point { int x; struct { short tag[2]; }; long y; } corners[3] = {[1].y = 5}, origin;
+int _1, ord, $n, x_EXPR;
+static int counted(void) { static int count = 3; return count++; }
+long f(int n) { origin.tag[1] = ord++; corners[n & 1].x = _1 + $n; return corners[1].y + x_EXPR + counted(); }";
+
+fn text_of(source: &Program, function: &str) -> String {
+    printed(source, &kernel(source, function))
+}
+
+fn check(source: &Program, original: &Kernel) {
+    let (text, name) = (printed(source, original), &original.function().name);
     let reread = kernel(&read("printed.tac", &text), name);
     compare(original, &reread).unwrap_or_else(|fault| panic!("{fault}\n{text}"));
     assert_eq!(claims(original), claims(&reread), "{text}");
@@ -84,26 +94,34 @@ fn kernels_from_c_and_from_dumps_read_back() {
         program
             .defined_functions()
             .flat_map(|id| Kernel::new(&program, id))
-            .for_each(|kernel| check(&kernel));
+            .for_each(|kernel| check(&program, &kernel));
     }
 }
 
 #[test]
 fn parallel_constructs_read_back() {
-    let original = kernel(&read("a.c", PARALLEL), "f");
-    assert!(claims(&original).len() > 20);
-    check(&original);
-    check(&kernel(
-        &read("a.tac", "goto a; goto b; a: x = x + 1; goto e; b: y = y * 2; e: return x - y;"),
-        "kernel",
-    ));
+    let source = read("a.c", PARALLEL);
+    assert!(claims(&kernel(&source, "f")).len() > 20);
+    check(&source, &kernel(&source, "f"));
+    let source = read("a.tac", "goto a; goto b; a: x = x + 1; goto e; b: y = y * 2; e: return x - y;");
+    check(&source, &kernel(&source, "kernel"));
+}
+
+#[test]
+fn structs_and_reserved_names_read_back() {
+    let source = read("a.c", STRUCTS);
+    check(&source, &kernel(&source, "f"));
+    let text = text_of(&source, "f");
+    for part in ["struct point size 16 align 8 { int x @ 0;", "int $_1;", "origin.$1.tag[1] = ", "static int counted.count = 3;"] {
+        assert!(text.contains(part), "{text}");
+    }
 }
 
 #[test]
 fn several_printed_functions_make_one_file() {
     let source = read("a.c", FUNCTIONS);
     let names = ["globals", "constant_store", "histogram", "choose", "talks", "twice", "uses_helper"];
-    let together = read("printed.tac", &names.map(|name| printed(&kernel(&source, name))).join("\n"));
+    let together = read("printed.tac", &names.map(|name| text_of(&source, name)).join("\n"));
     for name in names {
         compare(&kernel(&source, name), &kernel(&together, name)).unwrap();
     }
@@ -111,11 +129,8 @@ fn several_printed_functions_make_one_file() {
 
 #[test]
 fn each_operator_has_a_statement_unless_it_may_be_skipped() {
-    let text = printed(&kernel(
-        &read("a.c", "int f(int x, int a[4]) { return x && a[x + 1] > 0 ? x * x - 1 : 0; }"),
-        "f",
-    ));
+    let text = text_of(&read("a.c", "int f(int x, int a[4]) { return x && a[x + 1] > 0 ? x * x - 1 : 0; }"), "f");
     assert!(text.contains("_2 = _1 && (a[x + 1] > 0);"), "{text}");
-    let text = printed(&kernel(&read("a.c", "void f(int x, int a[4]) { a[x + 1] = x * x - 1; }"), "f"));
+    let text = text_of(&read("a.c", "void f(int x, int a[4]) { a[x + 1] = x * x - 1; }"), "f");
     assert!(text.contains("  _1 = x + 1;\n  _2 = x * x;\n  _3 = _2 - 1;\n  a[_1] = _3;\n"), "{text}");
 }

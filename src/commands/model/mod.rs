@@ -143,10 +143,13 @@ impl Request<'_> {
         match self.args.kind {
             Kind::Tac => self.each(
                 |id| {
-                    Ok(Tac {
-                        function: self.program[id].name.clone(),
-                        text: presv_parser::tac::print(kernel(id)?.program(), id),
-                    })
+                    let (source, kernel) = (self.program, kernel(id)?);
+                    let text = presv_parser::tac::print(source, kernel.program(), id, &|var| kernel.source_of(var));
+                    let text = text.map_err(|var| NotModelled {
+                        at: source.locate(source[var].span),
+                        what: format!("the initial value of `{}` in three-address code", source[var].name),
+                    })?;
+                    Ok(Tac { function: source[id].name.clone(), text })
                 },
                 |functions| Ok(one_file(functions)),
             ),

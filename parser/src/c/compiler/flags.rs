@@ -60,7 +60,7 @@ impl Flags {
     }
 
     /// What the flags themselves say. The compiler's macros tell the rest.
-    pub(super) fn dialect(&self) -> Dialect {
+    pub(crate) fn dialect(&self) -> Dialect {
         let mut signed_overflow = SignedOverflow::Undefined;
         for flag in &self.passed {
             signed_overflow = match (&flag[..], signed_overflow) {
@@ -75,6 +75,7 @@ impl Flags {
             signed_overflow,
             any_types_alias: self.switch("strict-aliasing") == Some(false),
             short_enums: self.switch("short-enums") == Some(true),
+            unsigned_char: self.passed.iter().rfind(|flag| flag.ends_with("signed-char")).is_some_and(|flag| matches!(&flag[..], "-funsigned-char" | "-fno-signed-char")),
             skips_openmp: self.switch("openmp") == Some(false),
             ..Dialect::default()
         }

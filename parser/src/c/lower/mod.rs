@@ -199,7 +199,7 @@ impl<'a> Lowerer<'a> {
             unit,
             ast,
             overflow: Overflow::Hidden,
-            program: Program { is_c: true, dialect: unit.dialect, ..Program::default() },
+            program: Program { is_c: true, is_complete: true, dialect: unit.dialect, ..Program::default() },
             variables: Vec::new(),
             functions: Vec::new(),
             records: Vec::new(),

@@ -7,18 +7,24 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Lowerer, Unit};
 use crate::tac::Fault;
-use crate::tac::syntax::{Declaration, Expr, Layer, Op, Statement, unversioned};
+use crate::tac::syntax::{Declaration, Definition, Expr, Layer, Op, Statement, unversioned};
 
 impl Unit {
-    pub fn declare_globals(&mut self, declarations: &[Declaration]) -> Result<Vec<VarId>, Fault> {
+    pub fn declare_globals(&mut self, declarations: &[Declaration], types: &[&Definition]) -> Result<Vec<VarId>, Fault> {
         // Extents and initialisers are lowered as part of a function, so one is lent for a moment.
         let id = FunctionId::new(self.program.functions.len());
         self.program
             .functions
             .push(ir::Function { exported: false, ..ir::Function::new("", Span::default()) });
-        let declared = Lowerer::new(self, id).declare(declarations, |declared| match &declared.ty {
+        self.name_types(types)?;
+        let mut lowerer = Lowerer::new(self, id);
+        let declared = lowerer.bind_all(declarations, |declared| match &declared.ty {
             ty if ty.has("symbolic") => Storage::Size,
             ty => Storage::Global { exported: !ty.has("static") },
+        });
+        let declared = declared.and_then(|declared| {
+            lowerer.define_members(types)?;
+            lowerer.complete_all(declarations, &declared).map(|()| declared)
         });
         self.program.functions.pop();
         self.globals.extend(declared.iter().flatten().map(|&var| (self.program[var].name.clone(), var)));
@@ -33,6 +39,11 @@ impl Lowerer<'_> {
         declarations: &[Declaration],
         storage: impl Fn(&Declaration) -> Storage,
     ) -> Result<Vec<VarId>, Fault> {
+        let declared = self.bind_all(declarations, storage)?;
+        self.complete_all(declarations, &declared).map(|()| declared)
+    }
+
+    fn bind_all(&mut self, declarations: &[Declaration], storage: impl Fn(&Declaration) -> Storage) -> Result<Vec<VarId>, Fault> {
         let mut declared = Vec::new();
         for declaration @ Declaration { name, ty, span, .. } in declarations {
             if self.knows(name) {
@@ -45,10 +56,17 @@ impl Lowerer<'_> {
             let so_far = ty.scalar().filter(|_| ty.layers.is_empty()).map_or(Type::Void, Type::Scalar);
             declared.push(self.bind(name, Variable::new(name, so_far, storage, *span)));
         }
-        for (declaration, &var) in declarations.iter().zip(&declared) {
-            self.complete(var, declaration)?;
-        }
         Ok(declared)
+    }
+
+    /// Types come first, since an initial value may be the address of a later variable.
+    fn complete_all(&mut self, declarations: &[Declaration], declared: &[VarId]) -> Result<(), Fault> {
+        let mut pairs = declarations.iter().zip(declared);
+        pairs.clone().try_for_each(|(declaration, &var)| self.complete(var, declaration))?;
+        pairs.try_for_each(|(declaration, &var)| match &declaration.initial {
+            Some(initial) if self.unit.program[var].is_static() => self.initialise(var, initial),
+            _ => Ok(()),
+        })
     }
 
     /// Gives a variable in scope the type of a new declaration.
@@ -64,7 +82,7 @@ impl Lowerer<'_> {
             ));
         }
         self.unit.program[var].span = declaration.span;
-        self.complete(var, declaration)
+        self.complete_all(std::slice::from_ref(declaration), &[var])
     }
 
     /// From now on, an unknown name is a new local: of the type that is assigned to it, or else an `int`.
@@ -111,6 +129,8 @@ impl Lowerer<'_> {
         let innermost = match (ty.scalar(), ty.base()) {
             (Some(scalar), _) => Type::Scalar(scalar),
             (None, name) if name == "void" => Type::Void,
+            (None, name) if name == "function" && ty.is_pointer() => Type::Function,
+            (None, name) if self.unit.types.contains_key(&name) => self.unit.types[&name].clone(),
             (None, name) if ty.is_pointer() => Type::Opaque { name, size: 1 },
             (None, name) if name.is_empty() => Type::Scalar(Scalar::INT),
             (None, name) => {
@@ -148,8 +168,15 @@ impl Lowerer<'_> {
                         (path.iter().cloned().chain([step]).collect(), (**element).clone(), inner)
                     }));
                 }
-                (&Type::Scalar(scalar), _) => match self.converted(value, scalar)? {
-                    constant if constant.as_const().is_some() => {
+                (_, Op::Braces) if value.operands.is_empty() => {}
+                (Type::Struct(id), Op::Braces) if value.operands.len() <= self.unit.program.structs[id.index()].fields.len() => {
+                    let members = value.operands.iter().zip(&self.unit.program.structs[id.index()].fields);
+                    pending.extend(members.enumerate().rev().map(|(position, (inner, field))| {
+                        ([&path[..], &[Step::Field(position as u32)]].concat(), field.ty.clone(), inner)
+                    }));
+                }
+                (Type::Scalar(_) | Type::Pointer(_), _) => match self.converted(value, ty.scalar().unwrap_or(Scalar::Pointer))? {
+                    constant if is_fixed(&constant) => {
                         self.unit.program[var].initialiser.push((path, constant))
                     }
                     _ => return Err(Fault::invalid(value.span, "the initial value is not a constant")),
@@ -261,7 +288,19 @@ impl Lowerer<'_> {
             .filter(|&var| program[*var].storage == Storage::Local && !started.contains(var));
         let starts: Vec<_> =
             unstarted.map(|&var| Instr { kind: InstrKind::Declare(var), span: program[var].span }).collect();
-        self.body[Body::ENTRY].instrs.splice(0..0, starts);
+        // Preconditions stay first.
+        let is_precondition = |instr: &&Instr| {
+            let mut reads_local = false;
+            instr.for_each_operand(&mut |operand| {
+                ir::named_in_expr(operand, &mut |var| reads_local |= program[var].storage == Storage::Local)
+            });
+            let assumes = |value: &ir::Expr| matches!(value.kind, ir::ExprKind::Unary(ir::UnaryOp::Assume, _));
+            !reads_local
+                && matches!(&instr.kind, InstrKind::Assign { place, value }
+                    if assumes(value) && place.as_var().is_some_and(|var| program[var].storage == Storage::Temporary))
+        };
+        let first = self.body[Body::ENTRY].instrs.iter().take_while(is_precondition).count();
+        self.body[Body::ENTRY].instrs.splice(first..first, starts);
     }
 
     fn complete(&mut self, var: VarId, declaration: &Declaration) -> Result<(), Fault> {
@@ -280,7 +319,7 @@ impl Lowerer<'_> {
             ));
         }
         variable.constant =
-            declaration.ty.has("const") && !declaration.ty.is_pointer() && variable.is_static();
+            declaration.ty.has("const") && !declaration.ty.has("extern") && !declaration.ty.is_pointer() && variable.is_static();
         variable.ty = match ty {
             Type::Array { element, extent } if is_parameter => {
                 variable.declared_extent = extent.map(|extent| *extent);
@@ -288,10 +327,19 @@ impl Lowerer<'_> {
             }
             ty => ty,
         };
-        match &declaration.initial {
-            Some(initial) if variable.is_static() => self.initialise(var, initial),
-            _ => Ok(()),
-        }
+        let words = &declaration.ty;
+        variable.points_to_constant = words.points_to_constant() && matches!(variable.ty, Type::Pointer(_));
+        (variable.restrict, variable.external) = (words.is_restricted(), words.has("extern") && variable.is_static());
+        variable.by_value = words.has("by_value") && matches!(&variable.ty, Type::Pointer(to) if is_parameter && matches!(**to, Type::Struct(_)));
+        Ok(())
+    }
+}
+
+/// Is the value known before the program starts?
+fn is_fixed(value: &ir::Expr) -> bool {
+    match &value.kind {
+        ir::ExprKind::Address(place) => place.root().is_some() && place.subscripts().all(is_fixed),
+        kind => matches!(kind, ir::ExprKind::Const(_) | ir::ExprKind::Text(_)),
     }
 }
 

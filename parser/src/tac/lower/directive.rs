@@ -1,9 +1,9 @@
 //! The `#pragma` lines that spell out what blocks hold beyond statements: the markers of parallel
-//! constructs, the start of a local's lifetime, and a halt.
+//! constructs, the start and the end of a local's lifetime, and a halt.
 
 use itertools::Itertools;
 use presv_ir::{
-    BinaryOp, Body, Construct, ConstructId, ConstructKind, InstrKind, Marker, Program, Reduction, Span,
+    BinaryOp, Body, Construct, ConstructId, ConstructKind, InstrKind, Marker, MemoryOrder, Ordering, Program, Reduction, Span,
     Storage, Terminator, VarId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -29,12 +29,12 @@ impl Lowerer<'_> {
             (("begin", [name, unit]), []) => Marker::Begin(self.construct(name)?, count(unit)?),
             (("end", [name, unit]), []) => Marker::End(self.construct(name)?, count(unit)?),
             (("barrier", []), []) => Marker::Barrier,
-            (("declare", names), []) => {
+            ((word @ ("declare" | "retire"), names), []) => {
                 for var in self.variables(names)? {
                     if !matches!(self.unit.program[var].storage, Storage::Local | Storage::Temporary) {
-                        return Err(Fault::invalid(span, "only a local has a lifetime to start"));
+                        return Err(Fault::invalid(span, "only a local has a lifetime to start or end"));
                     }
-                    self.emit(InstrKind::Declare(var), span);
+                    self.emit(if word == "declare" { InstrKind::Declare(var) } else { InstrKind::Retire(var) }, span);
                 }
                 return Ok(());
             }
@@ -83,6 +83,12 @@ impl Lowerer<'_> {
             match clause(one) {
                 ("nowait", []) => {}
                 ("ordered", []) => construct.ordered = true,
+                ("sized", []) => construct.is_sized_at_run_time = true,
+                ("order", [number]) => construct.memory_order = Some(memory_order(number)?),
+                ("c11", [order, on_failure, weak]) => {
+                    let (order, on_failure) = (memory_order(order)?, memory_order(on_failure)?);
+                    construct.ordering = Some(Ordering { order, on_failure, weak: count::<u8>(weak)? != 0 });
+                }
                 ("private", names) => construct.private.extend(self.variables(names)?),
                 ("counters", names) => construct.counters.extend(self.variables(names)?),
                 ("lastprivate", names @ [_, _]) => {
@@ -208,6 +214,10 @@ fn count<T: TryFrom<i128>>(expr: &Expr) -> Result<T, Fault> {
     expr.as_integer()
         .and_then(|count| count.try_into().ok())
         .ok_or_else(|| Fault::invalid(expr.span, "expected a count"))
+}
+
+fn memory_order(expr: &Expr) -> Result<MemoryOrder, Fault> {
+    MemoryOrder::numbered(count(expr)?).ok_or_else(|| Fault::invalid(expr.span, "expected a memory order"))
 }
 
 fn text(expr: &Expr) -> Result<String, Fault> {

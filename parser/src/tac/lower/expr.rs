@@ -18,7 +18,7 @@ impl Lowerer<'_> {
         match (&expr.op, &expr.operands[..]) {
             (Op::Number(text), _) => constant::number(text, wanted.filter(|_| self.unit.is_dump), span),
             (Op::Text(bytes), _) => Ok(pointer(ExprKind::Text(bytes.as_slice().into()))),
-            (Op::Name(_) | Op::Index | Op::Cell | Op::Prefix("*"), _) => {
+            (Op::Name(_) | Op::Index | Op::Member(_) | Op::Cell | Op::Prefix("*"), _) => {
                 let (mut place, ty) = self.place(expr)?;
                 if ty.is_array() {
                     place
@@ -111,7 +111,11 @@ impl Lowerer<'_> {
     pub(super) fn place(&mut self, expr: &Expr) -> Result<(Place, Type), Fault> {
         let span = expr.span;
         match (&expr.op, &expr.operands[..]) {
+            (Op::Member(path), [whole]) => self.place(whole).and_then(|whole| self.members(whole, path, span)),
             (Op::Name(name), _) => {
+                if let Some((var, path)) = self.struct_and_members(name) {
+                    return self.members((Place::var(var, span), self.unit.program[var].ty.clone()), path, span);
+                }
                 let var = self.variable(name, span)?;
                 Ok((Place::var(var, span), self.unit.program[var].ty.clone()))
             }
@@ -251,6 +255,7 @@ impl Lowerer<'_> {
                 }
                 value => Ok(value),
             },
+            ("ASSUME_EXPR", [operand]) => Ok(ir::Expr::unary(UnaryOp::Assume, self.condition(operand)?)),
             ("ABSU_EXPR", [operand]) => {
                 let value = simple(self.integer(operand)?, span)?;
                 let Scalar::Int { bits, .. } = value.ty else { return Err(misapplied(name, value.ty, span)) };

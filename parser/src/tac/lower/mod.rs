@@ -9,11 +9,12 @@ mod fold;
 mod fork;
 mod phi;
 mod statement;
+mod types;
 
 use indexmap::IndexMap;
 use presv_ir::{
     Block, BlockId, Body, ConstructId, FileId, Function, FunctionId, Instr, InstrKind, Program, Scalar, Span,
-    Storage, Terminator, Unsupported, VarId,
+    Storage, Terminator, Type, Unsupported, VarId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -33,6 +34,8 @@ pub(super) struct Unit {
     /// The types of the first arguments of functions without a body.
     pub argument_types: FxHashMap<FunctionId, Vec<Scalar>>,
     functions: FxHashMap<String, FunctionId>,
+    /// By names such as `struct point`.
+    types: FxHashMap<String, Type>,
 }
 
 /// One function on its way to blocks.

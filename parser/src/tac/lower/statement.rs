@@ -75,7 +75,7 @@ impl Lowerer<'_> {
                 self.call(Some(target), name, operands, span)?;
             }
             Kind::Assign(target, value) => {
-                let known = target.as_name().is_none_or(|name| self.lookup(name).is_some());
+                let known = self.is_declared(target);
                 let wanted = if known { self.place(target)?.1.scalar() } else { None };
                 let value = self.value(value, wanted)?;
                 self.assign(target, value, span)?;
@@ -115,8 +115,12 @@ impl Lowerer<'_> {
         Ok(())
     }
 
+    fn is_declared(&mut self, target: &Expr) -> bool {
+        target.as_name().is_none_or(|name| self.lookup(name).is_some() || self.struct_and_members(name).is_some())
+    }
+
     fn assign(&mut self, target: &Expr, value: ir::Expr, span: Span) -> Result<(), Fault> {
-        if let Some(name) = target.as_name().filter(|name| self.lookup(name).is_none()) {
+        if let Some(name) = target.as_name().filter(|_| !self.is_declared(target)) {
             self.undeclared(name, value.ty, target.span)?;
         }
         let (place, ty) = self.place(target)?;
@@ -175,7 +179,7 @@ impl Lowerer<'_> {
         };
         let direct = target.as_name().and_then(|name| self.lookup(name));
         if self.unit.program[id].result == Type::Void && !is_defined {
-            let known = direct.is_some() || target.as_name().is_none();
+            let known = self.is_declared(target);
             self.unit.program[id].result =
                 if known { self.place(target)?.1 } else { Type::Scalar(Scalar::INT) };
         }

@@ -18,6 +18,8 @@ pub(super) enum Token<'t> {
     Text(Vec<u8>),
     Label(&'t str),
     Named(&'t str),
+    /// Members after a subscript, without the first dot.
+    Member(&'t str),
     /// The block number after an argument of a PHI node.
     Edge(&'t str),
     /// Stands before a declaration, and has no text.
@@ -34,9 +36,9 @@ pub(super) enum Token<'t> {
 const KEYWORDS: [&str; 8] = ["if", "else", "goto", "switch", "case", "default", "return", "PHI"];
 
 /// Each before those that it starts with.
-const SYMBOLS: [&str; 36] = [
+const SYMBOLS: [&str; 37] = [
     "#pragma", "/[ex]", "...", "<<", ">>", "<=", ">=", "<>", "==", "!=", "&&", "||", "#", "(", ")", "[", "]",
-    "{", "}", "<", ">", ",", ";", ":", "?", "=", "+", "-", "*", "/", "%", "&", "|", "^", "~", "!",
+    "{", "}", "<", ">", ",", ";", ":", "?", "=", "+", "-", "*", "/", "%", "&", "|", "^", "~", "!", "@",
 ];
 
 /// Rotations, and comparisons that tell of NaN. They are names unless an operand comes before them.
@@ -45,7 +47,7 @@ const LETTERED: [&str; 9] = ["r<<", "r>>", "u<=", "u>=", "u==", "u<", "u>", "uno
 #[derive(Logos)]
 #[logos(skip r"[ \t\r\n\f\u{feff}]+")]
 enum Raw {
-    #[regex(r"\.?[A-Za-z_$][A-Za-z0-9_$]*(\.[A-Za-z0-9_$]+)*")]
+    #[regex(r"\.?[A-Za-z_$\u{A1}-\u{FEFE}\u{10000}-\u{EFFFD}](\.?[A-Za-z0-9_$\u{A1}-\u{FEFE}\u{10000}-\u{EFFFD}])*")]
     Word,
     #[regex(r"\.?[0-9]([0-9A-Za-z]|\.[0-9A-Za-z]?)*")]
     Number,
@@ -69,7 +71,7 @@ pub(super) fn tokens(text: &str, part: Range<usize>, is_dump: bool) -> Result<Ve
         let (token, length) = match skipped(rest, previous, is_dump, detached) {
             Some(length) => (None, length),
             None if rest.starts_with("/*") => return Err(unexpected("the comment never ends".to_owned())),
-            None => next(rest, previous).map(|(token, length)| (Some(token), length)).ok_or_else(|| {
+            None => next(rest, previous, is_dump).map(|(token, length)| (Some(token), length)).ok_or_else(|| {
                 unexpected(format!(
                     "unexpected character `{}`",
                     rest.chars().take(1).collect::<String>().escape_debug()
@@ -87,7 +89,7 @@ pub(super) fn classify<'t>(item: &[Spanned<'t>]) -> Vec<Spanned<'t>> {
     let assigns = item.iter().any(|(_, token, _)| *token == Token::Symbol("="));
     let declares = match (token(0), token(1)) {
         (Some(Token::Name(_)), Some(Token::Name(_) | Token::Symbol("*"))) => true,
-        (Some(Token::Name(_)), Some(Token::Symbol("["))) => !assigns,
+        (Some(Token::Name(first)), Some(Token::Symbol("["))) => !assigns || is_type_word(first),
         _ => false,
     };
     let mut ready = Vec::with_capacity(item.len() + 1);
@@ -169,7 +171,7 @@ fn skipped(rest: &str, previous: Option<&Token>, is_dump: bool, detached: bool) 
     is_remark.then_some(inside.len())
 }
 
-fn next<'t>(rest: &'t str, previous: Option<&Token>) -> Option<(Token<'t>, usize)> {
+fn next<'t>(rest: &'t str, previous: Option<&Token>, is_dump: bool) -> Option<(Token<'t>, usize)> {
     if matches!(previous, Some(Token::Name(word)) if !is_type_word(word))
         || matches!(previous, Some(Token::Number(_)))
     {
@@ -201,7 +203,8 @@ fn next<'t>(rest: &'t str, previous: Option<&Token>) -> Option<(Token<'t>, usize
             Token::Number(&rest[..length])
         }
         Raw::Word if matches!(word, "Inf" | "Nan") => Token::Number(word),
-        Raw::Word if word.ends_with("_EXPR") => Token::Named(word),
+        Raw::Word if word.starts_with('.') && !is_dump && previous == Some(&Token::Symbol("]")) => Token::Member(&word[1..]),
+        Raw::Word if word.ends_with("_EXPR") && !word.contains(['$', '.']) => Token::Named(word),
         Raw::Word if super::unversioned(word).is_some() && rest[length..].starts_with("(D)") => {
             length += 3;
             Token::Name(&rest[..length])
@@ -213,13 +216,16 @@ fn next<'t>(rest: &'t str, previous: Option<&Token>) -> Option<(Token<'t>, usize
     Some((token, length))
 }
 
-/// Would the reader take this word for something other than a variable?
-pub(in crate::tac) fn is_reserved(word: &str) -> bool {
-    KEYWORDS.contains(&word)
-        || LETTERED.contains(&word)
-        || is_type_word(word)
-        || matches!(word, "Inf" | "Nan")
-        || word.ends_with("_EXPR")
+/// A name as it is written: after a `$`, if the reader would take it for something else.
+pub(in crate::tac) fn escaped(name: &str) -> String {
+    let is_reserved = KEYWORDS.contains(&name)
+        || LETTERED.contains(&name)
+        || is_type_word(name)
+        || matches!(name, "Inf" | "Nan" | "MEM")
+        || name.ends_with("_EXPR")
+        || super::unversioned(name) == Some("");
+    let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || !c.is_ascii());
+    if is_reserved || !starts_well { format!("${name}") } else { name.to_owned() }
 }
 
 fn operator(symbol: &'static str) -> Token<'static> {

@@ -15,7 +15,7 @@ lalrpop_util::lalrpop_mod!(
 );
 
 pub(super) use file::read;
-pub(super) use lexer::is_reserved;
+pub(super) use lexer::escaped;
 use presv_ir::{FileId, Scalar, Span};
 
 use super::Fault;
@@ -34,6 +34,22 @@ pub(super) struct File {
     pub functions: Vec<Function>,
     /// The statements of a headerless file.
     pub statements: Vec<Statement>,
+    pub scops: Vec<Span>,
+    pub types: Vec<Definition>,
+}
+
+/// Of a struct, a union or an opaque type.
+#[derive(Debug, Default)]
+pub(super) struct Definition {
+    /// Such as `struct point`.
+    pub name: String,
+    /// What C calls an opaque type.
+    pub opaque: Option<String>,
+    pub size: Option<u64>,
+    pub alignment: u64,
+    /// Each with its offset.
+    pub members: Vec<(Declaration, u64)>,
+    pub span: Span,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,6 +59,8 @@ pub(super) struct Function {
     pub parameters: Vec<Declaration>,
     pub locals: Vec<Declaration>,
     pub statements: Vec<Statement>,
+    /// From each `#pragma scop` to its `#pragma endscop`.
+    pub scops: Vec<Span>,
     /// From its header to its last brace. A prototype has none.
     pub text: Option<Span>,
     /// The first line of a dump that the grammar does not cover.
@@ -112,6 +130,8 @@ pub(super) enum Op {
     Cast(TypeName),
     Select,
     Index,
+    /// Such as `row.length`, after a subscript. After a name, members are part of that name.
+    Member(String),
     Call(String),
     /// `MIN_EXPR <a, b>` and its like.
     Named(String),

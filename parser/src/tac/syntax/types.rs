@@ -5,8 +5,8 @@ use presv_ir::{Scalar, Span};
 use super::{Declaration, Expr};
 
 /// Words that say nothing about which values a type has.
-const QUALIFIERS: [&str; 8] =
-    ["const", "static", "extern", "register", "restrict", "__restrict", "inline", "symbolic"];
+const QUALIFIERS: [&str; 9] =
+    ["const", "static", "extern", "register", "restrict", "__restrict", "inline", "symbolic", "by_value"];
 
 /// Starts the name of an unsigned type of any width, such as `<unnamed-unsigned:3>`.
 pub(super) const ODD_WIDTH: &str = "<unnamed-unsigned:";
@@ -36,9 +36,25 @@ impl TypeName {
         self.words.iter().any(|word| word == qualifier)
     }
 
+    pub fn is_restricted(&self) -> bool {
+        self.has("restrict") || self.has("__restrict")
+    }
+
+    /// As a parameter, is it a pointer to `const`?
+    pub fn points_to_constant(&self) -> bool {
+        let is_pointer = |(at, layer): (usize, &Layer)| matches!(layer, Layer::Pointer | Layer::Array(None)) && at + 1 < self.layers.len();
+        self.has("const") && !self.layers.is_empty() && !self.layers.iter().enumerate().any(is_pointer)
+    }
+
+    /// The names of the attributes among its words, which are written like `__pure__`.
+    pub fn attributes(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().filter_map(|word| attribute(word))
+    }
+
     /// The words that name the innermost type.
     pub fn base(&self) -> String {
-        itertools::join(self.words.iter().filter(|word| !QUALIFIERS.contains(&word.as_str())), " ")
+        let names_type = |word: &&String| !QUALIFIERS.contains(&word.as_str()) && attribute(word).is_none();
+        itertools::join(self.words.iter().filter(names_type), " ")
     }
 
     /// The innermost type, when it is an arithmetic one that every program agrees on.
@@ -66,9 +82,15 @@ impl From<Vec<Piece>> for TypeName {
         let (mut ty, mut extents) = (TypeName::default(), Vec::new());
         for piece in pieces {
             match piece {
+                // It is about the pointer, and a parameter's or a global's own `const` changes nothing.
+                Piece::Word(word, _) if word == "const" && !ty.layers.is_empty() => {}
                 Piece::Word(word, _) => ty.words.push(word),
                 Piece::Extent(extent) => extents.push(Layer::Array(extent)),
-                Piece::Star => ty.layers.extend(extents.drain(..).rev().chain([Layer::Pointer])),
+                Piece::Star => {
+                    // In `float * restrict * p`, it is not `p` that is restricted.
+                    _ = ty.words.pop_if(|word| !ty.layers.is_empty() && word.ends_with("restrict"));
+                    ty.layers.extend(extents.drain(..).rev().chain([Layer::Pointer]));
+                }
             }
         }
         ty.layers.extend(extents.into_iter().rev());
@@ -91,7 +113,12 @@ impl Declaration {
 pub(super) fn is_type_word(word: &str) -> bool {
     QUALIFIERS.contains(&word)
         || matches!(word, "void" | "struct" | "union" | "enum" | "volatile")
+        || attribute(word).is_some()
         || scalar(word).is_some()
+}
+
+fn attribute(word: &str) -> Option<&str> {
+    word.strip_prefix("__")?.strip_suffix("__")
 }
 
 fn scalar(words: &str) -> Option<Scalar> {

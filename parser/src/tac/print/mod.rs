@@ -3,73 +3,97 @@
 //! Each operator gets a statement of its own, with an undeclared temporary that the reader folds
 //! away again. An operand that might not be evaluated stays in place, in parentheses.
 
-use std::collections::BTreeMap;
+mod declarations;
+
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::syntax::{is_reserved, unversioned};
 use presv_ir::{
-    Base, BinaryOp, BlockId, Callee, ConstructId, ConstructKind, Expr, ExprKind, InstrKind, Marker, Place,
-    Program, Scalar, Step, Storage, Terminator, Type, UnaryOp, Value, VarId,
+    Base, BinaryOp, BlockId, Body, Callee, ConstructId, ConstructKind, Expr, ExprKind, FunctionId, InstrKind, Marker,
+    MemoryOrder, Place, Program, Scalar, Span, Step, Storage, Terminator, Type, UnaryOp, Value, VarId, named_in_expr,
+    named_in_extents, named_variables, statics_named, with_extents,
 };
-use presv_ir::{Body, FunctionId, named_variables};
+use rustc_hash::FxHashMap;
 
-/// The kernel as three-address code, with the globals and the prototypes that it needs.
-pub fn print(program: &Program, kernel: FunctionId) -> String {
-    let (function, no_body) = (&program[kernel], Body::default());
-    let body = function.body.as_ref().unwrap_or(&no_body);
-    let callees = body.instrs().filter_map(|instr| match instr.kind {
-        InstrKind::Call { callee: Callee::Function(id), .. } if id != kernel => Some(&program[id]),
-        _ => None,
-    });
-    let callees: Vec<_> = callees.unique_by(|callee| &callee.name).collect();
+use self::declarations::{Namer, has_plain_initialiser};
+use super::syntax::escaped;
+
+/// The kernel of a function of `source` as three-address code, with the file's globals and the types and
+/// prototypes that it needs. `root` gives the variable of the source that one of the kernel is a part of.
+///
+/// It fails with a variable that it needs and whose initial value cannot be written.
+pub fn print(source: &Program, program: &Program, kernel: FunctionId, root: &dyn Fn(VarId) -> VarId) -> Result<String, VarId> {
+    let (function, no_body) = (&source[kernel], Body::default());
+    let body = program[kernel].body.as_ref().unwrap_or(&no_body);
     let clauses = body.constructs.iter().flat_map(|construct| {
         let copies = construct.last_private.iter().flat_map(|&(copy, original)| [copy, original]);
         copies
             .chain(construct.reductions.iter().map(|reduction| reduction.var))
             .chain(construct.counters.iter().copied())
     });
-    let mut variables: Vec<_> = function
-        .parameters
-        .iter()
-        .copied()
-        .chain(named_variables(program, body))
-        .chain(clauses)
-        .unique()
-        .collect();
-    // Globals are paired by name, so they choose theirs first.
-    variables.sort_by_key(|&var| !matches!(program[var].storage, Storage::Global { .. } | Storage::Size));
+    let is_outside = |var: VarId| program[root(var)].is_static() || function.parameters.contains(&root(var));
+    let (outside, locals): (Vec<_>, Vec<_>) =
+        named_variables(program, body).into_iter().chain(clauses).unique().partition(|&var| is_outside(var));
+    let roots = outside.iter().map(|&var| (var, root(var))).collect();
+    let (names, namer, types, lines) = Default::default();
+    let mut printer = Printer { source, program, body, roots, names, namer, types, temporaries: 0, lines, scop: None };
+    let used = with_extents(source, outside.into_iter().map(root).chain(function.parameters.iter().copied()).collect());
+    printer.name_statics(&used, &body.named_functions());
+    function.parameters.iter().chain(&locals).for_each(|&var| printer.name_local(var));
 
-    let mut printer =
-        Printer { body, program, names: FxHashMap::default(), temporaries: 0, lines: Vec::new() };
-    printer.choose_names(
-        &variables,
-        callees.iter().map(|callee| callee.name.clone()).chain([function.name.clone()]).collect(),
-    );
-    let (globals, others): (Vec<_>, Vec<_>) = variables
-        .iter()
-        .partition(|&&var| matches!(program[var].storage, Storage::Global { .. } | Storage::Size));
-    let locals = others.into_iter().filter(|var| !function.parameters.contains(var));
-
-    let mut text: Vec<_> = globals.into_iter().map(|var| format!("{};", printer.declaration(var))).collect();
-    text.extend(callees.iter().map(|callee| format!("{} {} ();", base_type(&callee.result), callee.name)));
-    text.extend((!text.is_empty()).then(String::new));
-    let parameters = function.parameters.iter().map(|&var| printer.declaration(var)).join(", ");
-    let linkage = if function.exported { "" } else { "static " };
-    text.push(format!("{linkage}{} {} ({parameters})\n{{", base_type(&function.result), function.name));
-    text.extend(locals.map(|var| format!("  {};", printer.declaration(var))));
-    body.block_ids().for_each(|block| printer.block(block));
+    let mut declared = Vec::new();
+    for var in statics(source, kernel, used)? {
+        declared.push(printer.declaration(var, &source[var]) + ";");
+    }
+    for callee in body.named_functions().into_iter().filter(|&callee| callee != kernel) {
+        declared.push(printer.head(&source[callee]) + " ();");
+    }
+    let parameters = function.parameters.iter().map(|&var| printer.declaration(var, &source[var])).join(", ");
+    let mut text = vec![format!("{} ({parameters})\n{{", printer.head(function))];
+    text.extend(locals.into_iter().map(|var| format!("  {};", printer.declaration(var, &program[var]))));
+    body.block_ids().for_each(|block| printer.block(block, &function.scops));
+    printer.mark_scop(None);
     text.append(&mut printer.lines);
-    text.join("\n") + "\n}\n"
+    declared.splice(0..0, printer.definitions());
+    declared.extend((!declared.is_empty()).then(String::new));
+    Ok(declared.into_iter().chain(text).join("\n") + "\n}\n")
+}
+
+/// The variables to declare at file scope: those used, those that the file exports, and all that they name.
+fn statics(source: &Program, kernel: FunctionId, used: BTreeSet<VarId>) -> Result<Vec<VarId>, VarId> {
+    let is_exported = |var: VarId| source[var].storage == Storage::Global { exported: true };
+    let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(used));
+    pending.extend(source.var_ids().filter(|&var| is_exported(var) && !source[var].external));
+    // The kernel may have their values in their stead.
+    pending.extend(statics_named(source, [kernel]).into_iter().filter(|&var| has_plain_initialiser(&source[var])));
+    while let Some(var) = pending.pop() {
+        if !found.insert(var) {
+            continue;
+        }
+        named_in_extents(source, var, &mut |read| pending.push(read));
+        match has_plain_initialiser(&source[var]) {
+            true => source[var].initialiser.iter().for_each(|(_, value)| named_in_expr(value, &mut |var| pending.push(var))),
+            false if is_exported(var) => {}
+            false => return Err(var),
+        }
+    }
+    Ok(found.into_iter().filter(|&var| source[var].is_static()).collect())
 }
 
 struct Printer<'a> {
-    body: &'a Body,
+    source: &'a Program,
     program: &'a Program,
+    body: &'a Body,
+    /// For each part of a parameter or a static variable, that variable.
+    roots: FxHashMap<VarId, VarId>,
     names: FxHashMap<VarId, String>,
+    namer: Namer,
+    /// The types that have been named and need a definition.
+    types: Vec<Type>,
     temporaries: usize,
     lines: Vec<String>,
+    /// The `#pragma scop` that is open.
+    scop: Option<Span>,
 }
 
 /// How an operand that is no variable or constant is written.
@@ -82,29 +106,6 @@ enum Operands {
 use Operands::{AsTemporaries, InPlace};
 
 impl Printer<'_> {
-    fn choose_names(&mut self, variables: &[VarId], mut taken: FxHashSet<String>) {
-        let mut copies = FxHashMap::<String, usize>::default();
-        for &var in variables {
-            let variable = &self.program[var];
-            let plain: String =
-                variable.name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-            let is_version = unversioned(&plain).is_some_and(|base| !base.is_empty());
-            let name =
-                if variable.storage == Storage::Temporary && variable.ty.scalar().is_some() && !is_version {
-                    self.temporary()
-                } else {
-                    let needs_prefix = is_reserved(&plain)
-                        || unversioned(&plain) == Some("")
-                        || !plain.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-                    let plain = if needs_prefix { format!("${plain}") } else { plain };
-                    let copy = copies.entry(plain.clone()).or_default();
-                    *copy += 1;
-                    if taken.insert(plain.clone()) { plain } else { format!("{plain}.{copy}") }
-                };
-            self.names.insert(var, name);
-        }
-    }
-
     fn temporary(&mut self) -> String {
         self.temporaries += 1;
         format!("_{}", self.temporaries)
@@ -114,43 +115,26 @@ impl Printer<'_> {
         self.names.get(&var).unwrap_or(&self.program[var].name).clone()
     }
 
-    fn declaration(&mut self, var: VarId) -> String {
-        let variable = &self.program[var];
-        let storage = match variable.storage {
-            Storage::Global { exported: false } | Storage::Static(_) => "static ",
-            Storage::Size => "symbolic ",
-            _ => "",
-        };
-        let constant = if variable.constant && variable.is_static() { "const " } else { "" };
-        let mut text = format!("{storage}{constant}{} {}", base_type(&variable.ty), self.name(var));
-        for extent in variable.ty.extents() {
-            text += &format!("[{}]", extent.map(|extent| self.value(extent, InPlace)).unwrap_or_default());
+    fn mark_scop(&mut self, scop: Option<Span>) {
+        if self.scop != scop {
+            self.lines.extend(self.scop.map(|_| "  #pragma endscop".to_owned()));
+            self.lines.extend(scop.map(|_| "  #pragma scop".to_owned()));
+            self.scop = scop;
         }
-        let cells: Vec<_> = variable.initialiser.iter().map(|(path, value)| (&path[..], value)).collect();
-        if !cells.is_empty() && variable.cell_type().is_some_and(|ty| ty != Scalar::Pointer) {
-            text += &format!(" = {}", self.initialiser(&cells));
-        }
-        text
     }
 
-    fn initialiser(&mut self, cells: &[(&[Step], &Expr)]) -> String {
-        let mut rows = BTreeMap::<i128, Vec<_>>::new();
-        for &(path, value) in cells.iter().rev() {
-            let [Step::Index(first), rest @ ..] = path else { return self.value(value, InPlace) };
-            rows.entry(first.as_integer().unwrap_or(0)).or_default().insert(0, (rest, value));
-        }
-        let empty = if cells.iter().any(|(path, _)| path.len() > 1) { "{}" } else { "0" };
-        let row = |at| rows.get(&at).map_or_else(|| empty.to_owned(), |cells| self.initialiser(cells));
-        format!("{{{}}}", (0..=rows.keys().last().copied().unwrap_or(-1)).map(row).join(", "))
-    }
-
-    fn block(&mut self, id: BlockId) {
+    fn block(&mut self, id: BlockId, scops: &[Span]) {
+        let around = |span| scops.iter().copied().find(|scop| scop.contains(span));
         let block = &self.body[id];
         let label = |block: BlockId| format!("<bb{}>", block.index() + 2);
         self.lines.push(format!("\n{}:", label(id)));
         for instr in &block.instrs {
+            self.mark_scop(around(instr.span));
             let line = self.instruction(&instr.kind);
             self.lines.push(format!("  {line}"));
+        }
+        if block.terminator.operand().is_some() {
+            self.mark_scop(around(block.terminator_span));
         }
         let line = match &block.terminator {
             Terminator::Goto(next) if next.index() == id.index() + 1 => return,
@@ -182,7 +166,7 @@ impl Printer<'_> {
                 let arguments =
                     arguments.iter().map(|argument| self.operand(argument, AsTemporaries)).join(", ");
                 let kept = result.map(|var| format!("{} = ", self.name(var))).unwrap_or_default();
-                format!("{kept}{} ({arguments});", self.program[*id].name)
+                format!("{kept}{} ({arguments});", escaped(&self.source[*id].name))
             }
             InstrKind::Declare(var) => format!("#pragma declare({})", self.name(*var)),
             InstrKind::Retire(var) => format!("#pragma retire({})", self.name(*var)),
@@ -223,6 +207,7 @@ impl Printer<'_> {
             let names = variables.iter().filter_map(|var| self.names.get(var)).join(", ");
             (!names.is_empty()).then(|| format!("{word}({names})"))
         };
+        let order = |order: MemoryOrder| order as u8;
         let last = construct
             .last_private
             .iter()
@@ -235,6 +220,9 @@ impl Printer<'_> {
             Some(kind),
             nowait.then(|| "nowait".to_owned()),
             construct.ordered.then(|| "ordered".to_owned()),
+            construct.is_sized_at_run_time.then(|| "sized".to_owned()),
+            construct.ordering.map(|it| format!("c11({}, {}, {})", order(it.order), order(it.on_failure), u8::from(it.weak))),
+            construct.memory_order.map(|it| format!("order({})", order(it))),
             list("counters", &construct.counters),
             list("private", &construct.private),
         ];
@@ -317,20 +305,55 @@ impl Printer<'_> {
         temporary
     }
 
+    /// A part of a struct is written as the member that it is, with each subscript where it belongs.
     fn place(&mut self, place: &Place, how: Operands) -> String {
-        let base = match &place.base {
-            Base::Var(var) => self.name(*var),
-            Base::Pointee { pointer, .. } => self.operand(pointer, InPlace),
+        let (mut text, mut ty, mut members) = match &place.base {
+            Base::Var(var) => {
+                let root = self.roots.get(var).copied().unwrap_or(*var);
+                let own = self.source.variables.get(root.index()).filter(|_| root != *var || place.path.iter().any(|step| matches!(step, Step::Field(_))));
+                let members = own.and_then(|own| self.program[*var].name.strip_prefix(&own.name)).unwrap_or_default();
+                (self.name(root), own.map_or(&Type::Void, |own| &own.ty), members)
+            }
+            Base::Pointee { pointer, .. } => (self.operand(pointer, InPlace), &Type::Void, ""),
         };
-        place.subscripts().fold(base, |text, subscript| match how {
-            AsTemporaries => format!("{text}[{}]", self.operand(subscript, how)),
-            InPlace => format!("{text}[{}]", self.value(subscript, how)),
-        })
+        let mut steps = place.path.iter().peekable();
+        loop {
+            if let Type::Struct(id) = ty {
+                let position = match steps.next_if(|step| matches!(step, Step::Field(_))) {
+                    Some(&Step::Field(position)) => Some(position as usize),
+                    _ => member_towards(self.source, ty, members),
+                };
+                let Some(position) = position else { return text };
+                let field = &self.source.structs[id.index()].fields[position];
+                let name = if escaped(&field.name) == field.name { field.name.clone() } else { format!("${position}") };
+                (text, ty) = (format!("{text}.{name}"), &field.ty);
+                members = members.get(field.name.len() + 1..).unwrap_or_default();
+                continue;
+            }
+            let Some(Step::Index(subscript)) = steps.next() else { return text };
+            let subscript = match subscript.as_integer().filter(|&at| i32::try_from(at).is_ok()) {
+                Some(at) => at.to_string(),
+                None if how == InPlace => self.value(subscript, how),
+                None => self.operand(subscript, how),
+            };
+            text += &format!("[{subscript}]");
+            if let Type::Array { element, .. } | Type::Pointer(element) = ty {
+                ty = element;
+            }
+        }
     }
 }
 
-fn base_type(ty: &Type) -> String {
-    ty.innermost().scalar().map_or("void".to_owned(), |scalar| scalar.to_string())
+/// The first member on a path such as `.row.length`, in which several members may have no name.
+fn member_towards(program: &Program, ty: &Type, path: &str) -> Option<usize> {
+    match ty {
+        Type::Array { element, .. } | Type::Pointer(element) => member_towards(program, element, path),
+        Type::Struct(id) => program.structs[id.index()].fields.iter().position(|field| {
+            let rest = path.strip_prefix('.').and_then(|path| path.strip_prefix(&field.name));
+            rest.is_some_and(|rest| rest.is_empty() || member_towards(program, &field.ty, rest).is_some())
+        }),
+        _ => None,
+    }
 }
 
 fn constant(value: Value, ty: Scalar) -> String {
