@@ -234,7 +234,9 @@ impl<'a> Interface<'a> {
                     self.add(vars, Kind::Global, true)
                 }
                 (Some(first), Some(second)) if alike(programs, &first.ty, &second.ty) => {
-                    let is_own = is_private(first) && programs.original.is_c && programs.transformed.is_c;
+                    let is_own = is_private(first)
+                        && programs.original.is_complete
+                        && programs.transformed.is_complete;
                     if first.external && second.external {
                         self.add(vars, Kind::Global, true);
                     } else if !first.constant && !second.constant {

@@ -112,7 +112,7 @@ impl<'a> World<'a> {
         let inputs =
             || interface.roots.iter().filter(|root| root.is_input).filter_map(|root| side.of(root.vars));
         // A dump does not say what its globals start with.
-        let is_unknown = |var: VarId| !program.is_c && program[var].initialiser.is_empty();
+        let is_unknown = |var: VarId| !program.is_complete && program[var].initialiser.is_empty();
         if interface.constructors.of(side).is_empty() {
             return code.memory_with(given, |var| is_unknown(var) || inputs().any(|input| input == var));
         }

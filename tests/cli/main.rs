@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod compiler;
 mod directives;
 mod flat_memory;
 mod folders;
@@ -14,6 +15,7 @@ mod output;
 mod outside_calls;
 mod overlap;
 mod pointers;
+mod preconditions;
 mod refusals;
 mod regions;
 mod statics;

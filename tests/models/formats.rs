@@ -176,7 +176,9 @@ fn pnml_has_the_places_and_transitions_of_the_net() {
 fn three_address_code_reads_back_as_an_equivalent_program() {
     let shared =
         "int g; void note(int); void first(int x) { g += x; note(g); } int second(void) { return g; }";
-    for text in [COUNTERS, NEST, AWKWARD, shared].into_iter().chain(include_str!("printable.txt").split("=====\n")) {
+    for text in
+        [COUNTERS, NEST, AWKWARD, shared].into_iter().chain(include_str!("printable.txt").split("=====\n"))
+    {
         let scratch = Scratch::with(&[("a.c", text), ("a.tac", &printed(text, "--kind tac"))]);
         let run = scratch.presv(&["check", "a.c", "a.tac"]);
         assert_eq!(run.code, 0, "{run:#?}");

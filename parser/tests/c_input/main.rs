@@ -3,6 +3,7 @@
 mod declarations;
 mod errors;
 mod fuzz;
+mod headers;
 mod idioms;
 mod limits;
 mod listing;

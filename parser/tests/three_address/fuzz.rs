@@ -24,10 +24,14 @@ fn damaged_files_never_panic() {
         .map(|rest| format!(";; Function {rest}"))
         .collect();
     seeds.extend(
-        source.defined_functions().flat_map(|id| Kernel::new(&source, id)).map(|kernel| printed(&source, &kernel)),
+        source
+            .defined_functions()
+            .flat_map(|id| Kernel::new(&source, id))
+            .map(|kernel| printed(&source, &kernel)),
     );
     let structs = read("a.c", crate::printing::STRUCTS);
-    seeds.extend(structs.defined_functions().map(|id| printed(&structs, &Kernel::new(&structs, id).unwrap())));
+    seeds
+        .extend(structs.defined_functions().map(|id| printed(&structs, &Kernel::new(&structs, id).unwrap())));
     seeds.extend(vec![FORKED.to_owned(); 20]);
 
     let rounds = std::env::var("PRESV_FUZZ_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap());

@@ -112,7 +112,12 @@ fn structs_and_reserved_names_read_back() {
     let source = read("a.c", STRUCTS);
     check(&source, &kernel(&source, "f"));
     let text = text_of(&source, "f");
-    for part in ["struct point size 16 align 8 { int x @ 0;", "int $_1;", "origin.$1.tag[1] = ", "static int counted.count = 3;"] {
+    for part in [
+        "struct point size 16 align 8 { int x @ 0;",
+        "int $_1;",
+        "origin.$1.tag[1] = ",
+        "static int counted.count = 3;",
+    ] {
         assert!(text.contains(part), "{text}");
     }
 }
@@ -129,7 +134,8 @@ fn several_printed_functions_make_one_file() {
 
 #[test]
 fn each_operator_has_a_statement_unless_it_may_be_skipped() {
-    let text = text_of(&read("a.c", "int f(int x, int a[4]) { return x && a[x + 1] > 0 ? x * x - 1 : 0; }"), "f");
+    let text =
+        text_of(&read("a.c", "int f(int x, int a[4]) { return x && a[x + 1] > 0 ? x * x - 1 : 0; }"), "f");
     assert!(text.contains("_2 = _1 && (a[x + 1] > 0);"), "{text}");
     let text = text_of(&read("a.c", "void f(int x, int a[4]) { a[x + 1] = x * x - 1; }"), "f");
     assert!(text.contains("  _1 = x + 1;\n  _2 = x * x;\n  _3 = _2 - 1;\n  a[_1] = _3;\n"), "{text}");

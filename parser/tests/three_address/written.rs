@@ -154,7 +154,7 @@ fn bad_input_is_refused_at_its_place() {
         ("", "1:1: the file holds no statement"),
         ("int x;\nx = ;", "2:5: unexpected `;`"),
         ("x = 1", "1:6: the statement ends too soon"),
-        ("x = 1 @ 2;", "1:7: unexpected character `@`"),
+        ("x = 1 ` 2;", "1:7: unexpected character ```"),
         ("x = 1; /* open", "1:8: the comment never ends"),
         ("x = 99999999999999999999;", "1:5: `99999999999999999999` is not a number"),
         ("x = 1;\ngoto <bb9>;", "2:1: the label <bb9> is not defined"),

@@ -144,7 +144,8 @@ impl Request<'_> {
             Kind::Tac => self.each(
                 |id| {
                     let (source, kernel) = (self.program, kernel(id)?);
-                    let text = presv_parser::tac::print(source, kernel.program(), id, &|var| kernel.source_of(var));
+                    let text =
+                        presv_parser::tac::print(source, kernel.program(), id, &|var| kernel.source_of(var));
                     let text = text.map_err(|var| NotModelled {
                         at: source.locate(source[var].span),
                         what: format!("the initial value of `{}` in three-address code", source[var].name),

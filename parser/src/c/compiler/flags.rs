@@ -75,7 +75,11 @@ impl Flags {
             signed_overflow,
             any_types_alias: self.switch("strict-aliasing") == Some(false),
             short_enums: self.switch("short-enums") == Some(true),
-            unsigned_char: self.passed.iter().rfind(|flag| flag.ends_with("signed-char")).is_some_and(|flag| matches!(&flag[..], "-funsigned-char" | "-fno-signed-char")),
+            unsigned_char: self
+                .passed
+                .iter()
+                .rfind(|flag| flag.ends_with("signed-char"))
+                .is_some_and(|flag| matches!(&flag[..], "-funsigned-char" | "-fno-signed-char")),
             skips_openmp: self.switch("openmp") == Some(false),
             ..Dialect::default()
         }

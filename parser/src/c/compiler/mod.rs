@@ -276,7 +276,7 @@ fn run(command: &[String], flags: &[&str], text: &str) -> Result<(String, String
     if output.status.success() {
         return Ok((stdout, log));
     }
-    let complaint = log.lines().find(|line| line.contains("error")).or(log.lines().next_back());
+    let complaint = log.lines().find(|line| line.contains("error:")).or(log.lines().next_back());
     let complaint = complaint.map_or_else(|| output.status.to_string(), str::to_owned);
     let advice = if complaint.contains("-fopenmp") { "; pass --cflags -fno-openmp" } else { "" };
     Err(format!("`{}` fails: {complaint}{advice}", command.join(" ")))

@@ -4,9 +4,12 @@
 
 use itertools::Itertools;
 
-use super::{Preprocessor, is_system};
+use super::{Preprocessor, is_system, sharing};
 use crate::c::fault::Fault;
-use crate::c::token::{Kind, Symbol, Token};
+use crate::c::token::{Kind, Symbol, Token, closing};
+
+/// Within this many brackets, an implication stays as it is.
+const DEEPEST: usize = 32;
 
 impl Preprocessor<'_> {
     /// Reads the run of annotations at which the file stands.
@@ -49,10 +52,43 @@ impl Preprocessor<'_> {
                 _ => continue,
             };
             kept.push(Token::new(Kind::Requires, Symbol::EMPTY, span));
+            let condition = self.without_implications(&sharing::write_out(&condition)?, 0)?;
             kept.extend(condition.into_iter().map(|word| Token { painted: true, ..word }));
             kept.push(Token::new(Kind::PragmaEnd, Symbol::EMPTY, span));
         }
         self.pending.extend(kept.into_iter().rev());
         Ok(())
+    }
+
+    /// Writes `a ==> b` as `!(a) || b`. With a `?:`, which binds more loosely, it stays and has no model.
+    fn without_implications(&mut self, mut rest: &[Token], depth: usize) -> Result<Vec<Token>, Fault> {
+        let (mut done, mut operand) = (Vec::new(), Vec::new());
+        let may_rewrite = depth < DEEPEST && !rest.iter().any(|word| word.kind == Kind::Question);
+        while let [first, after @ ..] = rest {
+            match (after.first(), closing(rest, 0)) {
+                (Some(next), _) if may_rewrite && (self.text(first), self.text(next)) == ("==", ">") => {
+                    let (open, close) =
+                        (self.tokenize("!(", first.span)?, self.tokenize(") ||", first.span)?);
+                    done.extend([open, std::mem::take(&mut operand), close].concat());
+                    rest = &after[1..];
+                }
+                (_, Some(close)) if may_rewrite => {
+                    operand.extend(
+                        [
+                            &[*first],
+                            &self.without_implications(&rest[1..close], depth + 1)?[..],
+                            &[rest[close]],
+                        ]
+                        .concat(),
+                    );
+                    rest = &rest[close + 1..];
+                }
+                _ => {
+                    operand.push(*first);
+                    rest = after;
+                }
+            }
+        }
+        Ok([done, operand].concat())
     }
 }

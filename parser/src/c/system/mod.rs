@@ -8,9 +8,6 @@ mod spellings;
 use super::preprocess::Unit;
 
 pub(super) fn simplify(unit: &mut Unit) {
+    spellings::restore(unit);
     prune::unused_declarations(unit);
-    if spellings::restore(unit) {
-        // What only the library's macros used is unused now.
-        prune::unused_declarations(unit);
-    }
 }

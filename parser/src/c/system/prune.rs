@@ -54,7 +54,13 @@ pub(super) fn unused_declarations(unit: &mut Unit) {
     while let Some(tokens) = pending.pop() {
         for at in tokens.clone() {
             let Token { kind: Kind::Name, text, .. } = unit.tokens[at] else { continue };
-            for item in declaring.remove(&text).into_iter().flatten().filter_map(|item| items[item].take()) {
+            let plain = unit.names[text].strip_prefix("__builtin_").and_then(|plain| unit.names.find(plain));
+            for item in declaring
+                .remove(&plain.unwrap_or(text))
+                .into_iter()
+                .flatten()
+                .filter_map(|item| items[item].take())
+            {
                 // No library has this one, so every call is inlined.
                 item.inline_only.inspect(|&at| unit.tokens[at].text = make_static);
                 pending.push(item.tokens);

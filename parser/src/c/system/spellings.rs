@@ -45,8 +45,7 @@ enum Part<Word> {
 
 type Holes<'t> = [Option<&'t [Token]>; 6];
 
-/// Tells whether anything changed.
-pub(super) fn restore(unit: &mut Unit) -> bool {
+pub(super) fn restore(unit: &mut Unit) {
     let mut occurs = vec![false; unit.names.count()];
     unit.tokens
         .iter()
@@ -61,12 +60,11 @@ pub(super) fn restore(unit: &mut Unit) -> bool {
         let variant = |word| Rule::new(pattern, replacement, (mark, word), &occurs, &mut unit.names);
         rules.extend(words.split(' ').filter_map(variant));
     }
-    if rules.is_empty() {
-        return false;
+    if !rules.is_empty() {
+        let mut restored = Vec::with_capacity(unit.tokens.len());
+        rewrite(&unit.tokens, &rules, 0, &mut restored);
+        unit.tokens = restored;
     }
-    let mut restored = Vec::with_capacity(unit.tokens.len());
-    rewrite(&unit.tokens, &rules, 0, &mut restored);
-    std::mem::replace(&mut unit.tokens, restored).len() != unit.tokens.len()
 }
 
 fn rewrite(mut tokens: &[Token], rules: &[Rule], depth: usize, output: &mut Vec<Token>) {

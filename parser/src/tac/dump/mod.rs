@@ -194,7 +194,8 @@ fn declare_functions(
             let cell = types.get(&Key::local(function, &parameter.name));
             let ty = parameter_type(&mut Lowerer::new(unit, id), parameter, cell);
             let variable = Variable::new(&parameter.name, ty, Storage::Parameter, parameter.span);
-            let (restrict, points_to_constant) = (parameter.ty.is_restricted(), parameter.ty.points_to_constant());
+            let (restrict, points_to_constant) =
+                (parameter.ty.is_restricted(), parameter.ty.points_to_constant());
             parameters.push(unit.program.add_variable(Variable { restrict, points_to_constant, ..variable }));
         }
         if let Some((other, theirs)) = counterpart.zip(theirs) {

@@ -10,7 +10,11 @@ use crate::tac::Fault;
 use crate::tac::syntax::{Declaration, Definition, Expr, Layer, Op, Statement, unversioned};
 
 impl Unit {
-    pub fn declare_globals(&mut self, declarations: &[Declaration], types: &[&Definition]) -> Result<Vec<VarId>, Fault> {
+    pub fn declare_globals(
+        &mut self,
+        declarations: &[Declaration],
+        types: &[&Definition],
+    ) -> Result<Vec<VarId>, Fault> {
         // Extents and initialisers are lowered as part of a function, so one is lent for a moment.
         let id = FunctionId::new(self.program.functions.len());
         self.program
@@ -43,7 +47,11 @@ impl Lowerer<'_> {
         self.complete_all(declarations, &declared).map(|()| declared)
     }
 
-    fn bind_all(&mut self, declarations: &[Declaration], storage: impl Fn(&Declaration) -> Storage) -> Result<Vec<VarId>, Fault> {
+    fn bind_all(
+        &mut self,
+        declarations: &[Declaration],
+        storage: impl Fn(&Declaration) -> Storage,
+    ) -> Result<Vec<VarId>, Fault> {
         let mut declared = Vec::new();
         for declaration @ Declaration { name, ty, span, .. } in declarations {
             if self.knows(name) {
@@ -169,18 +177,22 @@ impl Lowerer<'_> {
                     }));
                 }
                 (_, Op::Braces) if value.operands.is_empty() => {}
-                (Type::Struct(id), Op::Braces) if value.operands.len() <= self.unit.program.structs[id.index()].fields.len() => {
+                (Type::Struct(id), Op::Braces)
+                    if value.operands.len() <= self.unit.program.structs[id.index()].fields.len() =>
+                {
                     let members = value.operands.iter().zip(&self.unit.program.structs[id.index()].fields);
                     pending.extend(members.enumerate().rev().map(|(position, (inner, field))| {
                         ([&path[..], &[Step::Field(position as u32)]].concat(), field.ty.clone(), inner)
                     }));
                 }
-                (Type::Scalar(_) | Type::Pointer(_), _) => match self.converted(value, ty.scalar().unwrap_or(Scalar::Pointer))? {
-                    constant if is_fixed(&constant) => {
-                        self.unit.program[var].initialiser.push((path, constant))
+                (Type::Scalar(_) | Type::Pointer(_), _) => {
+                    match self.converted(value, ty.scalar().unwrap_or(Scalar::Pointer))? {
+                        constant if is_fixed(&constant) => {
+                            self.unit.program[var].initialiser.push((path, constant))
+                        }
+                        _ => return Err(Fault::invalid(value.span, "the initial value is not a constant")),
                     }
-                    _ => return Err(Fault::invalid(value.span, "the initial value is not a constant")),
-                },
+                }
                 _ => return Err(Fault::invalid(value.span, "the initial value does not fit the type")),
             }
         }
@@ -294,7 +306,8 @@ impl Lowerer<'_> {
             instr.for_each_operand(&mut |operand| {
                 ir::named_in_expr(operand, &mut |var| reads_local |= program[var].storage == Storage::Local)
             });
-            let assumes = |value: &ir::Expr| matches!(value.kind, ir::ExprKind::Unary(ir::UnaryOp::Assume, _));
+            let assumes =
+                |value: &ir::Expr| matches!(value.kind, ir::ExprKind::Unary(ir::UnaryOp::Assume, _));
             !reads_local
                 && matches!(&instr.kind, InstrKind::Assign { place, value }
                     if assumes(value) && place.as_var().is_some_and(|var| program[var].storage == Storage::Temporary))
@@ -318,8 +331,10 @@ impl Lowerer<'_> {
                 format!("the size of `{}` is not stated", declaration.name),
             ));
         }
-        variable.constant =
-            declaration.ty.has("const") && !declaration.ty.has("extern") && !declaration.ty.is_pointer() && variable.is_static();
+        variable.constant = declaration.ty.has("const")
+            && !declaration.ty.has("extern")
+            && !declaration.ty.is_pointer()
+            && variable.is_static();
         variable.ty = match ty {
             Type::Array { element, extent } if is_parameter => {
                 variable.declared_extent = extent.map(|extent| *extent);
@@ -329,8 +344,10 @@ impl Lowerer<'_> {
         };
         let words = &declaration.ty;
         variable.points_to_constant = words.points_to_constant() && matches!(variable.ty, Type::Pointer(_));
-        (variable.restrict, variable.external) = (words.is_restricted(), words.has("extern") && variable.is_static());
-        variable.by_value = words.has("by_value") && matches!(&variable.ty, Type::Pointer(to) if is_parameter && matches!(**to, Type::Struct(_)));
+        (variable.restrict, variable.external) =
+            (words.is_restricted(), words.has("extern") && variable.is_static());
+        variable.by_value = words.has("by_value")
+            && matches!(&variable.ty, Type::Pointer(to) if is_parameter && matches!(**to, Type::Struct(_)));
         Ok(())
     }
 }

@@ -3,8 +3,8 @@
 
 use itertools::Itertools;
 use presv_ir::{
-    BinaryOp, Body, Construct, ConstructId, ConstructKind, InstrKind, Marker, MemoryOrder, Ordering, Program, Reduction, Span,
-    Storage, Terminator, VarId,
+    BinaryOp, Body, Construct, ConstructId, ConstructKind, InstrKind, Marker, MemoryOrder, Ordering, Program,
+    Reduction, Span, Storage, Terminator, VarId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -34,7 +34,10 @@ impl Lowerer<'_> {
                     if !matches!(self.unit.program[var].storage, Storage::Local | Storage::Temporary) {
                         return Err(Fault::invalid(span, "only a local has a lifetime to start or end"));
                     }
-                    self.emit(if word == "declare" { InstrKind::Declare(var) } else { InstrKind::Retire(var) }, span);
+                    self.emit(
+                        if word == "declare" { InstrKind::Declare(var) } else { InstrKind::Retire(var) },
+                        span,
+                    );
                 }
                 return Ok(());
             }

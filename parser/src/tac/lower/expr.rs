@@ -111,10 +111,16 @@ impl Lowerer<'_> {
     pub(super) fn place(&mut self, expr: &Expr) -> Result<(Place, Type), Fault> {
         let span = expr.span;
         match (&expr.op, &expr.operands[..]) {
-            (Op::Member(path), [whole]) => self.place(whole).and_then(|whole| self.members(whole, path, span)),
+            (Op::Member(path), [whole]) => {
+                self.place(whole).and_then(|whole| self.members(whole, path, span))
+            }
             (Op::Name(name), _) => {
                 if let Some((var, path)) = self.struct_and_members(name) {
-                    return self.members((Place::var(var, span), self.unit.program[var].ty.clone()), path, span);
+                    return self.members(
+                        (Place::var(var, span), self.unit.program[var].ty.clone()),
+                        path,
+                        span,
+                    );
                 }
                 let var = self.variable(name, span)?;
                 Ok((Place::var(var, span), self.unit.program[var].ty.clone()))

@@ -116,7 +116,9 @@ impl Lowerer<'_> {
     }
 
     fn is_declared(&mut self, target: &Expr) -> bool {
-        target.as_name().is_none_or(|name| self.lookup(name).is_some() || self.struct_and_members(name).is_some())
+        target
+            .as_name()
+            .is_none_or(|name| self.lookup(name).is_some() || self.struct_and_members(name).is_some())
     }
 
     fn assign(&mut self, target: &Expr, value: ir::Expr, span: Span) -> Result<(), Fault> {

@@ -41,10 +41,19 @@ impl Lowerer<'_> {
                 let ty = self.resolve(member)?;
                 let end = offset.checked_add(ty.size(&self.unit.program).unwrap_or(0));
                 if end.is_none() || end > definition.size || self.holds(&ty, id) {
-                    return Err(Fault::invalid(member.span, format!("`{}` has no room for this", definition.name)));
+                    return Err(Fault::invalid(
+                        member.span,
+                        format!("`{}` has no room for this", definition.name),
+                    ));
                 }
                 let (name, restrict) = (member.name.clone(), member.ty.is_restricted());
-                self.unit.program.structs[id.index()].fields.push(Field { name, ty, offset: *offset, restrict });
+                self.unit.program.structs[id.index()].fields.push(Field {
+                    used_bits: Vec::new(),
+                    name,
+                    ty,
+                    offset: *offset,
+                    restrict,
+                });
             }
         }
         Ok(())
@@ -56,18 +65,31 @@ impl Lowerer<'_> {
             return None;
         }
         name.rmatch_indices('.').find_map(|(at, _)| {
-            let var = self.lookup(&name[..at]).filter(|&var| matches!(self.unit.program[var].ty, Type::Struct(_)))?;
+            let var = self
+                .lookup(&name[..at])
+                .filter(|&var| matches!(self.unit.program[var].ty, Type::Struct(_)))?;
             Some((var, &name[at + 1..]))
         })
     }
 
     /// Follows members such as `row.length`. `$2` is the third member, whatever its name.
-    pub(super) fn members(&self, whole: (Place, Type), path: &str, span: Span) -> Result<(Place, Type), Fault> {
+    pub(super) fn members(
+        &self,
+        whole: (Place, Type),
+        path: &str,
+        span: Span,
+    ) -> Result<(Place, Type), Fault> {
         path.split('.').try_fold(whole, |(mut place, ty), name| {
-            let fields = if let Type::Struct(id) = ty { &self.unit.program.structs[id.index()].fields[..] } else { &[] };
-            let numbered = name.strip_prefix('$').and_then(|number| number.parse().ok()).filter(|&at| at < fields.len());
+            let fields = if let Type::Struct(id) = ty {
+                &self.unit.program.structs[id.index()].fields[..]
+            } else {
+                &[]
+            };
+            let numbered =
+                name.strip_prefix('$').and_then(|number| number.parse().ok()).filter(|&at| at < fields.len());
             let position = numbered.or_else(|| fields.iter().position(|field| field.name == name));
-            let position = position.ok_or_else(|| Fault::invalid(span, format!("there is no member `{name}`")))?;
+            let position =
+                position.ok_or_else(|| Fault::invalid(span, format!("there is no member `{name}`")))?;
             place.path.push(Step::Field(position as u32));
             Ok((Place { span, ..place }, fields[position].ty.clone()))
         })

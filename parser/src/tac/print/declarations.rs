@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use presv_ir::{Expr, ExprKind, Field, Function, FunctionId, Program, Scalar, Step, Storage, Struct, StructId, Type, VarId, Variable};
+use presv_ir::{
+    Expr, ExprKind, Field, Function, FunctionId, Program, Scalar, Step, Storage, Struct, StructId, Type,
+    VarId, Variable,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{InPlace, Printer, quoted};
@@ -34,7 +37,9 @@ impl Printer<'_> {
         let (source, mut namer) = (self.source, Namer::default());
         for var in source.var_ids().filter(|&var| source[var].is_static()) {
             let name = match source[var].storage {
-                Storage::Static(owner) => format!("{}.{}", escaped(&source[owner].name), escaped(&source[var].name)),
+                Storage::Static(owner) => {
+                    format!("{}.{}", escaped(&source[owner].name), escaped(&source[var].name))
+                }
                 _ => escaped(&source[var].name),
             };
             self.names.insert(var, namer.fresh(name));
@@ -48,19 +53,21 @@ impl Printer<'_> {
         let variable = &self.program[var];
         let plain = variable.name.replace(|c: char| !c.is_alphanumeric() && c != '$', "_");
         let is_version = unversioned(&plain).is_some_and(|base| !base.is_empty());
-        let name = match variable.storage == Storage::Temporary && variable.ty.scalar().is_some() && !is_version {
-            true => self.temporary(),
-            false => self.namer.fresh(escaped(&plain)),
-        };
+        let name =
+            match variable.storage == Storage::Temporary && variable.ty.scalar().is_some() && !is_version {
+                true => self.temporary(),
+                false => self.namer.fresh(escaped(&plain)),
+            };
         self.names.insert(var, name);
     }
 
     pub(super) fn declaration(&mut self, var: VarId, variable: &Variable) -> String {
         let is_parameter = variable.storage == Storage::Parameter;
         let ty = match &variable.ty {
-            Type::Pointer(element) if is_parameter && is_sized(self.source, element) => {
-                Type::Array { element: element.clone(), extent: variable.declared_extent.clone().map(Box::new) }
-            }
+            Type::Pointer(element) if is_parameter && is_sized(self.source, element) => Type::Array {
+                element: element.clone(),
+                extent: variable.declared_extent.clone().map(Box::new),
+            },
             ty => ty.clone(),
         };
         let is_constant = match &variable.ty {
@@ -102,7 +109,9 @@ impl Printer<'_> {
             let name = self.declarator(&ty, "").trim_end().to_owned();
             self.types.pop();
             lines.push(match ty {
-                Type::Opaque { name: text, size } => format!("{name} {} size {size};", quoted(text.as_bytes())),
+                Type::Opaque { name: text, size } => {
+                    format!("{name} {} size {size};", quoted(text.as_bytes()))
+                }
                 Type::Struct(id) => name + &self.members(id),
                 _ => continue,
             });
@@ -115,7 +124,11 @@ impl Printer<'_> {
         let record = &self.source.structs[id.index()];
         let Some(size) = record.size else { return ";".to_owned() };
         let member = |field: &Field| {
-            let name = if escaped(&field.name) == field.name { field.name.clone() } else { quoted(field.name.as_bytes()) };
+            let name = if escaped(&field.name) == field.name {
+                field.name.clone()
+            } else {
+                quoted(field.name.as_bytes())
+            };
             let restrict = if field.restrict { "restrict " } else { "" };
             format!("{restrict}{} @ {}; ", self.declarator(&field.ty, &name), field.offset)
         };
@@ -124,7 +137,8 @@ impl Printer<'_> {
 
     /// As GCC writes one: `double[8] * rows[2]` is an array of two pointers to arrays of eight.
     fn declarator(&mut self, ty: &Type, name: &str) -> String {
-        let extent = |extent: Option<&Expr>| extent.map(|extent| self.value(extent, InPlace)).unwrap_or_default();
+        let extent =
+            |extent: Option<&Expr>| extent.map(|extent| self.value(extent, InPlace)).unwrap_or_default();
         let extents = ty.extents().into_iter().map(extent).map(|extent| format!("[{extent}]")).join("");
         let base = match ty.innermost() {
             Type::Pointer(pointee) => self.declarator(pointee, "").trim_end().replace(" [", "[") + " *",
@@ -147,7 +161,9 @@ impl Printer<'_> {
             };
             rows.entry(at).or_default().insert(0, (rest, value));
         }
-        let is_number = |(path, value): &(&[Step], &Expr)| matches!(path, [Step::Index(_)]) && value.ty != Scalar::Pointer;
+        let is_number = |(path, value): &(&[Step], &Expr)| {
+            matches!(path, [Step::Index(_)]) && value.ty != Scalar::Pointer
+        };
         let empty = if cells.iter().all(is_number) { "0" } else { "{}" };
         let row = |at| rows.get(&at).map_or_else(|| empty.to_owned(), |cells| self.initialiser(cells));
         format!("{{{}}}", (0..=rows.keys().last().copied().unwrap_or(-1)).map(row).join(", "))
@@ -156,7 +172,8 @@ impl Printer<'_> {
 
 /// Are its initial values all constants, strings and addresses of variables?
 pub(super) fn has_plain_initialiser(variable: &Variable) -> bool {
-    let is_plain = |value: &Expr| matches!(value.kind, ExprKind::Const(_) | ExprKind::Text(_) | ExprKind::Address(_));
+    let is_plain =
+        |value: &Expr| matches!(value.kind, ExprKind::Const(_) | ExprKind::Text(_) | ExprKind::Address(_));
     variable.initialiser.iter().all(|(_, value)| is_plain(value))
 }
 
@@ -177,9 +194,14 @@ fn tag<'p>(program: &'p Program, ty: &Type) -> String {
             let record = &program.structs[id.index()];
             let last_word = |record: &'p Struct| record.name.as_deref()?.rsplit(' ').next();
             let tag = last_word(record);
-            let is_first = tag.is_some() && program.structs[..id.index()].iter().all(|other| last_word(other) != tag);
+            let is_first =
+                tag.is_some() && program.structs[..id.index()].iter().all(|other| last_word(other) != tag);
             let number = if is_first { String::new() } else { format!(".{}", id.index()) };
-            format!("{} {}{number}", if record.is_union { "union" } else { "struct" }, word(tag.unwrap_or("unnamed")))
+            format!(
+                "{} {}{number}",
+                if record.is_union { "union" } else { "struct" },
+                word(tag.unwrap_or("unnamed"))
+            )
         }
         _ => format!("opaque {}", word(&program.show_type(ty))),
     }

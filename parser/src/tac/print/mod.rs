@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use presv_ir::{
-    Base, BinaryOp, BlockId, Body, Callee, ConstructId, ConstructKind, Expr, ExprKind, FunctionId, InstrKind, Marker,
-    MemoryOrder, Place, Program, Scalar, Span, Step, Storage, Terminator, Type, UnaryOp, Value, VarId, named_in_expr,
-    named_in_extents, named_variables, statics_named, with_extents,
+    Base, BinaryOp, BlockId, Body, Callee, ConstructId, ConstructKind, Expr, ExprKind, FunctionId, InstrKind,
+    Marker, MemoryOrder, Place, Program, Scalar, Span, Step, Storage, Terminator, Type, UnaryOp, Value,
+    VarId, named_in_expr, named_in_extents, named_variables, statics_named, with_extents,
 };
 use rustc_hash::FxHashMap;
 
@@ -22,7 +22,12 @@ use super::syntax::escaped;
 /// prototypes that it needs. `root` gives the variable of the source that one of the kernel is a part of.
 ///
 /// It fails with a variable that it needs and whose initial value cannot be written.
-pub fn print(source: &Program, program: &Program, kernel: FunctionId, root: &dyn Fn(VarId) -> VarId) -> Result<String, VarId> {
+pub fn print(
+    source: &Program,
+    program: &Program,
+    kernel: FunctionId,
+    root: &dyn Fn(VarId) -> VarId,
+) -> Result<String, VarId> {
     let (function, no_body) = (&source[kernel], Body::default());
     let body = program[kernel].body.as_ref().unwrap_or(&no_body);
     let clauses = body.constructs.iter().flat_map(|construct| {
@@ -36,8 +41,12 @@ pub fn print(source: &Program, program: &Program, kernel: FunctionId, root: &dyn
         named_variables(program, body).into_iter().chain(clauses).unique().partition(|&var| is_outside(var));
     let roots = outside.iter().map(|&var| (var, root(var))).collect();
     let (names, namer, types, lines) = Default::default();
-    let mut printer = Printer { source, program, body, roots, names, namer, types, temporaries: 0, lines, scop: None };
-    let used = with_extents(source, outside.into_iter().map(root).chain(function.parameters.iter().copied()).collect());
+    let mut printer =
+        Printer { source, program, body, roots, names, namer, types, temporaries: 0, lines, scop: None };
+    let used = with_extents(
+        source,
+        outside.into_iter().map(root).chain(function.parameters.iter().copied()).collect(),
+    );
     printer.name_statics(&used, &body.named_functions());
     function.parameters.iter().chain(&locals).for_each(|&var| printer.name_local(var));
 
@@ -65,14 +74,19 @@ fn statics(source: &Program, kernel: FunctionId, used: BTreeSet<VarId>) -> Resul
     let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(used));
     pending.extend(source.var_ids().filter(|&var| is_exported(var) && !source[var].external));
     // The kernel may have their values in their stead.
-    pending.extend(statics_named(source, [kernel]).into_iter().filter(|&var| has_plain_initialiser(&source[var])));
+    pending.extend(
+        statics_named(source, [kernel]).into_iter().filter(|&var| has_plain_initialiser(&source[var])),
+    );
     while let Some(var) = pending.pop() {
         if !found.insert(var) {
             continue;
         }
         named_in_extents(source, var, &mut |read| pending.push(read));
         match has_plain_initialiser(&source[var]) {
-            true => source[var].initialiser.iter().for_each(|(_, value)| named_in_expr(value, &mut |var| pending.push(var))),
+            true => source[var]
+                .initialiser
+                .iter()
+                .for_each(|(_, value)| named_in_expr(value, &mut |var| pending.push(var))),
             false if is_exported(var) => {}
             false => return Err(var),
         }
@@ -221,7 +235,9 @@ impl Printer<'_> {
             nowait.then(|| "nowait".to_owned()),
             construct.ordered.then(|| "ordered".to_owned()),
             construct.is_sized_at_run_time.then(|| "sized".to_owned()),
-            construct.ordering.map(|it| format!("c11({}, {}, {})", order(it.order), order(it.on_failure), u8::from(it.weak))),
+            construct.ordering.map(|it| {
+                format!("c11({}, {}, {})", order(it.order), order(it.on_failure), u8::from(it.weak))
+            }),
             construct.memory_order.map(|it| format!("order({})", order(it))),
             list("counters", &construct.counters),
             list("private", &construct.private),
@@ -310,8 +326,12 @@ impl Printer<'_> {
         let (mut text, mut ty, mut members) = match &place.base {
             Base::Var(var) => {
                 let root = self.roots.get(var).copied().unwrap_or(*var);
-                let own = self.source.variables.get(root.index()).filter(|_| root != *var || place.path.iter().any(|step| matches!(step, Step::Field(_))));
-                let members = own.and_then(|own| self.program[*var].name.strip_prefix(&own.name)).unwrap_or_default();
+                let own =
+                    self.source.variables.get(root.index()).filter(|_| {
+                        root != *var || place.path.iter().any(|step| matches!(step, Step::Field(_)))
+                    });
+                let members =
+                    own.and_then(|own| self.program[*var].name.strip_prefix(&own.name)).unwrap_or_default();
                 (self.name(root), own.map_or(&Type::Void, |own| &own.ty), members)
             }
             Base::Pointee { pointer, .. } => (self.operand(pointer, InPlace), &Type::Void, ""),
@@ -325,7 +345,11 @@ impl Printer<'_> {
                 };
                 let Some(position) = position else { return text };
                 let field = &self.source.structs[id.index()].fields[position];
-                let name = if escaped(&field.name) == field.name { field.name.clone() } else { format!("${position}") };
+                let name = if escaped(&field.name) == field.name {
+                    field.name.clone()
+                } else {
+                    format!("${position}")
+                };
                 (text, ty) = (format!("{text}.{name}"), &field.ty);
                 members = members.get(field.name.len() + 1..).unwrap_or_default();
                 continue;

@@ -68,7 +68,12 @@ fn read_free_form(text: &str, end: usize) -> Result<File, Fault> {
     {
         return Err(Fault::invalid(stray.span, "this statement is outside every function"));
     }
-    Ok(File { globals: headerless.locals, statements: headerless.statements, scops: headerless.scops, ..file })
+    Ok(File {
+        globals: headerless.locals,
+        statements: headerless.statements,
+        scops: headerless.scops,
+        ..file
+    })
 }
 
 /// Reads the definition of a type, if one comes next: `struct s;`, `struct s size 4 align 4 { int x @ 0; };`
@@ -78,16 +83,24 @@ fn definition(text: &str, rest: &mut &[Spanned]) -> Result<Option<Definition>, F
     let head = rest.iter().take(7).map(|(_, token, _)| token).collect_vec();
     let (keyword, tag, length, opaque, numbers) = match head[..] {
         [Name(word @ ("struct" | "union")), Name(tag), Symbol(";"), ..] => (word, tag, 3, None, [None, None]),
-        [Name(word @ ("struct" | "union")), Name(tag), Name("size"), Number(size), Name("align"), Number(alignment), Symbol("{")] => {
-            (word, tag, 7, None, [Some(size), Some(alignment)])
-        }
+        [
+            Name(word @ ("struct" | "union")),
+            Name(tag),
+            Name("size"),
+            Number(size),
+            Name("align"),
+            Number(alignment),
+            Symbol("{"),
+        ] => (word, tag, 7, None, [Some(size), Some(alignment)]),
         [Name(word @ "opaque"), Name(tag), Text(name), Name("size"), Number(size), Symbol(";"), ..] => {
             (word, tag, 6, Some(String::from_utf8_lossy(name).into_owned()), [Some(size), None])
         }
         _ => return Ok(None),
     };
     let (start, mut end) = (rest[0].0, rest[length - 1].2);
-    let bytes = |digits: &&str| digits.parse::<u64>().map_err(|_| Fault::invalid(span(start, start), "expected a number of bytes"));
+    let bytes = |digits: &&str| {
+        digits.parse::<u64>().map_err(|_| Fault::invalid(span(start, start), "expected a number of bytes"))
+    };
     let (size, alignment) = (numbers[0].map(bytes).transpose()?, numbers[1].map_or(Ok(0), bytes)?);
     let mut members = Vec::new();
     *rest = &rest[length..];
@@ -101,24 +114,38 @@ fn definition(text: &str, rest: &mut &[Spanned]) -> Result<Option<Definition>, F
             }
             [declared @ .., (_, Symbol("@"), _), (_, Number(offset), _), last @ (_, Symbol(";"), _)] => {
                 // A name that is no identifier stands in quotes.
-                let quoted = declared.iter().find_map(|(_, token, _)| if let Text(name) = token { Some(name) } else { None });
+                let quoted = declared
+                    .iter()
+                    .find_map(|(_, token, _)| if let Text(name) = token { Some(name) } else { None });
                 let tokens = declared.iter().chain([last]).map(|(start, token, end)| {
                     (*start, if matches!(token, Text(_)) { Name("$") } else { token.clone() }, *end)
                 });
                 let mut holder = Function::default();
                 add(&mut holder, parse(&tokens.collect_vec(), text)?, span(member[0].0, last.2))?;
                 let declared = holder.locals.into_iter().exactly_one();
-                let mut declared = declared.map_err(|_| Fault::invalid(span(member[0].0, last.2), "expected one member"))?;
-                declared.name = quoted.map_or(declared.name, |name| String::from_utf8_lossy(name).into_owned());
+                let mut declared =
+                    declared.map_err(|_| Fault::invalid(span(member[0].0, last.2), "expected one member"))?;
+                declared.name =
+                    quoted.map_or(declared.name, |name| String::from_utf8_lossy(name).into_owned());
                 members.push((declared, bytes(offset)?));
             }
             _ => {
                 let at = member.first().map_or(end, |first| first.0);
-                return Err(Fault::invalid(span(at, at), "expected a member with its offset, as in `int x @ 0;`"));
+                return Err(Fault::invalid(
+                    span(at, at),
+                    "expected a member with its offset, as in `int x @ 0;`",
+                ));
             }
         }
     }
-    Ok(Some(Definition { name: format!("{keyword} {tag}"), opaque, size, alignment, members, span: span(start, end) }))
+    Ok(Some(Definition {
+        name: format!("{keyword} {tag}"),
+        opaque,
+        size,
+        alignment,
+        members,
+        span: span(start, end),
+    }))
 }
 
 /// How many of the tokens make up the first item. At least one does.
@@ -302,7 +329,9 @@ fn add(function: &mut Function, item: Item, whole: Span) -> Result<(), Fault> {
         clauses.first()?.as_name()
     }
     match item {
-        Item::Statement(Kind::Directive(clauses)) if word(&clauses) == Some("scop") => function.scops.push(whole),
+        Item::Statement(Kind::Directive(clauses)) if word(&clauses) == Some("scop") => {
+            function.scops.push(whole)
+        }
         Item::Statement(Kind::Directive(clauses)) if word(&clauses) == Some("endscop") => {
             function.scops.last_mut().into_iter().for_each(|open| *open = open.to(whole));
         }

@@ -71,12 +71,14 @@ pub(super) fn tokens(text: &str, part: Range<usize>, is_dump: bool) -> Result<Ve
         let (token, length) = match skipped(rest, previous, is_dump, detached) {
             Some(length) => (None, length),
             None if rest.starts_with("/*") => return Err(unexpected("the comment never ends".to_owned())),
-            None => next(rest, previous, is_dump).map(|(token, length)| (Some(token), length)).ok_or_else(|| {
-                unexpected(format!(
-                    "unexpected character `{}`",
-                    rest.chars().take(1).collect::<String>().escape_debug()
-                ))
-            })?,
+            None => next(rest, previous, is_dump).map(|(token, length)| (Some(token), length)).ok_or_else(
+                || {
+                    unexpected(format!(
+                        "unexpected character `{}`",
+                        rest.chars().take(1).collect::<String>().escape_debug()
+                    ))
+                },
+            )?,
         };
         at = start + length;
         tokens.extend(token.map(|token| (start as u32, token, at as u32)));
@@ -203,7 +205,9 @@ fn next<'t>(rest: &'t str, previous: Option<&Token>, is_dump: bool) -> Option<(T
             Token::Number(&rest[..length])
         }
         Raw::Word if matches!(word, "Inf" | "Nan") => Token::Number(word),
-        Raw::Word if word.starts_with('.') && !is_dump && previous == Some(&Token::Symbol("]")) => Token::Member(&word[1..]),
+        Raw::Word if word.starts_with('.') && !is_dump && previous == Some(&Token::Symbol("]")) => {
+            Token::Member(&word[1..])
+        }
         Raw::Word if word.ends_with("_EXPR") && !word.contains(['$', '.']) => Token::Named(word),
         Raw::Word if super::unversioned(word).is_some() && rest[length..].starts_with("(D)") => {
             length += 3;

@@ -42,7 +42,9 @@ impl TypeName {
 
     /// As a parameter, is it a pointer to `const`?
     pub fn points_to_constant(&self) -> bool {
-        let is_pointer = |(at, layer): (usize, &Layer)| matches!(layer, Layer::Pointer | Layer::Array(None)) && at + 1 < self.layers.len();
+        let is_pointer = |(at, layer): (usize, &Layer)| {
+            matches!(layer, Layer::Pointer | Layer::Array(None)) && at + 1 < self.layers.len()
+        };
         self.has("const") && !self.layers.is_empty() && !self.layers.iter().enumerate().any(is_pointer)
     }
 
