@@ -39,7 +39,6 @@ pub(super) struct Watcher<'a> {
     carried: FxHashMap<u32, Time>,
     /// The one of those that is to be reported.
     misused: Option<(u32, Time)>,
-    errno: Option<u32>,
     blocks_seen: usize,
     /// What `omp_set_num_threads` has asked for.
     team_size: Option<u64>,
@@ -120,7 +119,6 @@ impl<'a> Watcher<'a> {
             points_to_copy: FxHashMap::default(),
             carried: FxHashMap::default(),
             misused: hindsight.misused,
-            errno: None,
             team_size: None,
             quiet: Quiet::No,
         }
@@ -133,7 +131,7 @@ impl<'a> Watcher<'a> {
     fn observe(&mut self, access: Access) -> Result<(), Stop> {
         let Access { at: Pointer { object, offset }, size, write, site } = access;
         let in_unit = self.teams.levels.last().is_some_and(|level| level.current().is_some());
-        if (!in_unit && self.last_private.contains(&object)) || self.errno == Some(object) {
+        if !in_unit && self.last_private.contains(&object) {
             return Ok(());
         }
         let (code, reduction) = (self.world.code, self.reduction_of(object, site));
@@ -314,8 +312,6 @@ impl<'a> Watcher<'a> {
             {
                 self.quiet = Quiet::ForGood
             }
-            // Each thread has its own.
-            (.., Reply::Value(Value::Pointer(at))) if known.is_errno() => self.errno = Some(at.object),
             // What one thread allocates for all is shared.
             (.., Reply::Value(Value::Pointer(block))) if known.returns == Returns::Fresh => {
                 let for_all = |unit: &Unit| {
