@@ -81,6 +81,16 @@ fn a_conflict_within_one_static_block_is_not_reported() {
 }
 
 #[test]
+fn a_carried_value_is_a_race_only_if_it_can_reach_the_result() {
+    let cache = "int k = -1; unsigned v = 0; @parallel for firstprivate(k, v)@ EACH { if (i / 4 != k) { k = i / 4; v = $; } a[i] = v; }";
+    let tally = "unsigned t = 0; @parallel for firstprivate(t)@ EACH { t += a[i]; b[i] = $; }";
+    for (text, harmless, racy) in [(cache, "k", "i"), (tally, "i", "t")] {
+        assert_ne!(answer(&text.replace('$', harmless), &["--timeout", "5"])["verdict"], "race", "{text}");
+        assert_eq!(answer(&text.replace('$', racy), &["--timeout", "120"])["verdict"], "race", "{text}");
+    }
+}
+
+#[test]
 fn simd_keeps_forward_dependences() {
     let each = "for (int i = 1; i < n - 1; i++)";
     check(&[

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use itertools::Itertools;
-use presv_ir::{Explanation, Expr, FunctionId, MemoryOrder, Program, with_commas};
+use presv_ir::{Explanation, Expr, FunctionId, Program, with_commas};
 use presv_proof::problem::{Account, Cause, Rules, Stuck};
 use presv_proof::race::survey::{Catalogue, Task};
 use presv_proof::race::{Failure, Promise, prove};
@@ -211,10 +211,8 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
                     let why = labelled(search.message.clone()).note("`presv explore` shows the schedule");
                     return Finding { trace: search.trace, ..finding(Verdict::Race, Method::Explore, why) };
                 }
-                // OpenMP's atomics may order less than the search takes them to.
                 presv_explore::Verdict::Pass
                     if search.statistics.team_sizes.is_empty()
-                        && !has_weak_atomics(program)
                         && conforms.is_some() =>
                 {
                     let message = format!("`{name}` has no race on any schedule");
@@ -244,10 +242,4 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
 fn starts_threads(program: &Program, function: FunctionId) -> bool {
     let names = program.reachable_from([function]).into_iter().map(|id| program[id].name.as_str());
     names.into_iter().any(|name| matches!(name, "pthread_create" | "thrd_create"))
-}
-
-fn has_weak_atomics(program: &Program) -> bool {
-    let constructs =
-        program.functions.iter().flat_map(|function| &function.body).flat_map(|body| &body.constructs);
-    constructs.filter_map(|it| it.memory_order).any(|order| order != MemoryOrder::SequentiallyConsistent)
 }

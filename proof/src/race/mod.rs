@@ -20,7 +20,7 @@ use presv_logic::poly::OutOfTime;
 
 use self::rules::Checker;
 use self::survey::{Catalogue, Task};
-use crate::problem::{Account, Rules, Stuck};
+use crate::problem::{Account, Cause, Rules, Stuck};
 
 /// Every schedule of a function gives what one thread gives. Only the checker builds one.
 #[derive(Debug)]
@@ -137,8 +137,8 @@ pub fn prove(
             conflict = Some((stuck, checker.is_at_copies));
         }
         if let Err(stuck) = breach {
-            // A conflict comes with the sizes at which a replay can show it.
-            let conflict = conflict.filter(|(conflict, _)| !conflict.hints.is_empty());
+            // A conflict has sizes for a replay, and code without a model may be the breach's cause.
+            let conflict = conflict.filter(|(other, _)| !other.hints.is_empty() || other.cause == Cause::OutOfScope);
             return Err(failure(conflict.unwrap_or((stuck, true)), None));
         }
         if let Some(conflict) = conflict.take_if(|_| survey.misses_directives || survey.markers_crossed) {

@@ -142,6 +142,15 @@ pub(super) fn is_update(code: &Code, site: Site) -> bool {
     matches!(code.instr(site).map(|instr| &instr.kind), Some(InstrKind::Assign { place, .. }) if code.place(site) == Some(place))
 }
 
+/// Is it a read of a local whose value reaches nothing that counts?
+pub(super) fn is_dead(code: &Code, site: Site) -> bool {
+    let (program, var) = (code.program(), code.place(site).and_then(|place| place.as_var()));
+    var.zip(program[site.function].body.as_ref()).is_some_and(|(var, body)| {
+        let Uses { decides, is_stored, is_printed } = uses(program, body, var, |_| true);
+        !(decides || is_stored || is_printed)
+    })
+}
+
 /// Is it a plain operand of an update such as `sum += part`, so that it steers nothing in its thread?
 pub(super) fn only_feeds_shared_update(code: &Code, site: Site) -> bool {
     let (Some(InstrKind::Assign { place, value }), Some(read), Some(body)) =

@@ -6,7 +6,7 @@ use presv_ir::library::{LibraryFunction, Returns, Role};
 use presv_ir::{
     Construct, ConstructId, ConstructKind, FunctionId, Marker, Pointer, Reduction, Scalar, Value, VarId,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::shadow::{Record, Shadow};
 use super::teams::{Teams, Time, Together, Unit};
@@ -31,13 +31,17 @@ pub(super) struct Watcher<'a> {
     /// The reduction variables and the targets of `lastprivate` of the open constructs.
     reduced: Vec<Reduced>,
     last_private: Vec<u32>,
-    /// What is known of a read of a reduction variable, or of a question about the team.
+    /// What is known of a read of a reduction variable or a private one, or of a question about the team.
     verdicts: FxHashMap<Site, bool>,
     /// For a reduction variable: does its construct take its address?
     points_to_copy: FxHashMap<(FunctionId, ConstructId, VarId), bool>,
     /// The objects of a team's threads that have passed a value between iterations, and when they first did.
     carried: FxHashMap<u32, Time>,
-    /// The one of those that is to be reported.
+    /// The objects that a thread of the open teams has written outside any unit.
+    started: FxHashSet<u32>,
+    /// Has a branch tested such a value that another iteration left? Only a search of schedules can judge that.
+    has_cache: bool,
+    /// The one of `carried` that is to be reported.
     misused: Option<(u32, Time)>,
     blocks_seen: usize,
     /// What `omp_set_num_threads` has asked for.
@@ -118,6 +122,8 @@ impl<'a> Watcher<'a> {
             verdicts: FxHashMap::default(),
             points_to_copy: FxHashMap::default(),
             carried: FxHashMap::default(),
+            started: FxHashSet::default(),
+            has_cache: false,
             misused: hindsight.misused,
             team_size: None,
             quiet: Quiet::No,
@@ -138,6 +144,9 @@ impl<'a> Watcher<'a> {
         let team = self.teams.team().map(|team| &self.teams.levels[team]);
         let (in_unit, team_start) =
             team.map_or((false, Time::MAX), |team| (team.current().is_some(), team.start));
+        if write && !in_unit {
+            self.started.insert(object);
+        }
         let held = self.held.iter().fold(0, |bits, (bit, _)| bits | bit);
         let locks = if reduction.is_some() { held | ATOMIC } else { held };
         let is_handover = held != 0 && !write && !flow::is_update(code, site);
@@ -225,7 +234,14 @@ impl<'a> Watcher<'a> {
         let kind = if is_ivdep && (is_scalar(earlier) || is_scalar(current)) {
             None
         } else if born >= together.level.start {
-            let is_carried = is_wide && in_one_pass && !is_ivdep && !current.write;
+            let mut is_carried = is_wide && in_one_pass && !is_ivdep && !current.write && !self.has_cache;
+            if is_carried {
+                let code = self.world.code;
+                // Another thread would test the first value, and may then work out the same by itself.
+                self.has_cache = code.instr(current.site).is_none() && self.started.contains(&at.object);
+                is_carried = !self.has_cache
+                    && !*self.verdicts.entry(current.site).or_insert_with(|| flow::is_dead(code, current.site));
+            }
             let outlives_loop =
                 together.level.is_team() && together.current.is_some_and(|unit| born < unit.pass);
             if is_carried && outlives_loop && self.misused != Some((at.object, current.time)) {
@@ -425,7 +441,9 @@ impl Host for Watcher<'_> {
             Marker::Enter(id) => self.enter(id, construct, thread, memory),
             Marker::Leave(_) => {
                 self.leave(construct);
-                if self.teams.levels.is_empty() && !self.carried.is_empty() {
+                if self.teams.levels.is_empty() {
+                    self.started.clear();
+                    self.has_cache = false;
                     // No thread has handed these in.
                     let first = self.carried.drain().min_by_key(|&(object, time)| (time, object));
                     self.misused = self.misused.or(first.filter(|_| self.quiet == Quiet::No));
