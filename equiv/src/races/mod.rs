@@ -212,8 +212,7 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
                     return Finding { trace: search.trace, ..finding(Verdict::Race, Method::Explore, why) };
                 }
                 presv_explore::Verdict::Pass
-                    if search.statistics.team_sizes.is_empty()
-                        && conforms.is_some() =>
+                    if search.statistics.team_sizes.is_empty() && conforms.is_some() =>
                 {
                     let message = format!("`{name}` has no race on any schedule");
                     let lines = vec![format!("all {} states were searched", search.statistics.states)];

@@ -138,7 +138,8 @@ pub fn prove(
         }
         if let Err(stuck) = breach {
             // A conflict has sizes for a replay, and code without a model may be the breach's cause.
-            let conflict = conflict.filter(|(other, _)| !other.hints.is_empty() || other.cause == Cause::OutOfScope);
+            let conflict =
+                conflict.filter(|(other, _)| !other.hints.is_empty() || other.cause == Cause::OutOfScope);
             return Err(failure(conflict.unwrap_or((stuck, true)), None));
         }
         if let Some(conflict) = conflict.take_if(|_| survey.misses_directives || survey.markers_crossed) {
