@@ -11,7 +11,7 @@ use presv_ir::{Pointer, Scalar, Trap, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::input::{Destination, Way, mix};
-use super::interface::Kind;
+use super::interface::{Kind, STREAMS};
 use super::layout::{Block, Path, Source};
 use super::world::{Read, Run, World};
 
@@ -134,11 +134,12 @@ impl<'a> World<'a> {
         let Some(Type::Pointer(pointee)) = cell.ty else { return Err(Stop::Interrupted) };
         let (key, way) = (mix(holder.key, offset as u64), holder.way.as_ref().map(|way| way.through(offset)));
         let is_word = holder.root.is_some_and(|root| self.interface.is_command_line(root));
+        let is_stream = holder.root.is_some_and(|root| STREAMS.contains(&self.interface.roots[root].name()));
         let path = Path { depth: cell.path.depth + 1, ..cell.path };
         let ends = path.depth > LONGEST_CHAIN || (is_word && Value::Int(offset / 8) == self.input.scalars[0]);
         if **pointee == Type::Function {
             return Err(Trap::NotModelled.into());
-        } else if ends || self.reach.as_ref().is_some_and(|reach| !reach.0.contains_key(&key)) {
+        } else if ends || (!is_stream && self.reach.as_ref().is_some_and(|reach| !reach.0.contains_key(&key))) {
             return Ok(Pointer::NULL);
         }
         let block = Block::new(key, Source::Behind(parent, offset), way, path, pointee);

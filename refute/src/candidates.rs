@@ -65,6 +65,7 @@ pub(super) enum Kind {
     OverlappingAtRandom,
     MoreEventful,
     Ladder,
+    Extremes,
     Constants,
     Lopsided,
     Overflowing,
@@ -89,6 +90,7 @@ impl Effort {
                 Small,
                 Overlapping,
                 MoreEventful,
+                Extremes,
                 Ladder,
                 Constants,
                 OverlappingAtRandom,
@@ -149,6 +151,7 @@ impl<'a> Candidates<'a> {
             Kind::OverlappingAtRandom => (self.overlapping_at_random(bench, spent), 3_000_000, 40_000_000),
             Kind::MoreEventful => (self.eventful(300), 100_000, 10_000_000),
             Kind::Ladder => (self.ladder(&LADDER[..8]), 40_000_000, 150_000_000),
+            Kind::Extremes => (self.extremes(), 3_000, 4_000_000),
             Kind::Constants => (self.around_constants(), 500_000, 40_000_000),
             Kind::Lopsided => (self.lopsided(), 10_000_000, 80_000_000),
             Kind::Overflowing => (self.overflowing(bench), 200_000_000, 200_000_000),
@@ -337,6 +340,26 @@ impl<'a> Candidates<'a> {
             }));
         }
         inputs
+    }
+
+    /// Integers at the ends of their types, and where sums and products get there. Only short runs
+    /// are of use, so a few of them are all close together.
+    fn extremes(&mut self) -> Vec<Input> {
+        let cells = [i64::MAX, i64::MIN, i32::MAX.into(), i32::MIN.into(), 1 << 30, 1 << 16, -1, 1, 0].map(Value::Int);
+        let input = |seed: u64| {
+            let reals = SPECIAL_REALS[2..8].iter().copied().map(Value::Float).collect();
+            let data = if seed.is_multiple_of(2) { Data::among(seed, cells.to_vec(), reals) } else { Data::generic(seed) };
+            self.choose(data, |random, _, ty, is_size| {
+                let (least, greatest) = ty.range().unwrap_or_default();
+                let choices = [greatest, least, greatest / 2 + 1, greatest.isqrt() + 1, 0, 0];
+                match choices[if seed % 3 == 1 { seed as usize / 3 % 2 } else { random.random_range(0..6) }] {
+                    _ if is_size => random.random_range(1..=4),
+                    0 => random.random_range(-1..=4),
+                    end => (end - end.signum() * random.random_range(0..=2)) as i64,
+                }
+            })
+        };
+        (0..600).map(input).collect()
     }
 
     /// The integers and the reals in the assumptions and in both texts.

@@ -6,13 +6,13 @@ use std::time::Duration;
 use presv_ir::{Pair, Program, Value, VarId};
 use presv_parser::Options;
 use presv_proof::problem::{Hint, Rules};
-use presv_refute::{Difference, Effort, Subject, search};
+use presv_refute::{Difference, Effort, Findings, Subject, search};
 
 use super::{parse, words};
 
 /// The transformed text is the original with `from` replaced by `to`.
 #[derive(Clone, Copy, Default)]
-struct Case {
+pub(super) struct Case {
     original: &'static str,
     from: &'static str,
     to: &'static str,
@@ -20,16 +20,30 @@ struct Case {
     inputs: &'static [&'static str],
     observed: &'static [&'static str],
     hint: Option<(&'static str, i64)>,
+    assumption: Option<&'static str>,
     reassociate: bool,
     strict_overflow: bool,
+    no_alias: bool,
 }
 
-fn case(original: &'static str, from: &'static str, to: &'static str) -> Case {
+pub(super) fn case(original: &'static str, from: &'static str, to: &'static str) -> Case {
     assert!(original.contains(from));
     Case { original, from, to, ..Case::default() }
 }
 
 impl Case {
+    pub(super) fn assuming(self, condition: &'static str) -> Case {
+        Case { assumption: Some(condition), ..self }
+    }
+
+    pub(super) fn strictly(self) -> Case {
+        Case { strict_overflow: true, ..self }
+    }
+
+    pub(super) fn without_aliasing(self) -> Case {
+        Case { no_alias: true, ..self }
+    }
+
     fn texts(self) -> Pair<String> {
         Pair {
             original: self.original.to_owned(),
@@ -38,6 +52,10 @@ impl Case {
     }
 
     fn search(self) -> Option<Difference> {
+        self.findings(Effort::Thorough).difference
+    }
+
+    pub(super) fn findings(self, effort: Effort) -> Findings {
         let mut options = Options::default();
         options.size_macros.extend(self.size_macro.map(String::from));
         let programs = Pair { original: "a.c", transformed: "b.c" }
@@ -49,33 +67,41 @@ impl Case {
         let locals = |names: &[&str]| {
             names.iter().map(|name| programs.as_ref().map(|program| var(program, name))).collect()
         };
-        let Case { reassociate, strict_overflow, .. } = self;
+        let Case { reassociate, strict_overflow, no_alias, .. } = self;
+        let functions =
+            programs.as_ref().map(|program| program.function_named("f").or(program.function_named("main")).unwrap());
+        let condition = |text| presv_parser::c::condition(&programs.original, functions.original, "--assume", text).unwrap();
         let subject = Subject {
             programs: programs.as_ref(),
-            functions: programs
-                .as_ref()
-                .map(|program| program.function_named("f").or(program.function_named("main")).unwrap()),
+            functions,
             shared_locals: locals(self.inputs),
             observed_locals: locals(self.observed),
             ignored: vec!["scratch".to_owned()],
             observed: Vec::new(),
             conditions: Vec::new(),
-            assumptions: Vec::new(),
-            rules: Rules { reassociate, strict_overflow, ..Rules::within(Duration::from_secs(600)) },
+            assumptions: self.assumption.into_iter().map(condition).collect(),
+            rules: Rules { reassociate, strict_overflow, no_alias, ..Rules::within(Duration::from_secs(600)) },
         };
         let hint = self.hint.map(|(name, value)| Hint {
             scalars: vec![(var(&programs.original, name), Value::Int(value))],
             ..Hint::default()
         });
-        search(&subject, &programs.original, hint.as_slice(), Effort::Thorough).difference
+        search(&subject, &programs.original, hint.as_slice(), effort)
     }
 
+    /// For a difference that no witness has to show.
     #[track_caller]
-    fn differs(self, expected: &str) {
+    pub(super) fn shows(self, expected: &str) -> Difference {
         let difference = self.search().expect("a difference");
         let said = words(difference.explanation());
         assert!(said.contains(expected), "{said}");
+        difference
+    }
 
+    #[track_caller]
+    pub(super) fn differs(self, expected: &str) {
+        let difference = self.shows(expected);
+        let said = words(difference.explanation());
         let (folder, texts) = (tempfile::tempdir().unwrap(), self.texts());
         let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
         let passes = |flags: &[&str]| {
@@ -103,7 +129,7 @@ impl Case {
     }
 
     #[track_caller]
-    fn agrees(self) {
+    pub(super) fn agrees(self) {
         assert_eq!(self.search().map(|difference| words(difference.explanation())), None);
     }
 }
@@ -147,9 +173,6 @@ fn inputs_outside_the_claim_are_no_evidence() {
     case("int f(int i, int a[2][2]) { return a[0][i]; }", "[i]", "[i & 1]").agrees();
     case("int f(int i) { int a[2]; a[0] = 1; return a[i & 1]; }", "a[i & 1]", "1").agrees();
     case("void f(int scratch[1], int out[1]) { out[0] = 1; }", "out[0]", "scratch[0] = out[0]").agrees();
-    let overflows = case("int f(int a) { return a; }", "return a", "int b = a * 2; return b / 2");
-    overflows.agrees();
-    Case { strict_overflow: true, ..overflows }.differs("has a signed overflow");
 }
 
 #[test]
@@ -172,7 +195,7 @@ fn inputs_reach_through_pointers_and_globals() {
     case(STRUCTS, "*= 2", "+= 2").differs("leaves p->mass");
     case(STRUCTS, "+ ONE", "- ONE").differs("leaves p->count[0]");
     case(
-        "extern int limit; static double a[2000][2000]; void f(void) { if (limit > 2) a[1999][7] += 1; }",
+        "extern int limit; double a[2000][2000]; void f(void) { if (limit > 2) a[1999][7] += 1; }",
         "> 2",
         "> 3",
     )
@@ -195,7 +218,7 @@ fn calls_are_observed_in_order() {
     case(CONSOLE, "x + ", "x - ").differs("calls printf(");
     case(CONSOLE, "> 2", "> 3").differs("makes the extra call rand() when argc = 2");
     case(CONSOLE, "exit(1)", "return 1").agrees();
-    Case { inputs: &["x"], ..case(CONSOLE, "scanf(\"%d\", &x);", "int y; scanf(\"%d\", &y); x = y;") }
+    Case { inputs: &["x"], ..case(CONSOLE, "scanf(\"%d\", &x);", "int y = x; scanf(\"%d\", &y); x = y;") }
         .agrees();
     const DEVICE: &str = "int level; int poll(int), send(double *);
         int f(int n) { double b[2] = {n, 1}; int before = level; poll(n); send(b); return before; }";

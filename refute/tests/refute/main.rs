@@ -1,7 +1,12 @@
 //! What runs find, what they must not find, and the witnesses of differences.
 
 mod differences;
+mod lifetimes;
+mod outside;
+mod overflow;
+mod overlap;
 mod races;
+mod statics;
 
 use presv_ir::{Explanation, Program};
 use presv_parser::Options;
