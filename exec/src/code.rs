@@ -31,6 +31,8 @@ pub struct Settings {
     /// Locals and parameters to keep in memory, where a host sees their accesses and threads can
     /// share them. Those whose address is taken, or that may be read unwritten, are there anyway.
     pub in_memory: FxHashSet<VarId>,
+    /// Those of them that outlive their blocks, since the host looks at them after the run.
+    pub observed: FxHashSet<VarId>,
     /// Skip reduction clauses. Otherwise they run as GCC's code does on one thread: the construct
     /// starts from the operator's identity, and the old value is combined with its result.
     pub skip_reductions: bool,

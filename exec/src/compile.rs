@@ -145,8 +145,7 @@ impl<'p> Compiler<'_, 'p> {
                 self.emit(if plain || program[*var].is_static() { Op::Nothing } else { Op::Declare(*var) });
             }
             InstrKind::Retire(var) => {
-                // The host may look at such a variable after the run.
-                let is_kept = self.code.settings.in_memory.contains(var) || program[*var].is_static();
+                let is_kept = self.code.settings.observed.contains(var) || program[*var].is_static();
                 self.emit(if is_kept { Op::Nothing } else { Op::Retire(*var) });
             }
             InstrKind::Marker(marker) => {

@@ -155,16 +155,25 @@ impl<H: Host, D: FnMut(&mut H, Delivery, &mut Memory) -> Result<Value, Stop>> An
             return self.scan(format).map(Some);
         }
         let may_fail = has_length || function.returns != Returns::Number || function.name == "fflush";
-        if may_fail && self.host.fails().is_some() {
+        let shortfall = if may_fail { self.host.fails() } else { None };
+        if shortfall.is_some_and(|progress| progress == 0 || !has_length) {
             return Ok(Some(match function.returns {
                 Returns::Number => Value::Int(if function.name == "fread" { 0 } else { -1 }),
                 _ => Value::Pointer(Pointer::NULL),
             }));
         }
+        let most = shortfall.map_or(i64::MAX, |progress| progress as i64 - 1);
         let count = match (function.name, buffer) {
             ("fgets", Some(line)) => {
                 let room = usize::try_from(call.integer(1)?).ok().filter(|&room| room > 1);
-                self.letters(line, (room.ok_or(Trap::NotModelled)? - 1).min(LETTERS), true)?;
+                let count = (room.ok_or(Trap::NotModelled)? - 1).min(LETTERS).min(most.max(1) as usize);
+                self.letters(line, count, true)?;
+                // Only the last line of the input may lack its end.
+                if shortfall.is_none() && room > Some(count + 1) {
+                    for (offset, byte) in (count as i64..).zip([b'\n', 0]) {
+                        self.store(line, offset, Scalar::CHAR, Value::Int(byte.into()))?;
+                    }
+                }
                 return Ok(Some(Value::Pointer(call.pointer(line)?)));
             }
             ("gettimeofday" | "clock_gettime", Some(time)) => {
@@ -179,11 +188,11 @@ impl<H: Host, D: FnMut(&mut H, Delivery, &mut Memory) -> Result<Value, Stop>> An
             (_, Some(buffer)) if has_length => {
                 // A short read is a read, but only whole items count.
                 let item = if function.name == "fread" { call.integer(1)?.max(1) } else { 1 };
-                let items = length(function, call)?.min(MOST_READ) as i64 / item;
+                let items = (length(function, call)?.min(MOST_READ) as i64 / item).min(most);
                 (0..items * item).try_for_each(|offset| self.fill(buffer, offset, Scalar::CHAR))?;
                 items
             }
-            _ if has_length => length(function, call)?.min(MOST_WRITTEN) as i64,
+            _ if has_length => (length(function, call)?.min(MOST_WRITTEN) as i64).min(most.max(1)),
             ("time", _) | (_, None) => return self.result(),
             _ => return Err(Trap::NotModelled.into()),
         };
@@ -195,7 +204,13 @@ impl<H: Host, D: FnMut(&mut H, Delivery, &mut Memory) -> Result<Value, Stop>> An
             return Err(Trap::NotModelled.into());
         };
         let fields: Vec<_> = directives(&text).filter(|field| field.takes_argument(true)).collect();
-        let converted = self.host.fails().map_or(fields.len(), |count| count.min(fields.len()));
+        let converted = match self.host.fails().filter(|_| !fields.is_empty()) {
+            None => fields.len(),
+            // Only the end of the input makes a first field of characters fail.
+            Some(1) if !b"cs".contains(&fields[0].letter) => 0,
+            Some(0 | 1) => return Ok(Value::Int(-1)),
+            Some(progress) => fields.len().min(progress - 1),
+        };
         for (argument, field) in (format + 1..).zip(&fields[..converted]) {
             match (field.ty(true), field.width()) {
                 (Some(ty), _) => self.fill(argument, 0, ty)?,
@@ -206,8 +221,7 @@ impl<H: Host, D: FnMut(&mut H, Delivery, &mut Memory) -> Result<Value, Stop>> An
                 _ => return Err(Trap::NotModelled.into()),
             }
         }
-        // The end of the input makes any first field fail.
-        Ok(Value::Int(if converted == 0 && !fields.is_empty() { -1 } else { converted as i64 }))
+        Ok(Value::Int(converted as i64))
     }
 
     /// Stores characters that are neither blank nor zero.

@@ -41,7 +41,8 @@ pub trait Host {
         Err(Trap::NotModelled.into())
     }
 
-    /// Does this call to the outside fail? If so, after how many of the fields of a `scanf`?
+    /// Does this call to the outside fall short? With 0 it fails outright, and with `k + 1` it gets
+    /// through `k` bytes, items or fields.
     fn fails(&mut self) -> Option<usize> {
         None
     }

@@ -11,7 +11,7 @@ use presv_ir::{Pointer, Scalar, Trap, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::input::{Destination, Way, mix};
-use super::interface::{Kind, STREAMS};
+use super::interface::{Kind, Root, STREAMS};
 use super::layout::{Block, Path, Source};
 use super::world::{Read, Run, World};
 
@@ -171,13 +171,13 @@ impl<'a> World<'a> {
             Some(Destination::Skewed(bytes)) => return self.allocate(block, bytes, memory),
             Some(Destination::Null) if block.least.is_empty() => (Pointer::NULL, None),
             Some(Destination::Null) => return Err(Stop::Interrupted),
-            Some(Destination::Into { host, index, offset }) => {
+            Some(Destination::Into { host, index, unit, offset }) => {
                 let base = self.follow(&host, memory)?;
                 let position = self.block_at(memory.resolve(base).object).ok_or(Stop::Interrupted)?;
                 let (step, host) =
                     (self.layout.stride(self.blocks[position].element()), &mut self.blocks[position]);
                 let offset = index
-                    .saturating_mul(step)
+                    .saturating_mul(step.max(unit))
                     .saturating_add(offset)
                     .saturating_add(base.offset - host.start.offset);
                 let end = offset.saturating_add(block.least.end);
@@ -256,8 +256,8 @@ impl<'a> World<'a> {
         if let [row] = self.layout.inner_extents(block.ty, block.repeats)[..] {
             block.row = row as i64;
         }
-        if block.source != Source::Variable
-            || block.root.is_some_and(|root| self.interface.roots[root].kind == Kind::Global)
+        let is_shared = |root: &Root| root.kind == Kind::Global && !root.is_hidden;
+        if block.source != Source::Variable || block.root.is_some_and(|root| is_shared(&self.interface.roots[root]))
         {
             let rank = match &self.reach {
                 Some(reach) => {

@@ -12,7 +12,7 @@ use presv_ir::{Function, Pair, Scalar, Terminator, Trap, Type, Value};
 
 use super::escape::Escaped;
 use super::input::{Upset, convert, mix};
-use super::layout::{Block, Path, Source};
+use super::layout::{Block, Path, Source, shows_through};
 use super::trial::same_number;
 use super::world::{Target, World};
 
@@ -53,6 +53,8 @@ pub(super) struct Made {
     pub(super) keeps: Vec<Keep>,
     /// The cells that it could read.
     pub(super) seen: Vec<Transfer>,
+    /// For those of them that hold padding, the bits that are none.
+    pub(super) masks: Vec<(Slot, i64)>,
     pub(super) gave: Vec<Transfer>,
     pub(super) returns: bool,
     /// Is it declared to have no effect, so that a compiler may repeat or drop it?
@@ -122,8 +124,8 @@ pub(super) enum Licence {
 impl Calls<'_> {
     pub(super) fn fails(&mut self, upset: Option<Upset>) -> Option<usize> {
         self.fallible += 1;
-        let Some(Upset::Failure { call, fields }) = upset else { return None };
-        (call + 1 == self.fallible).then(|| self.failed = Some(self.made.len())).and(Some(fields))
+        let Some(Upset::Failure { call, progress }) = upset else { return None };
+        (call + 1 == self.fallible).then(|| self.failed = Some(self.made.len())).and(Some(progress))
     }
 
     /// The first calls, of the script and of this side, at which the two visibly part. Until this side
@@ -219,7 +221,7 @@ impl World<'_> {
     }
 
     /// The original's declarations say what is known, as long as it has one.
-    fn declaration(&self, name: &str) -> Option<(&Function, bool)> {
+    pub(super) fn declaration(&self, name: &str) -> Option<(&Function, bool)> {
         [self.layout.program, self.code.program()].into_iter().find_map(|program| {
             let function = &program[program.function_named(name)?];
             Some((function, program.sources.file(function.span.file).is_system()))
@@ -277,10 +279,11 @@ impl World<'_> {
         let expected = &script[position];
         (self.calls.passed, made.returns) = (position + 1, expected.returns);
         self.keep_as(expected, call, memory);
+        let mask = |slot| expected.masks.iter().find(|mask| mask.0 == slot).map_or(-1, |mask| mask.1);
         for &expected in &expected.seen {
             let found =
                 self.find(expected.at, call, memory).and_then(|at| memory.load(at, expected.ty, self).ok());
-            if let Some(found) = found.filter(|&found| found != expected.value) {
+            if let Some(found) = found.filter(|&found| found != expected.value && shows_through(mask(expected.at), expected.value, found)) {
                 self.calls.departure = Some(Departure::Content { position, expected, found });
                 return Ok(Vec::new());
             }
@@ -373,6 +376,7 @@ impl World<'_> {
             site: call.site,
             keeps: Vec::new(),
             seen: Vec::new(),
+            masks: Vec::new(),
             gave: gave.collect(),
             returns: true,
             is_pure: licence == Licence::Pure,

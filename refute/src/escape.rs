@@ -80,9 +80,10 @@ impl<'a> World<'a> {
             if is_own && is_busy {
                 self.keep(Keep::Argument(position), at, pointee, made, memory);
             }
-            for (offset, ty) in self.cells_around(at, pointee, memory).into_iter().filter(|cell| cell.0 >= 0)
+            for (offset, ty, mask) in self.cells_around(at, pointee, memory).into_iter().filter(|cell| cell.0 >= 0)
             {
                 let slot = Slot::Behind(position, offset);
+                made.masks.extend((mask != -1).then_some((slot, mask)));
                 match memory.peek(moved(at, offset), ty) {
                     _ if ty == Scalar::Pointer => {}
                     Some(value) => made.seen.push(Transfer { at: slot, ty, value }),
@@ -133,8 +134,9 @@ impl<'a> World<'a> {
                     0
                 };
                 let (layout, block) = self.own_block(at, pointee, memory);
-                for (offset, ty) in self.cells_around(at, pointee, memory) {
+                for (offset, ty, mask) in self.cells_around(at, pointee, memory) {
                     let slot = Slot::Kept(number, offset);
+                    made.masks.extend((mask != -1).then_some((slot, mask)));
                     if ty == Scalar::Pointer {
                         let cell = layout.cell(&block, at.offset + offset - block.start.offset).ty;
                         self.keep_stored(slot, moved(at, offset), cell, made, memory);
@@ -250,7 +252,8 @@ impl<'a> World<'a> {
     }
 
     /// The cells of the object that `at` points into, by their offsets from `at`, those after it first.
-    fn cells_around(&self, at: Pointer, pointee: &'a Type, memory: &Memory) -> Vec<(i64, Scalar)> {
+    /// Each comes with its [`Cell::mask`](super::layout::Cell::mask).
+    fn cells_around(&self, at: Pointer, pointee: &'a Type, memory: &Memory) -> Vec<(i64, Scalar, i64)> {
         let (layout, block) = match self.block_at(at.object) {
             Some(block) => (self.layout.clone(), self.blocks[block].clone()),
             None => self.own_block(at, pointee, memory),
@@ -263,7 +266,8 @@ impl<'a> World<'a> {
         let cells =
             [here..end, (here - MOST_SEEN).max(0)..here.min(end)].map(|bytes| layout.cells(&block, bytes));
         let is_whole = |&(offset, ty): &(i64, Scalar)| memory.check(block.at(offset), ty.size()).is_ok();
-        cells.into_iter().flatten().filter(is_whole).map(|(offset, ty)| (offset - here, ty)).collect()
+        let mask = |offset| if block.uniform.is_some() { -1 } else { layout.cell(&block, offset).mask };
+        cells.into_iter().flatten().filter(is_whole).map(|(offset, ty)| (offset - here, ty, mask(offset))).collect()
     }
 
     /// The bytes that a library function reads up to a length that it is given.

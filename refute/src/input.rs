@@ -49,10 +49,10 @@ pub(super) enum Destination {
     Null,
     /// An array of its own, this many bytes past a round address.
     Skewed(i64),
-    /// `offset` bytes into an element of what `host` leads to.
+    /// `offset` bytes into an element of what `host` leads to. An element has at least `unit` bytes.
     Into {
         host: Way,
-        index: i64,
+        index: i64, unit: i64,
         offset: i64,
     },
 }
@@ -70,10 +70,10 @@ pub(super) struct Visit {
 /// One thing that goes wrong outside the program. Each number counts, from 0, the calls that it could hit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Upset {
-    /// A `scanf` still converts some `fields`.
+    /// See [`Host::fails`](presv_exec::Host::fails) for the `progress`.
     Failure {
         call: usize,
-        fields: usize,
+        progress: usize,
     },
     NoReturn(usize),
     Allocation(usize),

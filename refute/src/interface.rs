@@ -10,7 +10,7 @@ use presv_ir::{
 };
 
 use super::Subject;
-use super::visits::constructors;
+use super::visits::{Entry, constructors, entries};
 
 /// The streams of the C library, which have values even before `main` starts.
 pub(super) const STREAMS: [&str; 3] = ["stdin", "stdout", "stderr"];
@@ -28,6 +28,7 @@ pub(super) struct Interface<'a> {
     pub(super) constructors: Pair<Vec<FunctionId>>,
     /// The structs of which the original sees arrays behind a pointer.
     subscripted: OnceCell<Vec<StructId>>,
+    entries: OnceCell<Vec<Entry>>,
 }
 
 /// A variable that is an input or is compared, with all that it reaches.
@@ -56,7 +57,7 @@ impl<'a> Interface<'a> {
     pub(super) fn new(subject: &'a Subject<'a>) -> Interface<'a> {
         let reached = subject.programs.zip(subject.functions).map(|(program, entry)| reach(program, entry));
         let (constructors, subscripted) = (subject.programs.map(constructors), OnceCell::new());
-        let mut interface = Interface { subject, roots: Vec::new(), reached, constructors, subscripted };
+        let mut interface = Interface { subject, roots: Vec::new(), reached, constructors, subscripted, entries: OnceCell::new() };
         let parameters = subject.programs.zip(subject.functions).map(|(program, id)| &program[id].parameters);
         for (position, &original) in parameters.original.iter().enumerate() {
             let vars =
@@ -137,6 +138,11 @@ impl<'a> Interface<'a> {
         matches!(ty, Type::Struct(id) if found.contains(id))
     }
 
+    /// The functions that share `static` variables with the compared one.
+    pub(super) fn entries(&self) -> &[Entry] {
+        self.entries.get_or_init(|| entries(self))
+    }
+
     /// May the original run a `#pragma scop`?
     pub(super) fn has_scop(&self) -> bool {
         self.reached.original.iter().any(|&function| !self.program(Side::Original)[function].scops.is_empty())
@@ -151,7 +157,8 @@ impl<'a> Interface<'a> {
     /// Settings that put the locals that are inputs or compared within reach.
     pub(super) fn settings(&self, side: Side) -> Settings {
         let locals = self.subject.shared_locals.iter().chain(&self.subject.observed_locals);
-        Settings { in_memory: locals.map(|&pair| side.of(pair)).collect(), ..Settings::default() }
+        let observed = self.subject.observed_locals.iter().map(|&pair| side.of(pair)).collect();
+        Settings { in_memory: locals.map(|&pair| side.of(pair)).collect(), observed, ..Settings::default() }
     }
 
     /// The root of one of the original's variables.

@@ -43,6 +43,7 @@ impl Bench<'_> {
             _ => None,
         };
         let weight = match (&trial.mismatch, trial.endings.transformed) {
+            (Mismatch::Overflow(_), _) if trial.runs.original.world.unlisted > 0 => Weight::Trap,
             (Mismatch::Overflow(_), _) => again(Mode::Wrapping).map_or(Weight::Quiet, |_| Weight::Trap),
             (Mismatch::ReadOnly { .. } | Mismatch::Restrict(_), _) => Weight::Quiet,
             _ if trial.runs.transformed.world.read_garbage => Weight::Quiet,
@@ -103,6 +104,10 @@ impl Bench<'_> {
             {
                 return false;
             }
+        }
+        let failed = world.calls.failed.and_then(|position| world.declaration(&trial.script.get(position)?.name));
+        if failed.is_some_and(|(function, _)| function.attributes.contains_key("returns_nonnull")) {
+            return false;
         }
         if matches!(input.upset, Some(Upset::Allocation(_))) && !self.allocate_alike(input, fuel, spent) {
             return false;

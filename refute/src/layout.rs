@@ -79,6 +79,8 @@ pub(super) struct Cell<'a> {
     /// `None` in padding, in a union, and behind a `void *`.
     pub(super) ty: Option<&'a Type>,
     pub(super) is_padding: bool,
+    /// The bits that surely are no padding.
+    pub(super) mask: i64,
     pub(super) is_restricted: bool,
     pub(super) path: Path,
 }
@@ -107,7 +109,7 @@ impl<'a> Layout<'a> {
     pub(super) fn cell(&self, block: &Block<'a>, offset: i64) -> Cell<'a> {
         let (mut ty, mut path, mut within) = (block.ty, block.path.clone(), offset);
         let (mut element, mut is_restricted) = (block.repeats.then_some(ty), false);
-        let mut is_open = block.is_open_ended && offset >= 0;
+        let (mut is_open, mut mask) = (block.is_open_ended && offset >= 0, -1);
         if is_open {
             element = None;
             path.index(0);
@@ -129,8 +131,15 @@ impl<'a> Layout<'a> {
                             && size.is_none_or(|size| within < (field.offset + size) as i64)
                     };
                     let Some((position, field)) = fields.iter().enumerate().find(holds) else {
-                        return Cell { offset, ty: None, is_padding: true, is_restricted, path };
+                        return Cell { offset, ty: None, is_padding: true, mask: 0, is_restricted, path };
                     };
+                    let inner = within - field.offset as i64;
+                    // What follows a last member within its struct may be meant as padding.
+                    let is_past = field.ty.size(self.program).is_some_and(|size| (1..=inner).contains(&(size as i64)));
+                    if is_past && field.ty.is_array() && offset < self.stride(block.ty) {
+                        mask = 0;
+                    }
+                    mask &= field.used_bits.get(inner as usize).map_or(-1, |&bits| bits.into());
                     is_open &= position + 1 == fields.len() && !field.ty.is_array();
                     is_restricted = field.restrict;
                     path.field(&field.name, block.repeats && path.key.1.len() == block.path.key.1.len() + 1);
@@ -141,13 +150,14 @@ impl<'a> Layout<'a> {
                         offset: offset - within,
                         ty: Some(ty),
                         is_padding: false,
+                        mask,
                         is_restricted,
                         path,
                     };
                 }
                 _ => {
                     path.text = format!("byte {within} of {}", path.text);
-                    return Cell { offset, ty: None, is_padding: false, is_restricted, path };
+                    return Cell { offset, ty: None, is_padding: false, mask, is_restricted, path };
                 }
             }
         }
@@ -176,7 +186,7 @@ impl<'a> Layout<'a> {
     pub(super) fn ends_in_array(&self, ty: &Type) -> bool {
         let Type::Struct(id) = ty else { return false };
         let last = self.program.structs[id.index()].fields.last();
-        last.is_some_and(|field| field.ty.is_array() || self.ends_in_array(&field.ty))
+        last.is_some_and(|field| (field.ty.is_array() && field.used_bits.is_empty()) || self.ends_in_array(&field.ty))
     }
 
     /// The extents inside the outermost one, of a block that is an array.
@@ -228,6 +238,14 @@ impl<'a> Block<'a> {
     pub(super) fn is_on_diagonal(&self, offset: i64, ty: Scalar) -> bool {
         let cell = offset / ty.size() as i64;
         self.row > 0 && cell / self.row == cell % self.row
+    }
+}
+
+/// Do two values that are not the same differ in more than padding?
+pub(super) fn shows_through(mask: i64, a: Value, b: Value) -> bool {
+    match (a, b) {
+        (Value::Int(a), Value::Int(b)) => (a ^ b) & mask != 0,
+        _ => mask != 0,
     }
 }
 

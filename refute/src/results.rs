@@ -10,7 +10,7 @@ use presv_ir::{Pair, Pointer, Scalar, Side, Type, Value};
 use rustc_hash::FxHashSet;
 
 use super::interface::RESULT;
-use super::layout::{Block, Path, Source};
+use super::layout::{Block, Path, Source, shows_through};
 use super::trial::{Bench, Ending, Mismatch, same_number};
 use super::world::{Run, Target};
 
@@ -165,7 +165,7 @@ fn differing_cell<'a>(
     for bytes in written(runs, starts) {
         for (offset, ty) in runs.original.world.layout.cells(&block, bytes) {
             let Some(values) = load(runs, starts, offset, ty).transpose() else { continue };
-            if differ(runs, (values.original, ty), (values.transformed, ty)) {
+            if differ_in(runs, &block, offset, ty, values) {
                 return Some(Mismatch::Cell { block: index, offset, ty, values });
             } else if ty == Scalar::Pointer {
                 let cell = runs.original.world.layout.cell(&block, offset);
@@ -208,7 +208,7 @@ fn follow<'a>(runs: &mut Pair<Run<'a>>, mut leads: VecDeque<Lead<'a>>) -> Option
                 let there = Pointer { offset: pointers.transformed.offset + offset, ..pointers.transformed };
                 let is_there = is_alive && runs.transformed.memory.check(there, ty.size()).is_ok();
                 let differs =
-                    !is_there || transformed.is_some_and(|found| differ(runs, (original, ty), (found, ty)));
+                    !is_there || transformed.is_some_and(|found| differ_in(runs, &block, offset, ty, Pair { original, transformed: found }));
                 if !differs && ty != Scalar::Pointer {
                     continue;
                 }
@@ -287,6 +287,12 @@ fn outlives_call(run: &Run, at: Pointer) -> bool {
         Origin::Variable(var) => run.world.code.program()[var].is_static(),
         origin => !matches!(origin, Origin::Stack | Origin::Dead),
     }
+}
+
+fn differ_in<'a>(runs: &Pair<Run<'a>>, block: &Block<'a>, offset: i64, ty: Scalar, values: Pair<Value>) -> bool {
+    let Pair { original, transformed } = values;
+    differ(runs, (original, ty), (transformed, ty))
+        && shows_through(runs.original.world.layout.cell(block, offset).mask, original, transformed)
 }
 
 fn differ(runs: &Pair<Run>, first: (Value, Scalar), second: (Value, Scalar)) -> bool {

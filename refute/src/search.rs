@@ -160,8 +160,10 @@ impl<'a> Search<'a> {
                 if weight.is_none() && trial.has_overflowed {
                     return true;
                 }
-                // Only a hint gets this much fuel. Its sizes are the least already, and the run is not made again.
-                if let Some(weight) = weight.filter(|_| cost > LONG_RUN) {
+                // Only a hint, or a size picked to overflow, gets this much fuel. It is about the least
+                // already, and the run is not made again.
+                let is_long = cost > LONG_RUN || (trial.overflows() && cost > SHRINKING);
+                if let Some(weight) = weight.filter(|_| is_long) {
                     bench.grant_grace();
                     self.explained = Some(explain::difference(bench, input, &trial, weight));
                 } else if weight > self.difference.as_ref().map(|&(_, weight)| weight) {

@@ -13,7 +13,7 @@ use super::input::{Aim, Data, Destination, Input, Upset, convert};
 use super::interface::Interface;
 use super::overlap::Survey;
 use super::trial::Bench;
-use super::visits::{Entry, entries};
+use super::visits::Entry;
 
 /// The shifts that are tried first, in elements.
 const SHIFTS: [i64; 5] = [0, 1, -1, 2, -2];
@@ -81,7 +81,7 @@ impl Candidates<'_> {
             outside.map(|&id| program.library_function(id).map(|function| function.role))
         });
         let roles = roles.collect_vec();
-        let (has_unknown, entries) = (roles.contains(&None), entries(interface));
+        let (has_unknown, entries) = (roles.contains(&None), interface.entries());
         let open = entries.iter().filter(|entry| entry.is_open).collect_vec();
         let constants = self.constants().0;
         for seed in 0..count {
@@ -90,7 +90,7 @@ impl Candidates<'_> {
                 (has_unknown, Upset::NoReturn(call)),
                 (
                     has_unknown || roles.contains(&Some(Role::Effect)),
-                    Upset::Failure { call, fields: seed as usize % 6 / 2 },
+                    Upset::Failure { call, progress: [0, 1, 0, 2, 3][seed as usize % 5] },
                 ),
                 (roles.contains(&Some(Role::Allocates)), Upset::Allocation(call)),
             ];
@@ -153,7 +153,7 @@ impl Candidates<'_> {
 
 /// The input, followed by calls that may show what it left in `static` variables.
 pub(super) fn with_later_calls(interface: &Interface, input: &Input) -> Vec<Input> {
-    let (entries, mut inputs) = (entries(interface), Vec::new());
+    let (entries, mut inputs) = (interface.entries(), Vec::new());
     let numbers = interface.numbers().map(|(root, _)| input.scalars[root]).take(2);
     for value in numbers.chain([0, 1, 2, 3, 7].map(Value::Int)) {
         let visits =

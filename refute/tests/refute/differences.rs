@@ -24,6 +24,7 @@ pub(super) struct Case {
     reassociate: bool,
     strict_overflow: bool,
     no_alias: bool,
+    is_brief: bool,
 }
 
 pub(super) fn case(original: &'static str, from: &'static str, to: &'static str) -> Case {
@@ -34,6 +35,11 @@ pub(super) fn case(original: &'static str, from: &'static str, to: &'static str)
 impl Case {
     pub(super) fn assuming(self, condition: &'static str) -> Case {
         Case { assumption: Some(condition), ..self }
+    }
+
+    /// Only short runs are made.
+    pub(super) fn briefly(self) -> Case {
+        Case { is_brief: true, ..self }
     }
 
     pub(super) fn strictly(self) -> Case {
@@ -52,7 +58,7 @@ impl Case {
     }
 
     fn search(self) -> Option<Difference> {
-        self.findings(Effort::Thorough).difference
+        self.findings(if self.is_brief { Effort::Sample } else { Effort::Thorough }).difference
     }
 
     pub(super) fn findings(self, effort: Effort) -> Findings {

@@ -15,9 +15,9 @@ fn an_outermost_or_last_extent_is_no_upper_bound() {
 
 #[test]
 fn an_object_is_not_used_after_its_lifetime() {
-    case("int f(int n) { int *p, x = n; p = &x; return *p; }", ", x = n; p = &x;", "; { int x = n; p = &x; }").shows("after its lifetime");
+    case("int f(int n) { int *p, x = n; p = &x; return *p; }", ", x = n; p = &x;", "; { int x = n; p = &x; }").differs("after its lifetime");
     const FREED: &str = "#include <stdlib.h>\nint f(int *block, int *p) { int x = *p; free(block); return x; }";
-    case(FREED, "int x = *p; free(block);", "free(block); int x = *p;").shows("p = block");
+    case(FREED, "int x = *p; free(block);", "free(block); int x = *p;").differs("p = block");
     case(FREED, "return", "free(p); return").shows("may not free");
     case("int *f(void) { static int a[1] = {4}; return a; }", "static", "").shows("outside any live object");
 }
@@ -26,9 +26,21 @@ fn an_object_is_not_used_after_its_lifetime() {
 fn memory_that_the_caller_reaches_is_observed() {
     const LIST: &str = "#include <stdlib.h>\nstruct n { struct n *next; int x; };
         struct n *f(void) { struct n *a = calloc(1, sizeof *a); a->next = calloc(1, sizeof *a); a->next->x = 1; return a; }";
-    case(LIST, "x = 1", "x = 2").shows("leaves result->next->x = 2");
-    case("const char *f(void) { return \"yes\"; }", "yes", "yet").shows("leaves result[2]");
-    case("static int cells[2]; int *const all = cells; void f(void) { all[1] = 1; }", "= 1;", "= 2;").shows("leaves all[1]");
+    case(LIST, "x = 1", "x = 2").differs("leaves result->next->x = 2");
+    case("const char *f(void) { return \"yes\"; }", "yes", "yet").differs("leaves result[2]");
+    case("static int cells[2]; int *const all = cells; void f(void) { all[1] = 1; }", "= 1;", "= 2;").differs("leaves all[1]");
+}
+
+#[test]
+fn padding_is_not_observed() {
+    let cleared = |members: &str, to| {
+        let text = format!("#include <string.h>\nstruct s {{ {members} }}; void f(struct s *p) {{ memset(p, 0, sizeof *p); }}");
+        case(text.leak(), "memset(p, 0, sizeof *p)", to)
+    };
+    cleared("unsigned a : 3;", "p->a = 0").agrees();
+    cleared("unsigned a : 3;", "p->a = 1").shows("leaves p->");
+    cleared("long n; char v[2];", "p->n = p->v[0] = p->v[1] = 0").agrees();
+    cleared("long n; char v[2];", "p->n = p->v[0] = 0").differs("leaves p->v[1]");
 }
 
 #[test]
@@ -48,7 +60,7 @@ fn a_precondition_binds_only_callers_of_the_original() {
 fn a_length_from_the_input_does_not_exhaust_memory() {
     const COPY: &str = "#include <string.h>\nvoid f(char *restrict a, char *restrict b, unsigned n) { memcpy(a, b, n); }";
     case(COPY, "memcpy", "memmove").agrees();
-    case(COPY, "b, n", "b, (unsigned short)n").shows("n = 65536");
+    case(COPY, "b, n", "b, (unsigned short)n").differs("n = 65536");
 }
 
 #[test]
