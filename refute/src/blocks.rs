@@ -139,7 +139,8 @@ impl<'a> World<'a> {
         let ends = path.depth > LONGEST_CHAIN || (is_word && Value::Int(offset / 8) == self.input.scalars[0]);
         if **pointee == Type::Function {
             return Err(Trap::NotModelled.into());
-        } else if ends || (!is_stream && self.reach.as_ref().is_some_and(|reach| !reach.0.contains_key(&key))) {
+        } else if ends || (!is_stream && self.reach.as_ref().is_some_and(|reach| !reach.0.contains_key(&key)))
+        {
             return Ok(Pointer::NULL);
         }
         let block = Block::new(key, Source::Behind(parent, offset), way, path, pointee);
@@ -257,7 +258,8 @@ impl<'a> World<'a> {
             block.row = row as i64;
         }
         let is_shared = |root: &Root| root.kind == Kind::Global && !root.is_hidden;
-        if block.source != Source::Variable || block.root.is_some_and(|root| is_shared(&self.interface.roots[root]))
+        if block.source != Source::Variable
+            || block.root.is_some_and(|root| is_shared(&self.interface.roots[root]))
         {
             let rank = match &self.reach {
                 Some(reach) => {

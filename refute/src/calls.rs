@@ -283,7 +283,9 @@ impl World<'_> {
         for &expected in &expected.seen {
             let found =
                 self.find(expected.at, call, memory).and_then(|at| memory.load(at, expected.ty, self).ok());
-            if let Some(found) = found.filter(|&found| found != expected.value && shows_through(mask(expected.at), expected.value, found)) {
+            if let Some(found) = found.filter(|&found| {
+                found != expected.value && shows_through(mask(expected.at), expected.value, found)
+            }) {
                 self.calls.departure = Some(Departure::Content { position, expected, found });
                 return Ok(Vec::new());
             }

@@ -345,10 +345,15 @@ impl<'a> Candidates<'a> {
     /// Integers at the ends of their types, and where sums and products get there. Only short runs
     /// are of use, so a few of them are all close together.
     fn extremes(&mut self) -> Vec<Input> {
-        let cells = [i64::MAX, i64::MIN, i32::MAX.into(), i32::MIN.into(), 1 << 30, 1 << 16, -1, 1, 0].map(Value::Int);
+        let cells = [i64::MAX, i64::MIN, i32::MAX.into(), i32::MIN.into(), 1 << 30, 1 << 16, -1, 1, 0]
+            .map(Value::Int);
         let input = |seed: u64| {
             let reals = SPECIAL_REALS[2..8].iter().copied().map(Value::Float).collect();
-            let data = if seed.is_multiple_of(2) { Data::among(seed, cells.to_vec(), reals) } else { Data::generic(seed) };
+            let data = if seed.is_multiple_of(2) {
+                Data::among(seed, cells.to_vec(), reals)
+            } else {
+                Data::generic(seed)
+            };
             self.choose(data, |random, _, ty, is_size| {
                 let (least, greatest) = ty.range().unwrap_or_default();
                 let choices = [greatest, least, greatest / 2 + 1, greatest.isqrt() + 1, 0, 0];

@@ -80,7 +80,8 @@ impl<'a> World<'a> {
             if is_own && is_busy {
                 self.keep(Keep::Argument(position), at, pointee, made, memory);
             }
-            for (offset, ty, mask) in self.cells_around(at, pointee, memory).into_iter().filter(|cell| cell.0 >= 0)
+            for (offset, ty, mask) in
+                self.cells_around(at, pointee, memory).into_iter().filter(|cell| cell.0 >= 0)
             {
                 let slot = Slot::Behind(position, offset);
                 made.masks.extend((mask != -1).then_some((slot, mask)));
@@ -267,7 +268,12 @@ impl<'a> World<'a> {
             [here..end, (here - MOST_SEEN).max(0)..here.min(end)].map(|bytes| layout.cells(&block, bytes));
         let is_whole = |&(offset, ty): &(i64, Scalar)| memory.check(block.at(offset), ty.size()).is_ok();
         let mask = |offset| if block.uniform.is_some() { -1 } else { layout.cell(&block, offset).mask };
-        cells.into_iter().flatten().filter(is_whole).map(|(offset, ty)| (offset - here, ty, mask(offset))).collect()
+        cells
+            .into_iter()
+            .flatten()
+            .filter(is_whole)
+            .map(|(offset, ty)| (offset - here, ty, mask(offset)))
+            .collect()
     }
 
     /// The bytes that a library function reads up to a length that it is given.

@@ -52,7 +52,8 @@ pub(super) enum Destination {
     /// `offset` bytes into an element of what `host` leads to. An element has at least `unit` bytes.
     Into {
         host: Way,
-        index: i64, unit: i64,
+        index: i64,
+        unit: i64,
         offset: i64,
     },
 }

@@ -57,7 +57,14 @@ impl<'a> Interface<'a> {
     pub(super) fn new(subject: &'a Subject<'a>) -> Interface<'a> {
         let reached = subject.programs.zip(subject.functions).map(|(program, entry)| reach(program, entry));
         let (constructors, subscripted) = (subject.programs.map(constructors), OnceCell::new());
-        let mut interface = Interface { subject, roots: Vec::new(), reached, constructors, subscripted, entries: OnceCell::new() };
+        let mut interface = Interface {
+            subject,
+            roots: Vec::new(),
+            reached,
+            constructors,
+            subscripted,
+            entries: OnceCell::new(),
+        };
         let parameters = subject.programs.zip(subject.functions).map(|(program, id)| &program[id].parameters);
         for (position, &original) in parameters.original.iter().enumerate() {
             let vars =

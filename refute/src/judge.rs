@@ -105,7 +105,8 @@ impl Bench<'_> {
                 return false;
             }
         }
-        let failed = world.calls.failed.and_then(|position| world.declaration(&trial.script.get(position)?.name));
+        let failed =
+            world.calls.failed.and_then(|position| world.declaration(&trial.script.get(position)?.name));
         if failed.is_some_and(|(function, _)| function.attributes.contains_key("returns_nonnull")) {
             return false;
         }

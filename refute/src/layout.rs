@@ -135,7 +135,8 @@ impl<'a> Layout<'a> {
                     };
                     let inner = within - field.offset as i64;
                     // What follows a last member within its struct may be meant as padding.
-                    let is_past = field.ty.size(self.program).is_some_and(|size| (1..=inner).contains(&(size as i64)));
+                    let is_past =
+                        field.ty.size(self.program).is_some_and(|size| (1..=inner).contains(&(size as i64)));
                     if is_past && field.ty.is_array() && offset < self.stride(block.ty) {
                         mask = 0;
                     }
@@ -186,7 +187,9 @@ impl<'a> Layout<'a> {
     pub(super) fn ends_in_array(&self, ty: &Type) -> bool {
         let Type::Struct(id) = ty else { return false };
         let last = self.program.structs[id.index()].fields.last();
-        last.is_some_and(|field| (field.ty.is_array() && field.used_bits.is_empty()) || self.ends_in_array(&field.ty))
+        last.is_some_and(|field| {
+            (field.ty.is_array() && field.used_bits.is_empty()) || self.ends_in_array(&field.ty)
+        })
     }
 
     /// The extents inside the outermost one, of a block that is an array.

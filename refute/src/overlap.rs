@@ -118,7 +118,8 @@ impl Survey {
                 !stated.keeps_apart(guest, host) && (!has_ended || is_written(guest) || is_written(host));
             if !is_behind_guest && !is_mirror && (may_matter || is_tested) {
                 let is_untyped = [guest.ty, host.ty].contains(&&Type::Void);
-                let unit = rules.only.flatten().filter(|_| is_untyped).map_or(1, |ty| run.world.layout.stride(ty));
+                let unit =
+                    rules.only.flatten().filter(|_| is_untyped).map_or(1, |ty| run.world.layout.stride(ty));
                 let aim = |offset| Aim {
                     pointer: pointer.clone(),
                     to: Destination::Into { host: way.clone(), index: 0, unit, offset },
@@ -134,7 +135,9 @@ impl Survey {
             let is_demanded = |root: usize| {
                 let positions = entry.attributes.get("nonnull").into_iter().flat_map(|list| list.split(','));
                 interface.roots[root].variable.demands_extent
-                    || positions.map(|position| position.trim().parse()).any(|position| position.is_err() || position == Ok(root + 1))
+                    || positions
+                        .map(|position| position.trim().parse())
+                        .any(|position| position.is_err() || position == Ok(root + 1))
             };
             let may_be_null = guest.source != Source::Argument || !guest.root.is_some_and(is_demanded);
             let skew =
@@ -164,7 +167,9 @@ pub(super) fn assumed_aims(interface: &Interface, layout: &Layout, mut aims: Vec
             let pointer = Roots::way(interface, guest)
                 .filter(|way| guest.object % 2 == 1 && aims.iter().all(|aim| aim.pointer != *way))?;
             let to = match Roots::way(interface, host) {
-                Some(way) => Destination::Into { host: way, index: 0, unit: 1, offset: host.offset - guest.offset },
+                Some(way) => {
+                    Destination::Into { host: way, index: 0, unit: 1, offset: host.offset - guest.offset }
+                }
                 None => Destination::Null,
             };
             (guest.object != host.object).then_some(Aim { pointer, to })

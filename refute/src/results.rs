@@ -207,8 +207,10 @@ fn follow<'a>(runs: &mut Pair<Run<'a>>, mut leads: VecDeque<Lead<'a>>) -> Option
                 };
                 let there = Pointer { offset: pointers.transformed.offset + offset, ..pointers.transformed };
                 let is_there = is_alive && runs.transformed.memory.check(there, ty.size()).is_ok();
-                let differs =
-                    !is_there || transformed.is_some_and(|found| differ_in(runs, &block, offset, ty, Pair { original, transformed: found }));
+                let differs = !is_there
+                    || transformed.is_some_and(|found| {
+                        differ_in(runs, &block, offset, ty, Pair { original, transformed: found })
+                    });
                 if !differs && ty != Scalar::Pointer {
                     continue;
                 }
@@ -289,7 +291,13 @@ fn outlives_call(run: &Run, at: Pointer) -> bool {
     }
 }
 
-fn differ_in<'a>(runs: &Pair<Run<'a>>, block: &Block<'a>, offset: i64, ty: Scalar, values: Pair<Value>) -> bool {
+fn differ_in<'a>(
+    runs: &Pair<Run<'a>>,
+    block: &Block<'a>,
+    offset: i64,
+    ty: Scalar,
+    values: Pair<Value>,
+) -> bool {
     let Pair { original, transformed } = values;
     differ(runs, (original, ty), (transformed, ty))
         && shows_through(runs.original.world.layout.cell(block, offset).mask, original, transformed)

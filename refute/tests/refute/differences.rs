@@ -74,9 +74,12 @@ impl Case {
             names.iter().map(|name| programs.as_ref().map(|program| var(program, name))).collect()
         };
         let Case { reassociate, strict_overflow, no_alias, .. } = self;
-        let functions =
-            programs.as_ref().map(|program| program.function_named("f").or(program.function_named("main")).unwrap());
-        let condition = |text| presv_parser::c::condition(&programs.original, functions.original, "--assume", text).unwrap();
+        let functions = programs
+            .as_ref()
+            .map(|program| program.function_named("f").or(program.function_named("main")).unwrap());
+        let condition = |text| {
+            presv_parser::c::condition(&programs.original, functions.original, "--assume", text).unwrap()
+        };
         let subject = Subject {
             programs: programs.as_ref(),
             functions,
@@ -86,7 +89,12 @@ impl Case {
             observed: Vec::new(),
             conditions: Vec::new(),
             assumptions: self.assumption.into_iter().map(condition).collect(),
-            rules: Rules { reassociate, strict_overflow, no_alias, ..Rules::within(Duration::from_secs(600)) },
+            rules: Rules {
+                reassociate,
+                strict_overflow,
+                no_alias,
+                ..Rules::within(Duration::from_secs(600))
+            },
         };
         let hint = self.hint.map(|(name, value)| Hint {
             scalars: vec![(var(&programs.original, name), Value::Int(value))],

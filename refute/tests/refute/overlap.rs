@@ -19,10 +19,18 @@ fn parameters_globals_and_stored_pointers_overlap() {
     hoisted("double *a, *k; void f(int n) { @ }").differs("k = a");
     hoisted("void f(int n, double **r) { double *a = r[0], *k = r[1]; @ }").differs("r[1] = r[0]");
     case("int g; int f(int *p) { g = 1; *p = 2; return g; }", "return g", "return 1").differs("p = &g");
-    case("struct s { int n, m; }; int f(struct s *s, int *p) { s->m = 1; *p = 2; return s->m; }", "return s->m", "return 1")
-        .differs("p = &s->m");
-    case("void f(int *a, int *b) { a[0] = 1; b[0] = 2; a[1] = b[1]; }", "b[0] = 2; a[1] = b[1];", "a[1] = b[1]; b[0] = 2;")
-        .differs("b = &a[1]");
+    case(
+        "struct s { int n, m; }; int f(struct s *s, int *p) { s->m = 1; *p = 2; return s->m; }",
+        "return s->m",
+        "return 1",
+    )
+    .differs("p = &s->m");
+    case(
+        "void f(int *a, int *b) { a[0] = 1; b[0] = 2; a[1] = b[1]; }",
+        "b[0] = 2; a[1] = b[1];",
+        "a[1] = b[1]; b[0] = 2;",
+    )
+    .differs("b = &a[1]");
 }
 
 #[test]
@@ -33,13 +41,20 @@ fn untyped_pointers_are_shifted_by_whole_cells() {
 
 #[test]
 fn types_keep_objects_apart() {
-    let stores = |types: &str| case(format!("int f({types}) {{ *a = 1; *b = 2; return *a; }}").leak(), "return *a", "return 1");
+    let stores = |types: &str| {
+        case(format!("int f({types}) {{ *a = 1; *b = 2; return *a; }}").leak(), "return *a", "return 1")
+    };
     stores("int *a, float *b").agrees();
     stores("int *a, long *b").agrees();
     stores("int *a, unsigned *b").shows("returns 1 instead of 2");
     stores("int *a, char *b").shows("returns 1 instead of 2");
     case("static int g; int f(int *p) { g = 1; *p = 2; return g; }", "return g", "return 1").agrees();
-    case("int f(void *a, void *b) { *(int *)a = 1; *(float *)b = 2; return *(int *)a; }", "return *(int *)a", "return 1").agrees();
+    case(
+        "int f(void *a, void *b) { *(int *)a = 1; *(float *)b = 2; return *(int *)a; }",
+        "return *(int *)a",
+        "return 1",
+    )
+    .agrees();
 }
 
 #[test]
@@ -48,10 +63,20 @@ fn what_is_stated_is_outside_the_claim() {
     hoisted("void f(int n, double *restrict a, double *k) { @ }").agrees();
     hoisted("void f(int n, double *p, double *k) { double *restrict a = p; @ }").agrees();
     hoisted("static void g(int n, double *a, double *restrict k) { @ } void f(int n, double *p, double *q) { g(n, p, q); }").agrees();
-    hoisted("struct s { double *restrict a, *k; }; void f(int n, struct s *s) { double *a = s->a, *k = s->k; @ }").agrees();
-    hoisted("struct s { double *a, *k; }; void f(int n, struct s *restrict s) { double *a = s->a, *k = s->k; @ }").differs("s->k = s->a");
-    hoisted("void f(int n, void *p, void *q) { double *a = p, *k = q;\n#pragma scop\n@\n#pragma endscop\n}").agrees();
-    hoisted("void f(int n, double *a, double *k, double *c) {\n#pragma scop\nc[0] = 0;\n#pragma endscop\n@ }").differs("k = a");
+    hoisted(
+        "struct s { double *restrict a, *k; }; void f(int n, struct s *s) { double *a = s->a, *k = s->k; @ }",
+    )
+    .agrees();
+    hoisted(
+        "struct s { double *a, *k; }; void f(int n, struct s *restrict s) { double *a = s->a, *k = s->k; @ }",
+    )
+    .differs("s->k = s->a");
+    hoisted("void f(int n, void *p, void *q) { double *a = p, *k = q;\n#pragma scop\n@\n#pragma endscop\n}")
+        .agrees();
+    hoisted(
+        "void f(int n, double *a, double *k, double *c) {\n#pragma scop\nc[0] = 0;\n#pragma endscop\n@ }",
+    )
+    .differs("k = a");
     const DOT: &str = "int f(int *restrict a, int *restrict b) { return *a & *b; }";
     case(DOT, "return", "return a == b ? 0 :").differs("b = a");
     case("int f(int *restrict a, int *restrict b) { *a = *b; return 1; }", "1", "a != b").agrees();
@@ -63,7 +88,11 @@ fn a_directive_rules_out_only_the_overlap_on_which_it_races() {
     case(TWICE, "out[i] =", "out[i] = 0; out[i] +=").differs("out = in");
     let findings = case(TWICE, "i = 0; i < n; i++", "i = n - 1; i >= 0; i--").findings(Effort::Sample);
     assert!(findings.difference.is_none() && findings.races.is_empty());
-    let added = case("void f(int n, int *a, int *b) {\nfor (int i = 0; i < n; i++) a[i] = b[i]; }", "for", "#pragma omp parallel for\nfor");
+    let added = case(
+        "void f(int n, int *a, int *b) {\nfor (int i = 0; i < n; i++) a[i] = b[i]; }",
+        "for",
+        "#pragma omp parallel for\nfor",
+    );
     assert!(added.findings(Effort::Sample).needs_overlap());
     assert!(added.without_aliasing().findings(Effort::Sample).races.is_empty());
 }
@@ -83,18 +112,26 @@ fn a_new_restrict_is_a_demand() {
 #[test]
 fn addresses_are_flat() {
     const COPY: &str = "#include <string.h>\nvoid f(int n, int *a, int *b) { if (n < 1) return; for (int i = 0; i < n; i++) a[i] = b[i]; }";
-    let guarded = |test: &str| case(COPY, "for", format!("if ({test}) memcpy(a, b, 4L * n); else for").leak()).briefly();
+    let guarded = |test: &str| {
+        case(COPY, "for", format!("if ({test}) memcpy(a, b, 4L * n); else for").leak()).briefly()
+    };
     guarded("a + n <= b || b + n <= a").agrees();
-    guarded("(unsigned long)(a + n) <= (unsigned long)b || (unsigned long)(b + n) <= (unsigned long)a").agrees();
+    guarded("(unsigned long)(a + n) <= (unsigned long)b || (unsigned long)(b + n) <= (unsigned long)a")
+        .agrees();
     guarded("a + n <= b || b + n - 1 <= a").differs("a copy between ranges that overlap");
     case("int f(int *p) { return p ? *p : 0; }", "p ? *p : 0", "*p").differs("p = NULL");
     case("int f(int *p) { return *p; }", "*p;", "p ? *p : 0;").agrees();
-    case("int f(int *p) { return *p; }", "*p;", "*(int *)__builtin_assume_aligned(p, 16);").shows("p = 64k + 4");
+    case("int f(int *p) { return *p; }", "*p;", "*(int *)__builtin_assume_aligned(p, 16);")
+        .shows("p = 64k + 4");
 }
 
 #[test]
 fn an_assumption_may_ask_for_overlap() {
-    let swapped = case("void f(int n, int *a, int *b) { a[7] = 1; b[0] = 2; }", "a[7] = 1; b[0] = 2;", "b[0] = 2; a[7] = 1;");
+    let swapped = case(
+        "void f(int n, int *a, int *b) { a[7] = 1; b[0] = 2; }",
+        "a[7] = 1; b[0] = 2;",
+        "b[0] = 2; a[7] = 1;",
+    );
     assert!(!swapped.assuming("b == a + 7").shows("b = &a[7]").needs_overlap());
     swapped.assuming("a == b").agrees();
     swapped.assuming("a + 8 <= b || b + 1 <= a").agrees();
@@ -102,7 +139,11 @@ fn an_assumption_may_ask_for_overlap() {
 
 #[test]
 fn a_difference_without_overlap_comes_first() {
-    let both = case("void f(int n, double *a, double *k) { for (int i = 0; i < n; i++) a[i] *= *k; }", LOOP, HOISTED.replace("i < n", "i < n && i < 30").leak());
+    let both = case(
+        "void f(int n, double *a, double *k) { for (int i = 0; i < n; i++) a[i] *= *k; }",
+        LOOP,
+        HOISTED.replace("i < n", "i < n && i < 30").leak(),
+    );
     for effort in [Effort::Sample, Effort::Thorough] {
         assert!(!both.findings(effort).difference.unwrap().needs_overlap());
     }

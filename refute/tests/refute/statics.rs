@@ -17,15 +17,18 @@ fn other_states_are_reached_by_earlier_calls() {
     const EVEN: &str = "static int k; void set(int n) { k = n & ~1; } int f(void) { return k; }";
     case(EVEN, "return k", "return 0").differs("the call comes after set(2)");
     case(EVEN, "return k", "return k & ~1").agrees();
-    case("int f(void) { static int calls; return ++calls > 3; }", "> 3", "> 4").differs("after f(), then f(), then f()");
+    case("int f(void) { static int calls; return ++calls > 3; }", "> 3", "> 4")
+        .differs("after f(), then f(), then f()");
 }
 
 #[test]
 fn outside_functions_call_back() {
-    const COUNTED: &str = "void g(void); static int k; void tick(void) { k = 1; } int f(void) { k = 0; g(); return k; }";
+    const COUNTED: &str =
+        "void g(void); static int k; void tick(void) { k = 1; } int f(void) { k = 0; g(); return k; }";
     case(COUNTED, "return k", "return 0").differs("g() calls back tick()");
     case(COUNTED.replace("void tick", "static void tick").leak(), "return k", "return 0").agrees();
-    let handed = COUNTED.replace("void tick", "void on(void (*)(void)); static void tick") + "void install(void) { on(tick); }";
+    let handed = COUNTED.replace("void tick", "void on(void (*)(void)); static void tick")
+        + "void install(void) { on(tick); }";
     case(handed.leak(), "return k", "return 0").differs("after install()");
 }
 
