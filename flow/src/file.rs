@@ -68,9 +68,9 @@ impl<'a> File<'a> {
     /// Is it a static variable that keeps its initial value for ever?
     pub fn never_changes(&self, var: VarId) -> bool {
         let variable = &self.program[var];
-        variable.is_static()
-            && variable.storage != Storage::Size
-            && (variable.constant || !(self.is_addressable(var) || self.assigned.contains(&var)))
+        // A dump need not hold all the functions of its file.
+        let is_left_alone = self.program.is_c && !self.is_addressable(var) && !self.assigned.contains(&var);
+        variable.is_static() && variable.storage != Storage::Size && (variable.constant || is_left_alone)
     }
 
     /// Can a pointer lead to this function?

@@ -106,3 +106,21 @@ fn errno_is_set_by_calls() {
     let code = "#include <errno.h>\n#include <math.h>\nint f(double x) { errno = 0; @ return errno; }";
     never_proved(&with(code, "double y = log(x);"), &with(code, ""), &[]);
 }
+
+#[test]
+fn it_may_set_a_stored_pointer() {
+    proved_but_not_near_miss(
+        "struct s { int *data; }; void grow(void); void f(unsigned key, struct s *p) { @ }",
+        ["grow(); p->data[0] = 1;", "grow(); int *d = p->data; *d = 1;", "int *d = p->data; grow(); *d = 1;"],
+        &[],
+    );
+}
+
+#[test]
+fn it_may_hand_a_local_back() {
+    proved_but_not_near_miss(
+        "int *slot; void bind(int *); int f(unsigned key) { int r = 0, x = 0; @ return r; }",
+        ["bind(&x); *slot = 1; r = x;", "bind(&x); slot[0] = 1; r += x;", "bind(&x); r = x; *slot = 1;"],
+        &[],
+    );
+}

@@ -121,3 +121,12 @@ fn static_pointers_overlap_as_the_file_sets_them() {
         int f(void) { @ return *p; }";
     never_proved(&with(code, "*p = 1; *q = 2;"), &with(code, "*q = 2; *p = 1;"), &["--no-alias"]);
 }
+
+#[test]
+fn what_a_constant_struct_points_to_is_observed() {
+    proved_but_not_near_miss(
+        "struct s { unsigned *count; }; extern const struct s table; void f(unsigned key) { @ }",
+        ["table.count[1]++;", "table.count[1] += 1;", "table.count[1] = 0;"],
+        &[],
+    );
+}

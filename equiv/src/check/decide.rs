@@ -209,6 +209,14 @@ impl<'a> Decision<'a> {
     }
 
     fn search_longer(&mut self, findings: Findings, attempts: &[Attempt<'a>]) -> Outcome {
+        // A thorough search may take all the time, and cannot find what only some schedules show.
+        let rules = self.task.rules();
+        let suspects_race = findings.races.is_empty()
+            && self.most_telling().is_some_and(|(stuck, _)| stuck.cause == Cause::Race);
+        let schedules = |rules| presv_refute::search_schedules(&self.subject(rules));
+        let race = suspects_race
+            .then(|| schedules(Rules { deadline: rules.deadline.share(0.5), ..rules }))
+            .flatten();
         let findings = better(findings, self.search(Effort::Thorough, self.task.rules()));
         if findings.difference.is_some() {
             return self.explain(findings, attempts);
@@ -216,7 +224,9 @@ impl<'a> Decision<'a> {
         if !findings.races.is_empty() {
             return self.refuted(findings);
         }
-        if let Some(race) = presv_refute::search_schedules(&self.subject(self.task.rules())) {
+        if let Some(race) =
+            if suspects_race { race } else { presv_refute::search_schedules(&self.subject(rules)) }
+        {
             return self.refuted(Findings { races: vec![race], ..findings });
         }
         let fallback = || Explanation::new("no proof was found");

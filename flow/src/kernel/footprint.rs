@@ -144,12 +144,5 @@ pub(super) fn usage(
     position: usize,
 ) -> Option<Usage> {
     let entry = program.library_function(callee).filter(|_| !may_do_anything(program, callee))?;
-    let may_count = |format: usize| match arguments.get(format).map(|format| &format.kind) {
-        Some(ExprKind::Text(text)) => text.split(|&byte| byte == b'%').skip(1).any(|field| {
-            field.iter().find(|byte| byte.is_ascii_alphabetic() && !b"hljztL".contains(byte)) == Some(&b'n')
-        }),
-        _ => true,
-    };
-    let is_counted = entry.positions(Usage::PrintFormat).any(|format| format < position && may_count(format));
-    Some(if is_counted { Usage::Updates } else { entry.usage(position) })
+    Some(entry.usage_in(arguments, position))
 }

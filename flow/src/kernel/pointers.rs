@@ -13,11 +13,11 @@ use presv_ir::{
 };
 use rustc_hash::FxHashSet;
 
-use super::Obstacle;
 use super::cursor::{Cursor, Rewriter, Rewritten, Target, Targets, long, zero};
 use super::edit::{assign, is_harmless, open_constructs, track_constructs};
 use super::integers::Integers;
 use super::storage::Layout;
+use super::{Obstacle, may_do_anything};
 use crate::file::File;
 
 /// Rewrites `body` and the variables of `program` into the form that a kernel promises.
@@ -195,8 +195,10 @@ impl Pass<'_> {
 
     /// Applies `instr` to the targets. If it sets a pointer, gives the assignments that replace it.
     fn step_pointers(&mut self, instr: &Instr, targets: &mut Targets) -> Rewritten<Option<Vec<Instr>>> {
-        if matches!(instr.kind, InstrKind::Call { .. }) {
-            self.forget_copies_of_globals(targets);
+        if let InstrKind::Call { callee: Callee::Function(callee), .. } = instr.kind
+            && (callee == self.function || may_do_anything(self.program, callee))
+        {
+            self.forget_copies(targets);
         }
         match &instr.kind {
             InstrKind::Assign { place, value } => {
@@ -242,22 +244,21 @@ impl Pass<'_> {
         }
     }
 
-    /// A call may set an exported pointer, and an earlier copy of it then leads somewhere else.
-    fn forget_copies_of_globals(&self, targets: &mut Targets) {
+    /// A call may set an exported or a stored pointer, and an earlier copy of it then leads somewhere else.
+    fn forget_copies(&self, targets: &mut Targets) {
+        let is_exported = |var: VarId| {
+            self.pointers.contains(&var) && self.program[var].storage == Storage::Global { exported: true }
+        };
         for (var, target) in targets {
-            let source = match target {
-                Target::Cell(cursor) => Some(cursor.root),
-                Target::Handle(handle) => handle.as_var(),
-                Target::Lost => None,
+            let (source, is_stored) = match target {
+                Target::Cell(cursor) => (
+                    Some(cursor.root),
+                    self.layout.follows_stored_pointer(self.program, cursor.root, &cursor.path),
+                ),
+                Target::Handle(handle) => (handle.as_var(), false),
+                Target::Lost => (None, false),
             };
-            let may_be_set = |source: VarId| {
-                let holds_pointers = self.pointers.contains(&source)
-                    || self.layout.parts(source).iter().any(|&part| self.layout.has_row_pointers(part));
-                source != *var
-                    && self.program[source].storage == Storage::Global { exported: true }
-                    && holds_pointers
-            };
-            if source.is_some_and(may_be_set) {
+            if is_stored || source.is_some_and(|source| source != *var && is_exported(source)) {
                 *target = Target::Lost;
             }
         }

@@ -3,7 +3,7 @@
 //! Subscripts and pointers on the way to a leaf become its dimensions, so `p[i].row[j]` is cell
 //! `[i][j]` of `p.row`. A variable with no struct in it keeps its id.
 
-use presv_ir::{Expr, Program, Scalar, Storage, StructId, Type, VarId, Variable};
+use presv_ir::{Expr, Program, Scalar, Step, Storage, StructId, Type, VarId, Variable};
 use rustc_hash::FxHashMap;
 
 use crate::file::File;
@@ -124,6 +124,21 @@ impl Layout {
     /// Was nothing split, because pointers stayed?
     pub(super) fn is_flat(&self) -> bool {
         self.sources.is_none()
+    }
+
+    pub(super) fn follows_stored_pointer(&self, program: &Program, root: VarId, path: &[Step]) -> bool {
+        let mut current = self.shape(root);
+        path.iter().any(|step| {
+            let is_pointer = matches!(current, Some(Type::Pointer(_)));
+            current = match (current, step) {
+                (Some(Type::Array { element, .. }), _) => Some(element),
+                (Some(Type::Struct(id)), Step::Field(field)) => {
+                    program.structs[id.index()].fields.get(*field as usize).map(|it| &it.ty)
+                }
+                _ => None,
+            };
+            is_pointer
+        })
     }
 
     pub(super) fn origin(&self, part: VarId) -> Option<&Origin> {

@@ -53,14 +53,16 @@ impl Overlaps {
         self.is_everything || self.leading_to(pointer).into_iter().any(|holder| self.has(holder, holder))
     }
 
-    /// The parameters and static variables whose memory at entry a pointer may lead to.
-    pub fn origins(&self, pointer: &Expr) -> BTreeSet<VarId> {
-        let direct = self.leading_to(pointer);
-        let at_entry = self.around(&direct).into_iter().filter_map(|holder| match holder {
+    /// The inputs whose memory at entry a pointer may lead to.
+    pub fn origins(&self, program: &Program, pointer: &Expr) -> BTreeSet<VarId> {
+        let is_storage =
+            |var: VarId| program[var].is_static() && !matches!(program[var].ty, Type::Pointer(_));
+        let origin = |holder| match holder {
             Holder::AtEntry(var) => Some(var),
+            Holder::Var(var) => is_storage(var).then_some(var),
             _ => None,
-        });
-        at_entry.chain(direct.iter().filter_map(|holder| holder.var())).collect()
+        };
+        self.around(&self.leading_to(pointer)).into_iter().filter_map(origin).collect()
     }
 
     pub(super) fn everything() -> Overlaps {
@@ -264,10 +266,6 @@ impl Overlaps {
 }
 
 impl Holder {
-    fn var(self) -> Option<VarId> {
-        if let Holder::Var(var) = self { Some(var) } else { None }
-    }
-
     fn is_crowd(self) -> bool {
         matches!(self, Holder::Numbers | Holder::Outside)
     }

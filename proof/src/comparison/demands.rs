@@ -36,10 +36,8 @@ pub(super) struct Demands {
 }
 
 impl Demands {
-    pub(super) fn new(task: &Task, mut distinctions: Distinctions) -> Demands {
+    pub(super) fn new(task: &Task, distinctions: Distinctions) -> Demands {
         let program = task.pairing.programs.original;
-        let is_input = |var: VarId| program[var].is_static() || program[var].storage == Storage::Parameter;
-        distinctions.retain(|&(a, b)| is_input(a) && is_input(b));
         // Only a caller in the file can make a pointer lead to a variable that never escapes.
         let is_private = |var: VarId| {
             program[var].is_static()
@@ -163,12 +161,10 @@ impl Site<'_> {
                 if a == b { overlaps.made_within(&first) } else { overlaps.made_between(&first, &second) };
             (!overlap).then_some(())?;
             let origins = overlaps
-                .origins(&first)
+                .origins(program, &first)
                 .into_iter()
-                .cartesian_product(overlaps.origins(&second).into_iter().collect_vec());
-            let is_input =
-                |var: VarId| program[var].is_static() || program[var].storage == Storage::Parameter;
-            own.distinctions.extend(origins.filter(|&(a, b)| is_input(a) && is_input(b)));
+                .cartesian_product(overlaps.origins(program, &second).into_iter().collect_vec());
+            own.distinctions.extend(origins);
         }
         for condition in &asked.conditions {
             let condition = self.at_entry(condition)?;

@@ -36,7 +36,7 @@ pub(super) fn pose(
         functions: claim.functions,
         recipes: Side::PAIR
             .map(|side| Recipe { dispatched: dispatched(task, side), ..posing::recipe(task, side, opaque) }),
-        statics: statics.filter(is_alike).collect(),
+        statics: statics.clone().filter(is_alike).collect(),
         partners: task.pairing.partners().collect(),
         distinct: Distinct::stated(sources.original, claim.functions.original, task.rules.no_alias),
         conditions: claim.assumed(),
@@ -47,6 +47,15 @@ pub(super) fn pose(
     let is_resident = |pair: &Pair<VarId>| {
         residents.as_ref().zip(*pair).both().into_iter().any(|(set, var)| set.contains(&var))
     };
+    // Other proofs take these to be equal, so this one must compare them.
+    let starts_equal = |pair: &Pair<VarId>| {
+        Matcher::new(task.pairing, claim.functions).initialisers(pair.original, pair.transformed)
+    };
+    if let Some(pair) =
+        statics.filter(is_resident).find(|pair| !request.statics.contains(pair) && starts_equal(pair))
+    {
+        return Err(obstacle(sources.transformed, pair.transformed, "is declared differently on each side"));
+    }
     let is_addressed = |pair: &&Pair<VarId>| {
         task.pairing
             .reach

@@ -35,8 +35,14 @@ pub(super) fn distinctions(
     let written = kernels.map(Kernel::written);
     let writes = |side: Side, array: Array| side.of(array).is_some_and(|var| written.of(side).contains(&var));
     let root = |array: Array| array.original.map(|var| kernels.original.source_of(var));
-    let is_restricted = |array: Array| {
-        array.original.and_then(|var| kernels.original.origin(var)).is_some_and(|it| it.is_restricted)
+    let origin = |array: Array| array.original.and_then(|var| kernels.original.origin(var));
+    let mut kept = BTreeSet::new();
+    kernels.original.for_each_handed_on(|_, usage, var| kept.extend(usage.is_none().then_some(var)));
+    // A callee may store a `restrict` pointer where the other one is loaded from.
+    let is_restricted = |array: Array, other: Array| {
+        let may_come_back = array.original.is_some_and(|var| kept.contains(&var))
+            && other.original.is_some_and(|var| is_loaded(kernels.original, var));
+        origin(array).is_some_and(|it| it.is_restricted) && !may_come_back
     };
     let mut distinctions = Distinctions::new();
     for pair in arrays(problem).into_iter().combinations_with_replacement(2) {
@@ -66,8 +72,8 @@ pub(super) fn distinctions(
             }
         };
         let is_stated = task.rules.no_alias
-            || is_restricted(a)
-            || is_restricted(b)
+            || is_restricted(a, b)
+            || is_restricted(b, a)
             || roots.is_some_and(|(a, b)| stated.holds_throughout(a, b));
         // What the original only reads may overlap, whatever is stated.
         if !((is_stated && original_writes) || is_private(a, x) || is_private(b, y)) {
@@ -78,10 +84,18 @@ pub(super) fn distinctions(
                 if is_stated { "may overlap, since the original writes neither" } else { "may overlap" },
             ));
         }
-        let is_local = |root: VarId| !source[root].is_static() && !at_start.is_open(root);
-        distinctions.extend(roots.filter(|&(a, b)| !is_local(a) && !is_local(b)));
+        let is_number = |root: VarId| !source[root].is_static() && matches!(source[root].ty, Type::Scalar(_));
+        distinctions.extend(roots.filter(|&(a, b)| !is_number(a) && !is_number(b)));
     }
     Ok(distinctions)
+}
+
+/// Is it reached through a pointer that a callee can set?
+fn is_loaded(kernel: &Kernel, var: VarId) -> bool {
+    let is_static = kernel.program()[var].is_static();
+    kernel
+        .origin(var)
+        .is_some_and(|origin| origin.row_subscripts.is_some() || (origin.is_behind_pointer && is_static))
 }
 
 /// The variables that either kernel names, each with its partner.
@@ -165,8 +179,10 @@ pub(super) fn hidden_storage(task: &Task, problem: &Problem, is_followed: bool) 
 fn beyond_arguments(kernel: &Kernel, is_followed: bool) -> Option<Stuck> {
     let (program, body) = (kernel.program(), kernel.body());
     let repeats = !presv_ir::cfg::Cfg::new(body).loops().is_empty();
-    let has_later_calls =
-        is_followed || repeats || body.instrs().filter(|instr| kernel.is_call_out(instr)).count() > 1;
+    let may_come_back = is_followed
+        || repeats
+        || body.instrs().filter(|instr| kernel.is_call_out(instr)).count() > 1
+        || kernel.variables().into_iter().any(|var| is_loaded(kernel, var));
     for instr in body.instrs() {
         let InstrKind::Call { callee: Callee::Function(callee), arguments, .. } = &instr.kind else {
             continue;
@@ -190,7 +206,7 @@ fn beyond_arguments(kernel: &Kernel, is_followed: bool) -> Option<Stuck> {
                     let leaves_file = *callee != kernel.id() && may_do_anything(program, *callee);
                     if is_member && (usage.is_some() || kernel.is_own(var)) && (!is_scan || is_text) {
                         "may reach a whole struct from one member"
-                    } else if leaves_file && kernel.is_own(var) && has_later_calls {
+                    } else if leaves_file && kernel.is_own(var) && may_come_back {
                         "may keep the address of a local"
                     } else {
                         continue;

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use crate::problem::{Cause, Problem, Stuck};
 use itertools::Itertools;
 use presv_flow::kernel::{Kernel, NotModelled, Recipe, spell_out_loops};
-use presv_flow::overlap::Overlaps;
+use presv_flow::overlap::{Overlaps, holds_pointers};
 use presv_ir::{
     Callee, Explanation, Expr, FunctionId, InstrKind, Pair, Program, Scalar, Side, Storage, Type, VarId,
 };
@@ -196,7 +196,7 @@ pub(super) fn static_links(
                 Matcher::new(task.pairing, task.claim.functions).initialisers(original, transformed);
             let is_fixed = programs.zip(variables).both().into_iter().all(|(program, var)| {
                 program[var].storage == Storage::Size
-                    || (program[var].constant && program[var].cell_type() != Some(Scalar::Pointer))
+                    || (program[var].constant && !holds_pointers(program, &program[var].ty))
             });
             links.push(Link {
                 variables,
@@ -210,7 +210,7 @@ pub(super) fn static_links(
         let written = kernel.written();
         let is_seen = |&var: &VarId| {
             (program[var].storage == Storage::Global { exported: true }
-                || program[var].is_static() && program[var].cell_type() == Some(Scalar::Pointer))
+                || program[var].is_static() && holds_pointers(program, &program[var].ty))
                 && !ignored.contains(&program[var].name)
         };
         let is_written = |&var: &VarId| kernel.parts(var).iter().any(|part| written.contains(part));

@@ -70,7 +70,7 @@ impl Division<'_> {
         });
         let ignored = self.ignored_after(regions.original);
         let mut posed = posing::pose(task, kernels, links, conditions, &ignored, || at_start.clone())?;
-        let origins = |var: VarId| at_start.origins(&demands::reaching(var));
+        let origins = |var: VarId| at_start.origins(programs.original, &demands::reaching(var));
         let of_function = |&(a, b): &(VarId, VarId)| {
             origins(a).into_iter().cartesian_product(origins(b).into_iter().collect_vec())
         };

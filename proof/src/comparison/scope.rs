@@ -2,7 +2,7 @@
 
 use crate::problem::Account;
 use itertools::Itertools;
-use presv_ir::{Body, Expr, ExprKind, Program, named_variables};
+use presv_ir::{Body, Expr, ExprKind, Program, named_variables, with_commas};
 
 use super::Task;
 use super::demands::Demands;
@@ -48,8 +48,4 @@ fn fixes_a_size(program: &Program, body: &Body) -> bool {
         |test| matches!(&test.kind, ExprKind::Binary(op, _, bound) if op.is_comparison() && is_size(bound)),
     );
     !body.loops.is_empty() && (has_fixed_extent || counts_to_constant)
-}
-
-fn with_commas(number: u64) -> String {
-    number.to_string().as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",")
 }

@@ -63,6 +63,10 @@ pub fn prove<'p>(setting: &mut Setting<'p>) -> Result<Proof<'p>, Stuck> {
     let mut first_failure = None;
     let mut run = |search: &mut Search<'_, 'p>, strategies: &[Strategy]| {
         for &strategy in strategies {
+            // Where the affine prover has failed, only loops that are seen out one by one can do better.
+            if search.region_failure.is_some() && strategy == Strategy::Eager {
+                continue;
+            }
             search.begin(strategy);
             let mut attempt = start.clone();
             search.settle(&mut attempt, start.first);
@@ -73,10 +77,7 @@ pub fn prove<'p>(setting: &mut Setting<'p>) -> Result<Proof<'p>, Stuck> {
                     first_failure.get_or_insert(explain::Failure { gap, checker, unmatched })
                 }
             };
-            if search.setting.problem.rules.deadline.has_passed()
-                || !search.has_choices
-                || (search.region_failure.is_some() && strategy != Strategy::Thrifty)
-                || search.is_hopeless
+            if search.setting.problem.rules.deadline.has_passed() || !search.has_choices || search.is_hopeless
             {
                 break;
             }

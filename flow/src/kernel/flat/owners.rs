@@ -109,7 +109,9 @@ impl Rewriter<'_> {
 fn may_part_any_two(construct: &Construct) -> bool {
     match &construct.kind {
         ConstructKind::Parallel { threads } => threads.is_none() && construct.team_size.is_none(),
-        ConstructKind::For { schedule, .. } => schedule.is_none() && construct.counters.len() == 1,
+        ConstructKind::For { schedule, .. } => {
+            schedule.is_none() && construct.counters.len() == 1 && construct.last_private.is_empty()
+        }
         _ => false,
     }
 }
