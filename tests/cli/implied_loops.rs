@@ -56,3 +56,9 @@ fn strtok_keeps_its_pointer() {
     let function = "#include <string.h>\nvoid f(char *s) { strtok(s, \",\"); @ strtok(0, \",\"); s[5] = 2; }";
     never_proved(&with(function, "s[5] = 1;"), &with(function, ""), &[]);
 }
+
+#[test]
+fn the_length_of_a_memset_is_no_size() {
+    let code = "#include <string.h>\nvoid f(char *p, size_t n) { memset(p, 0, @); }";
+    never_proved(&with(code, "n"), &with(code, "(int)n"), &[]);
+}

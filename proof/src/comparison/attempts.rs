@@ -24,6 +24,8 @@ pub struct Attempt<'a> {
     relies_on: BTreeSet<FunctionId>,
     /// What its problems and those callees' proofs take to be distinct.
     distinctions: Distinctions,
+    /// Not if both sides' loops were spelled out: what bounds those need bound no loop of a source.
+    may_limit_sizes: bool,
 }
 
 /// What becomes of the calls in two whole functions.
@@ -89,7 +91,7 @@ impl<'a> Attempt<'a> {
     ) -> Result<Attempt<'a>, Stuck> {
         let mut distinctions = demands::cover_calls(&task, &relies_on)?;
         distinctions.extend(problems.iter().flat_map(|posed| &posed.distinctions));
-        Ok(Attempt { task, problems, skipped, relies_on, distinctions })
+        Ok(Attempt { task, problems, skipped, relies_on, distinctions, may_limit_sizes: true })
     }
 
     pub fn problems(&self) -> impl Iterator<Item = &Problem> + Clone {
@@ -127,6 +129,11 @@ impl<'a> Attempt<'a> {
                 proof.map_err(|stuck| (stuck, Some(Box::new(posed.problem.kernels.original.clone()))))?,
             );
         }
+        if account.size_limit.is_some() && !self.may_limit_sizes {
+            let why =
+                Explanation::new("the two sides agree only below a limit on a length that bounds no loop");
+            return Err((Stuck::new(Cause::Mismatch, why), None));
+        }
         if self.skipped > 0 {
             account.lines.push("the code around the changed part is the same on both sides".into());
         }
@@ -144,23 +151,23 @@ impl<'a> Attempt<'a> {
 }
 
 /// Gives `pose` the programs in a form, the callees that stay closed, and the changed functions behind those.
-fn in_form<T>(
+fn in_form<'a>(
     task: &Task,
     form: Form,
     can_close: impl Fn(&Pair<FunctionId>) -> bool,
-    pose: impl FnOnce(Pair<&Program>, &[Pair<FunctionId>], BTreeSet<FunctionId>) -> T,
-) -> Option<T> {
+    pose: impl FnOnce(Pair<&Program>, &[Pair<FunctionId>], BTreeSet<FunctionId>) -> Result<Attempt<'a>, Stuck>,
+) -> Option<Result<Attempt<'a>, Stuck>> {
     let sources = task.pairing.programs;
     match form {
         Form::Inlined => Some(pose(sources, &[], BTreeSet::new())),
         Form::LoopsSpelledOut { sides } => {
             let spelled = posing::with_loops_spelled_out(task)
                 .filter(|spelled| spelled.as_ref().both().into_iter().flatten().count() == sides)?;
-            Some(pose(
-                spelled.as_ref().zip(sources).map(|(new, old)| new.as_ref().unwrap_or(old)),
-                &[],
-                BTreeSet::new(),
-            ))
+            let programs = spelled.as_ref().zip(sources).map(|(new, old)| new.as_ref().unwrap_or(old));
+            Some(
+                pose(programs, &[], BTreeSet::new())
+                    .map(|attempt| Attempt { may_limit_sizes: sides < 2, ..attempt }),
+            )
         }
         Form::CalleesClosed => {
             let closed: Vec<_> = proved_callees(task).into_iter().filter(can_close).collect();
