@@ -29,7 +29,7 @@ fn only_the_branch_that_is_compiled_counts() {
     ] {
         let file = |live, dead| {
             format!(
-                "#include <{header}>\nint f(void) {{\n#if {condition}\nreturn {live};\n#else\nreturn {dead};\n#endif\n}}"
+                "#include <{header}>\nint f(int n) {{\n#if {condition}\nreturn n ^ {live};\n#else\nreturn n ^ {dead};\n#endif\n}}"
             )
         };
         check(&file(1, 2), &file(1, 3), &["--cflags", flags], "equivalent");
@@ -73,8 +73,10 @@ fn pragmas_count_unless_openmp_is_off() {
 
 #[test]
 fn the_compiler_is_the_one_in_cc_as_it_is_now() {
-    let scratch =
-        Scratch::with(&[("a.c", "int f(void) { return VALUE; }"), ("b.c", "int f(void) { return 1; }")]);
+    let scratch = Scratch::with(&[
+        ("a.c", "int f(int n) { return n ^ VALUE; }"),
+        ("b.c", "int f(int n) { return n ^ 1; }"),
+    ]);
     for (value, code) in [(1, 0), (2, 1)] {
         scratch.write("own-cc", format!("#!/bin/sh\nexec cc -DVALUE={value} \"$@\"\n"));
         std::fs::set_permissions(scratch.path("own-cc"), PermissionsExt::from_mode(0o755)).unwrap();

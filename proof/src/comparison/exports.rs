@@ -28,16 +28,15 @@ pub(super) fn change_under(
     options: &Options,
     functions: &[Pair<FunctionId>],
 ) -> Option<Explanation> {
-    are_c(pairing).then(|| Interface { pairing, options }.change_under(functions))?
+    are_complete(pairing).then(|| Interface { pairing, options }.change_under(functions))?
 }
 
 /// A change that counts although no function shows it, unless the user chose the functions.
 pub(super) fn change_of_file(pairing: &Pairing, options: &Options) -> Option<Explanation> {
     let interface = Interface { pairing, options };
-    options
-        .functions
-        .is_empty()
-        .then(|| if are_c(pairing) { interface.change_of_names() } else { interface.unchecked_function() })?
+    options.functions.is_empty().then(|| {
+        if are_complete(pairing) { interface.change_of_names() } else { interface.unchecked_function() }
+    })?
 }
 
 /// The features of the processor that the transformed function newly needs, in words.
@@ -45,8 +44,8 @@ pub(super) fn new_features(pairing: &Pairing, options: &Options, functions: Pair
     Interface { pairing, options }.new_features(functions).into_iter().collect()
 }
 
-fn are_c(pairing: &Pairing) -> bool {
-    pairing.programs.original.is_c && pairing.programs.transformed.is_c
+fn are_complete(pairing: &Pairing) -> bool {
+    pairing.programs.original.is_complete && pairing.programs.transformed.is_complete
 }
 
 /// Compares two C files that hold only data: `Ok` with the names that both define alike, or else a
@@ -145,7 +144,7 @@ impl Interface<'_> {
             .or_else(|| self.order_of_constructors())
     }
 
-    /// Three-address code does not say what is `static`, so only what nothing checked calls counts.
+    /// A dump does not say what is `static`, so only what nothing checked calls counts.
     fn unchecked_function(&self) -> Option<Explanation> {
         let program = self.pairing.programs.transformed;
         let reached = program.reachable_from(self.pairing.checked.iter().map(|pair| pair.transformed));
