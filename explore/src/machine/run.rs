@@ -167,7 +167,10 @@ impl<'a, 'p> Run<'a, 'p> {
             }
             LineKind::Instr(InstrKind::Call { callee, arguments, .. }) => self.call(callee, arguments),
             LineKind::Instr(InstrKind::Declare(var)) => self.declare(*var),
-            LineKind::Instr(InstrKind::Retire(_)) => Ok(()),
+            LineKind::Instr(InstrKind::Retire(var)) => match self.code.homes[var.index()] {
+                Home::Shared { .. } => self.variable_at(*var).and_then(|at| self.resize(at.object, None)),
+                _ => self.declare(*var),
+            },
             LineKind::Instr(InstrKind::Marker(marker)) => self.marker(*marker),
             LineKind::Instr(InstrKind::Unsupported(unsupported)) => {
                 cut(format!("{} is not modelled", unsupported.what))
@@ -326,7 +329,10 @@ impl<'a, 'p> Run<'a, 'p> {
             return self.end_thread(datum);
         }
         let once = self.pop_frame()?.and_then(|frame| frame.once);
-        self.pc = self.local.frames[self.depth()].pc - 1;
+        self.pc = self.local.frames[self.depth()].call(self.code);
+        if self.pc == self.local.frames[self.depth()].pc {
+            return Ok(());
+        }
         match once {
             Some(control) => reach(Op::OnceDone { control }),
             None => self.deliver(datum, ty),

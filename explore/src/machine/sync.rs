@@ -191,9 +191,24 @@ impl<'p> Run<'_, 'p> {
         match self.local.argument.take() {
             Some(value) => self.bind(&[(Datum::known(value), Scalar::Pointer)]),
             None if self.slot == 0 => {
-                self.bind(&[(Datum { value: Value::Int(1), unknown: true }, Scalar::INT)])
+                self.bind(&[(Datum { value: Value::Int(1), unknown: true }, Scalar::INT)])?;
+                self.construct()
             }
             None => Ok(()),
+        }
+    }
+
+    /// Calls the program's constructor, ahead of the first line of `main`.
+    fn construct(&mut self) -> Flow {
+        let program = self.code.program;
+        let marked = |attribute| program.defined_functions().filter(move |&id| program[id].attributes.contains_key(attribute));
+        if let Some(destructor) = marked("destructor").next() {
+            self.doubt(format!("the destructor `{}` is not run", program[destructor].name));
+        }
+        match marked("constructor").collect::<Vec<_>>()[..] {
+            [] => Ok(()),
+            [only] => self.enter(only, &[]),
+            _ => cut("several constructors are not modelled"),
         }
     }
 

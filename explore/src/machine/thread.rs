@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::access::FootprintId;
 use super::storage::Bytes;
-use crate::code::{LockMode, Pc, Sharing};
+use crate::code::{Code, LockMode, Pc, Sharing};
 
 /// A thread's place in a state. It depends on the thread's parent, and not on the schedule.
 pub(crate) type Slot = u8;
@@ -70,6 +70,13 @@ pub(crate) struct Frame {
     pub outer: SmallVec<[(Slot, u16); 2]>,
     /// The control of the `pthread_once` that called it.
     pub once: Option<Pointer>,
+}
+
+impl Frame {
+    /// Of a caller: the line of its call. A constructor runs before the first.
+    pub fn call(&self, code: &Code) -> Pc {
+        self.pc.saturating_sub(1).max(code.routine(self.function).lines.start)
+    }
 }
 
 /// What decides the size of the thread's next team.

@@ -79,7 +79,7 @@ impl Reach {
             return exits && matches!(local.op, Op::Linger | Op::Exit);
         }
         // Each caller's call is included, for its result and for what follows.
-        let callers = local.frames.iter().rev().skip(1).map(|frame| frame.pc - 1);
+        let callers = local.frames.iter().rev().skip(1).map(|frame| frame.call(machine.code));
         std::iter::once(local.at).chain(callers).any(|pc| {
             let summary = self
                 .from_line

@@ -48,6 +48,17 @@ fn a_saved_schedule_gives_the_same_fault_again() {
 }
 
 #[test]
+fn a_schedule_that_states_no_choices_hands_work_out_in_order() {
+    let program = load("omp_order", &["GUARD=critical"]);
+    let saved = explore(&program, |_| ()).trace.unwrap().schedule.to_json();
+    let mut saved: serde_json::Value = serde_json::from_str(&saved).unwrap();
+    let first_fields = ["format", "version", "team_size", "serializable", "runs"];
+    saved.as_object_mut().unwrap().retain(|field, _| first_fields.contains(&&field[..]));
+    let schedule = Schedule::from_json(&saved.to_string()).unwrap();
+    assert_eq!(replay(&program, &schedule, &Options::default()).unwrap().verdict, Verdict::Violation);
+}
+
+#[test]
 fn a_replay_without_a_fault_is_no_pass() {
     let saved = |runs: &str| {
         Schedule::from_json(&format!(
