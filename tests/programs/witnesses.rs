@@ -39,7 +39,7 @@ fn structs_are_passed_by_value() {
     }
     let of_system = "#include <time.h>\nlong f(struct timespec t) { return t.tv_sec ^ t.tv_nsec; }";
     shows("the result", &[], of_system, "^", "|");
-    let packed = "typedef struct __attribute__((packed)) { char c; int i; } *to;\n\
+    let packed = "typedef struct __attribute__((packed)) head { char c; int i; } *to;\n\
         int f(__typeof__(*(to)0) p) { return p.c ^ p.i; }";
     shows("the result", &[], packed, "^", "|");
 }

@@ -201,7 +201,9 @@ impl<'p> Run<'_, 'p> {
     /// Calls the program's constructor, ahead of the first line of `main`.
     fn construct(&mut self) -> Flow {
         let program = self.code.program;
-        let marked = |attribute| program.defined_functions().filter(move |&id| program[id].attributes.contains_key(attribute));
+        let marked = |attribute| {
+            program.defined_functions().filter(move |&id| program[id].attributes.contains_key(attribute))
+        };
         if let Some(destructor) = marked("destructor").next() {
             self.doubt(format!("the destructor `{}` is not run", program[destructor].name));
         }

@@ -37,6 +37,7 @@ pub(super) fn scan(text: &str) -> Names {
             _ => code.extend(line),
         }
     }
+    let code = without_attributes(code);
     let word = |at: usize| code.get(at).map_or("", |&(_, word)| word);
     // The open brackets, with `e` for the brace of an enumeration.
     let (mut open, mut in_typedef) = (String::new(), false);
@@ -57,8 +58,7 @@ pub(super) fn scan(text: &str) -> Names {
                 names.others.extend(matches!(last, "{" | ",").then(|| this.to_owned()))
             }
             _ if in_typedef => {
-                let ends =
-                    matches!(next, ";" | "," | "[" | "__attribute__") || (next == "(" && word(at + 2) != "*");
+                let ends = matches!(next, ";" | "," | "[") || (next == "(" && word(at + 2) != "*");
                 let is_declared =
                     (open.is_empty() && ends) || (open == "(" && (second_last, last) == ("(", "*"));
                 names.typedefs.extend((is_declared && !is_standard_type(this)).then(|| this.to_owned()));
@@ -67,6 +67,22 @@ pub(super) fn scan(text: &str) -> Names {
         }
     }
     names
+}
+
+fn without_attributes(mut code: Vec<(usize, &str)>) -> Vec<(usize, &str)> {
+    let mut depth = None;
+    code.retain(|&(_, word)| {
+        let is_code = depth.is_none() && word != "__attribute__";
+        depth = match (depth, word) {
+            (None, "__attribute__") => Some(0),
+            (Some(..=1), ")") => None,
+            (_, "(") => depth.map(|depth| depth + 1),
+            (_, ")") => depth.map(|depth| depth - 1),
+            _ => depth,
+        };
+        is_code
+    });
+    code
 }
 
 /// The offsets at which a word stands outside of directives.
