@@ -154,3 +154,12 @@ fn a_table_of_functions() {
     check(&original, &with(&table, "inc, dbl"), &[], "equivalent");
     check(&original, &with(&table, "dbl, inc"), &[], "not-equivalent");
 }
+
+#[test]
+fn the_bits_of_a_nan_tell_equal_formulas_apart() {
+    proved_but_not_near_miss(
+        "unsigned f(unsigned key, float x) { union { float value; unsigned bits; } u = {0}; @ return u.bits; }",
+        ["u.value = -x;", "float y = -x; u.value = y;", "u.value = x * -1.0f;"],
+        &[],
+    );
+}

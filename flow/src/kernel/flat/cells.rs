@@ -34,6 +34,19 @@ pub(super) fn join(cells: Vec<Expr>, ty: Scalar) -> Expr {
     if ty.is_floating() && bits.ty != ty { math("with bits", bits, ty) } else { bits.cast(ty) }
 }
 
+/// A floating-point operation as an uninterpreted one. The provers' laws take all NaNs to be alike,
+/// which their bits are not.
+pub(super) fn bit_for_bit(expr: Expr) -> Expr {
+    let (name, operands) = match expr.kind {
+        _ if !expr.ty.is_floating() => return expr,
+        ExprKind::Binary(op, a, b) => (format!("{op:?}"), vec![*a, *b]),
+        ExprKind::Unary(op, a) => (format!("{op:?}"), vec![*a]),
+        ExprKind::Cast(a) if a.ty.is_floating() => (format!("from {}", a.ty.size()), vec![*a]),
+        kind => return Expr { kind, ..expr },
+    };
+    Expr { kind: ExprKind::Math(format!("{name} {}", expr.ty.size()).into(), operands), ty: expr.ty }
+}
+
 fn unsigned(ty: Scalar) -> Scalar {
     Scalar::Int { bits: ty.size().min(8) as u8 * 8, signed: false }
 }

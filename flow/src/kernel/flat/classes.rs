@@ -38,6 +38,7 @@ pub(super) struct Class {
     pub is_constant: bool,
     pub is_observed: bool,
     has_pointers_as_numbers: bool,
+    has_floats_as_numbers: bool,
 }
 
 pub(super) struct Classes {
@@ -153,6 +154,11 @@ impl Classes {
             .flat_map(|class| &class.objects)
             .copied()
             .collect()
+    }
+
+    /// May the bits of a floating-point number be read?
+    pub(super) fn show_bits(&self) -> bool {
+        self.list.iter().any(|class| class.has_floats_as_numbers)
     }
 
     fn meet(&self, first: &Targets, second: &Targets) -> bool {
@@ -342,6 +348,7 @@ impl Sharing<'_> {
                 Storage::Global { exported: lasting.iter().any(is_exposed) }
             },
             is_observed: lasting.iter().any(is_seen),
+            has_floats_as_numbers: types.iter().any(|ty| ty.is_floating()) && !is_uniform,
             has_pointers_as_numbers: types.contains(&Scalar::Pointer) && !is_uniform,
             is_scalar: is_scalar && !objects.contains(&ERRNO),
             objects,

@@ -242,7 +242,7 @@ impl Rewriter<'_> {
                 copy.for_each_operand_mut(&mut |operand| {
                     outcome = outcome.and_then(|()| self.value(operand).map(|new| *operand = new))
                 });
-                outcome.map(|()| copy)?
+                outcome.map(|()| if self.classes.show_bits() { cells::bit_for_bit(copy) } else { copy })?
             }
         })
     }
