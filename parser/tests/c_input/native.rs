@@ -49,6 +49,11 @@ fn initialisers() {
 }
 
 #[test]
+fn unions_scopes_and_lifetimes() {
+    check(include_str!("programs/unusual.c"));
+}
+
+#[test]
 fn bit_fields() {
     check(include_str!("programs/bit_fields.c"));
 }

@@ -159,7 +159,7 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    /// Emits code for each scalar or opaque cell in an object of type `ty`. Of a union, each member is visited.
+    /// Emits code for each scalar or opaque cell in an object of type `ty`. Of a union, the members overlap.
     pub(super) fn for_each_cell(
         &mut self,
         ty: &CType,
@@ -175,11 +175,9 @@ impl<'a> Lowerer<'a> {
             visited
         };
         match &ty.shape {
-            Shape::Record(id) => {
-                (self.stored_types(*id).into_iter().zip(0..)).try_for_each(|(part, field)| {
-                    within(self, Step::Field(field), &part.qualified(ty.qualifiers))
-                })
-            }
+            Shape::Record(id) => self.copied_fields(*id).into_iter().try_for_each(|(part, field)| {
+                within(self, Step::Field(field), &part.qualified(ty.qualifiers))
+            }),
             Shape::Array(_, None) => Ok(()),
             Shape::Array(element, Some(extent)) => {
                 if let Some(count) = extent.as_integer()
@@ -227,6 +225,25 @@ impl<'a> Lowerer<'a> {
             }),
             _ => Ok(Some(1)),
         }
+    }
+
+    /// The fields to copy, in order. A `_Bool` or a `float` does not keep all bit patterns, so in a
+    /// union it goes first, or not at all if an exact member covers it.
+    fn copied_fields(&self, id: StructId) -> Vec<(CType, u32)> {
+        let mut fields = self.stored_types(id).into_iter().zip(0..).collect_vec();
+        if self.program.structs[id.index()].is_union {
+            let is_exact = |ty: &CType| {
+                ty.innermost().scalar().is_some_and(|it| !matches!(it, Scalar::Bool | Scalar::Float))
+            };
+            let covered = fields
+                .iter()
+                .filter(|(ty, _)| is_exact(ty))
+                .filter_map(|(ty, _)| self.constant_size(ty))
+                .max();
+            fields.retain(|(ty, _)| is_exact(ty) || ty.scalar().is_none_or(|it| Some(it.size()) > covered));
+            fields.sort_by_key(|(ty, _)| is_exact(ty));
+        }
+        fields
     }
 
     /// The type of each field of a struct. A run of bit-fields is an array of bytes.

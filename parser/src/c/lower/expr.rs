@@ -4,7 +4,7 @@ use presv_ir::{BinaryOp, Expr, ExprKind, Scalar, Span, Storage, Type};
 
 use super::object::{Operand, Rvalue};
 use super::scope::Binding;
-use super::types::{CType, Shape};
+use super::types::{CType, Qualifiers, Shape};
 use super::{Gap, Lowered, Lowerer, Stop, invalid, size_of_tree, unmodelled};
 use crate::c::fault::Fault;
 use crate::c::literal::{self, LiteralError};
@@ -317,10 +317,25 @@ impl Lowerer<'_> {
         span: Span,
     ) -> Lowered<ExprId> {
         let wanted = self.type_of(Subject::Expr(subject))?.decayed().to_ir();
+        // A bit-field has a type of its own.
+        if let ast::Expr::Member { name, .. } = self.ast[self.ast.bare(subject)]
+            && self
+                .records
+                .iter()
+                .flat_map(|record| record.members.iter().flatten())
+                .any(|member| member.bits.is_some() && *member.name == *self.text(name))
+        {
+            return unmodelled("`_Generic` on a bit-field");
+        }
         let (mut matches, mut default) = (Vec::new(), None);
         for &(ty, choice) in choices {
             match ty {
-                Some(ty) => matches.extend((self.type_name(ty)?.to_ir() == wanted).then_some(choice)),
+                Some(ty) => {
+                    // The subject has lost its qualifiers.
+                    let ty = self.type_name(ty)?;
+                    let is_plain = Qualifiers { alignment: None, ..ty.qualifiers } == Qualifiers::default();
+                    matches.extend((is_plain && ty.to_ir() == wanted).then_some(choice))
+                }
                 None => default = Some(choice),
             }
         }

@@ -139,6 +139,10 @@ impl<'a> Lowerer<'a> {
         span: Span,
     ) -> Lowered<u64> {
         self.charge(path.len() / 4, span)?;
+        if (0..path.len()).any(|length| matches!(parts.get(&path[..length]), Some(Part::Copy(_)))) {
+            // GCC drops the rest of the copy, and Clang keeps it.
+            return unmodelled("a designator into a struct that was given as a whole");
+        }
         remove_within(parts, path, |_| true);
         let part = match (source, &ty.shape) {
             (Source::List(entries), _) => {

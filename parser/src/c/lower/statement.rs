@@ -109,13 +109,19 @@ impl Lowerer<'_> {
             Stmt::Block(ref statements) => {
                 self.in_block(span, |this| statements.iter().try_for_each(|&each| this.statement(each)))?
             }
-            Stmt::If(condition, then, otherwise) => self.if_statement(condition, then, otherwise, span)?,
+            Stmt::If(condition, then, otherwise) => {
+                self.in_block(span, |this| this.if_statement(condition, then, otherwise, span))?
+            }
             Stmt::Headed(Head::For(head), body) => {
                 self.in_block(span, |this| this.for_loop(head, body, span, None))?
             }
-            Stmt::Headed(Head::While(condition), body) => self.while_loop(condition, body, span)?,
-            Stmt::Do(body, condition) => self.do_loop(body, condition, span)?,
-            Stmt::Headed(Head::Switch(subject), body) => self.switch(subject, body, span)?,
+            Stmt::Headed(Head::While(condition), body) => {
+                self.in_block(span, |this| this.while_loop(condition, body, span))?
+            }
+            Stmt::Do(body, condition) => self.in_block(span, |this| this.do_loop(body, condition, span))?,
+            Stmt::Headed(Head::Switch(subject), body) => {
+                self.in_block(span, |this| this.switch(subject, body, span))?
+            }
             Stmt::Headed(Head::Directive(directive), body) => self.directive(directive, body, tokens)?,
             Stmt::Headed(label, body) => {
                 self.labelled(label, Tokens { end: self.ast.stmt_tokens(body).start, ..tokens })?;
