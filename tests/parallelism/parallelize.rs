@@ -115,6 +115,8 @@ fn a_sequential_loop_comes_with_its_reason() {
         ("i = 0; while (i < n) a[i++] = 0;", "form that OpenMP needs"),
         ("EACH a[i] = 0;", "macro"),
         ("ONCE(\n  for (i = 0; i < n; i++) a[i] = ')';\n);", "macro's argument"),
+        ("_Pragma(\"GCC unroll 4\") for (i = 0; i < n; i++) a[i] = 0;", "before the loop"),
+        ("for ((i) = 0; i < n; i++) a[i] = 0;", "form that OpenMP needs"),
         ("i = n / 2; for (i = i + 1; i < n; i++) a[i] = 0;", "form that OpenMP needs"),
         ("for (side s = left; s <= right; s++) a[s] = 0;", "form that OpenMP needs"),
         ("for (i = t; i < n; i++) { t = a[i]; a[i] = t * t; }", "start reads `t`"),

@@ -31,7 +31,7 @@ impl<'a> Text<'a> {
         if !rest.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"(")) {
             return Err("the loop comes from a macro");
         }
-        if self.is_in_parentheses(start) {
+        if self.open_parenthesis(start).is_some() {
             return Err("the loop lies in a macro's argument, or in an expression");
         }
         let previous =
@@ -41,6 +41,9 @@ impl<'a> Text<'a> {
             && ["unroll", "loop", "vector", "ivdep"].iter().any(|word| previous.contains(word))
         {
             return Err("another pragma applies to the loop");
+        }
+        if !previous.trim_start().starts_with('#') && self.follows_macro(start) {
+            return Err("a macro or a `_Pragma` before the loop may apply to it");
         }
         Ok(match self.indentation(start) {
             Some(indent) => Insertion {
@@ -66,7 +69,7 @@ impl<'a> Text<'a> {
         let first = sections.first()?.0.start as usize;
         let lines = self.code.get(..first)?.rsplit(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
         let previous = lines.into_iter().find(|line| !line.is_empty() && !line.starts_with(b"#"))?.last()?;
-        if !b";{}".contains(previous) || self.is_in_parentheses(first) {
+        if !b";{}".contains(previous) || self.open_parenthesis(first).is_some() {
             return None;
         }
         let (outer, opening) = (self.indentation(first)?, format!("#pragma {directive}"));
@@ -87,14 +90,26 @@ impl<'a> Text<'a> {
         Some(insertions)
     }
 
-    /// Compilers move or refuse a pragma there.
-    fn is_in_parentheses(&self, at: usize) -> bool {
+    /// The innermost `(` around a position. Compilers move or refuse a pragma there.
+    fn open_parenthesis(&self, at: usize) -> Option<usize> {
         let mut closed = 0_usize;
-        self.code.get(self.start..at).unwrap_or_default().iter().rev().any(|&byte| {
+        let position = self.code.get(self.start..at)?.iter().rposition(|&byte| {
             let is_open = byte == b'(' && closed == 0;
             closed = (closed + usize::from(byte == b')')).saturating_sub(usize::from(byte == b'('));
             is_open
-        })
+        });
+        position.map(|position| self.start + position)
+    }
+
+    /// Does a name other than a keyword come just before a statement, with or without arguments?
+    fn follows_macro(&self, at: usize) -> bool {
+        let mut before = self.code[..at].trim_ascii_end();
+        if before.ends_with(b")") {
+            before = self.code[..self.open_parenthesis(before.len() - 1).unwrap_or(0)].trim_ascii_end();
+        }
+        let name =
+            before.rsplit(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').next().unwrap_or_default();
+        !matches!(name, b"" | b"if" | b"else" | b"for" | b"while" | b"do" | b"switch")
     }
 
     /// The blanks before a position, if nothing else comes before it on its line.

@@ -172,6 +172,7 @@ impl<'a> Lowerer<'a> {
         };
         let fits = stepped == counter.text
             && !self.has_parenthesised_test(head)
+            && self.unit.tokens[ast.stmt_tokens(head.start).start as usize].kind != Kind::LeftParen
             && test.is_comparison()
             && test != BinaryOp::Eq
             && (test != BinaryOp::Ne || step.is_none())
@@ -181,7 +182,7 @@ impl<'a> Lowerer<'a> {
         fits.then_some(Canonical { counter, declaration, first, test, bound, step_op, step, spans })
     }
 
-    /// GCC refuses `for (i = 0; (i < n); i++)` under a directive.
+    /// GCC refuses `for (i = 0; (i < n); i++)` under a directive, as it does a start in parentheses.
     fn has_parenthesised_test(&self, head: For) -> bool {
         let test = &self.unit.tokens[self.ast.stmt_tokens(head.start).end as usize..];
         let mut depth = 0;
