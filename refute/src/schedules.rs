@@ -78,11 +78,13 @@ fn try_input(interface: &Interface, input: &Input, fit: Fit) -> Option<Race> {
     let (transformed, _) = Closer::close(interface, Side::Transformed, input, fit)?;
     let observed = observed.iter().map(String::as_str).collect_vec();
     let run = |program: &Program| {
-        let mut options = Options::default();
-        options.function = ENTRY.to_owned();
-        options.team_sizes = vec![1, 2, 3];
-        (options.most_states, options.timeout) =
-            (STATES_PER_INPUT, interface.subject.rules.deadline.remaining());
+        let options = Options {
+            function: ENTRY.to_owned(),
+            team_sizes: vec![1, 2, 3],
+            most_states: STATES_PER_INPUT,
+            timeout: interface.subject.rules.deadline.remaining(),
+            ..Options::default()
+        };
         explore_against(&original, program, &observed, &options).ok()
     };
     let found = run(&transformed).filter(|found| found.trace.is_some())?;

@@ -160,7 +160,7 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
             }
             Err(failure) => failure,
         };
-        let Stuck { cause, hints, why: reason } = stuck;
+        let Stuck { cause, hints, why: reason } = *stuck;
         let replaying = Rules { deadline: rules.deadline.share(0.5), ..rules };
         let wide = is_about_copies
             .then(|| presv_refute::find_race(program, function, assumptions, &hints, replaying));

@@ -49,7 +49,7 @@ pub fn check(
     let catalogue = Catalogue::new(program);
     let task = Task::new(function, assumptions, Promise::SameResult, rules.deadline);
     let others = reached.intersection(&catalogue.pointed_to).copied().collect();
-    prove(&catalogue, task, others, settled, rules).map(RaceFree).map_err(|failure| failure.stuck)
+    prove(&catalogue, task, others, settled, rules).map(RaceFree).map_err(|failure| *failure.stuck)
 }
 
 /// The directives of a kernel that are free of races if they conform, which only [`check`] can show.
@@ -103,7 +103,7 @@ impl From<OutOfTime> for Stuck {
 
 /// Why [`prove`] gave no proof.
 pub struct Failure {
-    pub stuck: Stuck,
+    pub stuck: Box<Stuck>,
     /// Is it about private copies or reductions, rather than a conflict?
     pub is_about_copies: bool,
     /// If all directives conform: the limit on sizes under which they do, if any.
@@ -119,7 +119,8 @@ pub fn prove(
     rules: Rules,
 ) -> Result<Account, Failure> {
     let (mut account, mut seen, mut conflict) = (Account::default(), BTreeSet::new(), None);
-    let failure = |(stuck, is_about_copies), conforms| Failure { stuck, is_about_copies, conforms };
+    let failure =
+        |(stuck, is_about_copies), conforms| Failure { stuck: Box::new(stuck), is_about_copies, conforms };
     others.push(task.function);
     while let Some(function) = others.pop() {
         if !seen.insert(function) || !catalogue.summary(function).directives {

@@ -71,12 +71,14 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     args.output.iter().try_for_each(|path| output::refuse_overwrite(path, &inputs))?;
     let functions = chosen_functions(&program, args.function.as_deref())?;
     super::races::conditions(&program, &functions, &args.assume)?;
-    let mut options = Options::default();
-    options.no_alias = args.no_alias;
-    options.reading = args.input.options();
-    options.functions = if args.function.is_some() { functions.clone() } else { Vec::new() };
-    (options.assume, options.reassociate, options.timeout) =
-        (args.assume.clone(), args.reassociate, args.limit.timeout);
+    let options = Options {
+        reading: args.input.options(),
+        functions: if args.function.is_some() { functions.clone() } else { Vec::new() },
+        assume: args.assume.clone(),
+        reassociate: args.reassociate,
+        no_alias: args.no_alias,
+        timeout: args.limit.timeout,
+    };
     let shared = program.clone();
     let outcome = worker::run(Some(options.timeout), move || parallelize::parallelize(&shared, &options));
 
