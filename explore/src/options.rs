@@ -20,6 +20,8 @@ pub struct Options {
     pub team_sizes: Vec<u32>,
     /// A wait on a condition variable may end without a signal, as POSIX allows.
     pub spurious_wakeups: bool,
+    /// Look for races alone: a deadlock is no fault, and a violation only cuts its thread short.
+    pub races_only: bool,
     /// Make a failing schedule as short as it can be.
     pub minimise: bool,
     pub timeout: Duration,
@@ -39,6 +41,7 @@ impl Default for Options {
             context_bound: None,
             team_sizes: Vec::new(),
             spurious_wakeups: true,
+            races_only: false,
             minimise: true,
             timeout: Duration::from_secs(30),
             memory: 1 << 30,

@@ -58,11 +58,13 @@ fn each_file_gets_its_verdict_and_the_worst_counts() {
 fn changed_code_is_checked_or_listed() {
     let uses_header = "#include \"k.h\"\nint f(int x) { return K * x; }";
     type Files = &'static [(&'static str, &'static str)];
-    let cases: [(Files, i32, &[&str]); 7] = [
+    let cases: [(Files, i32, &[&str]); 9] = [
         (&[("new/k.h", "#define K (1 + 1)")], 0, &[]),
         (&[("old/m.cpp", "int a;"), ("new/m.cpp", "int a;"), ("new/notes.txt", "")], 0, &[]),
         (&[("old/m.C", "int a;"), ("new/m.C", "long a;")], 3, &["unknown new/m.C"]),
         (&[("old/api.h", "int g(int);"), ("new/api.h", "int g(long);")], 3, &["unknown new/api.h"]),
+        (&[("old/d.c", "int t[] = {1, 2};"), ("new/d.c", "int t[2] = {1, 1 + 1};")], 0, &[]),
+        (&[("old/d.c", "int t[] = {1, 2};"), ("new/d.c", "int t[] = {1, 3};")], 3, &["unknown new/d.c"]),
         (&[("new/api.h", "int g(long);")], 3, &["unpaired new/api.h"]),
         (&[("old/m.cpp", ""), ("new/m.cpp", ""), ("new/k.h", "#define K (2)")], 3, &["unknown new/m.cpp"]),
         (&[("old/y.c", TWICE), ("new/y.pluto.c", SAME), ("new/y.c", WRONG)], 1, &["not-equivalent new/y.c"]),

@@ -159,6 +159,7 @@ impl<'o> Session<'o> {
     fn machine<'a, 'p>(&self, code: &'a Code<'p>) -> Machine<'a, 'p> {
         let mut machine = Machine::new(code, self.deadline, self.options.memory);
         machine.spurious_wakeups = self.options.spurious_wakeups;
+        machine.world.races_only = self.options.races_only;
         machine
     }
 

@@ -207,6 +207,7 @@ pub(crate) struct World {
     /// The first access at which a weak memory order allows runs that are not searched.
     pub unsearched: Option<(Span, String)>,
     pub setup: Setup,
+    pub races_only: bool,
     /// Has an unknown been given a sample value that it may never have, as the time is?
     pub guessed: bool,
     pub teams: Teams,
@@ -268,6 +269,7 @@ impl<'a, 'p> Machine<'a, 'p> {
             gap: None,
             unsearched: None,
             setup: Setup::default(),
+            races_only: false,
             guessed: false,
             teams: Teams::default(),
             log: None,

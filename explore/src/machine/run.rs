@@ -127,6 +127,9 @@ impl<'a, 'p> Run<'a, 'p> {
     }
 
     pub fn violation<T>(&self, what: impl Into<String>) -> Flow<T> {
+        if self.world.races_only {
+            return cut(what);
+        }
         Err(Stop::Fault(Box::new(Fault::Violation { thread: self.slot, at: self.pc, what: what.into() }))
             .into())
     }

@@ -206,7 +206,7 @@ impl Search<'_, '_, '_> {
             }
             self.machine.check_delayed_joins(&State::from_words(self.states.get(id)))?;
             let at_work = facts.looped && facts.changed;
-            if !facts.may_end && !at_work {
+            if !facts.may_end && !at_work && !self.machine.world.races_only {
                 return Err(Ended::deadlock(self.path_to(id)));
             }
         }

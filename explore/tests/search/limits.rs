@@ -118,3 +118,11 @@ fn a_pass_names_the_team_sizes_that_it_covers() {
     );
     assert_eq!(about_teams("omp_counter", &["CLAUSES=reduction(+:sum)"]), None);
 }
+
+#[test]
+fn a_search_for_races_alone_goes_past_other_faults() {
+    let verdict = |name, defines| explore(&load(name, defines), |options| options.races_only = true).verdict;
+    assert_eq!(verdict("omp_forever", &[]), Verdict::Pass);
+    assert_eq!(verdict("omp_forever", &["LATE_FLAG"]), Verdict::Race);
+    assert_eq!(verdict("lost_update", &[]), Verdict::Incomplete);
+}

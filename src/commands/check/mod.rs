@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use presv_equiv::check::{self, Options, Outcome, Report};
-use presv_ir::{Pair, Program};
+use presv_ir::{Explanation, Pair, Program};
 
 use crate::arguments::{Claim, Input};
 use crate::exit::{Exit, Failure};
@@ -115,17 +115,18 @@ fn files(args: &Args) -> Result<Exit, Failure> {
     }
     let mut options = args.claim.options();
     options.record_obligations = args.obligations.is_some();
-    let answer = decide(&programs, options)?;
+    let data = check::compare_data((*programs).as_ref(), &options);
+    let answer = data.is_none().then(|| decide(&programs, options)).transpose()?;
 
-    let summary = match &answer {
-        Ok(report) => Summary::of(report),
-        Err(lost) => Summary::unknown(format!("{}:1: {lost}", args.transformed.display())),
+    let (summary, text) = match (&answer, data) {
+        (Some(Ok(report)), _) => (Summary::of(report), describe(report)),
+        (Some(Err(lost)), _) => {
+            undecided(&Explanation::new(format!("{}:1: {lost}", args.transformed.display())))
+        }
+        (None, Some(Err(change))) => undecided(&change),
+        (None, names) => same_data(&names.and_then(Result::ok).unwrap_or_default()),
     };
     let exit = Exit::from(summary.verdict);
-    let text = match &answer {
-        Ok(report) => describe(report),
-        Err(_) => render::message("unknown", exit, summary.reason.as_deref().unwrap_or_default(), &[], &[]),
-    };
     let said = match (args.list_inputs, args.json) {
         (true, _) => output::say_json(&folders::Answer::new(&summary, (*programs).as_ref())),
         (false, true) => output::say_json(&summary),
@@ -137,7 +138,7 @@ fn files(args: &Args) -> Result<Exit, Failure> {
         let row = folders::Row::decided(paths, &summary, started.elapsed());
         written.push(junit::document(&[row]).and_then(|xml| output::write_file(path, xml, &inputs)));
     }
-    if let Ok(report) = &answer {
+    if let Some(Ok(report)) = &answer {
         let programs = (*programs).as_ref();
         written.extend(args.witness.iter().map(|path| write_witness(path, args, programs, report, &inputs)));
         written.extend(
@@ -146,6 +147,19 @@ fn files(args: &Args) -> Result<Exit, Failure> {
         written.extend(args.obligations.iter().map(|folder| obligations::write(folder, report, &inputs)));
     }
     written.into_iter().collect::<Result<(), _>>().map(|()| exit)
+}
+
+fn undecided(why: &Explanation) -> (Summary<'static>, String) {
+    let place = why.labels.first().map(|label| format!("{}: ", label.at.file_and_line())).unwrap_or_default();
+    (Summary::unknown(place + &why.message), render::finding("unknown", Exit::Undecided, why))
+}
+
+fn same_data(names: &[String]) -> (Summary<'static>, String) {
+    let mut summary =
+        Summary::unknown(format!("both files hold only data, and define `{}` alike", names.join("`, `")));
+    (summary.verdict, summary.reason) = (check::Verdict::Equivalent, None);
+    let text = render::message("equivalent", Exit::Success, &summary.message, &[], &[]);
+    (summary, text)
 }
 
 fn write_witness(
