@@ -48,7 +48,7 @@ pub fn batch(numbers: Range<u64>, timeout: Duration) -> Tally {
         .map(|case| if case.through_gcc { dumps.next().unwrap() } else { case.transformed.clone() })
         .collect();
 
-    let mut judge = Judge {
+    let mut oracle = Oracle {
         folder: scratch.path(),
         timeout,
         batch: Batch::default(),
@@ -58,10 +58,10 @@ pub fn batch(numbers: Range<u64>, timeout: Duration) -> Tally {
     let mut faults = Vec::new();
     for (case, given) in cases.iter().zip(&given) {
         let judged =
-            catch_unwind(AssertUnwindSafe(|| judge.case(case, given))).unwrap_or(Err("a panic".to_owned()));
+            catch_unwind(AssertUnwindSafe(|| oracle.case(case, given))).unwrap_or(Err("a panic".to_owned()));
         faults.extend(judged.err().map(|fault| (case.number, fault)));
     }
-    let Judge { batch, claims, mut tally, .. } = judge;
+    let Oracle { batch, claims, mut tally, .. } = oracle;
     let results = batch.run(scratch.path());
     for (number, input, claim) in claims {
         let hash = |position: usize| results[position].map(|Native { hash, .. }| hash);
@@ -98,7 +98,7 @@ pub fn batch(numbers: Range<u64>, timeout: Duration) -> Tally {
     tally
 }
 
-struct Judge<'a> {
+struct Oracle<'a> {
     folder: &'a Path,
     timeout: Duration,
     batch: Batch,
@@ -106,7 +106,7 @@ struct Judge<'a> {
     tally: Tally,
 }
 
-impl Judge<'_> {
+impl Oracle<'_> {
     fn case(&mut self, case: &Case, given: &str) -> Result<(), String> {
         let parse = |name, text| {
             presv_parser::parse(name, text, &Default::default()).map_err(|error| format!("not read: {error}"))

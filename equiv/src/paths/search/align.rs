@@ -55,7 +55,7 @@ struct Fit {
     control: u8,
 }
 
-/// What is needed of a member to judge a fit.
+/// What is needed of a member to scorer a fit.
 struct Shape {
     side: Side,
     sorts: Vec<Sort>,
@@ -64,7 +64,7 @@ struct Shape {
     has_inner_loops: bool,
 }
 
-type Spots = [FxHashMap<RunId, TracePoint>];
+type TracePoints = [FxHashMap<RunId, TracePoint>];
 
 /// Does a pass that leaves change nothing, as in a `while` loop?
 pub fn leaves_at_once(terms: &Terms, piece: &Piece) -> bool {
@@ -88,14 +88,14 @@ impl Search<'_, '_> {
         let points = self.points(attempt);
         let all = loops.original.iter().chain(&loops.transformed);
         let shapes: FxHashMap<_, _> = all.filter_map(|&id| Some((id, self.shape(attempt, id)?))).collect();
-        let judge = Judge { points: &points, shapes: &shapes, peeled: &attempt.peeled };
+        let scorer = Scorer { points: &points, shapes: &shapes, peeled: &attempt.peeled };
         let (mut found, mut blind) = (Vec::new(), Vec::new());
         for ((late, &transformed), (later, &original)) in
             iproduct!(loops.transformed.iter().enumerate(), loops.original.iter().enumerate())
         {
-            match judge.best_pace([original, transformed]) {
+            match scorer.best_pace([original, transformed]) {
                 Some((members, fit)) if fit.matched > 0 || fit.control > 0 => {
-                    let (members, fit) = judge.with_fused(members, fit, loops);
+                    let (members, fit) = scorer.with_fused(members, fit, loops);
                     found.push((
                         (
                             fit.matched == 0,
@@ -134,10 +134,10 @@ impl Search<'_, '_> {
     pub(super) fn best_alone(&mut self, attempt: &Attempt, alone: Alignment) -> Alignment {
         let (points, id) = (self.points(attempt), alone.members[0].id);
         let shapes = self.shape(attempt, id).map(|shape| (id, shape)).into_iter().collect();
-        let judge = Judge { points: &points, shapes: &shapes, peeled: &attempt.peeled };
-        let fits = judge.offsets(id).take(2).map(|offset| vec![Member { id, offset, stride: 1 }]);
+        let scorer = Scorer { points: &points, shapes: &shapes, peeled: &attempt.peeled };
+        let fits = scorer.offsets(id).take(2).map(|offset| vec![Member { id, offset, stride: 1 }]);
         let best = fits
-            .filter_map(|members| Some((judge.fit(&members)?.unexplained, members)))
+            .filter_map(|members| Some((scorer.fit(&members)?.unexplained, members)))
             .min_by_key(|fit| fit.0);
         best.map_or(alone, |(_, members)| Alignment { members })
     }
@@ -158,13 +158,13 @@ impl Search<'_, '_> {
     }
 }
 
-struct Judge<'a> {
-    points: &'a Spots,
+struct Scorer<'a> {
+    points: &'a TracePoints,
     shapes: &'a FxHashMap<RunId, Shape>,
     peeled: &'a FxHashMap<RunId, usize>,
 }
 
-impl Judge<'_> {
+impl Scorer<'_> {
     /// `None` when the samples say too little of the two.
     fn best_pace(&self, ids: [RunId; 2]) -> Option<(Vec<Member>, Fit)> {
         let mut best = None;
