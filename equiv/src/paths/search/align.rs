@@ -55,7 +55,7 @@ struct Fit {
     control: u8,
 }
 
-/// What is needed of a member to scorer a fit.
+/// What is needed of a member to score a fit.
 struct Shape {
     side: Side,
     sorts: Vec<Sort>,
