@@ -23,7 +23,7 @@ pub struct Case {
 
 #[derive(Clone, Copy)]
 pub enum Shape {
-    /// `f(a, b, c, n, int v[8])`, with a result and `g`.
+    /// `f(a, b, c, n, int v[restrict 8])`, with a result and `g`.
     Scalar,
     /// `f(n, m, A, B, C)` on squares of side `n + m + 8`.
     Nest { of_reals: bool },

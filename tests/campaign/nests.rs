@@ -34,7 +34,7 @@ pub fn pair(family: &'static str, random: &mut SmallRng, twist: Twist) -> Case {
     let nests: Vec<_> =
         (0..random.random_range(1..=2)).map(|_| Nest::new(random, of_reals, is_timed)).collect();
     let ty = if of_reals { "double" } else { "int" };
-    let arrays = ["A", "B", "C"].map(|name| format!("{ty} {name}[n + m + 8][n + m + 8]")).join(", ");
+    let arrays = ["A", "B", "C"].map(|name| format!("{ty} {name}[restrict n + m + 8][n + m + 8]")).join(", ");
     let function = |body: &str| format!("void f(int n, int m, {arrays}) {{\n/* start */\n{body}}}\n");
     let plain = |text: &str| text.replace("W(", "(").replace("R(", "(");
 

@@ -168,7 +168,10 @@ pub fn for_each_block(block: &mut Vec<Statement>, visit: &mut impl FnMut(&mut Ve
 impl Display for Function {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let [a, b, c, x, y, z, g] = self.types;
-        writeln!(out, "{g} g;\nunsigned long f({a} a, {b} b, {c} c, int n, int v[8]) {{\n/* start */")?;
+        writeln!(
+            out,
+            "{g} g;\nunsigned long f({a} a, {b} b, {c} c, int n, int v[restrict 8]) {{\n/* start */"
+        )?;
         writeln!(out, "{x} x = a;\n{y} y = b;\n{z} z = 1;\n{}", self.body.iter().format("\n"))?;
         writeln!(out, "return (unsigned long)x + 3 * (unsigned long)y + 7 * (unsigned long)z;\n}}")
     }
