@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// Changes whenever what an entry holds does.
-const FORMAT: (&str, u32) = (env!("CARGO_PKG_VERSION"), 1);
+const FORMAT: (&str, u32) = (env!("CARGO_PKG_VERSION"), 2);
 /// Past this, the older half of the entries is removed.
 const MOST_ENTRIES: usize = 1_000;
 

@@ -21,7 +21,7 @@ impl Preprocessor<'_> {
             let name = self.unit.names.intern(name);
             self.slot(name).definition = Some(Rc::new(Macro::Computed(name)));
         }
-        self.define_all(build.compiler.macros(), start)?;
+        self.define_all(build.compiler.macros());
         for (name, text) in build.flags.macros() {
             let line = self.tokenize(&format!("{name} {}", text.unwrap_or_default()), start);
             let done = line.and_then(|line| match text {

@@ -43,6 +43,11 @@ impl Preprocessor<'_> {
                 {
                     self.expand(token, definition)?;
                 }
+                Macro::Unread(line) => {
+                    let line = self.tokenize(line, token.span)?;
+                    self.set(token.text, &line, token.span)?;
+                    self.pending.push(token);
+                }
                 // A pragma in an argument takes effect where the argument is used.
                 Macro::Computed(which) if self.depth > 0 && &self.unit.names[*which] == "_Pragma" => {
                     return Ok(token);

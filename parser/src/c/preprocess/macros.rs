@@ -6,7 +6,6 @@ use presv_ir::Span;
 
 use super::{Preprocessor, sharing};
 use crate::c::fault::Fault;
-use crate::c::lexer;
 use crate::c::token::{Kind, Symbol, Token};
 
 #[derive(Clone, Default)]
@@ -17,6 +16,8 @@ pub(super) struct Slot {
 
 pub(super) enum Macro {
     Defined(Definition),
+    /// The line that defines it. Few of the system's macros are used, so each is read at its first use.
+    Unread(Box<str>),
     /// One that the compiler computes, by its own name.
     Computed(Symbol),
     /// Stands for any `int`, so it stays as it is. To `#ifdef` it is whatever the file has made it.
@@ -53,10 +54,11 @@ impl Preprocessor<'_> {
     }
 
     /// Defines a macro for each line of a text that comes from the compiler.
-    pub(super) fn define_all(&mut self, text: &str, span: Span) -> Result<(), Fault> {
-        let tokens = lexer::tokenize(text, span.file, false, &mut self.unit.names)?;
-        let mut lines = tokens.chunk_by(|_, next| !next.starts_line);
-        lines.try_for_each(|line| self.set(self.macro_name(line, span)?, line, span))
+    pub(super) fn define_all(&mut self, text: &str) {
+        for line in text.lines() {
+            let name = self.unit.names.intern(line.split([' ', '(']).next().unwrap_or(line));
+            self.slot(name).definition = Some(Rc::new(Macro::Unread(line.into())));
+        }
     }
 
     /// `line` is what follows `#define`.
@@ -66,7 +68,7 @@ impl Preprocessor<'_> {
         self.set(name, line, span)
     }
 
-    fn set(&mut self, name: Symbol, line: &[Token], span: Span) -> Result<(), Fault> {
+    pub(super) fn set(&mut self, name: Symbol, line: &[Token], span: Span) -> Result<(), Fault> {
         if let Some(Macro::Size { text: earlier, .. }) = self.definition(name).map(|definition| &**definition)
         {
             let text = self.unit.names.join(&line[1..]);

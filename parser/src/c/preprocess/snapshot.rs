@@ -9,6 +9,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 use presv_ir::{FileId, Span};
 use rustc_hash::FxHashSet;
@@ -18,7 +19,6 @@ use super::include::Found;
 use super::{FIRST_SYSTEM_FILE, Preprocessor, sharing};
 use crate::c::compiler::cache::{Stamp, digest};
 use crate::c::fault::{self, Fault};
-use crate::c::lexer;
 use crate::c::token::{Kind, Symbol, Token};
 
 #[derive(Default)]
@@ -48,8 +48,10 @@ struct Snapshot {
     undefined: String,
     /// One to a line, without `#define`.
     defined: String,
-    /// With each pragma on a line of its own, after a `#`.
-    tokens: String,
+    /// Each spelling that its tokens have, one to a line.
+    spellings: String,
+    /// For each token, two more than the line of its spelling. 0 starts a pragma, and 1 ends it.
+    tokens: Vec<u32>,
 }
 
 impl Snapshots {
@@ -142,43 +144,44 @@ impl Preprocessor<'_> {
             self.snapshots.private.iter().any(|&name| changes.contains_key(&self.unit.names[name]));
 
         let (names, written) = (&self.unit.names, sharing::write_out(&self.unit.tokens[start..])?);
-        let spelling = |token: &Token| match token.kind {
-            Kind::PragmaStart => "\n#",
-            Kind::PragmaEnd => "\n",
-            _ => names.spelling(token),
+        let mut spellings = IndexSet::new();
+        let number = |token: &Token| match token.kind {
+            Kind::PragmaStart => 0,
+            Kind::PragmaEnd => 1,
+            _ => spellings.insert_full(names.spelling(token)).0 as u32 + 2,
         };
-        let reads_back = !written.iter().any(|token| matches!(token.kind, Kind::Stray | Kind::Hash));
+        let tokens = written.iter().map(number).collect();
+        let reads_back = !written.iter().any(|token| matches!(token.kind, Kind::Stray | Kind::Requires));
         let snapshot = Snapshot {
             stamps: stamps.into_iter().unique_by(|stamp| stamp.path.clone()).collect(),
             looked_up: looked_up.into_inner().into_iter().map(|name| &names[name]).join(" "),
             undefined: changes.iter().filter(|(_, line)| line.is_none()).map(|(name, _)| name).join(" "),
-            // The comment keeps a final backslash from joining two lines.
-            defined: changes.values().flatten().join("//\n"),
-            tokens: written.iter().map(spelling).join(" "),
+            defined: changes.values().flatten().join("\n"),
+            spellings: spellings.iter().join("\n"),
+            tokens,
         };
         Ok((snapshot, reads_back && !is_spoiled && !self.snapshots.lost_track))
     }
 
     fn replay(&mut self, snapshot: &Snapshot, span: Span) -> Result<(), Fault> {
-        self.define_all(&snapshot.defined, span)?;
+        self.define_all(&snapshot.defined);
         for name in snapshot.undefined.split_whitespace() {
             let name = self.unit.names.intern(name);
             self.slot(name).definition = None;
         }
-        let tokens =
-            lexer::tokenize(&snapshot.tokens, FileId(FIRST_SYSTEM_FILE), false, &mut self.unit.names)?;
-        self.charge(tokens.len(), span)?;
-        for line in tokens.chunk_by(|_, next| !next.starts_line) {
-            let mark = |kind| Token::new(kind, Symbol::EMPTY, line[0].span);
-            match line {
-                [hash, words @ ..] if hash.kind == Kind::Hash => {
-                    self.unit
-                        .tokens
-                        .extend([&[mark(Kind::PragmaStart)], words, &[mark(Kind::PragmaEnd)]].concat());
-                }
-                _ => self.unit.tokens.extend_from_slice(line),
-            }
+        let at = Span { file: FileId(FIRST_SYSTEM_FILE), start: 0, end: 0 };
+        let mut distinct =
+            Vec::from([Kind::PragmaStart, Kind::PragmaEnd].map(|kind| Token::new(kind, Symbol::EMPTY, at)));
+        for text in snapshot.spellings.lines() {
+            let is_name = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+                && !text.ends_with(['"', '\'']);
+            distinct.push(match is_name {
+                true => Token::new(Kind::Name, self.unit.names.intern(text), at),
+                false => self.single_token(text, at)?,
+            });
         }
+        self.charge(snapshot.tokens.len(), span)?;
+        self.unit.tokens.extend(snapshot.tokens.iter().filter_map(|&number| distinct.get(number as usize)));
         Ok(())
     }
 }

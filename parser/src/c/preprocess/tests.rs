@@ -105,7 +105,7 @@ fn a_snapshot_is_not_used_where_it_does_not_hold() {
     assert!(entries.len() > 2);
     for entry in entries {
         let kept = fs::read_to_string(&entry).unwrap();
-        assert!(!kept.contains(" mine ") && !kept.contains(" second "));
+        assert!(!kept.contains("\\nmine\\n") && !kept.contains("\\nsecond\\n"));
         fs::write(entry, &kept[..kept.len() / 2]).unwrap();
     }
     place.compare("#include <assert.h>\n");
