@@ -5,14 +5,14 @@
 //! Any other use stops the run with [`Trap::Overflow`]. It may miss a use, and never reports one
 //! that did not happen.
 
-use presv_ir::{BinaryOp, Pointer, Scalar, Trap, UnaryOp, Value};
+use presv_ir::{BinaryOp, Pointer, Scalar, Trap, UnaryOp, Value, ops};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::code::{CallSite, Home, Op, Register, Routine};
 use super::execute::{ONE_OPERATION, execute};
 use super::memory::moved;
-use super::operands::{decode, to_register};
+use super::operands::{decode, from_register, to_register};
 use super::{Code, Host, Limits, Memory, Progress, Site, Stop, Thread};
 
 /// The fuel for one operation while something is held.
@@ -38,9 +38,14 @@ struct Exact {
 }
 
 impl Excess {
-    /// If it `wraps`, it keeps none, so that overflow has no other effect.
+    /// If it `wraps`, it keeps none, and a shift or conversion out of range does what x86-64 does.
     pub fn wrapping(wraps: bool) -> Excess {
         Excess { wraps, ..Excess::default() }
+    }
+
+    /// Can a run go on after this trap?
+    pub fn passes(&self, trap: Trap) -> bool {
+        trap == Trap::Overflow || (self.wraps && matches!(trap, Trap::Shift | Trap::Conversion))
     }
 
     /// The cells that hold such a value, each with the place where it arose, in order.
@@ -90,7 +95,7 @@ impl Excess {
 }
 
 impl Thread {
-    /// Goes on with a run that [`Thread::run`] ended with an overflow.
+    /// Goes on with a run that [`Thread::run`] ended with a `trap` that the excess [passes](Excess::passes).
     pub fn run_past_overflow<H: Host>(
         &mut self,
         code: &Code,
@@ -98,26 +103,26 @@ impl Thread {
         host: &mut H,
         limits: &mut Limits,
         excess: &mut Excess,
+        trap: Trap,
     ) -> Result<Option<Value>, Stop> {
-        let mut has_overflowed = true;
+        let mut trapped = Some(trap);
         loop {
             let op = code.routine(self.top.function).ops[self.top.at as usize];
             limits.fuel = limits.fuel.checked_sub(PRICE).ok_or(Stop::OutOfFuel)?;
-            match op {
-                _ if self.compute(op, excess)? => {}
+            match (op, trapped.take()) {
+                _ if self.compute(op, excess)? || (excess.wraps && self.imitate(op)?) => {}
                 // The parts of a reduction may be combined in any order.
-                Op::Marker(_, true) => return Err(Trap::NotModelled.into()),
-                _ if has_overflowed => return Err(Trap::Overflow.into()),
+                (Op::Marker(_, true), _) => return Err(Trap::NotModelled.into()),
+                (_, Some(trap)) => return Err(trap.into()),
                 _ => match self.carry(op, code, memory, host, limits, excess)? {
                     Progress::Ran => {}
                     Progress::Blocked => return Err(Stop::Interrupted),
                     Progress::Returned(result) => return Ok(result),
                 },
             }
-            has_overflowed = excess.registers.is_empty() && excess.cells.is_empty();
-            if has_overflowed {
+            if excess.registers.is_empty() && excess.cells.is_empty() {
                 match self.run(code, memory, host, limits) {
-                    Err(Stop::Trap(Trap::Overflow)) => {}
+                    Err(Stop::Trap(trap)) if excess.passes(trap) => trapped = Some(trap),
                     ending => return ending,
                 }
             }
@@ -149,6 +154,25 @@ impl Thread {
         self.top.registers[result as usize] = to_register(Value::wrapped(value, ty))?;
         let is_held = !is_of(value, ty) && !excess.wraps;
         excess.hold((depth, result), is_held.then_some(Exact { value, ty, site }));
+        self.top.at += 1;
+        Ok(true)
+    }
+
+    /// Does a shift or conversion that is out of range as the processor does, or tells that `op` is none.
+    fn imitate(&mut self, op: Op) -> Result<bool, Stop> {
+        let registers = &mut self.top.registers;
+        let (result, value) = match op {
+            Op::Binary(op @ (BinaryOp::Shl | BinaryOp::Shr), ty, result, a, b) => {
+                let count = Value::Int((registers[b as usize] % (8 * ty.size())) as i64);
+                (result, ops::binary(op, from_register(registers[a as usize], ty), count, ty)?)
+            }
+            Op::Cast { from, to, result, .. } if from.is_floating() && to.is_integer() => {
+                let wide = if Scalar::INT.holds(to) { i32::MIN.into() } else { i64::MIN };
+                (result, Value::wrapped(wide.into(), to))
+            }
+            _ => return Ok(false),
+        };
+        registers[result as usize] = to_register(value)?;
         self.top.at += 1;
         Ok(true)
     }

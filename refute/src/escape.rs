@@ -12,10 +12,11 @@ use presv_ir::library::{LibraryFunction, Usage};
 use presv_ir::{ExprKind, FunctionId, InstrKind, Pointer, Scalar, Storage, Type, Value};
 use rustc_hash::FxHashMap;
 
-use super::calls::{Calls, Keep, Licence, Made, Slot, Transfer};
+use super::calls::{Calls, Licence};
 use super::input::mix;
 use super::interface::{Kind, STREAMS};
 use super::layout::{BYTE, Block, Layout, Path, Source};
+use super::script::{Keep, Made, Slot, Transfer};
 use super::world::{Target, World};
 
 /// How many bytes around a pointer a function looks at, and how many cells it changes in one object.

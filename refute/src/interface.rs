@@ -197,10 +197,9 @@ impl<'a> Interface<'a> {
         let is_compared = !is_ignored && (kind == Kind::Global || is_observed);
         // A whole program, or a function that is checked apart from its callers, may have no other results.
         let entry = &self.program(Side::Original)[self.subject.functions.original];
-        let is_hidden = is_private(variable)
-            && !is_input
-            && !(self.is_main() || !entry.exported || !entry.scops.is_empty())
-            && !self.subject.observed.contains(&variable.name);
+        let stands_alone = self.is_main() || !entry.exported || !entry.scops.is_empty();
+        let is_shown = is_input || stands_alone || self.subject.observed.contains(&variable.name);
+        let is_hidden = is_private(variable) && !is_shown;
         self.roots.push(Root { variable, vars, kind, is_input, is_compared, is_ignored, is_hidden });
     }
 

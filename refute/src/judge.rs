@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use presv_exec::Stop;
 use presv_ir::{BinaryOp, Expr, ExprKind, InstrKind, Pair, Scalar, Side, Trap, Value};
 
-use super::calls::Slot;
 use super::input::{Data, Input, Upset, as_real};
 use super::race::{Detector, Scope};
 use super::results::Reached;
+use super::script::Slot;
 use super::trial::{Bench, Ending, Mismatch, Mode, Outcome, Trial};
 use super::{restrict, situations};
 
@@ -44,7 +44,10 @@ impl Bench<'_> {
         };
         let weight = match (&trial.mismatch, trial.endings.transformed) {
             (Mismatch::Overflow(_), _) if trial.runs.original.world.unlisted > 0 => Weight::Trap,
-            (Mismatch::Overflow(_), _) => again(Mode::Wrapping).map_or(Weight::Quiet, |_| Weight::Trap),
+            (Mismatch::Overflow(_), _)
+            | (Mismatch::Ending, Ending::Stopped(Stop::Trap(Trap::Shift | Trap::Conversion))) => {
+                again(Mode::Wrapping).map_or(Weight::Quiet, |_| Weight::Trap)
+            }
             (Mismatch::ReadOnly { .. } | Mismatch::Restrict(_), _) => Weight::Quiet,
             _ if trial.runs.transformed.world.read_garbage => Weight::Quiet,
             (Mismatch::Reached(Reached { transformed: None, .. }), _) => Weight::Trap,
@@ -235,7 +238,7 @@ fn stop(ending: Ending) -> Option<Stop> {
 
 /// The two values that differ, when they are reals.
 fn reals(trial: &Trial) -> Option<Pair<f64>> {
-    use super::calls::Passed::Number;
+    use super::script::Passed::Number;
     let values = match trial.mismatch {
         Mismatch::Content { values, .. }
         | Mismatch::Result { values, .. }

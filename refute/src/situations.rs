@@ -24,9 +24,9 @@ impl Candidates<'_> {
     /// Each pair of pointers, equal and then shifted; all at once; and each one null or misaligned.
     pub(super) fn overlapping(&mut self, bench: &Bench, spent: &mut u64) -> Vec<Input> {
         let mut inputs = Vec::new();
-        for seed in [3, 1] {
-            let base = self
-                .choose(Data::generic(seed), |_, position, _, _| 3 + position as i64 % 3 * (seed as i64 / 3));
+        // Which pointers are used may depend on the data.
+        for (seed, step) in [(3, 1), (0, 0), (1, 0)] {
+            let base = self.choose(Data::generic(seed), |_, position, _, _| 3 + position as i64 % 3 * step);
             let Survey { overlaps, others } = Survey::of(bench, &base, spent);
             let together = overlaps
                 .iter()

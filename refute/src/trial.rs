@@ -12,11 +12,11 @@ use presv_exec::{Code, Excess, Limits, Settings, Site, Stop};
 use presv_ir::{Deadline, Pair, Scalar, Side, Span, Trap, Value};
 
 use super::blocks::Reach;
-use super::calls::{Departure, Made, Slot};
 use super::input::{Input, mix};
 use super::interface::Interface;
 use super::restrict::{self, Clash};
 use super::results::Reached;
+use super::script::{Departure, Made, Slot};
 use super::sizes::Sizes;
 use super::world::{Run, World};
 
@@ -45,7 +45,7 @@ pub(super) enum Mode {
     WithoutReductions,
     /// In the transformed side, whatever overflows or wraps is no evidence.
     WithoutWrapping,
-    /// There, signed overflow wraps, as it mostly does in a native run.
+    /// There, overflow, shifts and conversions out of range go on as they mostly do in a native run.
     Wrapping,
 }
 
@@ -224,9 +224,12 @@ impl<'a> Bench<'a> {
         let has_overflowed = ended == Err(Trap::Overflow.into());
         if has_overflowed && mode == Mode::WithoutWrapping {
             return Outcome::NoEvidence(true);
-        } else if has_overflowed && (mode == Mode::Wrapping || !self.interface.is_strict()) {
+        } else if let Err(Stop::Trap(trap)) = ended
+            && excess.passes(trap)
+            && (mode == Mode::Wrapping || !self.interface.is_strict())
+        {
             let Run { world, memory, thread } = &mut transformed;
-            ended = thread.run_past_overflow(world.code, memory, world, &mut limits, &mut excess);
+            ended = thread.run_past_overflow(world.code, memory, world, &mut limits, &mut excess, trap);
         }
         let second = self.ending(ended, Side::Transformed);
         let found = visit_later(&mut transformed, second);

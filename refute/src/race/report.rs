@@ -7,12 +7,12 @@ use super::teams::Unit;
 use super::watcher::{Conflict, Kind};
 use crate::findings::{Recipe, bindings};
 use crate::world::World;
-use crate::{Access, Race, explain, trace};
+use crate::{Access, Race, shown, trace};
 
 /// `thread` stands at the second access.
 pub(super) fn race(conflict: Conflict, world: &World, thread: &Thread, memory: &Memory) -> Race {
     let (program, name) = (world.code.program(), world.interface.name());
-    let (input, cell) = (explain::shown(&[world]), cell(&conflict, world, thread, memory));
+    let (input, cell) = (shown::shown(&[world]), cell(&conflict, world, thread, memory));
     let access = |which: usize| Access {
         at: program.locate(world.code.span(conflict.records[which].site)),
         cell: cell.clone(),
@@ -81,7 +81,7 @@ pub(super) fn race(conflict: Conflict, world: &World, thread: &Thread, memory: &
     };
     let directive = program.locate(construct.span);
     explanation = explanation.label(directive.clone(), claim);
-    explanation.notes.extend(explain::delivered_in_words(&input));
+    explanation.notes.extend(shown::delivered_in_words(&input));
     if let (Kind::Accesses, Origin::Variable(var)) = (conflict.kind, memory.origin(conflict.at.object))
         && program[var].ty.scalar().is_some()
         && program.is_c

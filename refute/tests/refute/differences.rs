@@ -175,6 +175,14 @@ fn a_new_trap_is_a_difference() {
         .differs("divides by zero when a = 0, b = 0");
     case("void f(int n, int a[n]) { for (int i = 0; i < n; i++) a[i] = 0; }", "<", "<=")
         .differs("a[0] is out of bounds");
+    case("int f(unsigned x, int n) { return n > 31 || n < 0 ? 0 : x << n; }", "n > 31 || n < 0 ? 0 :", "")
+        .differs("a shift out of range");
+    case(
+        "int f(double x) { return x > -9 && x < 9 ? (int)x : 0; }",
+        "x > -9 && x < 9",
+        "!(x <= -9 || x >= 9)",
+    )
+    .differs("conversion out of range");
     case("int f(int *p) { return p[0]; }", "return", "int q = p[1]; return").differs("p[1] is out of bounds");
     case("int f(int n) { while (n > 1) n -= 2; return n; }", "n -= 2", "n -= n == 900 ? 0 : 2")
         .differs("never stops when n = 900");

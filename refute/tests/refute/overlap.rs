@@ -34,6 +34,13 @@ fn parameters_globals_and_stored_pointers_overlap() {
 }
 
 #[test]
+fn characters_may_lie_in_the_struct_that_points_to_them() {
+    const CLEAR: &str =
+        "struct s { int n; char *d; }; void f(struct s *s) { for (int i = 0; i < s->n; i++) s->d[i] = 1; }";
+    case(CLEAR, "i = 0; i < s->n", "i = 0, n = s->n; i < n").briefly().differs("s->d = ");
+}
+
+#[test]
 fn untyped_pointers_are_shifted_by_whole_cells() {
     const COPY: &str = "void f(void *p, void *q) { int *a = p, *b = q; a[0] = b[0]; a[1] = b[1]; }";
     case(COPY, "a[0] = b[0]; a[1] = b[1];", "a[1] = b[1]; a[0] = b[0];").differs("byte 0 of p[4]");

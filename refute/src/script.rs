@@ -1,0 +1,161 @@
+//! The record of a run's calls to the outside, and where two such records part.
+//!
+//! Calls that print count only by their text, however it is split among them.
+
+use itertools::{EitherOrBoth, Itertools};
+use presv_exec::Site;
+use presv_ir::library::{LibraryFunction, Role, Usage};
+use presv_ir::{Pair, Scalar, Trap, Value};
+
+use super::calls::Calls;
+use super::trial::same_number;
+use super::world::Target;
+
+#[derive(Clone, Debug)]
+pub(super) struct Made {
+    pub(super) name: String,
+    pub(super) arguments: Vec<Passed>,
+    pub(super) site: Site,
+    pub(super) printed: Option<Printed>,
+    /// The pointers to the side's own objects that it takes hold of. They are numbered through the run.
+    pub(super) keeps: Vec<Keep>,
+    /// The cells that it could read.
+    pub(super) seen: Vec<Transfer>,
+    /// For those of them that hold padding, the bits that are none.
+    pub(super) masks: Vec<(Slot, i64)>,
+    pub(super) gave: Vec<Transfer>,
+    pub(super) returns: bool,
+    /// Is it declared to have no effect, so that a compiler may repeat or drop it?
+    pub(super) is_pure: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Printed {
+    /// `None` is `stdout`.
+    pub(super) stream: Option<Target>,
+    pub(super) text: Vec<u8>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Passed {
+    Number(Value, Scalar),
+    Text(Vec<u8>),
+    Pointer(Target, String),
+}
+
+/// A value that crosses between the program and a function.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Transfer {
+    pub(super) at: Slot,
+    pub(super) ty: Scalar,
+    pub(super) value: Value,
+}
+
+/// Where it lies. The last number is an offset in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Slot {
+    Result,
+    /// Behind a pointer argument.
+    Behind(usize, i64),
+    /// In the block with this key.
+    Block(u64, i64),
+    /// Behind a pointer that this or an earlier call has kept.
+    Kept(usize, i64),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Keep {
+    Argument(usize),
+    Stored(Slot),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Departure {
+    /// Another function or other arguments than at this position of the script, or a call past its end.
+    Call(Option<usize>),
+    /// The same call, with another value in a cell that it can read.
+    Content { position: usize, expected: Transfer, found: Value },
+}
+
+impl Calls<'_> {
+    /// The first calls, of the script and of this side, at which the two visibly part. Until this side
+    /// `has_ended`, it may yet make up for what is missing. `Err` means that they part in a way that
+    /// need not show.
+    pub(super) fn parting(&self, has_ended: bool) -> Result<Option<Pair<Option<usize>>>, Trap> {
+        let script = self.script.as_deref().map_or(&[][..], Vec::as_slice);
+        let parts = steps(script).zip_longest(steps(&self.made)).find_map(|pair| match pair {
+            EitherOrBoth::Both(expected, found) if expected.1 == found.1 => None,
+            EitherOrBoth::Left(_) if !has_ended => None,
+            pair => Some(pair.map_any(|step| step.0, |step| step.0).left_and_right()),
+        });
+        let departed = match self.departure {
+            Some(Departure::Call(expected)) => Some((expected, Some(self.made.len() - 1))),
+            _ => None,
+        };
+        let Some((original, transformed)) = parts.or(departed) else { return Ok(None) };
+        let calls = [original.map(|at| &script[at]), transformed.map(|at| &self.made[at])];
+        // Text that is not known may be any text, unless it comes of the same format.
+        let is_unknown_text =
+            |call: &&Made| call.printed.is_none() && Role::of(&call.name) == Some(Role::Prints);
+        let is_alike = matches!(calls, [Some(a), Some(b)] if a.name == b.name && a.texts().eq(b.texts()));
+        let both_print =
+            calls.iter().all(|call| call.is_some_and(|call| Role::of(&call.name) == Some(Role::Prints)));
+        if calls
+            .iter()
+            .flatten()
+            .any(|call| call.is_pure || (is_unknown_text(call) && both_print && !is_alike))
+        {
+            return Err(Trap::NotModelled);
+        }
+        Ok(Some(Pair { original, transformed }))
+    }
+}
+
+impl Made {
+    /// The call with the values of its arguments.
+    pub(super) fn show(&self) -> String {
+        let arguments = self.arguments.iter().map(|argument| match argument {
+            Passed::Number(value, ty) => value.show(*ty),
+            Passed::Text(text) => format!("\"{}\"", text.escape_ascii()),
+            Passed::Pointer(_, shown) => shown.clone(),
+        });
+        format!("{}({})", self.name, arguments.format(", "))
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &Vec<u8>> {
+        self.arguments
+            .iter()
+            .filter_map(|argument| if let Passed::Text(text) = argument { Some(text) } else { None })
+    }
+
+    pub(super) fn is_same_call(&self, other: &Made) -> bool {
+        let listed = LibraryFunction::named(&self.name);
+        let is_same = |(position, pair): (usize, (&Passed, &Passed))| match pair {
+            // Where a library function reads from or into shows in the content, if it matters.
+            (Passed::Pointer(..), _)
+                if listed.is_some_and(|listed| listed.usage(position) != Usage::Value) =>
+            {
+                true
+            }
+            (Passed::Number(a, first), Passed::Number(b, second)) => same_number((*a, *first), (*b, *second)),
+            (Passed::Text(a), Passed::Text(b)) => a == b,
+            (Passed::Pointer(a, _), Passed::Pointer(b, _)) => a == b,
+            // Zero may be null, and any pointer may point to that text.
+            _ => true,
+        };
+        self.name == other.name
+            && self.arguments.len() == other.arguments.len()
+            && self.arguments.iter().zip(&other.arguments).enumerate().all(is_same)
+    }
+}
+
+/// What calls show outside, one step for each printed byte and for each other call, with the call's position.
+fn steps(calls: &[Made]) -> impl Iterator<Item = (usize, Option<(Option<Target>, u8)>)> {
+    calls.iter().enumerate().flat_map(|(position, call)| {
+        let bytes = call
+            .printed
+            .iter()
+            .flat_map(|printed| printed.text.iter().map(|&byte| Some((printed.stream, byte))));
+        bytes.chain(call.printed.is_none().then_some(None)).map(move |step| (position, step))
+    })
+}
