@@ -10,7 +10,7 @@
 //! let ctx = Ctx::new()?;
 //! let odd = Set::parse(&ctx, "{ [i] : 4 <= i < 9 and i mod 2 = 1 }")?;
 //! assert_eq!(odd.lexmin()?.sample()?, Some(vec![5]));
-//! # Ok::<(), crate::Error>(())
+//! # Ok::<(), presv_isl::Error>(())
 //! ```
 
 #[macro_use]

@@ -174,10 +174,9 @@ fn a_global_that_a_dump_never_names_is_unchanged() {
 
 #[test]
 fn a_header_that_was_not_found() {
-    let program = |header: &str| format!("#include <{header}>\nint f(int x) {{ return x * SCALE; }}");
-    let result = check(&program("one.h"), &program("one.h"), &[], "equivalent");
-    assert!(result["assumptions"].to_string().contains("<one.h>, which was not found"));
-    check(&program("one.h"), &program("two.h"), &[], "unknown");
+    let program = "#include <one.h>\nint f(int x) { return x * SCALE; }";
+    let run = crate::run(program, program, &[]);
+    assert!(run.code == 2 && run.stderr.contains("the header <one.h> was not found"), "{}", run.stderr);
 }
 
 #[test]

@@ -233,7 +233,7 @@ fn the_extension_chooses_the_format_and_svg_needs_graphviz() {
         Run::of(
             scratch
                 .command(env!("CARGO_BIN_EXE_presv"))
-                .env("PATH", scratch.path(""))
+                .env("PATH", crate::with_only_the_compiler(&scratch))
                 .args(["model", "a.c", "-o", out]),
         )
     };

@@ -34,3 +34,15 @@ fn read_xml(xml: &str) -> (Vec<String>, String) {
         }
     }
 }
+
+/// A folder to serve as `PATH`, in which there is no program but `cc`.
+fn with_only_the_compiler(scratch: &common::Scratch) -> std::path::PathBuf {
+    let folders = std::env::var_os("PATH").unwrap();
+    let compiler =
+        std::env::split_paths(&folders).map(|folder| folder.join("cc")).find(|path| path.exists()).unwrap();
+    let folder = scratch.path("bin");
+    if std::fs::create_dir(&folder).is_ok() {
+        std::os::unix::fs::symlink(compiler, folder.join("cc")).unwrap();
+    }
+    folder
+}

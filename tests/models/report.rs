@@ -105,8 +105,11 @@ fn source_text_stays_text() {
 fn without_graphviz_the_models_are_text() {
     let scratch = Scratch::with(&[("a.c", SUM)]);
     let mut command = scratch.command(env!("CARGO_BIN_EXE_presv"));
-    let run =
-        Run::of(command.env("PATH", scratch.path("")).args(["check", "a.c", "a.c", "--report", "out.html"]));
+    let run = Run::of(
+        command
+            .env("PATH", crate::with_only_the_compiler(&scratch))
+            .args(["check", "a.c", "a.c", "--report", "out.html"]),
+    );
     let page = scratch.read("out.html");
     assert_eq!(run.code, 0);
     assert!(page.contains("apt install graphviz") && page.contains("net f: ") && page.contains("fsmd f: "));

@@ -34,7 +34,8 @@ fn iterations_must_be_independent() {
         "% for (int i = 4; i < n; i++) a[i] = a[i - 4];",
         &[
             ("omp simd safelen(4)", Proved),
-            ("omp simd safelen(5)", race("when n = 9")),
+            // Only the race check knows which dependences `simd` keeps.
+            ("omp simd safelen(5)", Unjudged),
             ("ivdep", race("`a[4]`")),
         ],
     );

@@ -4,14 +4,14 @@
 //! the unknowns that arose after they parted. "No" is exact or absent; "yes" may be spurious.
 
 mod cond;
-mod poly;
+mod polynomial;
 mod products;
 mod query;
 mod solver;
 mod symbols;
 
 pub use cond::Cond;
-pub use poly::{Atom, Poly};
+pub use polynomial::{Atom, Poly};
 pub use query::{Query, Sharing, Side};
 pub use solver::{Answer, OutOfTime, Solver, System};
 pub use symbols::{Operator, Origin, Stamp, Symbols};

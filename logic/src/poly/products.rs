@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use super::poly::Monomial;
+use super::polynomial::Monomial;
 use super::{Atom, Cond, Poly};
 
 pub(super) struct Products {
