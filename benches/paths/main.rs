@@ -64,8 +64,7 @@ fn measure(size: usize, statement: fn(usize) -> [String; 2], engine: Engine) -> 
             .ok()
         })
         .transpose()?;
-    let mut options = Options::default();
-    options.timeout = Duration::from_secs(60);
+    let options = Options { timeout: Duration::from_secs(60), ..Default::default() };
     let problem = problems(programs.as_ref(), &options).ok()?.pop()?;
     let once = |_| {
         let start = Instant::now();

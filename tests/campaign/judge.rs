@@ -115,8 +115,7 @@ impl Oracle<'_> {
             presv_parser::tac::pair(parse("a.c", &case.original)?, parse(file_name(case), given)?)
                 .map_err(|error| format!("not paired: {error}"))?;
         let programs = Pair { original, transformed };
-        let mut options = Options::default();
-        options.timeout = self.timeout;
+        let options = Options { timeout: self.timeout, ..Default::default() };
         let report = check(programs.as_ref(), &options).ok();
         let verdict = report.as_ref().map(|report| report.verdict());
         *self.tally.verdicts.entry((case.family, verdict.map_or("refused", Verdict::word))).or_default() += 1;

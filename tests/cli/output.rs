@@ -121,7 +121,7 @@ fn a_signal_ends_what_presv_started() {
         let scratch = wrong_pair();
         let pipe = scratch.path("pipe");
         assert_eq!(Run::of(scratch.command("mkfifo").arg(&pipe)).code, 0);
-        scratch.write(tool, &format!("#!/bin/sh\n(sleep 20; echo survived) > '{}' & wait\n", pipe.display()));
+        scratch.write(tool, format!("#!/bin/sh\n(sleep 20; echo survived) > '{}' & wait\n", pipe.display()));
         std::fs::set_permissions(scratch.path(tool), PermissionsExt::from_mode(0o755)).unwrap();
         let path = format!("{}:{}", scratch.path("").display(), std::env::var("PATH").unwrap());
         let mut presv = scratch.command(PRESV).args(arguments).env("PATH", path).spawn().unwrap();

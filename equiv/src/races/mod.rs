@@ -196,10 +196,13 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
         }
     }
     if is_main && assumptions.is_empty() && !has_constructors {
-        let mut options = presv_explore::Options::default();
-        options.races_only = true;
-        (options.timeout, options.most_states, options.minimise) =
-            (rules.deadline.remaining(), MOST_STATES, false);
+        let options = presv_explore::Options {
+            races_only: true,
+            timeout: rules.deadline.remaining(),
+            most_states: MOST_STATES,
+            minimise: false,
+            ..Default::default()
+        };
         if let Ok(search) = presv_explore::explore(program, &options) {
             let labelled = |message: String| {
                 search

@@ -24,10 +24,12 @@ fn problem(texts: Pair<&str>, options: &Options) -> Problem {
 }
 
 fn options(flags: &str) -> Options {
-    let mut options = Options::default();
-    options.timeout = std::time::Duration::from_secs(600);
-    options.reassociate = flags.contains("--reassociate");
-    options.strict_overflow = flags.contains("--strict-overflow");
+    let mut options = Options {
+        timeout: std::time::Duration::from_secs(600),
+        reassociate: flags.contains("--reassociate"),
+        strict_overflow: flags.contains("--strict-overflow"),
+        ..Default::default()
+    };
     options.assume.extend(flags.split_once("--assume ").map(|(_, condition)| condition.to_owned()));
     options
 }

@@ -20,9 +20,11 @@ const EXACT: [(Strategy, bool); 6] = [
 ];
 
 fn parse(text: &str, defines: &[&str]) -> Program {
-    let mut options = presv_parser::Options::default();
-    options.plain_volatile = true;
-    options.defines = defines.iter().map(|&define| define.to_owned()).collect();
+    let options = presv_parser::Options {
+        plain_volatile: true,
+        defines: defines.iter().map(|&define| define.to_owned()).collect(),
+        ..Default::default()
+    };
     presv_parser::parse("test.c", text, &options).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
@@ -33,8 +35,7 @@ fn load(name: &str, defines: &[&str]) -> Program {
 }
 
 fn explore(program: &Program, choose: impl FnOnce(&mut Options)) -> Exploration {
-    let mut options = Options::default();
-    options.timeout = std::time::Duration::from_secs(600);
+    let mut options = Options { timeout: std::time::Duration::from_secs(600), ..Default::default() };
     choose(&mut options);
     presv_explore::explore(program, &options).unwrap()
 }

@@ -67,8 +67,7 @@ fn floor_and_ceiling_in_doubles() {
 
 #[test]
 fn exact_overflow_keeps_the_arithmetic() {
-    let mut options = Options::default();
-    options.exact_overflow = true;
+    let options = Options { exact_overflow: true, ..Default::default() };
     let program = lower_with(&source("int", "min(m, ceild(n, 4))"), &options);
     assert_eq!(listing(&program), "return min(m, n < 0 ? -(-n / 4) : (n + 4 - 1) / 4)");
 }

@@ -6,9 +6,7 @@ use presv_parser::{Options, c, load};
 use crate::listing::{error_of, listing, lower, lower_with, unsupported};
 
 fn with_sizes(names: &[&str]) -> Options {
-    let mut options = Options::default();
-    options.size_macros = names.iter().map(|&name| name.to_owned()).collect();
-    options
+    Options { size_macros: names.iter().map(|&name| name.to_owned()).collect(), ..Default::default() }
 }
 
 #[test]
@@ -30,9 +28,11 @@ fn headers_are_found_beside_their_includer_and_then_in_the_folders() {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
     }
-    let mut options = Options::default();
-    options.include_dirs = vec![root.path().join("first"), root.path().join("second")];
-    options.defines = vec!["D".to_owned(), "E(x)=x*1000".to_owned()];
+    let options = Options {
+        include_dirs: vec![root.path().join("first"), root.path().join("second")],
+        defines: vec!["D".to_owned(), "E(x)=x*1000".to_owned()],
+        ..Default::default()
+    };
     assert_eq!(listing(&load(&root.path().join("my src/main.c"), &options).unwrap()), "return 2112");
     assert!(
         load(&root.path().join("loop.c"), &options).unwrap_err().to_string().contains("limit of 200 files")
@@ -68,8 +68,7 @@ fn a_size_macro_cannot_be_taken_for_a_constant() {
 
 #[test]
 fn volatile_objects_are_plain_on_request() {
-    let mut options = Options::default();
-    options.plain_volatile = true;
+    let options = Options { plain_volatile: true, ..Default::default() };
     assert_eq!(
         listing(&lower_with("volatile int v; void f(void) { volatile int w = v; }", &options)),
         "w = v; return"

@@ -99,8 +99,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let all = match worker::run(Some(args.limit.timeout), work) {
         Ok(all) => all?,
         Err(lost) => {
-            let mut why = Explanation::default();
-            why.message = lost.to_string();
+            let why = Explanation::new(lost.to_string());
             functions
                 .iter()
                 .map(|_| Figures::Unknown {

@@ -99,7 +99,8 @@ impl Code<'_> {
             |pointer: &Expr| variable(pointer).is_some_and(|var| self.program[var].storage == Storage::Local);
         let is_given = |pointer: &Expr| pointer.as_var().is_some_and(|var| self.is_fixed_parameter(var));
         let mut instrs = Vec::new();
-        if !are_apart && !(is_own(target) && is_given(source)) && !(is_own(source) && is_given(target)) {
+        let has_local_end = (is_own(target) && is_given(source)) || (is_own(source) && is_given(target));
+        if !are_apart && !has_local_end {
             let ends_before = |a: &Expr, b: &Expr| {
                 let end = Place { path: vec![Step::Index(Expr::integer(1, Scalar::INT))], ..word(a) };
                 Expr::binary(

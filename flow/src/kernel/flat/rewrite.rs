@@ -66,14 +66,14 @@ pub(super) fn rewrite(
     let array = |(number, class): (usize, &super::classes::Class)| {
         let cell = Type::Scalar(class.cell);
         let ty = if class.is_scalar { cell } else { Type::Array { element: Box::new(cell), extent: None } };
-        let names = class
+        let mut names = class
             .objects
             .iter()
             .filter_map(|&id| objects.variable(side, id))
             .map(|var| &*code.program[var].name);
         add(
             names
-                .last()
+                .next()
                 .filter(|_| class.objects.len() == 1)
                 .map_or_else(|| format!("memory{number}"), str::to_owned),
             ty,

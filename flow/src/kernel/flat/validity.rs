@@ -69,7 +69,7 @@ impl Rewriter<'_> {
                 };
                 let is_alive = not(any(bounds().filter_map(has_ended)));
                 let plain =
-                    bounds().filter(|&(object, _)| !is_punned && !(writes && self.may_be_constant(object)));
+                    bounds().filter(|&(object, _)| !(is_punned || (writes && self.may_be_constant(object))));
                 let ways =
                     plain.map(|it| it.1).chain((!is_known || is_punned || may_be_constant).then_some(shown));
                 all([is_alive, any(ways)].into_iter().chain(is_known.then(|| any(bounds().map(|it| it.1)))))

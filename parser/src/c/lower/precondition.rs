@@ -68,7 +68,7 @@ impl Lowerer<'_> {
         let mut address = pointer.clone().cast(Scalar::UNSIGNED_LONG);
         for (&number, op) in numbers.iter().zip([BinaryOp::Rem, BinaryOp::Sub]).rev() {
             let number = self.without_effects(|this| this.integer(number))?.cast(Scalar::UNSIGNED_LONG);
-            if op == BinaryOp::Rem && !number.as_integer().is_some_and(|bytes| bytes.count_ones() == 1) {
+            if op == BinaryOp::Rem && number.as_integer().is_none_or(|bytes| bytes.count_ones() != 1) {
                 return unmodelled("an alignment that is not a constant power of two");
             }
             address = Expr::binary(op, address, number);

@@ -52,7 +52,10 @@ impl Preprocessor<'_> {
                 Macro::Computed(which) if self.depth > 0 && &self.unit.names[*which] == "_Pragma" => {
                     return Ok(token);
                 }
-                Macro::Computed(which) => self.expand_computed(token, &self.unit.names[*which].to_owned())?,
+                Macro::Computed(which) => {
+                    let name = self.unit.names[*which].to_owned();
+                    self.expand_computed(token, &name)?
+                }
                 _ => return Ok(token),
             }
         }
