@@ -53,7 +53,7 @@ pub(super) fn methods(attempt: &Attempt, engine: Option<Engine>) -> Vec<Method> 
         None if has_arrays(attempt) => vec![Method::Affine, Method::Fsmd, Method::Pres],
         None => vec![Method::Fsmd, Method::Pres, Method::Affine],
     };
-    methods.retain(|&method| method != Method::Affine || !kernels(attempt).any(Kernel::is_flat));
+    methods.retain(|&method| method != Method::Affine || !is_flat(attempt));
     methods
 }
 
@@ -88,7 +88,11 @@ pub(super) fn agree(task: Task) -> Option<Agreement> {
 
 /// Does the original have arrays that the affine prover could take?
 pub(super) fn has_arrays(attempt: &Attempt) -> bool {
-    uses(attempt, |variable| variable.ty.is_array()) && !kernels(attempt).any(Kernel::is_flat)
+    uses(attempt, |variable| variable.ty.is_array()) && !is_flat(attempt)
+}
+
+pub(super) fn is_flat(attempt: &Attempt) -> bool {
+    kernels(attempt).any(Kernel::is_flat)
 }
 
 pub(super) fn has_floats(attempt: &Attempt) -> bool {

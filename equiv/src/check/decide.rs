@@ -17,6 +17,8 @@ use super::{FunctionResult, Outcome, attempts, vacuity};
 
 /// The share of the remaining time that one proof may take.
 const PROOF_SHARE: f64 = 0.7;
+/// The share that all proofs over flat memory may take together. Their failures give the runs few hints.
+const FLAT_SHARE: f64 = 0.5;
 /// The share that the runs after one failed proof may take.
 const RUN_SHARE: f64 = 0.85;
 /// The most that is spent on a better message once the verdict is known.
@@ -91,7 +93,7 @@ impl<'a> Decision<'a> {
         if findings.difference.is_some() {
             return Ok(self.explain(findings, &attempts));
         }
-        let mut has_sampled = false;
+        let (mut has_sampled, mut for_flat_memory) = (false, None);
         for attempt in &attempts {
             for method in attempts::methods(attempt, task.options().engine) {
                 // A path checker may take seconds to fail.
@@ -101,7 +103,11 @@ impl<'a> Decision<'a> {
                         return Ok(self.explain(findings, &attempts));
                     }
                 }
-                let rules = Rules { deadline: task.rules().deadline.share(PROOF_SHARE), ..task.rules() };
+                let mut deadline = task.rules().deadline.share(PROOF_SHARE);
+                if attempts::is_flat(attempt) {
+                    deadline = *for_flat_memory.get_or_insert(task.rules().deadline.share(FLAT_SHARE));
+                }
+                let rules = Rules { deadline, ..task.rules() };
                 match self.prove(attempt, method, rules) {
                     Some(_) if !findings.races.is_empty() => return Ok(self.refuted(findings)),
                     Some(agreement) => {

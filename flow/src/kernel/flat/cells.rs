@@ -4,6 +4,8 @@
 
 use presv_ir::{BinaryOp, Expr, ExprKind, Scalar};
 
+use super::{BITS_OF, WITH_BITS};
+
 /// The number of cells that a value takes, if it can be put into such cells.
 pub(super) fn count(ty: Scalar, cell: Scalar) -> Option<u64> {
     (ty == cell || ty != Scalar::LongDouble).then(|| ty.size() / cell.size())
@@ -16,7 +18,7 @@ pub(super) fn split(value: &Expr, cell: Scalar, position: u64) -> Expr {
     }
     let word = unsigned(value.ty);
     let bits =
-        if value.ty.is_floating() { math("bits of", value.clone(), word) } else { value.clone().cast(word) };
+        if value.ty.is_floating() { math(BITS_OF, value.clone(), word) } else { value.clone().cast(word) };
     let shift = Expr::integer((position * cell.size() * 8).into(), Scalar::INT);
     if position == 0 { bits } else { Expr::binary(BinaryOp::Shr, bits, shift) }.cast(cell)
 }
@@ -31,7 +33,7 @@ pub(super) fn join(cells: Vec<Expr>, ty: Scalar) -> Expr {
         });
     let bits =
         weighted.reduce(|sum, part| Expr::binary(BinaryOp::Add, sum, part)).unwrap_or(Expr::integer(0, word));
-    if ty.is_floating() && bits.ty != ty { math("with bits", bits, ty) } else { bits.cast(ty) }
+    if ty.is_floating() && bits.ty != ty { math(WITH_BITS, bits, ty) } else { bits.cast(ty) }
 }
 
 /// A floating-point operation as an uninterpreted one. The provers' laws take all NaNs to be alike,
@@ -52,5 +54,5 @@ fn unsigned(ty: Scalar) -> Scalar {
 }
 
 fn math(name: &str, operand: Expr, ty: Scalar) -> Expr {
-    Expr { kind: ExprKind::Math(format!("{name} {}", ty.size()).into(), vec![operand]), ty }
+    Expr { kind: ExprKind::Math(format!("{name}{}", ty.size()).into(), vec![operand]), ty }
 }

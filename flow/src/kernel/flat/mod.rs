@@ -35,6 +35,10 @@ use crate::overlap::Distinct;
 /// The function that gives a local which is declared again an unknown content. It does nothing else.
 pub const FORGET: &str = "(forget)";
 
+/// Before a size in bytes, these name the functions from a floating-point number to its bits, and back.
+pub const BITS_OF: &str = "bits of ";
+pub const WITH_BITS: &str = "with bits ";
+
 pub struct Request<'a> {
     pub programs: Pair<&'a Program>,
     pub functions: Pair<FunctionId>,

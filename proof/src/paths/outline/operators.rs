@@ -2,6 +2,7 @@
 //!
 //! A signed result is the mathematical one. That it fits its type is a condition like the others.
 
+use presv_flow::kernel::flat::{BITS_OF, WITH_BITS};
 use presv_ir::{BinaryOp, Expr, ExprKind, Scalar, Trap, Type, UnaryOp, Value};
 use presv_logic::term::{BitOp, FloatOp, Range, Sort, Term, Terms};
 
@@ -64,6 +65,9 @@ impl Meaning<'_, '_> {
             }
             ExprKind::Math(name, operands) => {
                 let operands: Vec<_> = operands.iter().map(|operand| self.value(bindings, operand)).collect();
+                if let Some(number) = self.restored(name, &operands, expr.ty) {
+                    return number;
+                }
                 match &**name {
                     "fabs" | "fabsf" | "fabsl" if operands.len() == 1 => {
                         self.terms.floating(FloatOp::Abs, &operands)
@@ -81,6 +85,15 @@ impl Meaning<'_, '_> {
             }
             _ => self.refuse("this use of a pointer", expr.ty),
         }
+    }
+
+    /// The number, if this is the function from bits to numbers on the bits of one.
+    fn restored(&mut self, name: &str, operands: &[Term], ty: Scalar) -> Option<Term> {
+        let (size, &[bits]) = (name.strip_prefix(WITH_BITS)?, operands) else { return None };
+        let number = *self.terms.args(bits).first().filter(|&&it| self.terms.sort(it) == Sort::Float(ty))?;
+        let range = Range::of(Scalar::Int { bits: ty.size() as u8 * 8, signed: false });
+        (self.terms.function(&format!("{BITS_OF}{size}"), &[number], Sort::Int, range) == bits)
+            .then_some(number)
     }
 
     pub(super) fn condition(&mut self, bindings: &mut dyn Bindings, expr: &Expr) -> Term {
