@@ -12,7 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::memory::moved;
 use super::operands::{FUNCTIONS, decode};
-use super::{Memory, Origin, Stop, Store, address, compile, evaluate, size_of};
+use super::{Memory, Origin, Stop, Store, Taint, address, compile, evaluate, size_of};
 
 /// A program that is ready to run.
 #[derive(Debug)]
@@ -43,6 +43,9 @@ pub struct Settings {
     pub scalars_only: bool,
     /// Treat unsigned arithmetic and integer conversions that wrap as overflow.
     pub traps_wrapping: bool,
+    /// [`Thread::step`](super::Thread::step) follows each value's [`Taint`]. A scalar that nothing has
+    /// written is then tainted, and can stay in a register.
+    pub taints: bool,
 }
 
 /// An instruction, or the terminator when `index` is the number of the block's instructions.
@@ -145,6 +148,8 @@ pub(super) struct Routine {
     pub(super) block_starts: Vec<u32>,
     /// What the registers of a new frame hold.
     pub(super) registers: Vec<u64>,
+    /// Their taints; empty unless those are followed.
+    pub(super) taints: Vec<Taint>,
     /// The registers that hold nothing between instructions.
     pub(super) scratch: Vec<Register>,
     pub(super) homes: FxHashMap<VarId, Home>,
@@ -255,6 +260,12 @@ impl<'p> Code<'p> {
     pub fn function_at(&self, pointer: Pointer) -> Option<FunctionId> {
         let index = usize::try_from(pointer.offset).ok().filter(|&index| index < self.routines.len());
         index.filter(|_| pointer.object == FUNCTIONS).map(FunctionId::new)
+    }
+
+    /// The bytes of an object that is a string literal.
+    pub fn text(&self, object: u32) -> Option<&[u8]> {
+        let index = (object as usize).checked_sub(FUNCTIONS as usize + 1 + self.statics.len())?;
+        self.texts().get_index(index).map(|text| &**text)
     }
 
     pub fn position(&self, site: Site) -> Position {

@@ -13,7 +13,7 @@ use super::addresses::ALIGNMENT;
 use super::code::{CallSite, Formula, Home, Op, Register, Routine, Source};
 use super::eval::open_step;
 use super::operands::{FUNCTIONS, to_register};
-use super::{Code, Stop, read_before_written};
+use super::{Code, Stop, Taint, read_before_written};
 
 pub(super) fn routine(code: &Code, function: FunctionId) -> Routine {
     let function = &code.program()[function];
@@ -31,7 +31,16 @@ pub(super) fn routine(code: &Code, function: FunctionId) -> Routine {
         Some(body) if !body.blocks.is_empty() => compiler.body(body, &function.parameters),
         _ => compiler.emit(Op::Stop(Stop::Unsupported)),
     }
-    compiler.routine
+    let mut routine = compiler.routine;
+    if code.settings.taints {
+        routine.taints = vec![Taint::NONE; routine.registers.len()];
+        for home in routine.homes.values() {
+            if let Home::Value(register) = *home {
+                routine.taints[register as usize] = Taint::OUTSIDE;
+            }
+        }
+    }
+    routine
 }
 
 struct Compiler<'a, 'p> {
@@ -54,8 +63,10 @@ struct Cell<'p> {
 
 impl<'p> Compiler<'_, 'p> {
     fn body(&mut self, body: &'p Body, parameters: &[VarId]) {
-        let unwritten = read_before_written(body, |_| false);
-        self.in_memory.extend(unwritten.into_iter().filter(|var| !parameters.contains(var)));
+        if !self.code.settings.taints {
+            let unwritten = read_before_written(body, |_| false);
+            self.in_memory.extend(unwritten.into_iter().filter(|var| !parameters.contains(var)));
+        }
         for block in &body.blocks {
             block.for_each_operand(&mut |operand| {
                 operand.walk(&mut |expr| {
@@ -141,7 +152,8 @@ impl<'p> Compiler<'_, 'p> {
             InstrKind::Declare(var) => {
                 let mut has_extents = false;
                 program[*var].ty.for_each_extent(&mut |_| has_extents = true);
-                let plain = matches!(self.home(*var), Home::Value(_)) && !has_extents;
+                let plain =
+                    matches!(self.home(*var), Home::Value(_)) && !has_extents && !self.code.settings.taints;
                 self.emit(if plain || program[*var].is_static() { Op::Nothing } else { Op::Declare(*var) });
             }
             InstrKind::Retire(var) => {
@@ -300,7 +312,8 @@ impl<'p> Compiler<'_, 'p> {
         // A test of alignment reads only low bits, and those of a pointer's register are its address's.
         let period =
             right.as_integer().map(|value| value + i128::from(op == BitAnd)).filter(|&value| value > 0);
-        let a = match address_in(left) {
+        // A run that is to stand for all runs cannot choose where its objects lie.
+        let a = match address_in(left).filter(|_| !self.code.settings.taints) {
             Some(pointer)
                 if matches!(op, Rem | BitAnd) && period.is_some_and(|period| ALIGNMENT % period == 0) =>
             {

@@ -5,7 +5,7 @@ use presv_ir::{Pointer, Scalar, Trap, Value};
 
 use super::format::{directives, print};
 use super::memory::moved;
-use super::{Access, Call, Host, Memory, Origin, Reply, Site, Stop, library};
+use super::{Access, Call, Host, Memory, Origin, Reply, Site, Stop, Use, library};
 
 /// A run that makes more calls than this is stopped.
 const MOST_EVENTS: usize = 1 << 20;
@@ -86,7 +86,9 @@ impl Event {
         if listed.is_none() && is_standard(call.name) {
             return Err(Trap::NotModelled.into());
         }
-        let arguments = arguments(listed, call, memory, host)?;
+        // How far a string of the input reaches is not known, so a read past its end is no fault.
+        let arguments = read_arguments(call, memory, host)
+            .map_err(|stop| if stop == Stop::Interrupted { stop } else { Trap::NotModelled.into() })?;
         let event =
             Event { name: name.to_owned(), arguments, site: call.site, printed: None, stored: Vec::new() };
         let mut answer = Answer { event, call, memory, host, deliver };
@@ -243,10 +245,12 @@ impl<H: Host, D: FnMut(&mut H, Delivery, &mut Memory) -> Result<Value, Stop>> An
     fn store(&mut self, argument: usize, offset: i64, ty: Scalar, value: Value) -> Result<(), Stop> {
         let at = moved(self.call.pointer(argument)?, offset);
         if H::WATCHES {
-            self.host.access(Access { at, size: ty.size(), write: true, site: self.call.site })?;
+            self.host
+                .access(Access { at, size: ty.size(), write: true, site: self.call.site }, self.memory)?;
         }
         self.event.stored.push(Stored { argument, offset, ty, value });
-        self.memory.store(at, ty, value)
+        self.memory.store(at, ty, value)?;
+        self.memory.set_taint(at, ty.size(), self.call.delivered)
     }
 
     fn result(&mut self) -> Result<Option<Value>, Stop> {
@@ -264,12 +268,13 @@ fn length(function: LibraryFunction, call: &Call) -> Result<u64, Trap> {
     factors.try_fold(1, |bytes: u64, position| Ok(bytes.saturating_mul(call.integer(position)? as u64)))
 }
 
-fn arguments(
-    listed: Option<LibraryFunction>,
+/// The arguments of a call to the outside, with the strings that it reads. The host sees those reads.
+pub fn read_arguments<H: Host>(
     call: &Call,
     memory: &mut Memory,
-    host: &mut impl Host,
+    host: &mut H,
 ) -> Result<Vec<Argument>, Stop> {
+    let listed = LibraryFunction::named(call.name);
     // The arguments that are strings, and the most bytes that are read of each.
     let mut texts = Vec::new();
     if let Some(function) = listed.filter(|function| function.positions(Usage::Length).next().is_none()) {
@@ -281,8 +286,11 @@ fn arguments(
                 texts.push((position, None));
                 for field in directives(&format).filter(|field| field.takes_argument(false)) {
                     position += 1 + field.stars();
+                    if field.is_string() && field.stars() > 0 {
+                        call.taint(position - 1).report(Use::Extent, call.site, host)?;
+                    }
                     match field.precision(|| call.integer(position - 1).ok()) {
-                        _ if field.letter == b'n' => return Err(Trap::NotModelled.into()),
+                        _ if matches!(field.letter, b'n' | b'$') => return Err(Trap::NotModelled.into()),
                         most => texts.extend(field.is_string().then_some((position, most))),
                     }
                 }
@@ -296,7 +304,12 @@ fn arguments(
             None if memory.origin(at.object) == Origin::Text => None,
             None => return Ok(Argument::Pointer(at, memory.origin(at.object))),
         };
-        library::text_up_to(at, most, memory, host).map(Argument::Text).map_err(|_| Trap::NotModelled.into())
+        let text = library::text_up_to(at, most, memory, host)?;
+        let size = (text.len() + usize::from(Some(text.len()) != most)) as u64;
+        if H::WATCHES && size > 0 && memory.origin(at.object) != Origin::Text {
+            host.access(Access { at, size, write: false, site: call.site }, memory)?;
+        }
+        Ok(Argument::Text(text))
     };
     call.arguments.iter().enumerate().map(describe).collect()
 }

@@ -4,9 +4,8 @@ use presv_ir::{BinaryOp, Marker, Pointer, Scalar, Trap, Value, ops};
 use smallvec::SmallVec;
 
 use super::code::{Formula, Op, Routine};
-use super::operands::{decode, encode, from_register, to_register};
-use super::overflow::{exactly, is_of};
-use super::thread::Frame;
+use super::frame::Frame;
+use super::operands::{decode, encode, exactly, from_register, is_of, to_register};
 use super::{Access, Host, Memory, Site, Stop, eval, math};
 
 /// How far [`execute`] goes.
@@ -77,7 +76,9 @@ pub(super) fn execute<H: Host, const FAR: u8>(
                 let pointer = attempt!(indexed(raw!($base), int!($index), $size));
                 if H::WATCHES {
                     let site = Site { function, op: at as u32 };
-                    attempt!(host.access(Access { at: pointer, size: $size as u64, write: $write, site }));
+                    attempt!(
+                        host.access(Access { at: pointer, size: $size as u64, write: $write, site }, memory)
+                    );
                 }
                 pointer
             }};
@@ -175,7 +176,7 @@ pub(super) fn starts_instruction(routine: &Routine, at: usize) -> bool {
 }
 
 #[inline(always)]
-fn indexed(base: u64, index: i64, size: i64) -> Result<Pointer, Trap> {
+pub(super) fn indexed(base: u64, index: i64, size: i64) -> Result<Pointer, Trap> {
     let base = decode(base);
     match index.checked_mul(size) {
         Some(bytes) if bytes.unsigned_abs() < 1 << 60 => Ok(Pointer { offset: base.offset + bytes, ..base }),

@@ -63,7 +63,8 @@ pub(super) fn print(format: &[u8], arguments: &[Argument]) -> Result<Vec<u8>, Tr
 
 impl Directive<'_> {
     pub(super) fn takes_argument(self, scanning: bool) -> bool {
-        !(matches!(self.letter, 0 | b'%') || (scanning && self.shape.contains(&b'*')))
+        let is_exempt = if scanning { self.shape.contains(&b'*') } else { self.letter == b'm' };
+        !matches!(self.letter, 0 | b'%') && !is_exempt
     }
 
     /// The width of a field of `scanf`.

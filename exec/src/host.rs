@@ -2,7 +2,7 @@
 
 use presv_ir::{FunctionId, Marker, Pointer, Scalar, Trap, Value};
 
-use super::{Code, Memory, Site, Thread, library};
+use super::{Code, Memory, Origin, Site, Taint, Thread, Use, library};
 
 /// The surroundings of a run. Every method has a default, and `()` is the host that keeps them all.
 pub trait Host {
@@ -12,7 +12,7 @@ pub trait Host {
     /// Comes before each access to memory, which may yet be out of bounds. Variables held in
     /// registers have none: see [`Settings::in_memory`](super::Settings::in_memory).
     #[inline]
-    fn access(&mut self, _access: Access) -> Result<(), Stop> {
+    fn access(&mut self, _access: Access, _: &mut Memory) -> Result<(), Stop> {
         Ok(())
     }
 
@@ -24,6 +24,48 @@ pub trait Host {
     /// An object starts a lifetime: a local is declared, a function entered, or `malloc` called.
     #[inline]
     fn created(&mut self, _object: u32) {}
+
+    /// Makes the object of a local or of an allocation. A host that keeps many states of the memory
+    /// takes over this method and the next two, to give objects names that all its states agree on.
+    #[inline]
+    fn allocate(
+        &mut self,
+        size: u64,
+        origin: Origin,
+        zeroed: bool,
+        memory: &mut Memory,
+    ) -> Result<Pointer, Stop> {
+        memory.allocate(size, origin, zeroed).inspect(|start| self.created(start.object))
+    }
+
+    /// A local is declared anew with this size. Without one, its block is left.
+    #[inline]
+    fn renew(
+        &mut self,
+        object: u32,
+        size: Option<u64>,
+        origin: Origin,
+        memory: &mut Memory,
+    ) -> Result<(), Stop> {
+        memory.renew(object, size.unwrap_or(0), origin, false).inspect(|()| self.created(object))
+    }
+
+    /// The frame that an object belongs to has ended.
+    #[inline]
+    fn release(&mut self, object: u32, memory: &mut Memory) -> Result<(), Stop> {
+        memory.release(object);
+        Ok(())
+    }
+
+    /// A tainted value is about to be put to this use.
+    fn tainted(&mut self, _usage: Use, _: Taint, _: Site) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// The taint of what the function without a body of this name delivers, whatever its arguments.
+    fn delivers(&self, function: &str) -> Taint {
+        if library::knows(function) { Taint::NONE } else { Taint::OUTSIDE }
+    }
 
     /// Nothing has written the byte at `at`, and a value of type `ty` is read there. The host may
     /// [`Memory::provide`] it; otherwise the run stops with [`Stop::Uninitialised`].
@@ -73,6 +115,9 @@ pub struct Call<'a> {
     pub function: FunctionId,
     pub name: &'a str,
     pub arguments: &'a [(Value, Scalar)],
+    /// Those of the arguments, and of what it delivers. All are clean unless taints are followed.
+    pub taints: &'a [Taint],
+    pub delivered: Taint,
     /// The type that the function returns.
     pub result: Option<Scalar>,
     pub site: Site,
@@ -143,6 +188,10 @@ impl Stop {
 }
 
 impl Call<'_> {
+    pub fn taint(&self, position: usize) -> Taint {
+        self.taints.get(position).copied().unwrap_or_default()
+    }
+
     pub fn integer(&self, position: usize) -> Result<i64, Trap> {
         match self.arguments.get(position) {
             Some((Value::Int(value), _)) => Ok(*value),

@@ -1,21 +1,26 @@
-//! The reference interpreter of the blocks.
+//! The interpreter of the blocks, for one thread or many.
 //!
 //! A program is translated into [`Code`] for a register machine. Its state is a [`Memory`] and one
 //! or more [`Thread`]s: plain values that can be cloned, compared and hashed. A [`Host`] stands for
 //! all that is outside the program, and may watch it run. [`evaluate`] gives the value of a single
 //! expression over a store of the caller's own, and [`run_on`] runs a kernel on given cells.
 //!
+//! A run can follow which values came from outside ([`Taint`]), and a host that watches it can keep
+//! a [`Shadow`] of its memory, as the check for a [`race`] does.
+//!
 //! A run that returns has done what GCC's code does on x86-64 with glibc, bit for bit. Whatever is
 //! undefined, or cannot be matched, ends the run with a [`Stop`] that says so.
 
 mod addresses;
 mod cells;
+mod chunk;
 mod code;
 mod compile;
 mod eval;
 mod events;
 mod execute;
 mod format;
+mod frame;
 mod host;
 pub mod library;
 mod liveness;
@@ -23,20 +28,28 @@ mod math;
 mod memory;
 mod operands;
 mod overflow;
+pub mod race;
 mod reduce;
 mod run;
+mod scheduled;
+mod shadow;
+mod taint;
+mod tainting;
 mod thread;
 
 pub use cells::{Cells, Finished, run_on};
+pub use chunk::Chunk;
 pub use code::{Code, Position, Settings, Site};
 pub use eval::{Store, address, evaluate, locate, size_of, subscripts};
-pub use events::{Argument, Delivery, Event, Recorder, Stored};
+pub use events::{Argument, Delivery, Event, Recorder, Stored, read_arguments};
 pub use format::conversions;
 pub use host::{Access, Breach, Call, Host, Reply, Stop};
 pub use liveness::read_before_written;
 pub use math::math;
 pub use memory::{Memory, Origin};
 pub use overflow::Excess;
-pub use reduce::{combine, identity};
+pub use reduce::identity;
 pub use run::Limits;
+pub use shadow::Shadow;
+pub use taint::{Datum, Taint, Use};
 pub use thread::{Progress, Thread};

@@ -154,9 +154,7 @@ struct Library<'a, H> {
 
 impl<H: Host> Library<'_, H> {
     fn allocate(&mut self, size: u64, origin: Origin, zeroed: bool) -> Result<Value, Stop> {
-        let block = self.memory.allocate(size, origin, zeroed)?;
-        self.host.created(block.object);
-        Ok(Value::Pointer(block))
+        self.host.allocate(size, origin, zeroed, self.memory).map(Value::Pointer)
     }
 
     /// An allocation that may fail.
@@ -249,7 +247,7 @@ impl<H: Host> Library<'_, H> {
     fn touch(&mut self, at: Pointer, size: u64, write: bool) -> Result<(), Stop> {
         self.memory.check(at, size)?;
         if H::WATCHES && size > 0 {
-            self.host.access(Access { at, size, write, site: self.call.site })
+            self.host.access(Access { at, size, write, site: self.call.site }, self.memory)
         } else {
             Ok(())
         }

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use presv_ir::{Pointer, Scalar, Trap, Value, VarId};
 
 use super::operands::{FUNCTIONS, MOST_OBJECTS, decode, from_bytes, from_register, to_bytes, to_register};
-use super::{Breach, Host, Stop};
+use super::{Breach, Host, Stop, Taint};
 
 const PAGE_WORDS: usize = 128;
 const PAGE_BYTES: i64 = PAGE_WORDS as i64 * 8;
@@ -23,7 +23,7 @@ const MOST_HELD: usize = 192 << 20;
 const NULL_PAGE: i64 = 4096;
 
 /// All objects of a run. [`Code::memory`](super::Code::memory) makes the first.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Memory {
     pub(super) objects: Vec<Object>,
     /// Ids to use again, lowest first, so that equal histories of live objects give equal memories.
@@ -31,6 +31,10 @@ pub struct Memory {
     held: usize,
     /// Has every object an address, and not only those that the host placed?
     pub(super) is_flat: bool,
+    /// Has any byte been tainted?
+    pub(super) has_taints: bool,
+    /// The greatest taint that [`Memory::load`] has met since this was cleared.
+    pub(super) loaded: Taint,
 }
 
 /// What an object is.
@@ -63,12 +67,15 @@ pub(super) struct Object {
 
 /// Eight bytes; the masks have a bit for each.
 #[derive(Clone, Copy, Debug, Default)]
-struct Word {
-    bits: u64,
-    known: u8,
-    written: u8,
+pub(super) struct Word {
+    pub(super) bits: u64,
+    pub(super) known: u8,
+    pub(super) written: u8,
+    /// These bytes have the `taint`.
+    pub(super) tainted: u8,
+    pub(super) taint: Taint,
     /// It holds a pointer to an object, whose bytes have no value as numbers.
-    pointer: bool,
+    pub(super) pointer: bool,
 }
 
 impl Memory {
@@ -79,7 +86,7 @@ impl Memory {
 
     pub(super) fn new() -> Memory {
         let objects = vec![Object::DEAD; FUNCTIONS as usize + 1];
-        Memory { objects, released: BTreeSet::new(), held: 0, is_flat: false }
+        Memory { objects, ..Memory::default() }
     }
 
     /// A new object, of zeros or else with no values. Its size costs nothing until it is used.
@@ -95,6 +102,28 @@ impl Memory {
         };
         self.renew(object, size, origin, zeroed)?;
         Ok(Pointer { object, offset: 0 })
+    }
+
+    /// Like [`Memory::allocate`] without values, under an id of the caller's choice. What had the id is gone.
+    pub fn allocate_as(&mut self, object: u32, size: u64, origin: Origin) -> Result<(), Stop> {
+        if object as usize >= MOST_OBJECTS {
+            return Err(Stop::OutOfMemory);
+        }
+        let count = self.objects.len().max(object as usize + 1);
+        self.held += (count - self.objects.len()) * size_of::<Object>();
+        self.objects.resize(count, Object::DEAD);
+        self.released.remove(&object);
+        self.renew(object, size, origin, false)
+    }
+
+    /// No object has an id from here on.
+    pub fn object_count(&self) -> u32 {
+        self.objects.len() as u32
+    }
+
+    /// What it takes of our own memory.
+    pub fn bytes(&self) -> usize {
+        self.held
     }
 
     /// A pointer to the same byte under a new object id, so that a host can tell which accesses
@@ -177,7 +206,10 @@ impl Memory {
         let (at, mut asked) = (self.resolve(at), None);
         loop {
             match self.read_slowly(at, ty)? {
-                Ok(bits) => return Ok(from_register(bits, ty)),
+                Ok(bits) => {
+                    self.loaded = self.loaded.max(self.taint(at, ty.size()));
+                    return Ok(from_register(bits, ty));
+                }
                 Err(missing) if asked.replace(missing) == Some(missing) || self.is_written(missing) => {
                     return Err(Stop::Uninitialised);
                 }
@@ -221,6 +253,31 @@ impl Memory {
                 if source.known & mask(from, 1) == 0 {
                     target.known &= !mask(to, 1);
                 }
+                if source.tainted & mask(from, 1) != 0 {
+                    target.add_taint(mask(to, 1), source.taint);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The greatest taint among `size` bytes that are in bounds.
+    #[inline]
+    pub fn taint(&self, at: Pointer, size: u64) -> Taint {
+        if !self.has_taints {
+            return Taint::NONE;
+        }
+        let of_word = |(at, bytes)| Some(self.word(at)).filter(|word| word.tainted & bytes != 0);
+        words(self.resolve(at), size).filter_map(of_word).map(|word| word.taint).max().unwrap_or_default()
+    }
+
+    /// Taints `size` bytes, until they are next written.
+    pub fn set_taint(&mut self, at: Pointer, size: u64, taint: Taint) -> Result<(), Stop> {
+        if taint != Taint::NONE {
+            self.check(at, size)?;
+            self.has_taints = true;
+            for (at, bytes) in words(self.resolve(at), size) {
+                self.word_mut(at)?.add_taint(bytes, taint);
             }
         }
         Ok(())
@@ -353,12 +410,12 @@ impl Memory {
     }
 
     /// The word around a byte that is in bounds.
-    fn word(&self, at: Pointer) -> Word {
+    pub(super) fn word(&self, at: Pointer) -> Word {
         let (object, index) = (&self.objects[at.object as usize], at.offset as usize / 8);
         object.page(index / PAGE_WORDS).map_or(object.blank(), |page| page[index % PAGE_WORDS])
     }
 
-    fn word_mut(&mut self, at: Pointer) -> Result<&mut Word, Stop> {
+    pub(super) fn word_mut(&mut self, at: Pointer) -> Result<&mut Word, Stop> {
         let (object, index) = (&mut self.objects[at.object as usize], at.offset as usize / 8);
         if object.read_only {
             return Err(Breach::ReadOnly.into());
@@ -443,6 +500,12 @@ impl Object {
 }
 
 impl Word {
+    /// A word has one taint, so bytes with a lesser one take on the greater.
+    fn add_taint(&mut self, bytes: u8, taint: Taint) {
+        self.taint = if self.tainted & !bytes == 0 { taint } else { self.taint.max(taint) };
+        self.tainted |= bytes;
+    }
+
     #[inline(always)]
     fn put(&mut self, at: Pointer, size: i64, bytes: u64, own: bool) {
         // What is left of a pointer that is partly overwritten has no value.
@@ -453,6 +516,7 @@ impl Word {
         let field = u64::MAX >> (64 - size * 8) << shift;
         self.bits = self.bits & !field | bytes << shift & field;
         self.known |= mask(at, size);
+        self.tainted &= !mask(at, size);
         self.written |= if own { mask(at, size) } else { 0 };
     }
 }
@@ -476,6 +540,13 @@ impl Hash for Word {
 #[inline(always)]
 fn mask(at: Pointer, size: i64) -> u8 {
     (0xff_u32 >> (8 - size) << (at.offset & 7)) as u8
+}
+
+/// The words that `size` bytes lie in, each with the mask of those bytes.
+fn words(at: Pointer, size: u64) -> impl Iterator<Item = (Pointer, u8)> {
+    let end = at.offset + size as i64;
+    let starts = std::iter::successors(Some(at), |at| Some(Pointer { offset: (at.offset | 7) + 1, ..*at }));
+    starts.take_while(move |at| at.offset < end).map(move |at| (at, mask(at, (end - at.offset).min(8))))
 }
 
 pub(super) fn moved(pointer: Pointer, bytes: i64) -> Pointer {

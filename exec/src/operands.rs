@@ -3,7 +3,7 @@
 //! A register holds an integer extended to 64 bits, any float as a `double`, and a pointer as its
 //! object in the top bits plus a signed offset.
 
-use presv_ir::{Pointer, Scalar, Trap, Value};
+use presv_ir::{BinaryOp, Pointer, Scalar, Trap, Value};
 
 pub(super) const OFFSET_BITS: u32 = 40;
 pub(super) const MOST_OBJECTS: usize = 1 << 22;
@@ -55,4 +55,16 @@ pub(super) fn from_bytes(bytes: u64, ty: Scalar) -> u64 {
         Scalar::Float => f64::from(f32::from_bits(bytes as u32)).to_bits(),
         Scalar::Double | Scalar::LongDouble | Scalar::Pointer => bytes,
     }
+}
+
+pub(super) fn exactly(op: BinaryOp, a: i128, b: i128) -> Option<i128> {
+    match op {
+        BinaryOp::Add => a.checked_add(b),
+        BinaryOp::Sub => a.checked_sub(b),
+        _ => a.checked_mul(b),
+    }
+}
+
+pub(super) fn is_of(value: i128, ty: Scalar) -> bool {
+    ty.range().is_some_and(|(least, greatest)| (least..=greatest).contains(&value))
 }

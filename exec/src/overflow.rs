@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use super::code::{CallSite, Home, Op, Register, Routine};
 use super::execute::{ONE_OPERATION, execute};
 use super::memory::moved;
-use super::operands::{decode, from_register, to_register};
+use super::operands::{decode, exactly, from_register, is_of, to_register};
 use super::{Code, Host, Limits, Memory, Progress, Site, Stop, Thread};
 
 /// The fuel for one operation while something is held.
@@ -270,20 +270,8 @@ impl Thread {
     }
 }
 
-pub(super) fn exactly(op: BinaryOp, a: i128, b: i128) -> Option<i128> {
-    match op {
-        BinaryOp::Add => a.checked_add(b),
-        BinaryOp::Sub => a.checked_sub(b),
-        _ => a.checked_mul(b),
-    }
-}
-
-pub(super) fn is_of(value: i128, ty: Scalar) -> bool {
-    ty.range().is_some_and(|(least, greatest)| (least..=greatest).contains(&value))
-}
-
 /// The registers whose values an operation uses, rather than copies, and the one that it sets.
-fn uses(op: Op, routine: &Routine) -> (SmallVec<[Register; 3]>, Option<Register>) {
+pub(super) fn uses(op: Op, routine: &Routine) -> (SmallVec<[Register; 3]>, Option<Register>) {
     match op {
         Op::Move(result, _) => (smallvec![], Some(result)),
         Op::Divide(_, result, a, _) | Op::Unary(_, _, result, a) | Op::Cast { result, operand: a, .. } => {

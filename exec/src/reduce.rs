@@ -22,7 +22,7 @@ pub fn identity(op: BinaryOp, ty: Scalar) -> Value {
 }
 
 /// What the shared variable holds once a thread has added its own copy.
-pub fn combine(op: BinaryOp, shared: Value, own: Value, ty: Scalar) -> Result<Value, Trap> {
+fn combine(op: BinaryOp, shared: Value, own: Value, ty: Scalar) -> Result<Value, Trap> {
     let truth = |holds: bool| ops::cast(holds.into(), Scalar::Bool, ty);
     match op {
         BinaryOp::And => truth(shared.is_true() && own.is_true()),

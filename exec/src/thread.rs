@@ -1,13 +1,15 @@
 //! A stack of frames, and the operations that make and end them.
 
-use presv_ir::{BlockId, Expr, ExprKind, FunctionId, Place, Pointer, Scalar, Trap, Type, Value, VarId, ops};
+use presv_ir::{BlockId, Expr, ExprKind, FunctionId, Place, Pointer, Scalar, Trap, Type, Value, VarId};
 use smallvec::SmallVec;
 
 use super::code::{CallSite, Home, Op};
 use super::execute::{ONE_INSTRUCTION, execute, starts_instruction};
+use super::frame::{Frame, convert};
 use super::operands::{decode, from_register, to_register};
 use super::{
-    Call, Code, Host, Memory, Origin, Position, Reply, Site, Stop, Store, address, evaluate, locate, size_of,
+    Access, Call, Code, Datum, Host, Memory, Origin, Position, Reply, Site, Stop, Store, Taint, Use, address,
+    evaluate, locate, size_of,
 };
 
 /// The most registers in all frames of a thread, which bounds the depth of recursion.
@@ -18,19 +20,8 @@ const MOST_FRAMES: usize = 20_000;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Thread {
     pub(super) top: Frame,
-    callers: Vec<Frame>,
+    pub(super) callers: Vec<Frame>,
     registers: usize,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Frame {
-    pub(super) function: FunctionId,
-    pub(super) at: u32,
-    pub(super) registers: Vec<u64>,
-    /// The objects that end with it.
-    owned: Vec<u32>,
-    /// What the reduction variables held when their constructs were entered.
-    pub(super) saved: Vec<Value>,
 }
 
 /// What a step did.
@@ -51,41 +42,23 @@ impl Thread {
         function: FunctionId,
         arguments: &[Value],
     ) -> Result<Thread, Stop> {
-        let top = Frame::new(code, function);
-        let mut thread = Thread { registers: top.registers.len(), top, callers: Vec::new() };
-        thread.enter(code, memory, &mut (), arguments)?;
+        let mut thread = Thread::of(Frame::new(code, function));
+        thread.enter(code, memory, &mut (), arguments, &[])?;
         Ok(thread)
     }
 
-    /// A thread that stands where this one does, with this one's innermost frame as its only one.
-    /// The `private` variables and those in registers are copied; all others are shared.
-    pub fn fork(&self, code: &Code, memory: &mut Memory, private: &[VarId]) -> Result<Thread, Stop> {
-        let top = Frame { owned: Vec::new(), saved: Vec::new(), ..self.top.clone() };
-        let mut thread = Thread { registers: top.registers.len(), top, callers: Vec::new() };
-        private.iter().try_for_each(|&var| thread.privatise(code, memory, var))?;
-        Ok(thread)
-    }
-
-    /// Gives the innermost frame a copy of its own of a local or parameter.
-    pub fn privatise(&mut self, code: &Code, memory: &mut Memory, var: VarId) -> Result<(), Stop> {
-        let Some(&Home::Address(register)) = code.routine(self.top.function).homes.get(&var) else {
-            return Ok(());
-        };
-        let shared = decode(self.top.registers[register as usize]);
-        let size = (memory.bounds(shared.object).end - shared.offset).max(0) as u64;
-        let copy = memory.allocate(size, Origin::Variable(var), false)?;
-        if size < Memory::UNBOUNDED {
-            memory.copy(copy, shared, size, &mut ())?;
-        }
-        self.top.owned.push(copy.object);
-        self.top.registers[register as usize] = to_register(Value::Pointer(copy))?;
-        Ok(())
+    pub(super) fn of(top: Frame) -> Thread {
+        Thread { registers: top.registers.len(), top, callers: Vec::new() }
     }
 
     /// Ends the lives of the thread's own locals.
     pub fn release(self, memory: &mut Memory) {
-        let frames = self.callers.iter().chain([&self.top]);
-        frames.flat_map(|frame| &frame.owned).for_each(|&object| memory.release(object));
+        self.owned().for_each(|object| memory.release(object));
+    }
+
+    /// The objects of the locals in all its frames.
+    pub fn owned(&self) -> impl Iterator<Item = u32> {
+        self.callers.iter().chain([&self.top]).flat_map(|frame| &frame.owned).copied()
     }
 
     /// Runs one instruction or terminator. A call to a function with a body only enters it.
@@ -98,10 +71,12 @@ impl Thread {
         let (start, mut fuel) = (self.top.at, 0);
         let progress = loop {
             let routine = code.routine(self.top.function);
-            let Some(op) = execute::<H, ONE_INSTRUCTION>(routine, &mut self.top, memory, host, &mut fuel)?
-            else {
-                break Progress::Ran;
+            let left = if code.settings.taints {
+                self.execute_with_taints(code, memory, host)?
+            } else {
+                execute::<H, ONE_INSTRUCTION>(routine, &mut self.top, memory, host, &mut fuel)?
             };
+            let Some(op) = left else { break Progress::Ran };
             match self.perform(op, code, memory, host, &mut fuel)? {
                 // Storing a call's result is part of the step that returns it.
                 Progress::Ran
@@ -113,9 +88,7 @@ impl Thread {
                 }
             }
         };
-        for &register in &code.routine(self.top.function).scratch {
-            self.top.registers[register as usize] = 0;
-        }
+        code.routine(self.top.function).scratch.iter().for_each(|&register| self.top.forget(register));
         Ok(progress)
     }
 
@@ -194,17 +167,19 @@ impl Thread {
                 self.reduce(marker, code, memory, host)?;
             }
             Op::Declare(var) => {
-                let size = self.measure(var, code, memory)?;
-                if let Some(Pointer { object, .. }) = self.address(code, var) {
-                    memory.renew(object, size, Origin::Variable(var), false)?;
-                    host.created(object);
+                let size = self.measure(var, code, memory, host)?;
+                match code.routine(self.top.function).homes[&var] {
+                    Home::Value(register) => self.top.forget(register),
+                    Home::Address(register) => {
+                        let Pointer { object, .. } = decode(self.top.registers[register as usize]);
+                        host.renew(object, Some(size), Origin::Variable(var), memory)?;
+                    }
                 }
                 *fuel -= 10;
             }
             Op::Retire(var) => {
                 if let Some(Pointer { object, .. }) = self.address(code, var) {
-                    memory.renew(object, 0, Origin::Variable(var), false)?;
-                    host.created(object);
+                    host.renew(object, None, Origin::Variable(var), memory)?;
                 }
             }
             Op::Call(call) => {
@@ -217,16 +192,21 @@ impl Thread {
                 );
             }
             Op::Return(result) => {
+                let taint = result.map_or(Taint::NONE, |(register, _)| self.top.taint(register));
                 let result = result.map(|(register, ty)| self.top.read(register, ty));
                 let Some(caller) = self.callers.pop() else {
+                    taint.report(Use::Result, self.site(), host)?;
                     return Ok(Progress::Returned(result.map(|(value, _)| value)));
                 };
                 let ended = std::mem::replace(&mut self.top, caller);
                 self.registers -= ended.registers.len();
-                ended.owned.iter().rev().for_each(|&object| memory.release(object));
+                ended.owned.iter().rev().try_for_each(|&object| host.release(object, memory))?;
+                if std::mem::take(&mut self.top.is_interrupted) {
+                    return Ok(Progress::Ran);
+                }
                 let routine = code.routine(self.top.function);
                 if let Op::Call(call) = routine.ops[self.top.at as usize] {
-                    self.top.keep(&routine.calls[call as usize], result)?;
+                    self.top.keep(&routine.calls[call as usize], result, taint)?;
                 }
             }
             _ => {}
@@ -252,29 +232,44 @@ impl Thread {
         host: &mut H,
         fuel: &mut i64,
     ) -> Result<Progress, Stop> {
+        self.top.taint(site.callee).report(Use::Branch, self.site(), host)?;
         let id = code.function_in(self.top.registers[site.callee as usize]).ok_or(Trap::NotModelled)?;
         let (program, function) = (code.program(), &code.program()[id]);
         let arguments: SmallVec<[_; 8]> =
             site.arguments.iter().map(|&(from, ty)| self.top.read(from, ty)).collect();
+        let taints: SmallVec<[_; 8]> = site
+            .arguments
+            .iter()
+            .filter_map(|&(from, _)| self.top.taints.get(from as usize).copied())
+            .collect();
         if function.body.is_some() {
             let converted = arguments.iter().zip(&function.parameters).map(|(&(value, from), &parameter)| {
                 convert(value, from, program[parameter].ty.scalar().unwrap_or(from))
             });
             let arguments = converted.collect::<Result<SmallVec<[_; 8]>, _>>()?;
-            let frame = Frame::new(code, id);
-            self.registers += frame.registers.len();
-            *fuel -= 20 + frame.registers.len() as i64 / 8;
-            if self.registers > MOST_REGISTERS || self.callers.len() >= MOST_FRAMES {
-                return Err(Stop::OutOfMemory);
-            }
-            self.callers.push(std::mem::replace(&mut self.top, frame));
-            self.enter(code, memory, host, &arguments)?;
+            *fuel -= 20 + code.routine(id).registers.len() as i64 / 8;
+            self.push(Frame::new(code, id))?;
+            self.enter(code, memory, host, &arguments, &taints)?;
             return Ok(Progress::Ran);
         }
         let (name, result) = (function.name.as_str(), function.result.scalar());
-        let call = Call { function: id, name, arguments: &arguments, result, site: self.site() };
+        let delivered = if code.settings.taints { host.delivers(name) } else { Taint::NONE };
+        let call = Call {
+            function: id,
+            name,
+            arguments: &arguments,
+            taints: &taints,
+            delivered,
+            result,
+            site: self.site(),
+        };
         *fuel -= self.price(site, code, memory) as i64;
-        let value = match host.call(&call, memory)? {
+        let (reply, taint) = if code.settings.taints {
+            call.make_with_taints(memory, host)?
+        } else {
+            (host.call(&call, memory)?, Taint::NONE)
+        };
+        let value = match reply {
             Reply::Blocked => return Ok(Progress::Blocked),
             Reply::Done => Value::Int(0),
             Reply::Value(value) => value,
@@ -289,51 +284,90 @@ impl Thread {
                 Scalar::Pointer
             }
         };
-        self.top.keep(site, Some((value, ty)))?;
+        self.top.keep(site, Some((value, ty)), taint)?;
         self.top.at += 1;
         Ok(Progress::Ran)
     }
 
+    pub(super) fn push(&mut self, frame: Frame) -> Result<(), Stop> {
+        self.registers += frame.registers.len();
+        if self.registers > MOST_REGISTERS || self.callers.len() >= MOST_FRAMES {
+            return Err(Stop::OutOfMemory);
+        }
+        self.callers.push(std::mem::replace(&mut self.top, frame));
+        Ok(())
+    }
+
+    /// Gives the innermost frame a new object for a variable that lives in memory.
+    pub(super) fn create(
+        &mut self,
+        var: VarId,
+        code: &Code,
+        memory: &mut Memory,
+        host: &mut impl Host,
+    ) -> Result<(), Stop> {
+        let ty = &code.program()[var].ty;
+        let unstated = matches!(ty, Type::Array { extent: None, .. }).then_some(Memory::UNBOUNDED);
+        let size = ty.size(code.program()).or(unstated).unwrap_or(0);
+        let at = host.allocate(size, Origin::Variable(var), false, memory)?;
+        self.top.owned.push(at.object);
+        if let Home::Address(register) = code.routine(self.top.function).homes[&var] {
+            self.top.registers[register as usize] = to_register(Value::Pointer(at))?;
+        }
+        Ok(())
+    }
+
     /// Gives a new innermost frame its objects and its arguments.
-    fn enter(
+    pub(super) fn enter(
         &mut self,
         code: &Code,
         memory: &mut Memory,
         host: &mut impl Host,
         arguments: &[Value],
+        taints: &[Taint],
     ) -> Result<(), Stop> {
         let (program, routine) = (code.program(), code.routine(self.top.function));
         let parameters = &program[self.top.function].parameters;
         if arguments.len() != parameters.len() {
             return Err(Trap::NotModelled.into());
         }
-        for &var in &routine.objects {
-            let ty = &program[var].ty;
-            let unstated = matches!(ty, Type::Array { extent: None, .. }).then_some(Memory::UNBOUNDED);
-            let at =
-                memory.allocate(ty.size(program).or(unstated).unwrap_or(0), Origin::Variable(var), false)?;
-            host.created(at.object);
-            self.top.owned.push(at.object);
-            if let Home::Address(register) = routine.homes[&var] {
-                self.top.registers[register as usize] = to_register(Value::Pointer(at))?;
-            }
-        }
-        for (&var, &value) in parameters.iter().zip(arguments) {
+        routine.objects.iter().try_for_each(|&var| self.create(var, code, memory, host))?;
+        for (position, (&var, &value)) in parameters.iter().zip(arguments).enumerate() {
             match (routine.homes.get(&var), &program[var].ty) {
                 (Some(&Home::Address(register)), Type::Array { .. }) => {
                     self.top.registers[register as usize] = to_register(value)?;
                 }
+                (_, ty) if code.settings.taints => {
+                    if let Some((at, ty)) = self.address(code, var).zip(ty.scalar()) {
+                        let site = self.callers().next_back().unwrap_or(self.site());
+                        host.access(Access { at, size: ty.size(), write: true, site }, memory)?;
+                    }
+                    let taint = taints.get(position).copied().unwrap_or_default();
+                    self.set_datum(code, memory, var, Datum { value, taint })?;
+                }
                 _ => self.set(code, memory, var, value)?,
             }
         }
-        parameters.iter().try_for_each(|&var| self.measure(var, code, memory).map(drop))
+        parameters.iter().try_for_each(|&var| self.measure(var, code, memory, host).map(drop))
     }
 
     /// The size of a variable, all of whose extents must be defined and not negative.
-    fn measure(&self, var: VarId, code: &Code, memory: &Memory) -> Result<u64, Stop> {
-        let (variable, mut view) = (&code.program()[var], self.view(code, memory));
+    fn measure(
+        &self,
+        var: VarId,
+        code: &Code,
+        memory: &mut Memory,
+        host: &mut impl Host,
+    ) -> Result<u64, Stop> {
+        let variable = &code.program()[var];
         let mut extents: SmallVec<[&Expr; 4]> = variable.declared_extent.iter().collect();
         variable.ty.for_each_extent(&mut |extent| extents.push(extent));
+        // The extents of what a pointer points to are used where it is subscripted.
+        let usage = variable.ty.is_array().then_some(Use::Extent);
+        for extent in extents.iter().filter(|_| code.settings.taints) {
+            evaluate(extent, &mut self.watched_view(code, memory, host, usage, self.site()))?;
+        }
+        let mut view = self.view(code, memory);
         for extent in extents {
             if evaluate(extent, &mut view)?.to_integer(extent.ty).is_none_or(|count| count < 0) {
                 return Err(Trap::NegativeExtent.into());
@@ -341,29 +375,6 @@ impl Thread {
         }
         Ok(size_of(code.program(), &variable.ty, &mut view)?.unwrap_or(Memory::UNBOUNDED))
     }
-}
-
-impl Frame {
-    fn new(code: &Code, function: FunctionId) -> Frame {
-        let registers = code.routine(function).registers.clone();
-        Frame { function, at: 0, registers, owned: Vec::new(), saved: Vec::new() }
-    }
-
-    fn read(&self, register: u32, ty: Scalar) -> (Value, Scalar) {
-        (from_register(self.registers[register as usize], ty), ty)
-    }
-
-    fn keep(&mut self, call: &CallSite, result: Option<(Value, Scalar)>) -> Result<(), Stop> {
-        if let Some((register, to)) = call.result {
-            let (value, from) = result.ok_or(Stop::Uninitialised)?;
-            self.registers[register as usize] = to_register(convert(value, from, to)?)?;
-        }
-        Ok(())
-    }
-}
-
-fn convert(value: Value, from: Scalar, to: Scalar) -> Result<Value, Trap> {
-    if from == to { Ok(value) } else { ops::cast(value, from, to).map_err(|_| Trap::NotModelled) }
 }
 
 struct View<'a, 'p> {

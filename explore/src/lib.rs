@@ -4,12 +4,15 @@
 //! threads and OpenMP teams. It answers [`Verdict::Pass`] only when it has covered them all, and
 //! met nothing that is not modelled, that depends on input, or that a weak memory order could change. It reports a fault only after a
 //! fresh machine has run the schedule and met the fault again.
+//!
+//! The threads are those of [`presv_exec`], which runs all their code. This crate adds the scheduler, the
+//! meaning of locks and teams, the store of states, and the searches.
 
-mod code;
 mod driver;
 mod explain;
 mod machine;
 mod options;
+mod outline;
 mod player;
 mod result;
 mod schedule;

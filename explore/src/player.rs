@@ -65,7 +65,7 @@ impl Player {
         let children: Vec<_> = match local.op {
             Op::Create { child, function, .. } => vec![(child, (function, None))],
             Op::Fork { workers } => {
-                let function = machine.code.line(local.at).function;
+                let function = machine.outline.line(local.at).function;
                 slots_in(workers).zip(1..).map(|(slot, rank)| (slot, (function, Some(rank)))).collect()
             }
             _ => Vec::new(),

@@ -127,8 +127,6 @@ pub struct Change {
 pub enum Error {
     #[error("the program defines no function `{0}`")]
     NoFunction(String),
-    #[error("the program has too many variables")]
-    TooLarge,
     #[error("the programs do not both have a global `{0}`")]
     NoGlobal(String),
     #[error("not a saved schedule: {0}")]

@@ -18,7 +18,7 @@ pub struct Schedule {
     version: u32,
     #[serde(flatten)]
     pub(crate) setup: Setup,
-    /// See [`Code::every_choice`](crate::code::Code::every_choice).
+    /// See [`Outline::every_choice`](crate::outline::Outline::every_choice).
     #[serde(default)]
     pub(crate) every_choice: bool,
     /// Are the globals at exit compared with those of serial runs?

@@ -270,7 +270,7 @@ struct Tracer<'a> {
 impl Host for Tracer<'_> {
     const WATCHES: bool = true;
 
-    fn access(&mut self, access: Access) -> Result<(), Stop> {
+    fn access(&mut self, access: Access, _: &mut Memory) -> Result<(), Stop> {
         self.accesses.push(access);
         Ok(())
     }

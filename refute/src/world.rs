@@ -292,7 +292,7 @@ impl Host for World<'_> {
 impl<F: FnMut(&World, Access)> Host for Watch<'_, F> {
     const WATCHES: bool = true;
 
-    fn access(&mut self, access: Access) -> Result<(), Stop> {
+    fn access(&mut self, access: Access, _: &mut Memory) -> Result<(), Stop> {
         self.1(&self.0, access);
         Ok(())
     }

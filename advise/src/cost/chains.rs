@@ -1,19 +1,18 @@
 //! The longest chains of assignments in a run: through dependences, and as the directives order them.
 
 use indexmap::{IndexMap, IndexSet};
+use presv_exec::{Shadow, Stop};
 use presv_ir::{Construct, ConstructKind, Marker, Pointer, Program, Span, VarId};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
 use super::{Link, Measurement, Precision};
 
 /// Past this many assignments, the critical path is no longer kept.
 const MOST_STEPS: usize = 1 << 24;
+const MOST_CELLS: usize = 1 << 24;
 
-#[derive(Default)]
 pub(super) struct Chains {
-    /// By object, and then by offset.
-    cells: FxHashMap<u32, FxHashMap<i64, Cell>>,
-    cell_count: usize,
+    cells: Shadow<Cell>,
     work: u64,
     longest: Chain,
     /// For each assignment: its statement, and the assignment before it on its longest chain.
@@ -27,14 +26,12 @@ pub(super) struct Chains {
     is_marked: bool,
 }
 
-/// What a value comes from. Of several, the greatest counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Source {
-    #[default]
-    Sizes,
-    /// An integer input that was given no value.
-    Missing(VarId),
-    Data,
+/// An access by the current instruction.
+#[derive(Clone, Copy)]
+pub(super) struct Operand {
+    pub at: Pointer,
+    pub size: u64,
+    pub role: Role,
 }
 
 /// The part that a cell plays in dependences.
@@ -52,7 +49,6 @@ struct Cell {
     /// The longest chain that ends in its last write, and in any access to it.
     written: Chain,
     touched: Chain,
-    source: Source,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,50 +66,41 @@ struct OpenConstruct {
 }
 
 impl Chains {
-    pub const MOST_CELLS: usize = 1 << 23;
-
-    pub fn source(&self, at: Pointer) -> Source {
-        self.cell(at).source
-    }
-
-    pub fn set_source(&mut self, at: Pointer, source: Source) {
-        self.cell_mut(at).source = source;
+    pub fn new() -> Chains {
+        let (work, longest, steps, statements, clock, lock_free_at, open, is_marked) = Default::default();
+        Chains {
+            cells: Shadow::new(MOST_CELLS),
+            work,
+            longest,
+            steps,
+            statements,
+            clock,
+            lock_free_at,
+            open,
+            is_marked,
+        }
     }
 
     /// An object starts a new life.
     pub fn forget(&mut self, object: u32) {
-        if let Some(cells) = self.cells.get_mut(&object) {
-            self.cell_count -= cells.len();
-            cells.clear();
-        }
+        self.cells.forget(object);
     }
 
-    /// Takes in one instruction, and says whether there is room to go on.
-    pub fn execute(
-        &mut self,
-        span: Span,
-        reads: &[(Pointer, Role)],
-        writes: &[(Pointer, Role)],
-        source: Source,
-    ) -> bool {
-        let is_reduced =
-            |chains: &Chains, at: Pointer| chains.open.iter().any(|it| it.reduced.contains(&at.object));
-        if writes.iter().all(|write| write.1 == Role::Steers) {
-            writes.iter().for_each(|write| self.set_source(write.0, source));
-            return true;
+    /// Takes in one instruction.
+    pub fn execute(&mut self, span: Span, reads: &[Operand], writes: &[Operand]) -> Result<(), Stop> {
+        if writes.iter().all(|write| write.role == Role::Steers) {
+            return Ok(());
         }
-        let inputs = reads
-            .iter()
-            .filter(|read| read.1 != Role::Steers)
-            .map(|read| (read.0, self.cell(read.0).written));
-        let outputs = writes
-            .iter()
-            .filter(|write| write.1 == Role::Data)
-            .map(|write| (write.0, self.cell(write.0).touched));
-        let before =
-            inputs.chain(outputs).filter(|&(at, _)| !is_reduced(self, at)).map(|(_, chain)| chain).max();
-        let mut chain = before.unwrap_or_default();
-        if writes.iter().any(|write| write.1 == Role::Data) {
+        let is_reduced =
+            |operand: &Operand| self.open.iter().any(|it| it.reduced.contains(&operand.at.object));
+        let mut chain = Chain::default();
+        for read in reads.iter().filter(|read| read.role != Role::Steers && !is_reduced(read)) {
+            self.cells.update(read.at, read.size, |_, cell| chain = chain.max(cell.written))?;
+        }
+        for write in writes.iter().filter(|write| write.role == Role::Data && !is_reduced(write)) {
+            self.cells.update(write.at, write.size, |_, cell| chain = chain.max(cell.touched))?;
+        }
+        if writes.iter().any(|write| write.role == Role::Data) {
             (self.work, self.clock) = (self.work + 1, self.clock + 1);
             if self.steps.len() < MOST_STEPS {
                 self.steps.push((self.statements.insert_full(span).0 as u32, chain.last));
@@ -121,15 +108,17 @@ impl Chains {
             chain = Chain { length: chain.length + 1, last: self.work as u32 };
             self.longest = self.longest.max(chain);
         }
-        for &(at, _) in reads.iter().filter(|read| read.1 == Role::Data) {
-            let cell = self.cell_mut(at);
-            cell.touched = cell.touched.max(chain);
+        for read in reads.iter().filter(|read| read.role == Role::Data) {
+            self.cells.update(read.at, read.size, |_, cell| cell.touched = cell.touched.max(chain))?;
         }
-        for &(at, _) in writes {
-            let chain = if is_reduced(self, at) { chain.max(self.cell(at).touched) } else { chain };
-            *self.cell_mut(at) = Cell { written: chain, touched: chain, source };
+        for write in writes {
+            let is_reduced = is_reduced(write);
+            self.cells.update(write.at, write.size, |_, cell| {
+                let chain = if is_reduced { chain.max(cell.touched) } else { chain };
+                *cell = Cell { written: chain, touched: chain };
+            })?;
         }
-        self.cell_count <= Chains::MOST_CELLS && self.work < u64::from(u32::MAX)
+        if self.work < u64::from(u32::MAX) { Ok(()) } else { Err(Stop::OutOfMemory) }
     }
 
     /// Passes a marker of this construct. `object` finds a variable.
@@ -152,11 +141,7 @@ impl Chains {
                 self.clock = open.started;
                 // Each unit may have a thread, and so private copies, of its own.
                 for copy in construct.private.iter().filter_map(|&var| object(var)) {
-                    self.cells
-                        .get_mut(&copy)
-                        .into_iter()
-                        .flat_map(|cells| cells.values_mut())
-                        .for_each(|cell| cell.touched = Chain::default());
+                    self.cells.cells(copy).for_each(|(_, _, cell)| cell.touched = Chain::default());
                 }
             }
             (Marker::End(..), Some(open)) => {
@@ -197,16 +182,5 @@ impl Chains {
             critical_path: counts.into_iter().map(link).collect(),
             caveat: None,
         }
-    }
-
-    fn cell(&self, at: Pointer) -> Cell {
-        self.cells.get(&at.object).and_then(|cells| cells.get(&at.offset)).copied().unwrap_or_default()
-    }
-
-    fn cell_mut(&mut self, at: Pointer) -> &mut Cell {
-        self.cells.entry(at.object).or_default().entry(at.offset).or_insert_with(|| {
-            self.cell_count += 1;
-            Cell::default()
-        })
     }
 }

@@ -1,17 +1,19 @@
 //! Runs a function at given sizes, one instruction at a time, and follows its dependences.
 //!
-//! The data is made up. Each cell notes whether it comes from that data, so a run knows whether
-//! other data could have taken it another way.
+//! The data is made up, and so tainted: a run knows whether other data could have taken it another way.
+//! An integer input that was given no value has a lesser taint of its own, by which it can be named.
 
-use presv_exec::{Access, Call, Code, Event, Host, Memory, Origin, Progress, Reply, Settings, Stop, Thread};
-use presv_ir::{
-    BinaryOp, Deadline, Explanation, Expr, ExprKind, FunctionId, InstrKind, Pointer, Program, Scalar, Span,
-    Storage, Trap, Value, VarId,
+use presv_exec::{
+    Access, Call, Code, Datum, Event, Host, Memory, Origin, Progress, Reply, Settings, Site, Stop, Taint,
+    Thread, Use,
 };
-use presv_proof::race::uses::{Use, Uses};
+use presv_ir::{
+    BinaryOp, Deadline, Explanation, Expr, ExprKind, FunctionId, InstrKind, Marker, Pointer, Program, Scalar,
+    Span, Storage, Trap, Value, VarId,
+};
 use rustc_hash::FxHashSet;
 
-use super::chains::{Chains, Role, Source};
+use super::chains::{Chains, Operand, Role};
 use super::steering::steering_variables;
 use super::{Measurement, Precision, Unmeasured};
 
@@ -23,7 +25,10 @@ pub fn measure(
     deadline: Deadline,
 ) -> Result<Measurement, Unmeasured> {
     let in_memory = program.var_ids().filter(|&var| !program[var].is_static()).collect();
-    let code = Code::with(program, Settings { in_memory, skip_reductions: true, ..Settings::default() });
+    let code = Code::with(
+        program,
+        Settings { in_memory, skip_reductions: true, taints: true, ..Settings::default() },
+    );
     let run = |filler| Tracer::new(&code, filler).run(function, sizes, deadline);
     // Zeros do not overflow, and ones can be divided by.
     run(0).or_else(|failure| match failure {
@@ -35,14 +40,14 @@ pub fn measure(
 struct Tracer<'a> {
     code: &'a Code<'a>,
     steering: FxHashSet<VarId>,
-    uses: Uses,
     chains: Chains,
     /// The integer that made-up data consists of.
     filler: i64,
-    /// What the current instruction has touched and made up.
+    /// The integer inputs without a value. The taint of each is its position, counted from 1.
+    missing: Vec<VarId>,
+    /// What the current instruction has touched, and the tainted values that it has used.
     accesses: Vec<Access>,
-    made_up: Vec<Pointer>,
-    was_delivered: bool,
+    uses: Vec<(Use, Taint)>,
     /// The first place where data decided what runs, and where it only chose between loads.
     steered_by_data: Option<Span>,
     chosen_by_data: Option<Span>,
@@ -50,22 +55,9 @@ struct Tracer<'a> {
 
 impl<'a> Tracer<'a> {
     fn new(code: &'a Code<'a>, filler: i64) -> Tracer<'a> {
-        let program = code.program();
-        let uses = Uses::new(program);
-        let (chains, accesses, made_up, was_delivered, steered_by_data, chosen_by_data) = Default::default();
-        let steering = steering_variables(program);
-        Tracer {
-            code,
-            steering,
-            uses,
-            chains,
-            filler,
-            accesses,
-            made_up,
-            was_delivered,
-            steered_by_data,
-            chosen_by_data,
-        }
+        let (missing, accesses, uses, steered_by_data, chosen_by_data) = Default::default();
+        let (steering, chains) = (steering_variables(code.program()), Chains::new());
+        Tracer { code, steering, chains, filler, missing, accesses, uses, steered_by_data, chosen_by_data }
     }
 
     fn run(
@@ -88,12 +80,6 @@ impl<'a> Tracer<'a> {
             if step % 4096 == 0 && deadline.has_passed() {
                 return Err(self.failure(Stop::OutOfTime, span));
             }
-            if let Some(InstrKind::Marker(marker)) = instr.map(|instr| &instr.kind) {
-                let constructs = program[position.function].body.iter().flat_map(|body| &body.constructs);
-                let construct = marker.construct().and_then(|id| constructs.into_iter().nth(id.index()));
-                let object = |var| thread.address(code, var).map(|at: Pointer| at.object);
-                construct.into_iter().for_each(|construct| self.chains.pass(*marker, construct, object));
-            }
             // The loads that data may choose are found first, since the instruction may change their subscripts.
             let alternatives = match instr.map(|instr| &instr.kind) {
                 Some(InstrKind::Assign { value, .. }) => self.alternatives(value, &thread, &memory),
@@ -101,15 +87,7 @@ impl<'a> Tracer<'a> {
             };
             let depth = thread.callers().len();
             let progress = thread.step(code, &mut memory, &mut self);
-            if thread.callers().len() > depth {
-                // No host sees the arguments being stored.
-                let (site, size, write) = (thread.site(), 1, true);
-                let parameters =
-                    program[site.function].parameters.iter().filter_map(|&var| thread.address(code, var));
-                self.accesses.extend(parameters.map(|at| Access { at, size, write, site }));
-            }
-            let is_branch = instr.is_none() && block.terminator.successors().len() == 2;
-            self.account(span, is_branch, thread.callers().len() > depth, alternatives, &memory)?;
+            self.account(span, thread.callers().len() > depth, alternatives, &memory)?;
             match progress {
                 Ok(Progress::Ran) => {}
                 Ok(Progress::Returned(_)) | Err(Stop::Exit(_)) => break,
@@ -149,107 +127,91 @@ impl<'a> Tracer<'a> {
         statics.extend(unset.iter().map(|&var| (var, Value::Int(1))));
         let is_open = |var: VarId| !is_main && !program[var].constant && program[var].initialiser.is_empty();
         let mut memory = code.memory_with(&statics, is_open)?;
+        for (var, at) in unset.into_iter().filter_map(|var| Some((var, code.address(var)?))) {
+            memory.set_taint(at, Scalar::INT.size(), self.taint_of_missing(var))?;
+        }
         let mut arguments = Vec::new();
         for &var in &program[function].parameters {
-            arguments.push(match (given(var), program[var].ty.scalar()) {
-                (Some(value), _) => value,
-                (None, Some(Scalar::Pointer) | None) => self.made_up_value(Scalar::Pointer, &mut memory)?,
-                (None, Some(ty)) if ty.is_integer() => Value::Int(1),
-                (None, Some(ty)) => self.made_up_value(ty, &mut memory)?,
+            arguments.push(match (given(var), program[var].ty.scalar().unwrap_or(Scalar::Pointer)) {
+                (Some(value), _) => Datum::clean(value),
+                // Without arguments, `argc` is 1.
+                (None, ty) if ty.is_integer() && is_main => Datum::clean(Value::Int(1)),
+                (None, ty) if ty.is_integer() => {
+                    Datum { value: Value::Int(1), taint: self.taint_of_missing(var) }
+                }
+                (None, ty) => self.made_up(ty, &mut memory)?,
             });
         }
-        let thread = Thread::new(code, &mut memory, function, &arguments)?;
-        for &var in program[function].parameters.iter().chain(&unset).filter(|&&var| given(var).is_none()) {
-            let source = match program[var].ty.scalar() {
-                Some(Scalar::Pointer) | None => continue,
-                // Without arguments, `argc` is 1.
-                _ if is_main && !unset.contains(&var) => continue,
-                _ if is_missing(var) => Source::Missing(var),
-                _ => Source::Data,
-            };
-            thread.address(code, var).into_iter().for_each(|at| self.chains.set_source(at, source));
-        }
+        let thread = Thread::start(code, &mut memory, self, function, &arguments)?;
+        self.accesses.clear();
         Ok((thread, memory))
     }
 
+    fn taint_of_missing(&mut self, var: VarId) -> Taint {
+        self.missing.push(var);
+        u8::try_from(self.missing.len()).map_or(Taint::OUTSIDE, Taint)
+    }
+
     /// The cells that an expression with a choice in it may read.
-    fn alternatives(&self, value: &Expr, thread: &Thread, memory: &Memory) -> Vec<Pointer> {
-        let mut places = Vec::new();
+    fn alternatives(&self, value: &Expr, thread: &Thread, memory: &Memory) -> Vec<Operand> {
+        let (program, mut places) = (self.code.program(), Vec::new());
         if has_choice(value) {
             value.for_each_load(&mut |place| places.push(place));
         }
         let mut view = thread.view(self.code, memory);
-        places
-            .into_iter()
-            .filter_map(|place| presv_exec::address(self.code.program(), place, &mut view).ok())
-            .collect()
+        let operand = |place| {
+            let at = presv_exec::address(program, place, &mut view).ok()?;
+            let size = program.type_of(place)?.scalar()?.size();
+            memory.check(at, size).is_ok().then_some(Operand { at, size, role: Role::Data })
+        };
+        places.into_iter().filter_map(operand).collect()
     }
 
     /// Takes in the accesses of one instruction.
     fn account(
         &mut self,
         span: Span,
-        is_branch: bool,
         enters_call: bool,
-        alternatives: Vec<Pointer>,
+        mut alternatives: Vec<Operand>,
         memory: &Memory,
     ) -> Result<(), Unmeasured> {
-        let program = self.code.program();
-        for at in self.made_up.drain(..) {
-            let variable =
-                if let Origin::Variable(var) = memory.origin(at.object) { Some(var) } else { None };
-            let size = variable.filter(|&var| {
-                program[var].is_static() && program[var].ty.scalar().is_some_and(Scalar::is_integer)
-            });
-            self.chains.set_source(at, size.map_or(Source::Data, Source::Missing));
-        }
-        let mut source = if std::mem::take(&mut self.was_delivered) { Source::Data } else { Source::Sizes };
-        let (mut reads, mut writes) = (Vec::new(), Vec::new());
-        for access in self.accesses.drain(..) {
-            let role = match memory.origin(access.at.object) {
-                Origin::Variable(var) if self.steering.contains(&var) => Role::Steers,
-                Origin::Variable(var) if program[var].storage == Storage::Temporary => Role::PassesOn,
-                _ if enters_call && access.write => Role::PassesOn,
-                _ => Role::Data,
-            };
-            // Cells are known by their first byte, so a block of bytes stands for each that may start one.
-            let starts = if self.code.place(access.site).is_some() || enters_call { 1 } else { access.size };
-            let cells = (0..starts as i64)
-                .map(|offset| (Pointer { offset: access.at.offset + offset, ..access.at }, role));
-            if access.write {
-                writes.extend(cells.take(Chains::MOST_CELLS + 1));
-                continue;
-            }
-            reads.extend(cells.take(Chains::MOST_CELLS + 1));
-            let from = self.chains.source(access.at);
-            source = source.max(from);
-            let usage = self.code.place(access.site).and_then(|place| self.uses.of(place));
-            match (from, usage, is_branch) {
-                (Source::Sizes, ..) | (_, None, false) => {}
-                (_, Some(Use::Chooses), false) => {
+        let (program, mut reads, mut writes) = (self.code.program(), Vec::new(), Vec::new());
+        for (usage, taint) in self.uses.drain(..) {
+            let missing = self.missing.get(usize::from(taint.0) - 1).filter(|_| taint != Taint::OUTSIDE);
+            match (usage, missing) {
+                (Use::Result | Use::Operand | Use::Extent, _) => {}
+                (Use::Choice, _) => {
                     self.chosen_by_data.get_or_insert(span);
-                    reads.extend(alternatives.iter().map(|&at| (at, Role::Data)));
+                    reads.append(&mut alternatives);
                 }
-                (Source::Missing(var), ..) => {
+                (Use::Address | Use::Branch, Some(&var)) => {
                     let name = &program[var].name;
                     let why = Explanation::new(format!("`{name}` needs a value, as in --at {name}=100"));
                     return Err(Unmeasured::BadSizes(why.label(program.locate(span), "it decides this")));
                 }
-                _ => drop(self.steered_by_data.get_or_insert(span)),
+                (Use::Address | Use::Branch, None) => drop(self.steered_by_data.get_or_insert(span)),
             }
         }
-        if self.chains.execute(span, &reads, &writes, source) {
-            Ok(())
-        } else {
-            Err(self.failure(Stop::OutOfMemory, span))
+        for Access { at, size, write, .. } in self.accesses.drain(..) {
+            let role = match memory.origin(at.object) {
+                Origin::Variable(var) if self.steering.contains(&var) => Role::Steers,
+                Origin::Variable(var) if program[var].storage == Storage::Temporary => Role::PassesOn,
+                _ if enters_call && write => Role::PassesOn,
+                _ => Role::Data,
+            };
+            if write { &mut writes } else { &mut reads }.push(Operand { at, size, role });
         }
+        self.chains.execute(span, &reads, &writes).map_err(|stop| self.failure(stop, span))
     }
 
-    fn made_up_value(&self, ty: Scalar, memory: &mut Memory) -> Result<Value, Stop> {
+    /// A pointer leads to a block of its own, so it is the same for all data.
+    fn made_up(&self, ty: Scalar, memory: &mut Memory) -> Result<Datum, Stop> {
         Ok(match ty {
-            Scalar::Pointer => Value::Pointer(memory.allocate(Memory::UNBOUNDED, Origin::Host(0), false)?),
-            _ if ty.is_integer() => Value::Int(self.filler),
-            _ => Value::Float(1.0),
+            Scalar::Pointer => {
+                Datum::clean(Value::Pointer(memory.allocate(Memory::UNBOUNDED, Origin::Host(0), false)?))
+            }
+            _ if ty.is_integer() => Datum::outside(Value::Int(self.filler)),
+            _ => Datum::outside(Value::Float(1.0)),
         })
     }
 
@@ -270,8 +232,17 @@ impl<'a> Tracer<'a> {
 impl Host for Tracer<'_> {
     const WATCHES: bool = true;
 
-    fn access(&mut self, access: Access) -> Result<(), Stop> {
+    fn access(&mut self, access: Access, memory: &mut Memory) -> Result<(), Stop> {
+        memory.check(access.at, access.size)?;
         self.accesses.push(access);
+        Ok(())
+    }
+
+    fn marker(&mut self, marker: Marker, thread: &Thread, code: &Code, _: &Memory) -> Result<(), Stop> {
+        let body = code.program()[thread.site().function].body.as_ref();
+        if let Some((body, id)) = body.zip(marker.construct()) {
+            self.chains.pass(marker, &body[id], |var| thread.address(code, var).map(|at| at.object));
+        }
         Ok(())
     }
 
@@ -279,19 +250,31 @@ impl Host for Tracer<'_> {
         self.chains.forget(object);
     }
 
+    fn tainted(&mut self, usage: Use, taint: Taint, _: Site) -> Result<(), Stop> {
+        self.uses.push((usage, taint));
+        Ok(())
+    }
+
     fn fill(&mut self, at: Pointer, ty: Scalar, memory: &mut Memory) -> Result<(), Stop> {
-        let value = self.made_up_value(ty, memory)?;
-        self.made_up.extend((ty != Scalar::Pointer).then_some(at));
-        memory.provide(at, ty, value)
+        let (program, Datum { value, taint }) = (self.code.program(), self.made_up(ty, memory)?);
+        let taint = match memory.origin(at.object) {
+            Origin::Variable(var)
+                if program[var].is_static() && program[var].ty.scalar().is_some_and(Scalar::is_integer) =>
+            {
+                self.taint_of_missing(var)
+            }
+            _ => taint,
+        };
+        memory.provide(at, ty, value)?;
+        memory.set_taint(at, ty.size(), taint)
     }
 
     fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop> {
         if let Some(reply) = presv_exec::library::call(call, memory, self)? {
             return Ok(reply);
         }
-        self.was_delivered = true;
         Ok(Event::perform(call, memory, self, |tracer, wanted, memory| {
-            tracer.made_up_value(wanted.ty, memory)
+            Ok(tracer.made_up(wanted.ty, memory)?.value)
         })?
         .1)
     }

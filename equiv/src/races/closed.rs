@@ -1,230 +1,263 @@
 //! Proves a program free of races by running it, when one run stands for all.
 //!
-//! Each cell notes whether its value came from outside: arguments, input, the clock, `rand`. If no
-//! such value decides a branch or an address, every run makes the same accesses. They are compared
-//! as if each unit had a thread of its own, which covers every team size and schedule.
+//! The run follows which values came from outside: arguments, input, the clock, `rand`. If no such value
+//! decides a branch or an address, every run makes the same accesses. They are checked for a
+//! [race](presv_exec::race) in teams of any size, which covers every schedule.
 //!
 //! Locks, `lastprivate`, `ivdep` and questions about the team end the attempt.
 
-use presv_exec::{Access, Call, Code, Event, Host, Memory, Origin, Progress, Reply, Settings, Stop, Thread};
+use presv_exec::race::{AccessHistory, Conflict, Relation, Stance, Time};
+use presv_exec::{
+    Access, Call, Code, Datum, Delivery, Event, Host, Memory, Progress, Reply, Settings, Site, Stop, Taint,
+    Thread, Use, library,
+};
 use presv_ir::cfg::Cfg;
 use presv_ir::library::{LibraryFunction, Role, Usage};
 use presv_ir::{
-    BlockId, Callee, Construct, ConstructKind, Deadline, FunctionId, Instr, InstrKind, Marker, Pointer,
-    Reduction, Scalar, Storage, Value, VarId,
+    BlockId, Callee, Construct, ConstructKind, Deadline, FunctionId, InstrKind, Marker, Pointer, Reduction,
+    Scalar, Storage, Value, VarId,
 };
 use presv_proof::race::survey::{Catalogue, Update, update_of};
-use presv_proof::race::uses::{Use, Uses};
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::shadow::{Granule, Shadow, granules};
+use rustc_hash::FxHashSet;
 
 const MOST_STEPS: u64 = 40_000_000;
+const MOST_CELLS: usize = 1 << 23;
+/// The lock under which the updates of a reduction are recorded.
+const REDUCING: u16 = 1;
 
 /// Is `main` free of races in every run in which its allocations succeed?
 pub(super) fn is_race_free(catalogue: &Catalogue, main: FunctionId, deadline: Deadline) -> bool {
     let program = catalogue.program;
-    let in_memory = program.var_ids().filter(|&var| !program[var].is_static()).collect();
-    let code = Code::with(program, Settings { in_memory, skip_reductions: true, ..Settings::default() });
-    let (shadow, foreign, accesses, reduced, reads_outside) = Default::default();
-    let mut run =
-        Run { code: &code, uses: Uses::new(program), shadow, foreign, accesses, reduced, reads_outside };
-    run.follow(catalogue, main, deadline).is_some()
+    // A temporary is its thread's own, and is written before it is read.
+    let is_watched = |&var: &VarId| !program[var].is_static() && program[var].storage != Storage::Temporary;
+    let in_memory = program.var_ids().filter(is_watched).collect();
+    let code = Code::with(
+        program,
+        Settings { in_memory, skip_reductions: true, taints: true, ..Settings::default() },
+    );
+    let history = AccessHistory::new(Stance::Prove, MOST_CELLS);
+    let mut run = Run { code: &code, history, reduced: Vec::new(), update: None };
+    run.follow(catalogue, main, deadline).is_ok()
 }
 
+/// As a host, it stops the run where it cannot rule out a race.
 struct Run<'a> {
     code: &'a Code<'a>,
-    uses: Uses,
-    shadow: Shadow,
-    /// The cells whose value may differ in another run, by object.
-    foreign: FxHashMap<u32, FxHashSet<Granule>>,
-    /// Those of the current instruction.
-    accesses: Vec<Access>,
-    /// The reduction variables of the open constructs: object, clause, and the name under which all its updates go.
-    reduced: Vec<(u32, Reduction, u64)>,
-    reads_outside: bool,
+    history: AccessHistory<'a>,
+    /// The reduction variables of the open constructs.
+    reduced: Vec<Reduced>,
+    /// The write to one of them that the current instruction makes.
+    update: Option<Access>,
 }
 
-impl Run<'_> {
-    /// `None` when the run shows nothing.
-    fn follow(&mut self, catalogue: &Catalogue, main: FunctionId, deadline: Deadline) -> Option<()> {
+#[derive(Clone, Copy)]
+struct Reduced {
+    object: u32,
+    clause: Reduction,
+    /// When its construct was entered, and the number of levels from then on.
+    since: Time,
+    levels: usize,
+}
+
+impl<'a> Run<'a> {
+    fn follow(&mut self, catalogue: &Catalogue, main: FunctionId, deadline: Deadline) -> Result<(), Stop> {
         let (code, program) = (self.code, self.code.program());
-        let is_open = |var: VarId| !catalogue.is_initial(var, main);
-        let mut memory = code.memory_with(&[], is_open).ok()?;
-        let parameters = &program[main].parameters;
-        let arguments: Vec<_> =
-            parameters.iter().map(|&var| program[var].ty.scalar().map(Value::zero)).collect::<Option<_>>()?;
-        let mut thread = Thread::new(code, &mut memory, main, &arguments).ok()?;
-        for at in parameters.iter().filter_map(|&var| thread.address(code, var)) {
-            self.foreign.entry(at.object).or_default().extend(granules(at, 8));
-        }
+        let mut memory = code.memory_with(&[], |var| !catalogue.is_initial(var, main))?;
+        let sample = |&var: &VarId| program[var].ty.scalar().map(Value::zero).map(Datum::outside);
+        let arguments: Option<Vec<_>> = program[main].parameters.iter().map(sample).collect();
+        let mut thread = Thread::start(code, &mut memory, self, main, &arguments.ok_or(Stop::Unsupported)?)?;
         let matters = blocks_before_directives(catalogue, main);
         for step in 0..MOST_STEPS {
-            let position = thread.position(code);
-            if thread.callers().next().is_none()
-                && !self.shadow.is_parallel()
-                && !matters.contains(&position.block)
+            if thread.callers().len() == 0
+                && !self.is_parallel()
+                && !matters.contains(&thread.position(code).block)
             {
-                return Some(());
+                return Ok(());
             }
-            let body = program[position.function]
-                .body
-                .as_ref()
-                .filter(|_| step % 4096 != 0 || !deadline.has_passed())?;
-            let instr = body[position.block].instrs.get(position.index);
-            if let Some(InstrKind::Marker(marker)) = instr.map(|instr| &instr.kind) {
-                self.pass(*marker, marker.construct().map(|id| &body[id]), &thread)?;
+            require(step % 4096 != 0 || !deadline.has_passed())?;
+            match thread.step(code, &mut memory, self) {
+                Ok(Progress::Returned(_)) | Err(Stop::Exit(_)) => return require(!self.is_parallel()),
+                progress => require(progress? == Progress::Ran)?,
             }
-            let depth = thread.callers().len();
-            let progress = thread.step(code, &mut memory, self);
-            // No host sees the arguments being stored.
-            let parameters =
-                program[thread.site().function].parameters.iter().filter(|_| thread.callers().len() > depth);
-            let arguments: Vec<_> = parameters.filter_map(|&var| thread.address(code, var)).collect();
-            let is_branch = instr.is_none() && body[position.block].terminator.successors().len() == 2;
-            if self.account(instr, is_branch, &memory)? {
-                arguments
-                    .into_iter()
-                    .for_each(|at| self.foreign.entry(at.object).or_default().extend(granules(at, 16)));
-            }
-            match progress {
-                Ok(Progress::Ran) => {}
-                Ok(Progress::Returned(_)) | Err(Stop::Exit(_)) => {
-                    return (!self.shadow.is_parallel()).then_some(());
-                }
-                _ => return None,
+            // What a reduction gives may depend on the order of its updates.
+            if let Some(Access { at, size, .. }) = self.update.take() {
+                memory.set_taint(at, size, Taint::OUTSIDE)?;
             }
         }
-        None
+        Err(Stop::OutOfFuel)
     }
 
-    fn pass(&mut self, marker: Marker, construct: Option<&Construct>, thread: &Thread) -> Option<()> {
-        let Some(construct) = construct else { return self.shadow.barrier() };
+    fn is_parallel(&self) -> bool {
+        !self.history.teams.levels.is_empty()
+    }
+
+    /// Do all threads of the innermost level, if there is one, run the current code?
+    fn all_threads_are_here(&self) -> bool {
+        self.history.teams.levels.last().is_none_or(|level| level.is_team() && level.current().is_none())
+    }
+
+    fn enter(&mut self, construct: &'a Construct, thread: &Thread) -> Result<(), Stop> {
+        use ConstructKind::*;
+        require(match construct.kind {
+            Critical { .. } | Atomic | Ordered | Ivdep => false,
+            Parallel { .. } | Simd { .. } => true,
+            For { .. } | Sections { .. } | Single { .. } | Master => self.all_threads_are_here(),
+        })?;
+        require(construct.last_private.is_empty())?;
+        self.history.teams.enter(construct, None)?;
         let object = |var| thread.address(self.code, var).map(|at| at.object);
-        match (marker, &construct.kind) {
-            (
-                _,
-                ConstructKind::Critical { .. }
-                | ConstructKind::Atomic
-                | ConstructKind::Ordered
-                | ConstructKind::Ivdep,
-            ) => return None,
-            (Marker::Enter(_), kind) => {
-                let name = self.shadow.enter(kind)?;
-                construct
-                    .private
-                    .iter()
-                    .filter_map(|&var| object(var))
-                    .for_each(|copy| self.shadow.create(copy));
-                for &clause in &construct.reductions {
-                    self.reduced.push((object(clause.var)?, clause, name));
-                }
-                construct.last_private.is_empty().then_some(())?;
-            }
-            (Marker::Begin(..), kind) => self.shadow.begin(kind),
-            (Marker::End(..), kind) => self.shadow.end(kind),
-            (_, kind) => {
-                self.reduced.truncate(self.reduced.len().saturating_sub(construct.reductions.len()));
-                self.shadow.leave(kind)?;
-            }
+        construct.private.iter().filter_map(|&var| object(var)).for_each(|copy| self.history.renew(copy));
+        for &clause in &construct.reductions {
+            let (since, levels) = (self.history.teams.now, self.history.teams.levels.len());
+            self.reduced.push(Reduced {
+                object: object(clause.var).ok_or(Stop::Unsupported)?,
+                clause,
+                since,
+                levels,
+            });
         }
-        Some(())
+        Ok(())
     }
 
-    /// Takes in the accesses of one instruction, and says whether it read a value from outside.
-    fn account(&mut self, instr: Option<&Instr>, is_branch: bool, memory: &Memory) -> Option<bool> {
-        let (code, program) = (self.code, self.code.program());
-        let kind = instr.map(|instr| &instr.kind);
-        let is_library_call = matches!(kind, Some(InstrKind::Call { callee: Callee::Function(id), .. }) if presv_exec::library::knows(&program[*id].name));
-        let is_indirect = matches!(kind, Some(InstrKind::Call { callee: Callee::Pointer(_), .. }));
-        let steers =
-            is_branch || is_library_call || is_indirect || matches!(kind, Some(InstrKind::Declare(_)));
-        let mut is_foreign = std::mem::take(&mut self.reads_outside);
-        let accesses = std::mem::take(&mut self.accesses);
-        for read in accesses.iter().filter(|access| !access.write) {
-            if self
-                .foreign
-                .get(&read.at.object)
-                .is_some_and(|cells| granules(read.at, read.size).any(|it| cells.contains(&it)))
-            {
-                let usage = code.place(read.site).and_then(|place| self.uses.of(place));
-                if steers || usage == Some(Use::Locates) || (usage.is_some() && self.shadow.is_parallel()) {
-                    return None;
-                }
-                is_foreign = true;
-            }
-        }
-        for access in &accesses {
-            let reduction = self.reduced.iter().rev().find(|reduced| reduced.0 == access.at.object).copied();
-            if let Some((_, clause, _)) = reduction {
-                let Some(InstrKind::Assign { place, value }) = kind else { return None };
-                let is_update = place.root() == Some(clause.var)
-                    && update_of(place, value) == Some(Update::Combine(clause.op));
-                (is_update && code.place(access.site) == Some(place)).then_some(())?;
-            }
-            let is_temporary = matches!(memory.origin(access.at.object), Origin::Variable(var) if program[var].storage == Storage::Temporary);
-            if !is_temporary {
-                let may_be_pointer = code.place(access.site).is_none_or(|place| {
-                    program.type_of(place).and_then(|ty| ty.scalar()) == Some(Scalar::Pointer)
-                });
-                self.shadow.touch(access, reduction.map(|reduced| reduced.2), may_be_pointer)?;
-            }
-            if access.write && (is_foreign || reduction.is_some()) {
-                self.foreign.entry(access.at.object).or_default().extend(granules(access.at, access.size));
-            } else if let Some(cells) = self
-                .foreign
-                .get_mut(&access.at.object)
-                .filter(|_| access.write && access.size % 4 == 0 && access.at.offset % 4 == 0)
-            {
-                granules(access.at, access.size).for_each(|granule| _ = cells.remove(&granule));
-            }
-        }
-        self.accesses = accesses;
-        self.accesses.clear();
-        Some(is_foreign)
+    /// Is it the variable's own place in an update of the kind that the clause names?
+    fn is_update(&self, site: Site, clause: Reduction) -> bool {
+        matches!(self.code.instr(site).map(|instr| &instr.kind), Some(InstrKind::Assign { place, value })
+            if place.root() == Some(clause.var)
+                && update_of(place, value) == Some(Update::Combine(clause.op))
+                && self.code.place(site) == Some(place))
+    }
+
+    /// Has each thread or lane of a level had a copy of the object for a reduction, since `time` or longer?
+    fn is_reduced(&self, object: u32, depth: usize, time: Time) -> bool {
+        self.reduced.iter().any(|it| it.object == object && it.levels == depth + 1 && it.since <= time)
+    }
+
+    /// Does a value in a private object outlast the unit that wrote it? Another thread would miss it.
+    fn is_carried(&self, conflict: &Conflict) -> bool {
+        let Conflict { at, earlier, is_flow, .. } = conflict;
+        let mut levels = self.history.teams.levels.iter().enumerate();
+        *is_flow
+            && levels.any(|(depth, level)| {
+                !self.history.is_shared(at.object, depth)
+                    && earlier.is_in_unit(depth)
+                    && level.current().is_none_or(|unit| earlier.time < unit.since)
+            })
+    }
+
+    /// A pointer in shared memory could lead other threads to what is taken for private here.
+    fn may_publish_pointer(&self, write: Access) -> bool {
+        let (program, born) = (self.code.program(), self.history.born(write.at.object));
+        self.history.teams.levels.iter().any(|level| born < level.start)
+            && (self.code.place(write.site)).is_none_or(|place| {
+                program.type_of(place).and_then(|ty| ty.scalar()) == Some(Scalar::Pointer)
+            })
     }
 }
 
 impl Host for Run<'_> {
     const WATCHES: bool = true;
 
-    fn access(&mut self, access: Access) -> Result<(), Stop> {
-        self.accesses.push(access);
-        if access.size > Shadow::MOST_CELLS as u64 { Err(Stop::OutOfMemory) } else { Ok(()) }
+    fn access(&mut self, access: Access, memory: &mut Memory) -> Result<(), Stop> {
+        let (Access { at, size, write, site }, object) = (access, access.at.object);
+        memory.check(at, size)?;
+        let mut locks = 0;
+        for reduced in self.reduced.iter().filter(|reduced| reduced.object == object) {
+            require(self.is_update(site, reduced.clause))?;
+            (locks, self.update) = (REDUCING, write.then_some(access));
+        }
+        if !self.is_parallel() {
+            return Ok(());
+        }
+        for conflict in &self.history.record(access, locks, None)? {
+            let is_safe = self.history.relations(conflict, self.code).all(|(relation, at)| match relation {
+                Relation::Private => true,
+                Relation::Excluded => self.is_reduced(object, at.depth, conflict.earlier.time),
+                Relation::Race => false,
+            });
+            require(is_safe && !self.is_carried(conflict))?;
+        }
+        let mut replicated = self.history.replicated(object);
+        require(!write || replicated.all(|team| self.is_reduced(object, team.depth, Time::MAX)))?;
+        require(!write || !self.may_publish_pointer(access))
+    }
+
+    fn marker(&mut self, marker: Marker, thread: &Thread, _: &Code, _: &Memory) -> Result<(), Stop> {
+        self.history.teams.tick()?;
+        let body = self.code.program()[thread.site().function].body.as_ref();
+        let Some(construct) = body.zip(marker.construct()).map(|(body, id)| &body[id]) else {
+            require(self.all_threads_are_here())?;
+            self.history.teams.barrier();
+            return Ok(());
+        };
+        match marker {
+            Marker::Enter(_) => self.enter(construct, thread)?,
+            Marker::Begin(..) => self.history.teams.begin(construct, Default::default())?,
+            Marker::End(..) | Marker::Barrier => self.history.teams.end(construct),
+            Marker::Leave(_) => {
+                self.reduced.truncate(self.reduced.len().saturating_sub(construct.reductions.len()));
+                self.history.teams.leave(construct);
+            }
+        }
+        Ok(())
     }
 
     fn created(&mut self, object: u32) {
-        self.shadow.create(object);
-        self.foreign.remove(&object);
+        self.history.renew(object);
+    }
+
+    fn tainted(&mut self, usage: Use, _: Taint, site: Site) -> Result<(), Stop> {
+        let prints = || match self.code.instr(site).map(|instr| &instr.kind) {
+            Some(InstrKind::Call { callee: Callee::Function(id), .. }) => {
+                Role::of(&self.code.program()[*id].name) == Some(Role::Prints)
+            }
+            _ => false,
+        };
+        // Outside the teams, it does not matter what else is read.
+        require(match usage {
+            Use::Result | Use::Operand => true,
+            Use::Choice => !self.is_parallel(),
+            Use::Extent => !self.is_parallel() && prints(),
+            Use::Address | Use::Branch => false,
+        })
+    }
+
+    fn delivers(&self, function: &str) -> Taint {
+        let is_fixed = library::knows(function)
+            && LibraryFunction::named(function)
+                .is_some_and(|known| !is_about_team(known) && !known.is_observed());
+        if is_fixed { Taint::NONE } else { Taint::OUTSIDE }
     }
 
     fn fill(&mut self, at: Pointer, ty: Scalar, memory: &mut Memory) -> Result<(), Stop> {
-        self.foreign.entry(at.object).or_default().extend(granules(at, ty.size()));
-        memory.provide(at, ty, Value::zero(ty))
+        memory.provide(at, ty, Value::zero(ty))?;
+        memory.set_taint(at, ty.size(), Taint::OUTSIDE)
     }
 
     fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop> {
-        use Role::*;
-        let known = LibraryFunction::named(call.name)
-            .filter(|known| known.role != Unmodelled)
-            .ok_or(Stop::Unsupported)?;
-        let is_about_team =
-            matches!(known.role, SetsUpOpenMp | AsksOpenMp | ThreadNumber | TeamSize | Lock | Unlock);
-        // `free` touches no byte that the shadow sees.
+        let known = LibraryFunction::named(call.name).filter(|known| known.role != Role::Unmodelled);
+        let known = known.ok_or(Stop::Unsupported)?;
+        // `free` touches no byte that the history sees.
         let frees = known.positions(Usage::Frees).next().is_some();
-        if self.shadow.is_parallel() && (is_about_team || frees || matches!(known.role, Effect | Unlocked)) {
-            return Err(Stop::Unsupported);
-        }
-        self.reads_outside = is_about_team || known.is_observed();
-        if let Some(reply) = presv_exec::library::call(call, memory, self)? {
+        let has_effect = matches!(known.role, Role::Effect | Role::Unlocked);
+        require(!self.is_parallel() || !(is_about_team(known) || frees || has_effect))?;
+        if let Some(reply) = library::call(call, memory, self)? {
             return Ok(reply);
         }
-        self.reads_outside = true;
-        let deliver = |_: &mut Self, wanted: presv_exec::Delivery, _: &mut Memory| {
+        let deliver = |_: &mut Self, wanted: Delivery, _: &mut Memory| {
             Ok(if wanted.ty.is_integer() { Value::Int(1) } else { Value::zero(wanted.ty) })
         };
         Ok(Event::perform(call, memory, self, deliver)?.1)
     }
+}
+
+/// Ends the attempt unless the condition holds.
+fn require(condition: bool) -> Result<(), Stop> {
+    if condition { Ok(()) } else { Err(Stop::Interrupted) }
+}
+
+fn is_about_team(function: LibraryFunction) -> bool {
+    use Role::*;
+    matches!(function.role, SetsUpOpenMp | AsksOpenMp | ThreadNumber | TeamSize | Lock | Unlock)
 }
 
 /// The blocks of a function from which it may still get to a directive.

@@ -4,7 +4,6 @@
 //! stands for all runs, and a search of the interleavings.
 
 mod closed;
-mod shadow;
 
 use std::collections::BTreeSet;
 use std::time::Duration;

@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use presv_ir::{FunctionId, Program, VarId};
 
 use super::summary::{Coverage, Shortfall};
-use crate::code::{Builtin, Code, with_private_reductions};
-use crate::machine::objects::Objects;
 use crate::machine::{AtExit, Fault, Globals, Machine, Move, Restart, State, Stop, Teams};
+use crate::outline::{Builtin, Outline, with_private_reductions};
 use crate::player::Player;
 use crate::schedule::Setup;
 use crate::search::best_first::{self, Price, Rules};
@@ -72,7 +71,7 @@ impl<'o> Session<'o> {
     /// Where the implementation has many choices, its simplest ones come first: they show most faults sooner.
     pub fn explore(&mut self) -> Result<Exploration, Error> {
         let needs_all_outcomes = matches!(self.allowed, Allowed::Serial | Allowed::Collected(_));
-        if !needs_all_outcomes && Code::new(&self.prepared(true)?, &[], true).has_choices() {
+        if !needs_all_outcomes && Outline::new(&self.prepared(true), &[], true).has_choices() {
             let whole = self.deadline;
             self.deadline -= whole.saturating_duration_since(Instant::now()) / 2;
             let simple = self.attempt(false)?;
@@ -85,18 +84,19 @@ impl<'o> Session<'o> {
     }
 
     /// The program as it is run. It has more variables, so those that escaped are found anew.
-    fn prepared(&mut self, every_choice: bool) -> Result<Program, Error> {
+    fn prepared(&mut self, every_choice: bool) -> Program {
         self.escaped.retain(|var| var.index() < self.program.variables.len());
-        Some(with_private_reductions(self.program, every_choice)).filter(Objects::fit).ok_or(Error::TooLarge)
+        with_private_reductions(self.program, every_choice)
     }
 
     fn attempt(&mut self, every_choice: bool) -> Result<Exploration, Error> {
-        let program = self.prepared(every_choice)?;
+        let program = self.prepared(every_choice);
         loop {
-            let code = Code::new(&program, &self.escaped, every_choice);
+            let outline = Outline::new(&program, &self.escaped, every_choice);
             // A thread that knows its own handle can tell itself from its twin, and a history names threads.
-            self.symmetric &= !code.weak_orders && !code.uses(|builtin| builtin == Builtin::CurrentThread);
-            let (mut machine, mut coverage) = (self.machine(&code), Coverage::default());
+            self.symmetric &=
+                !outline.weak_orders && !outline.uses(|builtin| builtin == Builtin::CurrentThread);
+            let (mut machine, mut coverage) = (self.machine(&outline), Coverage::default());
             let found = match self.search_team_sizes(&mut machine, &mut coverage) {
                 Ok(found) => found,
                 Err(Stop::Restart(restart)) => {
@@ -128,14 +128,14 @@ impl<'o> Session<'o> {
     }
 
     pub fn replay(&mut self, schedule: &Schedule) -> Result<Exploration, Error> {
-        let program = self.prepared(schedule.every_choice)?;
+        let program = self.prepared(schedule.every_choice);
         loop {
-            let code = Code::new(&program, &self.escaped, schedule.every_choice);
-            let mut machine = self.machine(&code);
+            let outline = Outline::new(&program, &self.escaped, schedule.every_choice);
+            let mut machine = self.machine(&outline);
             let against_original = matches!(self.allowed, Allowed::Listed(..));
-            let sizes = [self.team_sizes(&code), vec![schedule.setup.team_size]].concat();
+            let sizes = [self.team_sizes(&outline), vec![schedule.setup.team_size]].concat();
             let replayed = self.prepare_exits(&mut machine, &sizes).and_then(|()| {
-                let start = machine.initial(self.main, schedule.setup)?;
+                let start = machine.initial(self.main, schedule.setup);
                 explain::replay(&mut machine, self.main, &start, schedule, against_original)
             });
             match replayed {
@@ -156,19 +156,19 @@ impl<'o> Session<'o> {
         }
     }
 
-    fn machine<'a, 'p>(&self, code: &'a Code<'p>) -> Machine<'a, 'p> {
-        let mut machine = Machine::new(code, self.deadline, self.options.memory);
+    fn machine<'a, 'p>(&self, outline: &'a Outline<'p>) -> Machine<'a, 'p> {
+        let mut machine = Machine::new(outline, self.deadline, self.options.memory);
         machine.spurious_wakeups = self.options.spurious_wakeups;
         machine.world.races_only = self.options.races_only;
         machine
     }
 
-    fn team_sizes(&self, code: &Code) -> Vec<u32> {
+    fn team_sizes(&self, outline: &Outline) -> Vec<u32> {
         if !self.options.team_sizes.is_empty() {
             return self.options.team_sizes.clone();
         }
         let most_units =
-            code.routines.iter().flat_map(|routine| &routine.shapes).map(|shape| shape.units.len()).max();
+            outline.routines.iter().flat_map(|routine| &routine.shapes).map(|shape| shape.units.len()).max();
         (2..=(most_units.unwrap_or(0) as u32).clamp(3, LARGEST_DEFAULT_TEAM)).chain([1]).collect()
     }
 
@@ -183,7 +183,7 @@ impl<'o> Session<'o> {
                     {
                         let mut next = Some(Setup { team_size: size, ..Setup::default() });
                         while let Some(setup) = next {
-                            let start = machine.initial(self.main, setup)?;
+                            let start = machine.initial(self.main, setup);
                             outcomes.extend(serial::outcomes(machine, &start)?);
                             next = next_setup(setup, machine.world.teams);
                         }
@@ -208,7 +208,7 @@ impl<'o> Session<'o> {
         machine: &mut Machine,
         coverage: &mut Coverage,
     ) -> Result<Option<Found>, Stop> {
-        let sizes = self.team_sizes(machine.code);
+        let sizes = self.team_sizes(machine.outline);
         self.prepare_exits(machine, &sizes)?;
         // A thread that stops at what is not modelled may hide a serial order, so no exit can be blamed.
         if machine.world.gap.is_some() && matches!(self.allowed, Allowed::Serial) {
@@ -217,7 +217,7 @@ impl<'o> Session<'o> {
         for size in sizes {
             let mut next = Some(Setup { team_size: size, ..Setup::default() });
             while let Some(setup) = next {
-                let start = machine.initial(self.main, setup)?;
+                let start = machine.initial(self.main, setup);
                 machine.symmetric = self.symmetric;
                 match self.search(machine, &start, coverage) {
                     Ok(()) => next = next_setup(setup, machine.world.teams),
@@ -319,7 +319,7 @@ impl<'o> Session<'o> {
         }
         let serializable = matches!(self.allowed, Allowed::Serial);
         Found {
-            schedule: Schedule::new(machine.world.setup, machine.code.every_choice, serializable, &turns),
+            schedule: Schedule::new(machine.world.setup, machine.outline.every_choice, serializable, &turns),
             minimal,
         }
     }

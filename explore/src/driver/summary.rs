@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::code::Builtin;
 use crate::machine::{Limit, Machine, Stop};
+use crate::outline::Builtin;
 use crate::search::Counts;
 use crate::{Exploration, Options, Statistics, Verdict};
 
@@ -60,7 +60,7 @@ impl Coverage {
                     )
                 }
                 (shortfall, Some((span, why))) => {
-                    let at = machine.code.program.locate(*span);
+                    let at = machine.outline.program.locate(*span);
                     let rest = shortfall
                         .map_or("the schedules that could be run have no fault".to_owned(), |shortfall| {
                             self.reason(shortfall, options)
@@ -121,16 +121,15 @@ impl Coverage {
     }
 
     fn assumptions(&self, machine: &Machine, options: &Options) -> Vec<String> {
-        let (teams, code, sizes) = (machine.world.teams, machine.code, self.team_sizes(machine, options));
+        let (teams, outline, sizes) =
+            (machine.world.teams, machine.outline, self.team_sizes(machine, options));
         let conditional = [
             (
-                code.uses(|builtin| {
-                    matches!(builtin, Builtin::Create { .. } | Builtin::Malloc | Builtin::Calloc)
-                }),
+                outline.uses(|builtin| matches!(builtin, Builtin::Create { .. } | Builtin::Allocates)),
                 "making a thread and allocating memory succeed".to_owned(),
             ),
             (
-                !options.spurious_wakeups && code.uses(|builtin| matches!(builtin, Builtin::Wait { .. })),
+                !options.spurious_wakeups && outline.uses(|builtin| matches!(builtin, Builtin::Wait { .. })),
                 "a wait on a condition variable ends only by a signal or a timeout".to_owned(),
             ),
             (

@@ -19,7 +19,7 @@ impl Ending<'_, '_, '_> {
     pub(super) fn describe(&self, fault: &Fault) -> Exploration {
         match fault {
             Fault::Violation { thread, at, what } => {
-                let at = self.locate(self.machine.code.line(*at).span);
+                let at = self.locate(self.machine.outline.line(*at).span);
                 Exploration::new(Verdict::Violation, format!("{what} in {}", self.thread(*thread)))
                     .label(at, "")
             }
@@ -35,7 +35,8 @@ impl Ending<'_, '_, '_> {
                 self.race_among(accesses.map(|(slot, _)| slot), latest)
                     .note("an atomic orders other accesses only when an acquire reads what a release wrote")
             }
-            Fault::Iterations { directive, cell, accesses: [(first, one), (second, other)] } => {
+            Fault::Iterations { directive, cell, accesses: [first, second] } => {
+                let (one, other) = (&first.name, &second.name);
                 let name = self.name_of(*cell, second.span);
                 let message = format!(
                     "iterations {one} and {other} may run together, and {}",
@@ -60,7 +61,7 @@ impl Ending<'_, '_, '_> {
             let pending = self.machine.world.footprints[local.sync].accesses.iter();
             let plain = self.accesses[usize::from(slot)].iter().map(|&(access, span)| (access, span, true));
             plain
-                .chain(pending.map(|&access| (access, self.machine.code.line(local.at).span, false)))
+                .chain(pending.map(|&access| (access, self.machine.outline.line(local.at).span, false)))
                 .collect_vec()
         });
         self.race_among(threads.map(|(slot, _)| slot), accesses)
@@ -118,7 +119,7 @@ impl Ending<'_, '_, '_> {
             _ => "every live thread is blocked, or spins on a condition that no thread can change".to_owned(),
         };
         live.into_iter().fold(Exploration::new(Verdict::Deadlock, message), |result, (slot, id)| {
-            let at = machine.code.line(machine.local(id).at).span;
+            let at = machine.outline.line(machine.local(id).at).span;
             result.label(self.locate(at), format!("{} {}", self.thread(slot), self.waiting(slot, id)))
         })
     }
@@ -135,7 +136,7 @@ impl Ending<'_, '_, '_> {
         let objects = &self.machine.world.objects;
         let name = op.word().and_then(|word| match objects.get(word.object) {
             Object::Critical(_) => Some("the critical section".to_owned()),
-            _ => cell_name(self.machine.code.program, objects, word).map(|name| format!("`{name}`")),
+            _ => cell_name(self.machine.outline.program, objects, word).map(|name| format!("`{name}`")),
         });
         let name = |otherwise: &str| name.clone().unwrap_or_else(|| otherwise.to_owned());
         match op {
@@ -186,12 +187,12 @@ impl Ending<'_, '_, '_> {
 
     /// The name of a cell; for one that belongs to no variable, the text of an access to it.
     fn name_of(&self, cell: Pointer, access: Span) -> String {
-        let name = cell_name(self.machine.code.program, &self.machine.world.objects, cell);
+        let name = cell_name(self.machine.outline.program, &self.machine.world.objects, cell);
         name.unwrap_or_else(|| self.locate(access).text().split_whitespace().join(" "))
     }
 
     fn locate(&self, span: Span) -> Location {
-        self.machine.code.program.locate(span)
+        self.machine.outline.program.locate(span)
     }
 }
 

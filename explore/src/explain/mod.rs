@@ -42,7 +42,7 @@ pub(crate) fn replay(
     let (mut player, mut rows) = (Player::new(main, start), Rows::default());
     let (mut accesses, mut earlier) = (vec![Vec::new(); MOST_THREADS], Vec::new());
     let (mut fault, mut steps, mut switches, mut running) = (None, 0usize, 0, 0);
-    let mut latest = machine.code.program[main].span;
+    let mut latest = machine.outline.program[main].span;
     for turn in schedule.turns() {
         steps += 1;
         switches += usize::from(std::mem::replace(&mut running, turn.thread) != turn.thread);
@@ -55,11 +55,11 @@ pub(crate) fn replay(
         }
         let local = machine.local(player.state.thread(next.slot));
         let (op, sync, made) = (local.op, local.sync, player.threads.len());
-        latest = machine.code.line(local.at).span;
+        latest = machine.outline.line(local.at).span;
         machine.world.log = Some(Log::default());
         let played = player.play(machine, next);
         let mut log = machine.world.log.take().unwrap_or_default();
-        if machine.code.weak_orders {
+        if machine.outline.weak_orders {
             let own = machine.world.footprints[sync]
                 .accesses
                 .iter()
@@ -71,11 +71,11 @@ pub(crate) fn replay(
         accesses[usize::from(next.slot)] = std::mem::take(&mut log.accesses);
         // A step that shows nothing else still shows where its thread stops.
         if log.first.is_empty() && played.is_ok() {
-            let span = machine.code.line(machine.local(player.state.thread(next.slot)).at).span;
-            rows.add_line(machine.code.program, steps, turn.thread, span, rows::ARRIVES);
+            let span = machine.outline.line(machine.local(player.state.thread(next.slot)).at).span;
+            rows.add_line(machine.outline.program, steps, turn.thread, span, rows::ARRIVES);
         }
         rows.add(
-            machine.code.program,
+            machine.outline.program,
             steps,
             turn.thread,
             log,
@@ -105,10 +105,10 @@ pub(crate) fn replay(
     }
     if let Some(Fault::Violation { thread, at, .. }) = &fault {
         rows.add_line(
-            machine.code.program,
+            machine.outline.program,
             steps,
             player.number(*thread),
-            machine.code.line(*at).span,
+            machine.outline.line(*at).span,
             "fails",
         );
     }
@@ -127,7 +127,7 @@ pub(crate) fn replay(
         .note("a replay covers one schedule; search them all without --replay"),
     };
     if let (Some(_), Some((span, why))) = (&fault, &machine.world.gap) {
-        let at = machine.code.program.locate(*span).file_and_line();
+        let at = machine.outline.program.locate(*span).file_and_line();
         result = result.note(format!("{at}: {why}; this run takes unknown values as 0, and `argc` as 1"));
     }
     if machine.world.teams.size_matters {
@@ -164,7 +164,7 @@ pub(crate) fn replay(
 impl Ending<'_, '_, '_> {
     fn function_of(&self, number: usize) -> String {
         let (function, rank) = self.player.threads[number];
-        let name = &self.machine.code.program[function].name;
+        let name = &self.machine.outline.program[function].name;
         rank.map_or_else(|| name.clone(), |rank| format!("{name}/{rank}"))
     }
 }

@@ -1,30 +1,36 @@
-//! Calls of library functions: those that only work on memory are run, and the others become the
-//! thread's next operation.
+//! Calls that bear on other threads or on the outside. Most become the thread's next operation.
 
-use presv_ir::{Expr, ExprKind, Pointer, Scalar, Trap, Value};
+use presv_exec::Datum;
+use presv_ir::{FunctionId, InstrKind, Pointer, Scalar, Trap, Value, ops};
+use smallvec::SmallVec;
 
 use super::lifecycle::Fate;
-use super::memory::{Cell, Chunk};
-use super::objects::Object;
 use super::run::{Flow, Run, cut, reach};
-use super::storage::{Bytes, Datum};
 use super::thread::{MOST_THREADS, Op, Slot};
-use crate::code::{Builtin, Initial, LockMode};
+use crate::outline::{Builtin, Initial, LineKind, LockMode};
+
+/// A call that the interpreter has come to, with the values of its arguments.
+pub(super) struct Waiting {
+    pub builtin: Builtin,
+    pub function: FunctionId,
+    pub arguments: SmallVec<[Datum; 4]>,
+}
 
 impl Run<'_, '_> {
-    pub fn builtin(&mut self, builtin: Builtin, name: &str, arguments: &[Expr]) -> Flow {
-        let argument = |position: usize| arguments.get(position).ok_or(Trap::NotModelled);
+    pub fn builtin(&mut self, call: &Waiting) -> Flow {
+        let (builtin, name, arguments) =
+            (call.builtin, &self.outline.program[call.function].name, &call.arguments[..]);
+        let argument = |position: usize| arguments.get(position).copied().ok_or(Trap::NotModelled);
         let object = |run: &mut Self, position| {
             let word = run.word_in(argument(position)?)?;
             run.check_set_up(word, Builtin::accepts_zeros(name)).map(|()| word)
         };
-        let is_kept = self.code.line(self.pc).target().is_some();
-        self.world.guessed |= matches!(builtin, Builtin::Clock(_))
-            || (is_kept && matches!(builtin, Builtin::Printf(_) | Builtin::Puts | Builtin::Input));
+        let is_kept = self.outline.line(self.pc).target().is_some();
+        self.world.guessed |= matches!(builtin, Builtin::Clock(_)) || (is_kept && builtin == Builtin::Input);
         let number = match builtin {
             Builtin::Create { start } => {
                 let attributes = if start == 2 { self.pointer_in(argument(1)?)? } else { Pointer::NULL };
-                let detached = attributes != Pointer::NULL && self.read(attributes, 4)?.number == 1;
+                let detached = attributes != Pointer::NULL && self.read_word(attributes)? == 1;
                 let fate = if detached { Fate::Detached } else { Fate::Joinable };
                 return self.create(argument(0)?, argument(start)?, argument(start + 1)?, fate);
             }
@@ -40,15 +46,15 @@ impl Run<'_, '_> {
                 self.thread_in(argument(0)?).and_then(|thread| self.detach(thread)).map(|()| 0)?
             }
             Builtin::ExitThread => {
-                let result = self.datum(argument(0)?)?;
-                return self.end_thread(result);
+                let result = argument(0)?;
+                return self.end_thread((!result.is_tainted()).then_some(result.value));
             }
             Builtin::CurrentThread => i64::from(self.pin()) + 1,
             Builtin::SameThread => (self.number(argument(0)?)? == self.number(argument(1)?)?).into(),
             Builtin::Once => {
                 return reach(Op::Once {
                     control: object(self, 0)?,
-                    function: self.function_at(argument(1)?)?,
+                    function: self.function_in(argument(1)?)?,
                 });
             }
             Builtin::Lock { mode, busy } => {
@@ -70,7 +76,7 @@ impl Run<'_, '_> {
             }
             Builtin::SetAttribute(initial) => {
                 let (at, word) = (self.pointer_in(argument(0)?)?, self.initial_word(initial, arguments)?);
-                self.write(at, 4, Bytes::known(word.into())).map(|()| 0)?
+                self.write_word(at, word).map(|()| 0)?
             }
             Builtin::Wait { timeout } => {
                 return reach(Op::Wait { condition: object(self, 0)?, lock: object(self, 1)?, timeout });
@@ -100,52 +106,45 @@ impl Run<'_, '_> {
             }
             Builtin::InParallel => (self.local.team().active > 0).into(),
             Builtin::AssertFail => {
-                let condition = match arguments.first().map(|text| &text.kind) {
-                    Some(ExprKind::Text(text)) => format!(" `{}`", String::from_utf8_lossy(text)),
-                    _ => String::new(),
-                };
+                let text =
+                    self.pointer_in(argument(0)?).ok().and_then(|at| self.outline.code.text(at.object));
+                let condition =
+                    text.map(|text| format!(" `{}`", String::from_utf8_lossy(text))).unwrap_or_default();
                 return self.violation(format!("the assertion{condition} fails"));
             }
             Builtin::Abort => return self.violation("the program aborts"),
-            Builtin::Exit => return self.evaluate_all(arguments).and_then(|()| reach(Op::Exit)),
-            Builtin::Malloc | Builtin::Calloc => {
-                let size = arguments.iter().try_fold(1u64, |size, factor| {
-                    Flow::Ok(size.saturating_mul(self.number(factor)? as u64))
-                })?;
-                let block = self.allocate(size, builtin == Builtin::Calloc)?;
-                return self.deliver(Datum::known(Value::Pointer(block)), Scalar::Pointer);
-            }
-            Builtin::Free => self.free(argument(0)?)?,
-            Builtin::Memset | Builtin::Memcpy => {
-                let target =
-                    self.fill(builtin == Builtin::Memcpy, argument(0)?, argument(1)?, argument(2)?)?;
-                return self.deliver(Datum::known(Value::Pointer(target)), Scalar::Pointer);
-            }
-            Builtin::Printf(format) => return self.printf(argument(format)?, &arguments[format + 1..]),
-            Builtin::Puts => {
-                self.string(argument(0)?, usize::MAX)?;
-                return self.deliver(Datum::UNKNOWN, Scalar::INT);
-            }
+            Builtin::Exit => return reach(Op::Exit),
             Builtin::Input | Builtin::Random => {
-                if arguments.len() == 1
-                    && arguments[0].ty == Scalar::Pointer
-                    && self.pointer_in(&arguments[0])? != Pointer::NULL
+                if matches!(arguments, [only] if matches!(only.value, Value::Pointer(_)))
+                    && self.pointer_in(argument(0)?)? != Pointer::NULL
                 {
                     return cut("a call that stores an input is not modelled");
                 }
-                self.evaluate_all(arguments)?;
-                return self.deliver(Datum::UNKNOWN, Scalar::INT);
+                return self.deliver(Datum::outside(Value::Int(0)));
             }
             Builtin::Clock(position) => {
                 let at = self.pointer_in(argument(position)?)?;
                 for offset in [at.offset, at.offset.saturating_add(8)] {
-                    self.write(Pointer { offset, ..at }, 8, Bytes { unknown: true, ..Bytes::default() })?;
+                    self.write(Pointer { offset, ..at }, Scalar::LONG, Datum::outside(Value::Int(0)))?;
                 }
                 0
             }
-            Builtin::Nothing => self.evaluate_all(arguments).map(|()| 0)?,
+            Builtin::Nothing => 0,
+            Builtin::Computes | Builtin::Allocates | Builtin::Prints => {
+                return self.unmodelled(call.function);
+            }
         };
         self.deliver_number(number)
+    }
+
+    pub fn deliver_number(&mut self, number: impl Into<i64>) -> Flow {
+        self.deliver(Datum::clean(Value::Int(number.into())))
+    }
+
+    pub fn function_at(&self, pointer: Value) -> Flow<FunctionId> {
+        let function =
+            if let Value::Pointer(at) = pointer { self.outline.code.function_at(at) } else { None };
+        Ok(function.ok_or(Trap::OutOfBounds)?)
     }
 
     /// A slot for a new child of this thread.
@@ -159,28 +158,25 @@ impl Run<'_, '_> {
         Ok(slots.insert_full((parent, number)).0 as Slot)
     }
 
-    fn create(&mut self, handle: &Expr, start: &Expr, argument: &Expr, fate: Fate) -> Flow {
+    fn create(&mut self, handle: Datum, start: Datum, argument: Datum, fate: Fate) -> Flow {
         let (handle, function, argument) =
-            (self.pointer_in(handle)?, self.function_at(start)?, self.decided(argument)?);
-        let started = &self.code.program[function];
-        if started.body.is_none() {
-            return cut(format!("`{}` has no body, and its effect is not modelled", started.name));
-        }
+            (self.pointer_in(handle)?, self.function_in(start)?, self.value_of(argument));
+        self.require_body(function)?;
         self.share(argument)?;
         let child = self.new_child()?;
         self.set_fate(child, fate);
-        self.write(handle, 8, Bytes::known(u64::from(child) + 1))?;
+        self.write(handle, Scalar::LONG, Datum::clean(Value::Int(i64::from(child) + 1)))?;
         reach(Op::Create { child, function, argument })
     }
 
-    fn thread_in(&mut self, handle: &Expr) -> Flow<Slot> {
+    fn thread_in(&mut self, handle: Datum) -> Flow<Slot> {
         match self.number(handle)?.wrapping_sub(1) {
             slot if (0..self.world.slots.len() as i64).contains(&slot) => Ok(slot as Slot),
             _ => self.fail_unless_unknown("a join or a detach of something that is no thread"),
         }
     }
 
-    fn fail_unless_unknown<T>(&self, what: &str) -> Flow<T> {
+    pub fn fail_unless_unknown<T>(&self, what: &str) -> Flow<T> {
         if self.unknown {
             cut(format!("{what} depends on an uninitialised value"))
         } else {
@@ -188,19 +184,40 @@ impl Run<'_, '_> {
         }
     }
 
-    fn evaluate_all(&mut self, arguments: &[Expr]) -> Flow {
-        arguments.iter().try_for_each(|argument| self.datum(argument).map(drop))
+    /// Stores the result of the call at `self.pc`, when it is kept.
+    fn deliver(&mut self, number: Datum) -> Flow {
+        let LineKind::Instr(&InstrKind::Call { result: Some(var), .. }) = self.outline.line(self.pc).kind
+        else {
+            return Ok(());
+        };
+        let ty = self.outline.program[var].ty.scalar().ok_or(Trap::NotModelled)?;
+        self.assign(var, Datum { value: ops::cast(number.value, Scalar::LONG, ty)?, ..number })?;
+        self.log_variable(var);
+        Ok(())
     }
 
-    fn number(&mut self, expr: &Expr) -> Flow<i64> {
-        match self.decided(expr)? {
+    /// The value of an argument that decides what happens next.
+    fn value_of(&mut self, argument: Datum) -> Value {
+        if argument.is_tainted() {
+            self.doubt_the_input();
+        }
+        argument.value
+    }
+
+    fn function_in(&mut self, argument: Datum) -> Flow<FunctionId> {
+        let pointer = self.value_of(argument);
+        self.function_at(pointer)
+    }
+
+    fn number(&mut self, argument: Datum) -> Flow<i64> {
+        match self.value_of(argument) {
             Value::Int(number) => Ok(number),
             _ => Err(Trap::NotModelled.into()),
         }
     }
 
-    fn pointer_in(&mut self, expr: &Expr) -> Flow<Pointer> {
-        match self.decided(expr)? {
+    fn pointer_in(&mut self, argument: Datum) -> Flow<Pointer> {
+        match self.value_of(argument) {
             Value::Pointer(pointer) => Ok(pointer),
             Value::Int(0) => Ok(Pointer::NULL),
             _ => Err(Trap::NotModelled.into()),
@@ -208,138 +225,23 @@ impl Run<'_, '_> {
     }
 
     /// The lock, condition or the like that an argument points to. Its first word holds its state.
-    fn word_in(&mut self, expr: &Expr) -> Flow<Pointer> {
-        let word = self.pointer_in(expr)?;
+    fn word_in(&mut self, argument: Datum) -> Flow<Pointer> {
+        let word = self.pointer_in(argument)?;
         self.share(Value::Pointer(word))?;
         self.check_access(word, 4)?;
         if word.offset % 4 == 0 { Ok(word) } else { cut("a misaligned access is not modelled") }
     }
 
-    fn initial_word(&mut self, initial: Initial, arguments: &[Expr]) -> Flow<u32> {
-        let argument = |position: usize| arguments.get(position).ok_or(Trap::NotModelled);
+    fn initial_word(&mut self, initial: Initial, arguments: &[Datum]) -> Flow<u32> {
+        let argument = |position: usize| arguments.get(position).copied().ok_or(Trap::NotModelled);
         Ok(match initial {
             Initial::Constant(word) => word,
             Initial::Argument(position) => self.number(argument(position)?)? as u32,
             Initial::MutexType => (self.number(argument(1)?)? as u32 & 1) << 8,
             Initial::MutexAttributes => match self.pointer_in(argument(1)?)? {
                 Pointer::NULL => 0,
-                attributes => ((self.read(attributes, 4)?.number as u32 & 3) % 3) << 8,
+                attributes => ((self.read_word(attributes)? & 3) % 3) << 8,
             },
         })
-    }
-
-    fn allocate(&mut self, size: u64, zeroed: bool) -> Flow<Pointer> {
-        let thread = self.pin();
-        loop {
-            let object =
-                self.world.objects.intern(Object::Heap { thread, number: self.local.allocations, zeroed });
-            self.local.allocations += 1;
-            // An earlier thread in this slot may have used the name.
-            if *self.chunk(Cell::header(object)) == Chunk::FRESH {
-                self.resize(object, Some(size))?;
-                return Ok(Pointer { object, offset: 0 });
-            }
-        }
-    }
-
-    fn free(&mut self, block: &Expr) -> Flow<i64> {
-        let block = self.pointer_in(block)?;
-        if block == Pointer::NULL {
-            return Ok(0);
-        }
-        if block.offset != 0 || !matches!(self.world.objects.get(block.object), Object::Heap { .. }) {
-            return self.fail_unless_unknown("a `free` of what `malloc` did not give");
-        }
-        if self.size_of_object(block.object)?.is_none() {
-            return self.violation("a block is freed twice");
-        }
-        self.track_end(block.object)?;
-        self.resize(block.object, None).map(|()| 0)
-    }
-
-    /// `memcpy`, or else `memset`.
-    fn fill(&mut self, copies: bool, target: &Expr, source: &Expr, size: &Expr) -> Flow<Pointer> {
-        let (target, source, size) =
-            (self.pointer_in(target)?, self.decided(source)?, self.number(size)? as u64);
-        let moved = |at: Pointer, by: u64| Pointer { offset: at.offset.saturating_add_unsigned(by), ..at };
-        // `memmove` goes backwards when the source lies just before the target.
-        let backwards =
-            matches!(source, Value::Pointer(from) if from.object == target.object && from < target);
-        let mut done = 0;
-        while done < size {
-            if done % (1 << 16) == 0 {
-                self.check_limits()?;
-            }
-            let start = |length: u64| if backwards { size - done - length } else { done };
-            let (length, bytes) = match source {
-                Value::Pointer(from) if copies => {
-                    let byte = self.read(moved(from, start(1)), 1)?;
-                    if byte.pointer != 0 && size - done >= 8 {
-                        (8, self.read(moved(from, start(8)), 8)?)
-                    } else {
-                        (1, byte)
-                    }
-                }
-                Value::Int(byte) if !copies => (1, Bytes::known(byte as u64)),
-                _ => return Err(Trap::NotModelled.into()),
-            };
-            if !matches!(bytes.pointer, 0 | 8) {
-                return cut("a copy of part of a pointer is not modelled");
-            }
-            self.write(moved(target, start(length)), length as usize, bytes)?;
-            done += length;
-        }
-        Ok(target)
-    }
-
-    fn printf(&mut self, format: &Expr, arguments: &[Expr]) -> Flow {
-        let (mut format, mut arguments) = (self.string(format, usize::MAX)?.into_iter(), arguments.iter());
-        while format.any(|byte| byte == b'%') {
-            let mut precision = None;
-            for byte in format.by_ref() {
-                match (byte, precision) {
-                    (b'n' | b'$', _) => {
-                        return cut(format!("`{}` in a format is not modelled", char::from(byte)));
-                    }
-                    (b'%' | b'm', _) => break,
-                    (b'.', _) => precision = Some(0usize),
-                    (b'0'..=b'9', Some(digits)) => {
-                        precision = Some(digits.saturating_mul(10).saturating_add((byte - b'0').into()))
-                    }
-                    _ if !b"*diouxXeEfFgGaAcsp".contains(&byte) => {}
-                    _ => {
-                        let Some(argument) = arguments.next() else {
-                            return self.violation("a format asks for more arguments than it is given");
-                        };
-                        match (byte, precision) {
-                            (b'*', Some(_)) => precision = usize::try_from(self.number(argument)?).ok(),
-                            (b's', _) => drop(self.string(argument, precision.unwrap_or(usize::MAX))?),
-                            _ => drop(self.datum(argument)?),
-                        }
-                        if byte != b'*' {
-                            break;
-                        }
-                    }
-                }
-            }
-        }
-        self.evaluate_all(arguments.as_slice())?;
-        self.deliver(Datum::UNKNOWN, Scalar::INT)
-    }
-
-    /// Reads up to the end of a string, and at most `most` bytes.
-    fn string(&mut self, start: &Expr, most: usize) -> Flow<Vec<u8>> {
-        let (mut at, mut text) = (self.pointer_in(start)?, Vec::new());
-        while text.len() < most {
-            let byte = self.read(at, 1)?;
-            self.unknown |= byte.unknown;
-            self.doubt_if_unknown();
-            if byte.number == 0 {
-                break;
-            }
-            text.push(byte.number as u8);
-            at.offset += 1;
-        }
-        Ok(text)
     }
 }

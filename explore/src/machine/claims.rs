@@ -3,13 +3,14 @@
 //! A member that wants work goes back to the first unit, takes any chunk that is on offer, and walks
 //! to it. Each offer leaves the other chunks to members that may still take them.
 
-use presv_ir::Pointer;
+use presv_exec::Chunk;
+use presv_ir::{Pointer, VarId};
 
 use super::Choice;
-use super::memory::{Cell, Chunk};
+use super::memory::Cell;
 use super::run::{Flow, Run, cut, reach};
 use super::thread::{Op, Share};
-use crate::code::{Freedom, Order};
+use crate::outline::{Freedom, Order};
 
 /// Every order of more chunks than this could never be searched.
 const MOST_CHUNKS: u32 = 24;
@@ -75,11 +76,11 @@ impl Board {
     }
 }
 
-impl Run<'_, '_> {
+impl<'a> Run<'a, '_> {
     /// At the first unit: keeps the values that steer the loop, for coming back.
     pub fn mark_start(&mut self) -> Flow {
         let steering = self.steering()?;
-        let start = steering.into_iter().map(|(at, size)| self.read(at, size)).collect::<Flow<Vec<_>>>()?;
+        let start = steering.iter().map(|&var| self.fetch(var)).collect::<Flow<Vec<_>>>()?;
         self.local.team_mut().share.iter_mut().for_each(|share| share.start.clone_from(&start));
         Ok(())
     }
@@ -90,7 +91,7 @@ impl Run<'_, '_> {
         (share.seen, share.mine, share.ran_latest, share.turn_over, share.copying_out) =
             (0, 0..0, false, false, false);
         let (id, start, count) = (share.construct, share.start.clone(), share.count);
-        self.pc = self.code.construct(self.pc, id).1.units[0].0;
+        self.pc = self.outline.construct(self.pc, id).1.units[0].0;
         self.go_to(self.pc);
         if count.div_ceil(freedom.grain) > MOST_CHUNKS {
             return cut(format!(
@@ -98,9 +99,7 @@ impl Run<'_, '_> {
                  use fewer, or state `schedule(static)` or `schedule(monotonic : dynamic)`"
             ));
         }
-        for ((at, size), bytes) in self.steering()?.into_iter().zip(start) {
-            self.write(at, size, bytes)?;
-        }
+        self.steering()?.iter().zip(start).try_for_each(|(&var, datum)| self.assign(var, datum))?;
         reach(Op::Claim { counter: self.counter() })
     }
 
@@ -119,14 +118,12 @@ impl Run<'_, '_> {
         }
     }
 
-    /// The variables that change from one unit to the next, with their sizes.
-    fn steering(&mut self) -> Flow<Vec<(Pointer, usize)>> {
-        let Some(share) = &self.local.team().share else { return Ok(Vec::new()) };
-        let (code, steering) = (self.code, &self.code.construct(self.pc, share.construct).1.steering);
-        let place = |&var: &presv_ir::VarId| match code.program[var].ty.scalar() {
-            Some(ty) => Ok((self.variable_at(var)?, ty.size().min(8) as usize)),
-            None => cut("the head of this loop is not modelled"),
-        };
-        steering.iter().map(place).collect()
+    /// The variables that change from one unit to the next.
+    fn steering(&self) -> Flow<&'a [VarId]> {
+        let Some(share) = &self.local.team().share else { return Ok(&[]) };
+        let (outline, steering) =
+            (self.outline, &self.outline.construct(self.pc, share.construct).1.steering);
+        let are_scalars = steering.iter().all(|&var| outline.program[var].ty.scalar().is_some());
+        if are_scalars { Ok(steering) } else { cut("the head of this loop is not modelled") }
     }
 }

@@ -8,7 +8,7 @@ use super::sync::{ONCE_RUNNING, answers_holder, is_free};
 use super::team::has_turn;
 use super::thread::{Op, Share, Slot, Slots, slots_in};
 use super::{AtExit, Choice, Machine, Move, State};
-use crate::code::{LockMode, Sharing};
+use crate::outline::{LockMode, Sharing};
 
 /// What must happen before a thread can move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl Machine<'_, '_> {
                 Op::Wait { .. } if self.spurious_wakeups => {
                     [Choice::Only, Choice::Spurious].into_iter().for_each(add)
                 }
-                Op::Atomic if self.code.every_choice && self.code.atomic_step(local.at).0.weak => {
+                Op::Atomic if self.outline.every_choice && self.outline.atomic_step(local.at).0.weak => {
                     [Choice::Only, Choice::Spurious].into_iter().for_each(add)
                 }
                 Op::Claim { .. } => match &local.team().share {

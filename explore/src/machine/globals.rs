@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use presv_exec::Chunk;
 use presv_ir::{Pointer, Program, Scalar, Storage, Type, VarId};
 
 use super::log::{cell_name, show};
-use super::memory::{CHUNK, Cell, Chunk, bits};
-use super::objects::Objects;
-use super::storage::Bytes;
+use super::memory::{CHUNK, Cell};
 use super::{AtExit, Machine, State};
 
 /// The chunks that are not fresh, each after its variable's position in [`Machine::observed`] and
@@ -17,7 +16,7 @@ pub(crate) struct Globals(Vec<((usize, u32), Chunk)>);
 
 impl Globals {
     fn chunk(&self, key: (usize, u32)) -> &Chunk {
-        self.0.binary_search_by_key(&key, |entry| entry.0).map_or(&Chunk::FRESH, |at| &self.0[at].1)
+        self.0.binary_search_by_key(&key, |entry| entry.0).map_or(&Chunk::ZEROS, |at| &self.0[at].1)
     }
 }
 
@@ -40,22 +39,22 @@ pub(super) fn data(program: &Program) -> Vec<VarId> {
 
 impl Machine<'_, '_> {
     pub fn globals(&mut self, state: &State) -> Globals {
-        let (program, memories) = (self.code.program, &self.world.memories);
+        let (program, memories) = (self.outline.program, &self.world.memories);
         let mut chunks = Vec::new();
         for (position, &var) in self.observed.iter().enumerate() {
             for chunk in 0..self.world.static_sizes[var.index()].unwrap_or(0).div_ceil(CHUNK) as u32 {
-                let content = memories
-                    .chunk(memories.find(state.memory(), Cell { object: Objects::of_static(var), chunk }));
-                if content.flipped != 0 && !program[var].external {
+                let content = memories.chunk(
+                    memories.find(state.memory(), Cell { object: self.outline.object_of(var), chunk }),
+                );
+                if content.tainted != 0 && !program[var].external {
                     let why = format!("`{}` ends with a value that is not known", program[var].name);
                     self.world.gap.get_or_insert((program[var].span, why));
                 }
-                if *content != Chunk::FRESH {
-                    chunks.push(((position, chunk), Chunk { flipped: 0, ..content.clone() }));
-                }
+                let mut content = content.clone();
+                content.tainted = 0;
+                chunks.extend((content != Chunk::ZEROS).then_some(((position, chunk), content)));
             }
         }
-        chunks.retain(|(_, chunk)| *chunk != Chunk::FRESH);
         Globals(chunks)
     }
 
@@ -69,7 +68,7 @@ impl Machine<'_, '_> {
 
     /// The first `most` scalars in which two outcomes differ.
     pub fn differences(&self, one: &Globals, other: &Globals, most: usize) -> Vec<Part> {
-        let program = self.code.program;
+        let program = self.outline.program;
         let mut keys: Vec<_> = one.0.iter().chain(&other.0).map(|entry| entry.0).collect();
         keys.sort_unstable();
         keys.dedup();
@@ -87,14 +86,12 @@ impl Machine<'_, '_> {
 
     /// `name = value`.
     pub fn show_global(&self, globals: &Globals, Part { variable, offset, ty }: Part) -> String {
-        let (program, objects) = (self.code.program, &self.world.objects);
-        let at = Pointer { object: Objects::of_static(self.observed[variable]), offset: offset as i64 };
+        let (program, objects) = (self.outline.program, &self.world.objects);
+        let at = Pointer { object: self.outline.object_of(self.observed[variable]), offset: offset as i64 };
         let (cell, first) = Cell::holding(at);
-        let chunk = globals.chunk((variable, cell.chunk));
-        let size = (ty.size() as usize).min(8).min(CHUNK as usize - first);
-        let pointer = (chunk.pointers & bits(first, size)).count_ones();
-        let value = Bytes { number: chunk.number(first, size), pointer, unknown: false }.decode(ty);
-        let value = value.map_or_else(|_| "?".to_owned(), |value| show(program, objects, value, ty));
+        let value = globals.chunk((variable, cell.chunk)).value(first, ty);
+        let value =
+            value.map_or_else(|| "?".to_owned(), |value| show(&self.outline.code, objects, value, ty));
         format!("{} = {value}", cell_name(program, objects, at).unwrap_or_default())
     }
 }

@@ -8,7 +8,6 @@ use presv_ir::Pointer;
 use super::memory::{Cell, bits};
 use super::objects::Object;
 use super::run::{Flow, Run};
-use super::storage::Bytes;
 use super::thread::Slot;
 
 /// The bits of an object's first word that hold its state.
@@ -29,21 +28,21 @@ impl Run<'_, '_> {
             return self
                 .violation("a lock or the like is initialised a second time, without having been destroyed");
         }
-        self.write(at, 4, Bytes::known((READY | state.min(STATE)).into()))
+        self.write_word(at, READY | state.min(STATE))
     }
 
     pub fn destroy(&mut self, at: Pointer, is_lock: bool) -> Flow {
-        if is_lock && !super::sync::is_free(self.word(at), crate::code::LockMode::Exclusive) {
+        if is_lock && !super::sync::is_free(self.word(at), crate::outline::LockMode::Exclusive) {
             return self.violation("a lock is destroyed while it is held");
         }
-        self.write(at, 4, Bytes::known(DESTROYED.into()))
+        self.write_word(at, DESTROYED)
     }
 
     /// Fails unless the object may be used. With `zeros`, a static initialiser is enough.
     pub fn check_set_up(&mut self, at: Pointer, zeros: bool) -> Flow {
         self.check_not_destroyed(at)?;
         // The initialiser of a local stores nothing.
-        let variable = self.world.objects.variable(at.object).map(|var| &self.code.program[var]);
+        let variable = self.world.objects.variable(at.object).map(|var| &self.outline.program[var]);
         let is_set_elsewhere = variable.is_some_and(|variable| variable.has_initialiser || variable.external);
         match self.first_word(at)? {
             Some(word) if zeros || word & READY != 0 => Ok(()),
@@ -94,7 +93,7 @@ impl Run<'_, '_> {
     fn first_word(&mut self, at: Pointer) -> Flow<Option<u32>> {
         let (starts_unknown, (cell, first)) = (self.check_access(at, 4)?, Cell::holding(at));
         let chunk = self.chunk(cell);
-        let is_known = (chunk.flipped & bits(first, 1) != 0) == starts_unknown;
+        let is_known = (chunk.tainted & bits(first, 1) != 0) == starts_unknown;
         Ok(is_known.then(|| chunk.number(first, 4) as u32))
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 
 use indexmap::IndexMap;
-use presv_ir::{Pointer, Program, Scalar, Span, Storage, Type, Value};
+use presv_exec::{Code, Datum};
+use presv_ir::{Pointer, Program, Scalar, Span, Storage, Type, Value, VarId};
 
 use super::access::Access;
 use super::objects::{Object, Objects};
 use super::run::Run;
-use super::storage::Datum;
 use super::thread::Op;
+use crate::outline::Home;
 
 /// A step keeps this many lines from its start, and as many from its end.
 const KEPT_LINES: usize = 24;
@@ -66,42 +67,55 @@ pub(crate) fn merge(changes: &mut Changes, later: Changes) {
 impl Run<'_, '_> {
     pub fn log_line(&mut self) {
         if let Some(log) = self.world.log.as_mut().filter(|_| self.local.op != Op::Start) {
-            log.entry(self.code.line(self.pc).span);
+            log.entry(self.outline.line(self.pc).span);
         }
     }
 
-    #[inline]
-    pub fn log_change(&mut self, at: Pointer, datum: Datum, ty: Scalar) {
-        if self.world.log.is_some() {
-            self.record_change(at, datum, ty);
+    /// A variable of the innermost frame, or a static one, has just been assigned.
+    pub fn log_variable(&mut self, var: VarId) {
+        let (code, variable) = (&self.outline.code, &self.outline.program[var]);
+        let thread = self.local.thread.as_ref().filter(|_| self.world.log.is_some());
+        let Some((thread, ty)) = thread.zip(variable.ty.scalar()) else { return };
+        if let Some(datum) = thread.datum(code, &self.world.memory, var) {
+            self.log_change(Some(var), variable.name.clone(), datum, ty);
         }
     }
 
-    #[cold]
-    fn record_change(&mut self, at: Pointer, datum: Datum, ty: Scalar) {
-        let (program, objects) = (self.code.program, &self.world.objects);
-        let var = objects.variable(at.object);
-        if var.is_some_and(|var| program[var].storage == Storage::Temporary) {
+    /// A value has just been stored.
+    pub fn log_cell(&mut self, at: Pointer, ty: Scalar) {
+        let (program, world) = (self.outline.program, &self.world);
+        let Some(value) = world.log.as_ref().and_then(|_| world.memory.peek(at, ty)) else { return };
+        let name = cell_name(program, &world.objects, at);
+        let name = name.unwrap_or_else(|| program.locate(self.span()).text().to_owned());
+        let datum = Datum { value, taint: world.memory.taint(at, ty.size()) };
+        self.log_change(world.objects.variable(at.object), name, datum, ty);
+    }
+
+    fn log_change(&mut self, var: Option<VarId>, name: String, datum: Datum, ty: Scalar) {
+        let outline = self.outline;
+        if var.is_some_and(|var| outline.program[var].storage == Storage::Temporary) {
             return;
         }
-        let name =
-            cell_name(program, objects, at).unwrap_or_else(|| program.locate(self.span).text().to_owned());
-        let value = if datum.unknown { "?".to_owned() } else { show(program, objects, datum.value, ty) };
-        let own = Objects::stack_variable(at.object).is_some();
-        if let Some(entry) = self.world.log.as_mut().and_then(|log| log.entry(self.code.line(self.pc).span)) {
+        let value = match datum.is_tainted() {
+            true => "?".to_owned(),
+            false => show(&outline.code, &self.world.objects, datum.value, ty),
+        };
+        let own =
+            var.is_some_and(|var| matches!(outline.homes[var.index()], Home::Register(_) | Home::Stack));
+        if let Some(entry) = self.world.log.as_mut().and_then(|log| log.entry(outline.line(self.pc).span)) {
             entry.changes.insert(name, (value, own));
         }
     }
 }
 
-pub(crate) fn show(program: &Program, objects: &Objects, value: Value, ty: Scalar) -> String {
+pub(crate) fn show(code: &Code, objects: &Objects, value: Value, ty: Scalar) -> String {
     let Value::Pointer(at @ Pointer { object: 1.., offset }) = value else { return value.show(ty) };
-    match objects.get(at.object) {
-        Object::Function(function) => program[*function].name.clone(),
-        Object::Text(text) => format!("\"{}\"", text.escape_ascii()),
-        Object::Heap { thread, number, .. } if offset == 0 => format!("block {thread}.{number}"),
-        Object::Heap { thread, number, .. } => format!("block {thread}.{number} + {offset}"),
-        _ => format!("&{}", cell_name(program, objects, at).unwrap_or_default()),
+    match (objects.get(at.object), code.function_at(at), code.text(at.object)) {
+        (_, Some(function), _) => code.program()[function].name.clone(),
+        (.., Some(text)) => format!("\"{}\"", text.escape_ascii()),
+        (Object::Heap { thread, number, .. }, ..) if offset == 0 => format!("block {thread}.{number}"),
+        (Object::Heap { thread, number, .. }, ..) => format!("block {thread}.{number} + {offset}"),
+        _ => format!("&{}", cell_name(code.program(), objects, at).unwrap_or_default()),
     }
 }
 

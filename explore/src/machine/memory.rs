@@ -1,9 +1,13 @@
-//! Shared memory as one number.
+//! A memory as one number.
 //!
 //! Memory is cut into chunks, and the chunks hang in a tree whose nodes are stored once each. Two
 //! memories are therefore equal exactly when their roots are, and a step costs only what it changes.
+//!
+//! In an object that starts without values, a stored chunk has its taints inverted. So every object
+//! starts as [`Chunk::ZEROS`].
 
 use indexmap::IndexSet;
+use presv_exec::{Chunk, Memory};
 use presv_ir::Pointer;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -11,7 +15,7 @@ use super::access::Access;
 use crate::table::Table;
 
 /// The bytes in a chunk.
-pub(crate) const CHUNK: u64 = 64;
+pub(crate) const CHUNK: u64 = Chunk::SIZE;
 /// A node has this many chunks, and then as many children.
 const FAN: usize = 8;
 
@@ -30,35 +34,16 @@ impl Cell {
         Cell { object, chunk: Cell::HEADER }
     }
 
+    pub fn start(self) -> Pointer {
+        Pointer { object: self.object, offset: (u64::from(self.chunk) * CHUNK) as i64 }
+    }
+
     /// The chunk that holds a byte, and the byte's position in it.
     pub fn holding(at: Pointer) -> (Cell, usize) {
         (
             Cell { object: at.object, chunk: (at.offset as u64 / CHUNK) as u32 },
             (at.offset as u64 % CHUNK) as usize,
         )
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Chunk {
-    pub bytes: [u8; CHUNK as usize],
-    /// The bytes that are part of a pointer into an object.
-    pub pointers: u64,
-    /// The bytes that are known, in an object that starts unknown, and the reverse.
-    pub flipped: u64,
-}
-
-impl Chunk {
-    pub const FRESH: Chunk = Chunk { bytes: [0; CHUNK as usize], pointers: 0, flipped: 0 };
-
-    pub fn number(&self, at: usize, size: usize) -> u64 {
-        let mut bytes = [0; 8];
-        bytes[..size].copy_from_slice(&self.bytes[at..at + size]);
-        u64::from_le_bytes(bytes)
-    }
-
-    pub fn set_number(&mut self, at: usize, size: usize, number: u64) {
-        self.bytes[at..at + size].copy_from_slice(&number.to_le_bytes()[..size]);
     }
 }
 
@@ -79,7 +64,7 @@ impl Default for Memories {
     fn default() -> Self {
         let mut nodes = Table::default();
         nodes.intern(&[0; 2 * FAN]);
-        Memories { leaves: IndexSet::default(), chunks: [Chunk::FRESH].into_iter().collect(), nodes }
+        Memories { leaves: IndexSet::default(), chunks: [Chunk::ZEROS].into_iter().collect(), nodes }
     }
 }
 
@@ -153,6 +138,33 @@ pub(crate) struct Open {
     pub chunk: Chunk,
     /// The plain accesses to it.
     pub access: Access,
+    /// While the interpreter has its content: the bits that invert its taints.
+    lent: Option<u64>,
+}
+
+impl Open {
+    /// Puts the content into the interpreter's memory, unless it is there.
+    #[inline]
+    pub fn lend(&mut self, memory: &mut Memory, starts_unknown: bool) -> Result<(), presv_exec::Stop> {
+        if self.lent.is_some() {
+            return Ok(());
+        }
+        self.chunk.tainted ^= *self.lent.insert(if starts_unknown { u64::MAX } else { 0 });
+        memory.put_chunk(self.access.cell.start(), &self.chunk)
+    }
+
+    pub fn take_back(&mut self, memory: &mut Memory) -> &mut Chunk {
+        if let Some(inverted) = self.lent.take() {
+            memory.take_chunk(self.access.cell.start(), &mut self.chunk);
+            self.chunk.tainted ^= inverted;
+        }
+        &mut self.chunk
+    }
+
+    /// Its object's lifetime starts or ends.
+    pub fn reset(&mut self) {
+        (self.chunk, self.lent) = (Chunk::ZEROS, None);
+    }
 }
 
 impl Draft {
@@ -166,7 +178,7 @@ impl Draft {
             let leaf = memories.leaf(cell);
             let before = memories.get(self.root, leaf);
             let access = Access::new(cell, 0, false);
-            self.open.push(Open { leaf, before, chunk: memories.chunk(before).clone(), access });
+            self.open.push(Open { leaf, before, chunk: memories.chunk(before).clone(), access, lent: None });
             self.open.len() - 1
         });
         &mut self.open[position]
@@ -175,6 +187,16 @@ impl Draft {
     /// Has any step ever looked at this cell?
     pub fn may_be_used(memories: &Memories, cell: Cell) -> bool {
         memories.leaves.contains(&cell)
+    }
+
+    pub fn take_back(&mut self, memory: &mut Memory) {
+        self.open.iter_mut().for_each(|open| _ = open.take_back(memory));
+    }
+
+    /// The root of the memory with the changes.
+    pub fn commit(&self, memories: &mut Memories) -> u32 {
+        let changes = self.changes(memories);
+        memories.set(self.root, &changes)
     }
 
     /// The leaves that changed, in order, with their new chunks.

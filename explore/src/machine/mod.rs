@@ -13,8 +13,11 @@ pub(crate) mod access;
 mod calls;
 mod claims;
 mod enabled;
+mod frames;
 mod globals;
 mod history;
+mod host;
+mod library;
 mod lifecycle;
 pub(crate) mod log;
 mod memo;
@@ -22,6 +25,7 @@ pub(crate) mod memory;
 pub(crate) mod objects;
 mod ordering;
 mod run;
+mod statics;
 mod step;
 mod storage;
 mod symmetry;
@@ -34,22 +38,24 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use indexmap::IndexSet;
+use presv_exec::Memory;
 use presv_ir::{Pointer, Span, VarId};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use crate::code::{Builtin, Code, Pc, Sharing};
+use crate::outline::{Builtin, Outline, Pc, Sharing};
 use crate::schedule::Setup;
 use access::{Access, Footprints};
 use log::Log;
 use memo::Memo;
 use memory::Memories;
 use objects::Objects;
+use statics::Statics;
 use thread::{Local, Slot};
 
 pub(crate) use enabled::Blocker;
 pub(crate) use globals::Globals;
-pub(crate) use units::Stamp;
+pub(crate) use units::Iteration;
 
 /// The root of shared memory, then each slot's entry in [`Machine::locals`]; 0 is an empty slot.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -141,11 +147,10 @@ pub(crate) enum Fault {
     Race([(Slot, u32); 2]),
     /// An access, and an earlier one that the memory orders leave unordered with it.
     Unordered([(Slot, Access); 2]),
-    /// Two iterations, each with the values of its counters.
     Iterations {
         directive: Span,
         cell: Pointer,
-        accesses: [(Stamp, String); 2],
+        accesses: [Iteration; 2],
     },
     Deadlock,
     /// The globals at exit are not among those allowed.
@@ -197,7 +202,12 @@ pub(crate) struct Teams {
 /// The stored values that a running thread adds to.
 pub(crate) struct World {
     pub objects: Objects,
+    /// The shared memories, and those of the threads' own locals.
     pub memories: Memories,
+    stacks: Memories,
+    /// Where the interpreter works. Between steps only its constants have values.
+    memory: Memory,
+    statics: Statics,
     pub footprints: Footprints,
     /// By slot: the parent, and which of its children this is.
     slots: IndexSet<(Slot, u32), FxBuildHasher>,
@@ -221,7 +231,11 @@ pub(crate) struct World {
 
 impl World {
     fn within_limits(&self, other_bytes: usize) -> Result<(), Limit> {
-        if other_bytes + self.objects.bytes() + self.memories.bytes() + self.footprints.bytes
+        if other_bytes
+            + self.objects.bytes()
+            + self.memories.bytes()
+            + self.stacks.bytes()
+            + self.footprints.bytes
             > self.most_bytes
         {
             return Err(Limit::Memory);
@@ -234,7 +248,7 @@ impl World {
 }
 
 pub(crate) struct Machine<'a, 'p> {
-    pub code: &'a Code<'p>,
+    pub outline: &'a Outline<'p>,
     pub world: World,
     pub spurious_wakeups: bool,
     pub at_exit: AtExit,
@@ -258,11 +272,16 @@ pub(crate) struct Machine<'a, 'p> {
 }
 
 impl<'a, 'p> Machine<'a, 'p> {
-    pub fn new(code: &'a Code<'p>, deadline: Instant, most_bytes: usize) -> Self {
-        let program = code.program;
+    pub fn new(outline: &'a Outline<'p>, deadline: Instant, most_bytes: usize) -> Self {
+        let program = outline.program;
+        let mut memories = Memories::default();
+        let statics = Statics::new(&outline.code, &mut memories);
         let world = World {
-            objects: Objects::new(program),
-            memories: Memories::default(),
+            objects: Objects::new(&statics.blank),
+            memories,
+            stacks: Memories::default(),
+            memory: statics.blank.clone(),
+            statics,
             footprints: Footprints::default(),
             slots: [(0, u32::MAX)].into_iter().collect(),
             static_sizes: program.variables.iter().map(|variable| variable.ty.size(program)).collect(),
@@ -278,11 +297,11 @@ impl<'a, 'p> Machine<'a, 'p> {
             jumps: 0,
             most_jumps: u64::MAX,
         };
-        let mut shapes = code.routines.iter().flat_map(|routine| &routine.shapes);
-        let ranked = code.uses(|builtin| builtin == Builtin::Rank)
+        let mut shapes = outline.routines.iter().flat_map(|routine| &routine.shapes);
+        let ranked = outline.uses(|builtin| builtin == Builtin::Rank)
             || shapes.any(|shape| matches!(shape.sharing, Sharing::Blocks | Sharing::RoundRobin(_)));
         Machine {
-            code,
+            outline,
             world,
             spurious_wakeups: true,
             at_exit: AtExit::Stay,

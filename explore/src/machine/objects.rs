@@ -3,26 +3,24 @@
 //! An object's number depends on who made it and not on when, so that schedules that differ only
 //! in the order of independent steps end in the same state.
 
-use std::sync::Arc;
-
 use indexmap::IndexSet;
-use presv_ir::{FunctionId, Program, VarId};
+use presv_exec::{Memory, Origin};
+use presv_ir::VarId;
 use rustc_hash::FxBuildHasher;
 
 use super::thread::Slot;
-
-/// The deepest chain of calls.
-pub(crate) const DEEPEST_CALL: usize = 1 << 9;
-/// Numbers from here on are variables on the stack of the thread that holds the pointer.
-const ON_STACK: u32 = 1 << 31;
-const VARIABLE_BITS: u32 = 22;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Object {
     Null,
     Static(VarId),
-    Function(FunctionId),
-    Text(Arc<[u8]>),
+    /// A string literal or the functions, under the interpreter's number.
+    Constant(u32),
+    /// A local of the thread that holds the pointer, which no other thread can reach.
+    Stack {
+        depth: u16,
+        var: VarId,
+    },
     Local {
         thread: Slot,
         depth: u16,
@@ -48,28 +46,19 @@ pub(crate) enum Object {
 pub(crate) struct Objects(IndexSet<Object, FxBuildHasher>);
 
 impl Objects {
-    pub fn new(program: &Program) -> Objects {
-        Objects(std::iter::once(Object::Null).chain(program.var_ids().map(Object::Static)).collect())
+    /// Those that are there before `main` starts keep their numbers.
+    pub fn new(memory: &Memory) -> Objects {
+        let first = (1..memory.object_count()).map(|id| match memory.origin(id) {
+            Origin::Variable(var) => Object::Static(var),
+            _ => Object::Constant(id),
+        });
+        Objects(std::iter::once(Object::Null).chain(first).collect())
     }
 
-    pub fn of_static(var: VarId) -> u32 {
-        var.0 + 1
-    }
-
-    pub fn on_stack(depth: usize, var: VarId) -> u32 {
-        ON_STACK | (depth as u32) << VARIABLE_BITS | var.0
-    }
-
-    /// The depth and the variable of an object on the stack.
+    /// The variable of an object on the stack.
     #[inline]
-    pub fn stack_variable(object: u32) -> Option<(usize, VarId)> {
-        let rest = object.checked_sub(ON_STACK)?;
-        Some(((rest >> VARIABLE_BITS) as usize, VarId(rest & ((1 << VARIABLE_BITS) - 1))))
-    }
-
-    /// Can every variable of the program be numbered?
-    pub fn fit(program: &Program) -> bool {
-        program.variables.len() < 1 << VARIABLE_BITS
+    pub fn stack_variable(&self, id: u32) -> Option<VarId> {
+        if let Object::Stack { var, .. } = *self.get(id) { Some(var) } else { None }
     }
 
     pub fn intern(&mut self, object: Object) -> u32 {
@@ -83,8 +72,8 @@ impl Objects {
     /// The variable that an object is.
     pub fn variable(&self, id: u32) -> Option<VarId> {
         match *self.get(id) {
-            Object::Static(var) | Object::Local { var, .. } => Some(var),
-            _ => Objects::stack_variable(id).map(|(_, var)| var),
+            Object::Static(var) | Object::Stack { var, .. } | Object::Local { var, .. } => Some(var),
+            _ => None,
         }
     }
 

@@ -13,7 +13,7 @@ use super::memory::{CHUNK, Cell, Draft};
 use super::objects::Object;
 use super::thread::{Op, Slot, Slots, Team, slots_in};
 use super::{Fault, Machine, State, Stop};
-use crate::code::{AtomicStep, Pc};
+use crate::outline::{AtomicStep, Pc};
 
 pub(super) struct Histories {
     known: IndexSet<History, FxBuildHasher>,
@@ -62,8 +62,7 @@ impl Machine<'_, '_> {
             }
         };
         chunk.set_number(0, 8, next);
-        let changes = draft.changes(&mut self.world.memories);
-        state.0[0] = self.world.memories.set(state.memory(), &changes);
+        state.0[0] = draft.commit(&mut self.world.memories);
         Ok(())
     }
 
@@ -85,15 +84,17 @@ impl Machine<'_, '_> {
             history.retire(child);
         };
         match local.op {
-            Op::Atomic if self.code.atomic_step(local.at).1 == AtomicStep::Fence => {
-                history.fence(slot, self.code.atomic_step(local.at).0.order)
+            Op::Atomic if self.outline.atomic_step(local.at).1 == AtomicStep::Fence => {
+                history.fence(slot, self.outline.atomic_step(local.at).0.order)
             }
             Op::Atomic => {
                 if let Some(operation) = self.operation(local.at, own, stored) {
                     if history.may_overtake(slot, operation) {
                         let why = "the memory order lets this access take effect out of turn, and such runs are not \
                                    searched; `memory_order_seq_cst` on all atomics rules them out";
-                        self.world.unsearched.get_or_insert((self.code.line(local.at).span, why.to_owned()));
+                        self.world
+                            .unsearched
+                            .get_or_insert((self.outline.line(local.at).span, why.to_owned()));
                     }
                     history.learn(slot, operation);
                     record(history, own, true)?;
@@ -127,7 +128,7 @@ impl Machine<'_, '_> {
         let access = data.max_by_key(|access| access.written != 0)?;
         let first = (if access.written == 0 { access.read } else { access.written }).trailing_zeros();
         let offset = (u64::from(access.cell.chunk) * CHUNK + u64::from(first)) as i64;
-        let (ordering, step) = self.code.atomic_step(at);
+        let (ordering, step) = self.outline.atomic_step(at);
         let order =
             if step == AtomicStep::Conditional && !stored { ordering.on_failure } else { ordering.order };
         Some(Operation {

@@ -1,38 +1,53 @@
 //! One step of one thread: its operation, then its plain code up to the next one.
+//!
+//! The interpreter runs each line, except the markers and the calls that bear on other threads.
 
-use presv_exec::{evaluate, size_of};
-use presv_ir::{Callee, Expr, FunctionId, InstrKind, Pointer, Scalar, Span, Trap, Value, VarId};
+use presv_exec::{Memory, Progress, Site, Thread};
+use presv_ir::{Callee, InstrKind, Pointer, Span, Trap, Value, VarId};
 use smallvec::SmallVec;
 
 use super::access::{Access, FootprintId};
+use super::calls::Waiting;
 use super::memory::{Cell, Draft};
-use super::objects::{DEEPEST_CALL, Object, Objects};
-use super::storage::Datum;
-use super::thread::{Frame, Local, Op, Slot, UNKNOWN};
+use super::objects::Object;
+use super::thread::{Local, Op, Slot};
 use super::units::Tracker;
 use super::{Fault, Limit, Restart, Stop, World};
-use crate::code::{Code, Home, LineKind, Pc};
+use crate::outline::{LineKind, Outline, Pc};
 
 /// A thread pauses after this many jumps back, or 16 times as many when it is alone.
 const JUMPS_IN_A_STEP: u64 = 1 << 11;
+const DEEPEST_CALL: usize = 1 << 9;
+/// Past this many bytes, the interpreter's memory is rid of what earlier steps have left there.
+const MOST_LEFT_OVER: usize = 32 << 20;
+const NO_CODE: &str = "the thread has no code to run";
 
 pub(super) struct Run<'a, 'p> {
-    pub code: &'a Code<'p>,
+    pub outline: &'a Outline<'p>,
     pub world: &'a mut World,
     pub slot: Slot,
     pub local: Local,
+    /// Shared memory, and the thread's own locals.
     pub draft: Draft,
-    /// The line being run.
+    pub stack: Draft,
+    /// The line being run, and the part of it that makes an access.
     pub pc: Pc,
-    /// The source of the access being made.
-    pub span: Span,
-    /// Has the expression being evaluated read an unknown byte?
+    pub site: Option<Site>,
+    /// Has that line used a tainted value?
     pub unknown: bool,
+    /// Where it has stored last.
+    pub written: Option<Pointer>,
+    /// The depth of the frame that it may make.
+    pub next_depth: u16,
+    /// The call that it has left to this crate.
+    pub waiting: Option<Waiting>,
+    /// Why the interpreter was interrupted.
+    pub interruption: Option<Box<Break>>,
     /// Is it inside an indivisible step?
     pub atomic: bool,
     /// Has such a step stored?
     pub stored: bool,
-    pub trackers: Vec<Tracker>,
+    pub trackers: Vec<Tracker<'p>>,
     /// The thread as it entered a loop whose iterations are being counted.
     pub counting: Option<Local>,
     /// Has it gone round a loop that is meant to run for ever?
@@ -46,7 +61,7 @@ pub(super) struct Run<'a, 'p> {
 pub(super) enum Break {
     /// The thread has come to its next operation.
     At(Op),
-    Trap(Trap),
+    Interpreter(presv_exec::Stop),
     /// What is not modelled, as a sentence.
     Cut(String),
     Stop(Stop),
@@ -56,7 +71,13 @@ pub(super) type Flow<T = ()> = Result<T, Box<Break>>;
 
 impl From<Trap> for Box<Break> {
     fn from(trap: Trap) -> Self {
-        Box::new(Break::Trap(trap))
+        Box::new(Break::Interpreter(trap.into()))
+    }
+}
+
+impl From<presv_exec::Stop> for Box<Break> {
+    fn from(stop: presv_exec::Stop) -> Self {
+        Box::new(Break::Interpreter(stop))
     }
 }
 
@@ -79,16 +100,30 @@ pub(super) fn escape<T>(var: VarId) -> Flow<T> {
 }
 
 impl<'a, 'p> Run<'a, 'p> {
-    pub fn new(code: &'a Code<'p>, world: &'a mut World, slot: Slot, local: Local, memory: u32) -> Self {
+    pub fn new(
+        outline: &'a Outline<'p>,
+        world: &'a mut World,
+        slot: Slot,
+        local: Local,
+        memory: u32,
+    ) -> Self {
+        if world.memory.bytes() > MOST_LEFT_OVER + world.statics.blank.bytes() {
+            world.memory = world.statics.blank.clone();
+        }
         Run {
             pc: local.at,
-            span: code.line(local.at).span,
-            code,
+            draft: Draft::new(memory),
+            stack: Draft::new(local.stack),
+            outline,
             world,
             slot,
             local,
-            draft: Draft::new(memory),
+            site: None,
             unknown: false,
+            written: None,
+            next_depth: 0,
+            waiting: None,
+            interruption: None,
             atomic: false,
             stored: false,
             trackers: Vec::new(),
@@ -105,16 +140,19 @@ impl<'a, 'p> Run<'a, 'p> {
         let end = loop {
             match flow.map_err(|end| *end) {
                 Ok(()) => flow = self.line(),
-                Err(Break::At(op)) => match self.accesses_of(op) {
-                    Ok(sync) => break Ok((op, sync)),
-                    Err(other) => flow = Err(other),
-                },
-                Err(Break::Trap(trap)) if self.unknown => flow = cut(format!("{trap} depends on the input")),
-                Err(Break::Trap(Trap::NotModelled)) => flow = cut("this operation cannot be run"),
-                Err(Break::Trap(trap)) => flow = self.violation(trap.to_string()),
+                Err(Break::At(op)) => {
+                    match self.accesses_of(op).and_then(|sync| self.check_escapes().map(|()| sync)) {
+                        Ok(sync) => break Ok((op, sync)),
+                        Err(other) => flow = Err(other),
+                    }
+                }
+                Err(Break::Interpreter(stop)) => flow = self.judge(stop),
                 Err(Break::Cut(why)) => {
                     self.doubt(why);
-                    break Ok((Op::Cut, FootprintId::EMPTY));
+                    match self.check_escapes() {
+                        Ok(()) => break Ok((Op::Cut, FootprintId::EMPTY)),
+                        escaped => flow = escaped,
+                    }
                 }
                 Err(Break::Stop(stop)) => break Err(stop),
             }
@@ -122,6 +160,8 @@ impl<'a, 'p> Run<'a, 'p> {
         (self.local.op, self.local.sync) = *end.as_ref().unwrap_or(&(Op::Cut, FootprintId::EMPTY));
         self.local.at = self.pc;
         self.local.plain = self.world.footprints.intern(self.draft.open.iter().map(|open| open.access));
+        self.draft.take_back(&mut self.world.memory);
+        self.store_stack();
         self.wipe_dead_registers();
         end.map(drop)
     }
@@ -136,7 +176,7 @@ impl<'a, 'p> Run<'a, 'p> {
 
     /// Notes why the search cannot end in `pass`.
     pub fn doubt(&mut self, why: impl Into<String>) {
-        self.world.gap.get_or_insert_with(|| (self.code.line(self.pc).span, why.into()));
+        self.world.gap.get_or_insert_with(|| (self.outline.line(self.pc).span, why.into()));
     }
 
     /// The thread's slot, which it can then no longer trade.
@@ -145,152 +185,163 @@ impl<'a, 'p> Run<'a, 'p> {
         self.slot
     }
 
+    pub fn doubt_the_input(&mut self) {
+        self.unknown = true;
+        self.doubt("what happens here depends on the input, or on an uninitialised value");
+    }
+
+    /// The source of the access being made.
+    pub fn span(&self) -> Span {
+        self.site.map_or(self.outline.line(self.pc).span, |site| self.outline.code.span(site))
+    }
+
     pub fn depth(&self) -> usize {
-        self.local.frames.len() - 1
+        self.local.thread.as_ref().map_or(0, |thread| thread.callers().len())
+    }
+
+    pub fn next_line(&self) -> Flow<Pc> {
+        self.next_site().map(|site| self.outline.line_of(site))
+    }
+
+    pub fn next_site(&self) -> Flow<Site> {
+        self.local.thread.as_ref().map_or_else(|| cut(NO_CODE), |thread| Ok(thread.site()))
     }
 
     pub fn go_to(&mut self, pc: Pc) {
-        let depth = self.depth();
-        self.local.frames[depth].pc = pc;
+        let (code, line) = (&self.outline.code, self.outline.line(pc));
+        self.local.thread.iter_mut().for_each(|thread| thread.jump(code, line.block, line.index));
+    }
+
+    /// Does work on the interpreter's memory, with this as the host.
+    pub fn with_memory<T>(&mut self, work: impl FnOnce(&mut Memory, &mut Self) -> Flow<T>) -> Flow<T> {
+        let mut memory = std::mem::take(&mut self.world.memory);
+        let result = work(&mut memory, self);
+        self.world.memory = memory;
+        result
+    }
+
+    /// Likewise, on the thread too.
+    pub fn with_thread<T>(
+        &mut self,
+        work: impl FnOnce(&mut Thread, &mut Memory, &mut Self) -> Flow<T>,
+    ) -> Flow<T> {
+        let Some(mut thread) = self.local.thread.take() else { return cut(NO_CODE) };
+        let result = self.with_memory(|memory, run| work(&mut thread, memory, run));
+        self.local.thread = Some(thread);
+        result
     }
 
     pub fn line(&mut self) -> Flow {
-        let Some(frame) = self.local.frames.last_mut() else { return cut("the thread has no code to run") };
-        self.pc = frame.pc;
-        frame.pc += 1;
-        let line = self.code.line(self.pc);
-        (self.span, self.unknown) = (line.span, false);
-        match line.kind {
-            LineKind::Instr(InstrKind::Assign { .. }) if self.skips_last_private() => Ok(()),
-            LineKind::Instr(InstrKind::Assign { place, value }) => {
-                let datum = self.datum(value)?;
-                let at = self.locate(place)?;
-                self.span = place.span;
-                self.store(at, datum, value.ty)
+        let (site, depth) = (self.next_site()?, self.depth());
+        self.pc = self.outline.line_of(site);
+        (self.site, self.unknown, self.written) = (Some(site), false, None);
+        self.trackers.iter_mut().for_each(|tracker| tracker.come_to(site, depth));
+        match self.outline.line(self.pc).kind {
+            LineKind::Instr(InstrKind::Assign { .. }) if self.skips_last_private() => {
+                self.go_to(self.pc + 1);
+                Ok(())
             }
-            LineKind::Instr(InstrKind::Call { callee, arguments, .. }) => self.call(callee, arguments),
-            LineKind::Instr(InstrKind::Declare(var)) => self.declare(*var),
-            LineKind::Instr(InstrKind::Retire(var)) => match self.code.homes[var.index()] {
-                Home::Shared { .. } => self.variable_at(*var).and_then(|at| self.resize(at.object, None)),
-                _ => self.declare(*var),
-            },
-            LineKind::Instr(InstrKind::Marker(marker)) => self.marker(*marker),
+            LineKind::Instr(InstrKind::Marker(marker)) => {
+                self.go_to(self.pc + 1);
+                self.marker(*marker)
+            }
+            LineKind::Instr(InstrKind::Call { callee: Callee::Pointer(pointer), .. }) => {
+                let callee = self.decided(pointer)?;
+                self.function_at(callee).and_then(|_| self.interpret(depth))
+            }
             LineKind::Instr(InstrKind::Unsupported(unsupported)) => {
                 cut(format!("{} is not modelled", unsupported.what))
             }
-            LineKind::Goto(next) => self.jump(next),
-            LineKind::Branch { condition, then, otherwise } => {
-                let holds = self.decided(condition)?.is_true();
-                self.jump(if holds { then } else { otherwise })
-            }
-            LineKind::Return(value) => {
-                let datum =
-                    value.map(|value| Ok::<_, Box<Break>>((self.datum(value)?, value.ty))).transpose()?;
-                self.leave_function(datum)
-            }
             LineKind::Halt => cut("a function that should not return has returned"),
+            _ => self.interpret(depth),
         }
-    }
-
-    /// The value of an expression that decides what happens next.
-    pub fn decided(&mut self, expr: &Expr) -> Flow<Value> {
-        self.unknown = false;
-        let value = evaluate(expr, self)?;
-        self.doubt_if_unknown();
-        Ok(value)
-    }
-
-    pub fn doubt_if_unknown(&mut self) {
-        if self.unknown {
-            self.doubt("what happens here depends on the input, or on an uninitialised value");
-        }
-    }
-
-    /// Stores the result of the call at `self.pc`, when it is kept.
-    pub fn deliver(&mut self, datum: Datum, ty: Scalar) -> Flow {
-        let LineKind::Instr(InstrKind::Call { result: Some(var), .. }) = self.code.line(self.pc).kind else {
-            return Ok(());
-        };
-        let at = self.variable_at(*var)?;
-        self.store_converted(at, datum, ty, *var)
-    }
-
-    pub fn deliver_number(&mut self, number: impl Into<i64>) -> Flow {
-        self.deliver(Datum::known(Value::Int(number.into())), Scalar::LONG)
-    }
-
-    pub fn function_at(&mut self, pointer: &Expr) -> Flow<FunctionId> {
-        match self.decided(pointer)? {
-            Value::Pointer(Pointer { object, offset: 0 }) => match self.world.objects.get(object) {
-                Object::Function(function) => Ok(*function),
-                _ => Err(Trap::OutOfBounds.into()),
-            },
-            _ => Err(Trap::OutOfBounds.into()),
-        }
-    }
-
-    /// Calls a function that has a body. Parameters without an argument stay unknown.
-    pub fn enter(&mut self, function: FunctionId, arguments: &[(Datum, Scalar)]) -> Flow {
-        let program = self.code.program;
-        if program[function].body.is_none() {
-            return cut(format!("`{}` has no body, and its effect is not modelled", program[function].name));
-        }
-        if self.local.frames.len() >= DEEPEST_CALL {
-            return cut(format!("calls nest more than {DEEPEST_CALL} deep"));
-        }
-        push_frame(self.code, &mut self.local, function);
-        self.create_variables(&self.code.routine(function).shared)?;
-        self.bind(arguments)
-    }
-
-    pub fn bind(&mut self, arguments: &[(Datum, Scalar)]) -> Flow {
-        let function = self.local.frames[self.depth()].function;
-        let log = self.world.log.take();
-        let bound = self.code.program[function].parameters.iter().zip(arguments).try_for_each(
-            |(&var, &(datum, ty))| {
-                let at = self.variable_at(var)?;
-                self.store_converted(at, datum, ty, var)
-            },
-        );
-        self.world.log = log;
-        bound
-    }
-
-    /// Gives storage to those of the variables that have a fixed size and live in shared memory.
-    pub fn create_variables(&mut self, variables: &[VarId]) -> Flow {
-        let code = self.code;
-        let fixed = |var: &&VarId| code.program[**var].ty.size(code.program).is_some();
-        let shared = |var: &&VarId| matches!(code.homes[var.index()], Home::Shared { .. });
-        variables.iter().filter(shared).filter(fixed).try_for_each(|&var| self.declare(var))
-    }
-
-    /// Ends the lifetime of the innermost frame's variables, and removes it.
-    pub fn pop_frame(&mut self) -> Flow<Option<Frame>> {
-        let Some(frame) = self.local.frames.last() else { return Ok(None) };
-        let (function, own_levels, base) = (frame.function, frame.outer.len(), frame.base as usize);
-        for &var in &self.code.routine(function).shared {
-            if matches!(self.code.homes[var.index()], Home::Shared { level } if usize::from(level) >= own_levels)
-            {
-                let object = self.variable_at(var)?.object;
-                self.resize(object, None)?;
-            }
-        }
-        self.local.stack.truncate(base);
-        self.local.tags.truncate(base);
-        Ok(self.local.frames.pop())
     }
 
     /// Checks the deadline and the memory of a step that may be long.
     pub fn check_limits(&self) -> Flow {
         let tracked: usize = self.trackers.iter().map(Tracker::bytes).sum();
-        let drafted = self.draft.open.len() * 160;
+        let drafted = self.draft.open.len() * 160 + self.world.memory.bytes();
         self.world.within_limits(tracked + drafted).map_err(|limit: Limit| Stop::Limit(limit).into())
     }
 
-    fn jump(&mut self, to: Pc) -> Flow {
-        self.go_to(to);
-        self.looped |= self.code.line(to).endless;
-        if to <= self.pc { self.count_jump(to) } else { Ok(()) }
+    /// Has the interpreter run the line, in the frame at `depth`.
+    fn interpret(&mut self, depth: usize) -> Flow {
+        let outline = self.outline;
+        self.next_depth = depth as u16 + 1;
+        match self.with_thread(|thread, memory, run| Ok(thread.step(&outline.code, memory, run)?))? {
+            Progress::Ran => {}
+            Progress::Blocked => {
+                self.go_to(self.pc + 1);
+                return self.waiting.take().map_or(Ok(()), |call| self.builtin(&call));
+            }
+            Progress::Returned(_) if self.slot == 0 => return reach(Op::Exit),
+            Progress::Returned(result) => return self.end_thread(result.filter(|_| !self.unknown)),
+        }
+        match outline.line(self.pc).kind {
+            LineKind::Goto(_) | LineKind::Branch { .. } => {
+                let to = self.next_line()?;
+                self.looped |= outline.line(to).endless;
+                if to <= self.pc { self.count_jump(to) } else { Ok(()) }
+            }
+            LineKind::Return(_) => self.resume(),
+            _ if self.depth() >= DEEPEST_CALL => cut(format!("calls nest more than {DEEPEST_CALL} deep")),
+            _ if self.depth() > depth => self.count_jump(self.next_line()?),
+            _ => self.note_assignment(),
+        }
+    }
+
+    /// A function has returned to its caller.
+    fn resume(&mut self) -> Flow {
+        let (depth, next) = (self.depth(), self.next_line()?);
+        match self.local.interrupted.pop_if(|waiting| waiting.0 == depth) {
+            Some((_, Some(control))) => {
+                self.pc = next;
+                self.go_to(next + 1);
+                reach(Op::OnceDone { control })
+            }
+            Some(_) => Ok(()),
+            None => {
+                self.pc = next - 1;
+                self.note_assignment()
+            }
+        }
+    }
+
+    /// The line is done, and may have assigned.
+    fn note_assignment(&mut self) -> Flow {
+        let (var, ty) = match self.outline.line(self.pc).kind {
+            LineKind::Instr(InstrKind::Assign { place, value }) => (place.as_var(), Some(value.ty)),
+            LineKind::Instr(&InstrKind::Call { result: Some(var), .. }) => {
+                (Some(var), self.outline.program[var].ty.scalar())
+            }
+            _ => return Ok(()),
+        };
+        match (var, self.written.zip(ty)) {
+            (Some(var), _) if self.outline.is_register(var) => self.log_variable(var),
+            (_, Some((at, ty))) => {
+                // All NaNs are alike, so memory holds only one.
+                let memory = &mut self.world.memory;
+                if ty.is_floating() && memory.peek(at, ty) == Some(Value::Float(f64::NAN)) {
+                    let taint = memory.taint(at, ty.size());
+                    memory.store(at, ty, Value::Float(f64::NAN))?;
+                    memory.set_taint(at, ty.size(), taint)?;
+                }
+                self.log_cell(at, ty)
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// What it means that the interpreter has stopped.
+    fn judge(&mut self, stop: presv_exec::Stop) -> Flow {
+        match (self.interruption.take(), stop) {
+            (Some(cause), _) => Err(cause),
+            (_, presv_exec::Stop::OutOfMemory) => Err(Stop::Limit(Limit::Memory).into()),
+            _ if self.unknown => cut(format!("{stop} depends on the input")),
+            _ if stop.is_undefined() => self.violation(stop.to_string()),
+            _ => cut("this operation cannot be run"),
+        }
     }
 
     fn count_jump(&mut self, to: Pc) -> Flow {
@@ -309,81 +360,10 @@ impl<'a, 'p> Run<'a, 'p> {
         reach(Op::Pause)
     }
 
-    fn call(&mut self, callee: &Callee, arguments: &'p [Expr]) -> Flow {
-        let function = match callee {
-            Callee::Function(function) => *function,
-            Callee::Pointer(pointer) => self.function_at(pointer)?,
-        };
-        if let Some(builtin) = self.code.builtins[function.index()] {
-            return self.builtin(builtin, &self.code.program[function].name, arguments);
-        }
-        let values = arguments.iter().map(|argument| Ok((self.datum(argument)?, argument.ty)));
-        let values = values.collect::<Flow<SmallVec<[_; 4]>>>()?;
-        self.enter(function, &values)?;
-        self.count_jump(self.code.routine(function).lines.start)
-    }
-
-    fn leave_function(&mut self, result: Option<(Datum, Scalar)>) -> Flow {
-        if self.depth() == 0 && self.slot == 0 {
-            return reach(Op::Exit);
-        }
-        let (datum, ty) = result.unwrap_or((Datum::UNKNOWN, Scalar::INT));
-        if self.depth() == 0 {
-            return self.end_thread(datum);
-        }
-        let once = self.pop_frame()?.and_then(|frame| frame.once);
-        self.pc = self.local.frames[self.depth()].call(self.code);
-        if self.pc == self.local.frames[self.depth()].pc {
-            return Ok(());
-        }
-        match once {
-            Some(control) => reach(Op::OnceDone { control }),
-            None => self.deliver(datum, ty),
-        }
-    }
-
-    pub fn end_thread(&mut self, result: Datum) -> Flow {
-        self.share(result.value)?;
-        while self.pop_frame()?.is_some() {}
-        // No thread can end with a value that is no pointer or integer, so this one stands for an unknown.
-        reach(if self.slot == 0 {
-            Op::Linger
-        } else {
-            Op::End(if result.unknown { Value::Float(0.0) } else { result.value })
-        })
-    }
-
-    fn declare(&mut self, var: VarId) -> Flow {
-        let object = self.variable_at(var)?.object;
-        self.trackers.iter_mut().for_each(|tracker| tracker.forget(object));
-        match self.code.homes[var.index()] {
-            Home::Static => Ok(()),
-            Home::Stack { .. } => {
-                let depth = self.depth();
-                wipe(self.code, &mut self.local, depth, var);
-                Ok(())
-            }
-            Home::Shared { .. } => {
-                let program = self.code.program;
-                let Some(size) = size_of(program, &program[var].ty, self)? else {
-                    return cut(format!("the size of `{}` is not known", program[var].name));
-                };
-                self.doubt_if_unknown();
-                self.resize(object, Some(size))
-            }
-        }
-    }
-
     fn wipe_dead_registers(&mut self) {
-        for depth in 0..self.local.frames.len() {
-            let Frame { function, pc, .. } = self.local.frames[depth];
-            let routine = self.code.routine(function);
-            let live = routine.lines.contains(&pc).then(|| &self.code.line(pc).live);
-            for (position, &var) in routine.registers.iter().enumerate() {
-                if matches!(self.local.op, Op::Exit | Op::Cut) || !live.is_some_and(|live| live[position]) {
-                    wipe(self.code, &mut self.local, depth, var);
-                }
-            }
+        let (outline, goes_on) = (self.outline, !matches!(self.local.op, Op::Exit | Op::Cut));
+        if let Some(thread) = &mut self.local.thread {
+            thread.retain(&outline.code, |next, var| goes_on && outline.is_live(outline.line_at(next), var));
         }
     }
 
@@ -414,7 +394,7 @@ impl World {
     ) -> FootprintId {
         let mut accesses = Vec::new();
         for (at, size, write) in
-            ranges.into_iter().filter(|range| Objects::stack_variable(range.0.object).is_none())
+            ranges.into_iter().filter(|range| self.objects.stack_variable(range.0.object).is_none())
         {
             accesses.extend(Access::of_range(at, size, write));
             if matches!(self.objects.get(at.object), Object::Local { .. } | Object::Heap { .. }) {
@@ -422,26 +402,5 @@ impl World {
             }
         }
         self.footprints.intern(accesses)
-    }
-}
-
-pub(super) fn push_frame(code: &Code, local: &mut Local, function: FunctionId) {
-    let (routine, base) = (code.routine(function), local.stack.len());
-    local.stack.resize(base + routine.frame_size as usize, 0);
-    local.tags.resize(base + routine.frame_size as usize, UNKNOWN);
-    local.frames.push(Frame {
-        function,
-        pc: routine.lines.start,
-        base: base as u32,
-        outer: SmallVec::new(),
-        once: None,
-    });
-}
-
-fn wipe(code: &Code, local: &mut Local, depth: usize, var: VarId) {
-    if let Home::Stack { offset, size, .. } = code.homes[var.index()] {
-        let start = (local.frames[depth].base + offset) as usize;
-        local.stack[start..start + size as usize].fill(0);
-        local.tags[start..start + size as usize].fill(UNKNOWN);
     }
 }

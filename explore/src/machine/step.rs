@@ -1,34 +1,30 @@
 //! From one state to the next: a thread's own run, and what it does to the other threads.
 
-use presv_exec::evaluate;
-use presv_ir::{Base, FunctionId, Place, Pointer, Value};
+use presv_ir::{FunctionId, Value};
 use smallvec::smallvec;
 
 use super::access::FootprintId;
 use super::memo::{Outcome, Update};
 use super::ordering::Made;
-use super::run::{Flow, Run, cut, push_frame, reach};
-use super::storage::Datum;
+use super::run::Run;
 use super::sync::{Given, relock};
 use super::thread::{Local, Op, Slot, Slots, Team, TeamSize, slots_in};
 use super::{AtExit, Choice, Effects, Fault, Machine, Move, State, Stop};
-use crate::code::Home;
 use crate::schedule::Setup;
 
 impl Machine<'_, '_> {
     /// The state in which `main` is about to start.
-    pub fn initial(&mut self, main: FunctionId, setup: Setup) -> Result<State, Stop> {
+    pub fn initial(&mut self, main: FunctionId, setup: Setup) -> State {
         if std::mem::replace(&mut self.world.setup, setup) != setup {
             self.memo = Default::default();
         }
         let mut local = self.new_thread(main, TeamSize { threads: setup.team_size, ..TeamSize::default() });
         (local.pinned, local.alone) = (Some(0), true);
-        let mut run = Run::new(self.code, &mut self.world, 0, local, 0);
-        let flow = run.initialise_statics().and_then(|()| reach(Op::Start));
-        run.finish(flow)?;
-        let Run { local, draft, .. } = run;
-        let changes = draft.changes(&mut self.world.memories);
-        Ok(State(smallvec![self.world.memories.set(0, &changes), self.intern(local)]))
+        if let Some(why) = &self.world.statics.unmodelled {
+            self.world.gap.get_or_insert((self.outline.line(local.at).span, why.clone()));
+            local.op = Op::Cut;
+        }
+        State(smallvec![self.world.statics.root, self.intern(local)])
     }
 
     /// Makes a move of an enabled thread.
@@ -90,7 +86,7 @@ impl Machine<'_, '_> {
         state.set_thread(slot, after);
         self.edges.iter_mut().for_each(|edges| edges.push((before, after)));
         self.check_races(state, slot, after)?;
-        if self.code.weak_orders {
+        if self.outline.weak_orders {
             self.remember(state, Made { slot, before, after, stored, woken })?;
         }
         if self.symmetric && joined != 0 {
@@ -106,7 +102,7 @@ impl Machine<'_, '_> {
     fn run(&mut self, state: &State, slot: Slot, given: Given, key: u32) -> Result<Outcome, Stop> {
         let before = state.thread(slot);
         let local = self.local(before).clone();
-        let mut run = Run::new(self.code, &mut self.world, slot, local, state.memory());
+        let mut run = Run::new(self.outline, &mut self.world, slot, local, state.memory());
         let jumps = run.world.jumps;
         let flow = run.perform(given);
         let end = run.finish(flow);
@@ -194,28 +190,24 @@ impl Machine<'_, '_> {
     }
 
     fn new_thread(&self, function: FunctionId, team_size: TeamSize) -> Local {
-        let at = self.code.routine(function).lines.start;
-        let mut local = Local { at, teams: vec![Team::default()], team_size, ..Local::default() };
-        push_frame(self.code, &mut local, function);
-        local
+        let at = self.outline.routine(function).lines.start;
+        Local { at, teams: vec![Team::default()], team_size, ..Local::default() }
     }
 
     fn child_of(&self, parent: u32, function: FunctionId, argument: Value) -> Local {
         let mut local = self.new_thread(function, self.local(parent).team_size);
-        let code = self.code;
-        let is_read = |&var: &presv_ir::VarId| !code.registers[var.index()] || code.is_live(local.at, var);
-        local.argument = code.program[function].parameters.first().is_some_and(is_read).then_some(argument);
+        let outline = self.outline;
+        let is_read = |&var: &presv_ir::VarId| !outline.is_register(var) || outline.is_live(local.at, var);
+        local.argument =
+            outline.program[function].parameters.first().is_some_and(is_read).then_some(argument);
         local
     }
 
     fn worker_of(&self, master: u32, slot: Slot, workers: Slots, rank: u32) -> Local {
         let master = self.local(master);
-        let (depth, line) = (master.frames.len() - 1, self.code.line(master.at));
-        let mut local = self.new_thread(line.function, master.team_size);
-        let level = line.inside.map_or(0, |region| self.code.construct(master.at, region).1.level);
-        let mut outer = master.frames[depth].outer.clone();
-        outer.resize(level.into(), (slot, depth as u16));
-        (local.at, local.frames[0].pc, local.frames[0].outer) = (master.at, master.at + 1, outer);
+        let mut local = self.new_thread(self.outline.line(master.at).function, master.team_size);
+        (local.at, local.thread) =
+            (master.at, master.thread.as_ref().map(|thread| thread.fork(&self.outline.code)));
         let nesting = master.teams.len() as u8;
         local.teams.resize(nesting.into(), Team::default());
         local.teams.push(Team {
@@ -233,7 +225,7 @@ impl Machine<'_, '_> {
         if state.thread(slot) != 0 {
             let why =
                 "a thread that outlives its parent and a later thread in its parent's place are not modelled";
-            self.world.gap.get_or_insert_with(|| (self.code.line(local.at).span, why.to_owned()));
+            self.world.gap.get_or_insert_with(|| (self.outline.line(local.at).span, why.to_owned()));
             local.op = Op::Cut;
         }
         local.class = self.class_of(&local, slot);
@@ -251,24 +243,4 @@ fn apply(
 ) -> (u32, Effects, bool) {
     state.0[0] = outcome.memory.applied(memories, state.memory());
     (outcome.local, Effects { looped: outcome.looped, changed: outcome.changed }, outcome.stored)
-}
-
-impl Run<'_, '_> {
-    fn initialise_statics(&mut self) -> Flow {
-        let code = self.code;
-        for var in code.program.var_ids().filter(|var| code.homes[var.index()] == Home::Static) {
-            let variable = &code.program[var];
-            for (path, value) in &variable.initialiser {
-                let place = Place { base: Base::Var(var), path: path.clone(), span: variable.span };
-                let stored = self.locate(&place).and_then(|at: Pointer| {
-                    let datum = Datum::known(evaluate(value, self)?);
-                    self.store(at, datum, value.ty)
-                });
-                if stored.is_err() {
-                    return cut(format!("the initial value of `{}` is not modelled", variable.name));
-                }
-            }
-        }
-        Ok(())
-    }
 }

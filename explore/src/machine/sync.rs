@@ -1,14 +1,14 @@
 //! What each operation does to its own thread and to memory.
 
-use presv_ir::{Expr, ExprKind, InstrKind, Marker, Place, Pointer, Scalar, Value, VarId};
+use presv_exec::Datum;
+use presv_ir::{Expr, ExprKind, InstrKind, Marker, Place, Pointer, Scalar, Value, ops};
 
 use super::Choice;
 use super::lifecycle::{Fate, STATE};
 use super::memory::Cell;
 use super::run::{Flow, Run, cut, reach};
-use super::storage::Datum;
 use super::thread::Op;
-use crate::code::{Builtin, Home, LineKind, LockMode};
+use crate::outline::{Builtin, LineKind, LockMode};
 
 const EPERM: i32 = 1;
 const EDEADLK: i32 = 35;
@@ -50,7 +50,7 @@ impl<'p> Run<'_, 'p> {
             Op::Lock { lock, mode, results } => self.lock(lock, mode, results),
             Op::Unlock { lock } => match self.unlock(lock) {
                 true => self.deliver_number(0),
-                false if answers_holder(self.word(lock)) && self.code.line(self.pc).target().is_some() => {
+                false if answers_holder(self.word(lock)) && self.outline.line(self.pc).target().is_some() => {
                     self.deliver_number(EPERM)
                 }
                 false => self.violation("a lock is released by a thread that does not hold it"),
@@ -88,10 +88,8 @@ impl<'p> Run<'_, 'p> {
             Op::Once { control, .. } if self.word(control) == ONCE_DONE => self.deliver_number(0),
             Op::Once { control, function } => {
                 self.set_word(control, ONCE_RUNNING);
-                self.enter(function, &[])?;
-                let depth = self.depth();
-                self.local.frames[depth].once = Some(control);
-                Ok(())
+                self.go_to(self.pc);
+                self.interrupt(function, Some(control))
             }
             Op::OnceDone { control } => {
                 self.set_word(control, ONCE_DONE);
@@ -109,7 +107,12 @@ impl<'p> Run<'_, 'p> {
                 self.forget_children(1 << child, given.flag);
                 if result != Pointer::NULL {
                     let ty = if result_size == 8 { Scalar::Pointer } else { Scalar::INT };
-                    self.store(result, Datum { value, unknown: matches!(value, Value::Float(_)) }, ty)?;
+                    let datum = match value {
+                        Value::Float(_) => Datum::outside(Value::zero(ty)),
+                        _ => Datum::clean(ops::cast(value, Scalar::LONG, ty)?),
+                    };
+                    self.write(result, ty, datum)?;
+                    self.log_cell(result, ty);
                 }
                 self.deliver_number(0)
             }
@@ -131,14 +134,14 @@ impl<'p> Run<'_, 'p> {
     pub fn atomic_ranges(&mut self) -> Flow<Vec<(Pointer, u64, bool)>> {
         let mut places: Vec<(&Place, Scalar, bool)> = Vec::new();
         let (mut pending, mut seen) = (vec![self.pc + 1], Vec::new());
-        let inside = self.code.line(self.pc).inside;
+        let inside = self.outline.line(self.pc).inside;
         while let Some(pc) = pending.pop() {
-            let line = self.code.line(pc);
+            let line = self.outline.line(pc);
             if seen.contains(&pc) || line.marker().is_some_and(|marker| marker.construct() == inside) {
                 continue;
             }
             seen.push(pc);
-            pending.extend(self.code.successors(pc));
+            pending.extend(self.outline.successors(pc));
             match line.kind {
                 LineKind::Instr(InstrKind::Assign { place, value }) => {
                     places.push((place, value.ty, true));
@@ -150,9 +153,8 @@ impl<'p> Run<'_, 'p> {
         }
         let mut ranges = Vec::new();
         for (place, ty, write) in places {
-            let at = self.locate(place)?;
-            if self.share(Value::Pointer(at)).is_ok() {
-                self.check_access(at, ty.size() as usize)?;
+            if let Some(at) = self.locate(place)?.filter(|&at| self.share(Value::Pointer(at)).is_ok()) {
+                self.check_access(at, ty.size())?;
                 ranges.push((at, ty.size(), write));
             }
         }
@@ -182,44 +184,12 @@ impl<'p> Run<'_, 'p> {
         self.local.alone = alone;
     }
 
-    /// A new thread's variables in shared memory are made by its own first step.
-    fn start(&mut self) -> Flow {
-        let (code, frame) = (self.code, &self.local.frames[0]);
-        let own = |var: &&VarId| matches!(code.homes[var.index()], Home::Shared { level } if usize::from(level) >= frame.outer.len());
-        let variables: Vec<_> = code.routine(frame.function).shared.iter().filter(own).copied().collect();
-        self.create_variables(&variables)?;
-        match self.local.argument.take() {
-            Some(value) => self.bind(&[(Datum::known(value), Scalar::Pointer)]),
-            None if self.slot == 0 => {
-                self.bind(&[(Datum { value: Value::Int(1), unknown: true }, Scalar::INT)])?;
-                self.construct()
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// Calls the program's constructor, ahead of the first line of `main`.
-    fn construct(&mut self) -> Flow {
-        let program = self.code.program;
-        let marked = |attribute| {
-            program.defined_functions().filter(move |&id| program[id].attributes.contains_key(attribute))
-        };
-        if let Some(destructor) = marked("destructor").next() {
-            self.doubt(format!("the destructor `{}` is not run", program[destructor].name));
-        }
-        match marked("constructor").collect::<Vec<_>>()[..] {
-            [] => Ok(()),
-            [only] => self.enter(only, &[]),
-            _ => cut("several constructors are not modelled"),
-        }
-    }
-
     /// With `fails`, it is a compare-and-exchange that finds a difference where there is none.
     fn atomic_step(&mut self, fails: bool) -> Flow {
-        let last = self.code.line(self.pc).inside.map(Marker::Leave);
+        let last = self.outline.line(self.pc).inside.map(Marker::Leave);
         self.atomic = true;
-        while self.code.line(self.pc).marker() != last {
-            let next = self.code.line(self.local.frames[self.depth()].pc);
+        while self.outline.line(self.pc).marker() != last {
+            let next = self.outline.line(self.next_line()?);
             if next.is_call() {
                 return cut("a call inside an atomic step is not modelled");
             }
@@ -227,8 +197,7 @@ impl<'p> Run<'_, 'p> {
                 let Some(equal) = condition.as_var() else {
                     return cut("this compare-and-exchange is not modelled");
                 };
-                let at = self.variable_at(equal)?;
-                self.store(at, Datum::known(Value::Int(0)), condition.ty)?;
+                self.assign(equal, Datum::clean(Value::Int(0)))?;
             }
             self.line()?;
         }

@@ -3,16 +3,15 @@
 //! A team's members are threads like any other. Each walks through the whole of a loop or of a
 //! `sections`, and passes over the units that are not its own.
 
+use presv_exec::{Chunk, Datum};
 use presv_ir::{ConstructId, ConstructKind, Marker, Pointer, Value};
 
-use super::memory::{CHUNK, Cell, Chunk};
+use super::memory::{CHUNK, Cell};
 use super::objects::Object;
 use super::run::{Flow, Run, cut, reach};
-use super::storage::{Bytes, Datum};
 use super::sync::Given;
 use super::thread::{Op, Share, Stage, Team};
-use super::units::Tracker;
-use crate::code::{AtomicStep, Grouping, LockMode, Sharing};
+use crate::outline::{AtomicStep, LockMode, Sharing};
 
 /// The bytes that a team keeps for a construct: the next unit, the next turn at `ordered`, a mask
 /// of the later units that need no turn, and the rest of a [`Board`](super::claims::Board).
@@ -30,7 +29,7 @@ pub(super) fn has_turn(op: Op, turn: u32) -> bool {
 impl Run<'_, '_> {
     pub fn marker(&mut self, marker: Marker) -> Flow {
         let Some(id) = marker.construct() else { return self.barrier() };
-        let (construct, shape) = self.code.construct(self.pc, id);
+        let (construct, shape) = self.outline.construct(self.pc, id);
         use ConstructKind as Kind;
         // The walk over the units is over, and the last values are copied out.
         if let (Marker::Enter(_), Kind::Atomic)
@@ -53,11 +52,11 @@ impl Run<'_, '_> {
                     Ok(())
                 }
                 Team { rank: 0, .. } => reach(Op::Gather),
-                _ => self.end_thread(Datum::UNKNOWN),
+                _ => self.end_thread(None),
             },
             (Marker::Enter(_), Kind::Atomic) if self.atomic => Ok(()),
             (Marker::Enter(_), Kind::Atomic)
-                if !self.code.weak_orders && self.code.atomic_step(self.pc).1 == AtomicStep::Fence =>
+                if !self.outline.weak_orders && self.outline.atomic_step(self.pc).1 == AtomicStep::Fence =>
             {
                 Ok(())
             }
@@ -85,8 +84,8 @@ impl Run<'_, '_> {
                     Marker::End(..) => self.end_unit(id),
                     _ => {
                         // The end of the region waits for all members anyway.
-                        let last = matches!(self.code.line(self.pc + 1).marker(), Some(Marker::Leave(outer))
-                            if matches!(self.code.construct(self.pc, outer).0.kind, Kind::Parallel { .. }));
+                        let last = matches!(self.outline.line(self.pc + 1).marker(), Some(Marker::Leave(outer))
+                            if matches!(self.outline.construct(self.pc, outer).0.kind, Kind::Parallel { .. }));
                         self.leave_shared(id, nowait || last)
                     }
                 }
@@ -123,7 +122,7 @@ impl Run<'_, '_> {
                 Some(Share { sharing: Sharing::Free(freedom), .. }) => {
                     self.take_offer(counter, freedom, given.choice)
                 }
-                _ => self.claim(counter),
+                _ => self.claim(counter)?,
             },
             Op::GiveTurn { counter, unit } => {
                 let (cell, first) = Cell::holding(counter);
@@ -153,11 +152,11 @@ impl Run<'_, '_> {
 
     pub fn skips_last_private(&self) -> bool {
         self.local.team().share.as_ref().is_some_and(|share| !share.ran_latest)
-            && self.code.copies_last_private(self.pc)
+            && self.outline.copies_last_private(self.pc)
     }
 
     fn fork(&mut self, threads: Option<u32>, sole_loop: bool) -> Flow {
-        let stated = self.code.line(self.pc).team_size.map(|size| self.decided(size)).transpose()?;
+        let stated = self.outline.line(self.pc).team_size.map(|size| self.decided(size)).transpose()?;
         let threads = match stated {
             Some(Value::Int(size @ 1..)) => Some(u32::try_from(size).unwrap_or(u32::MAX)),
             _ => threads,
@@ -170,7 +169,7 @@ impl Run<'_, '_> {
             Some(most) if active >= most => 1,
             _ => threads.unwrap_or_else(|| self.next_team_size(!sole_loop)),
         };
-        if size.dynamic && !sole_loop && self.code.every_choice {
+        if size.dynamic && !sole_loop && self.outline.every_choice {
             self.world.teams.size_matters = true;
             threads = threads.min(self.world.setup.team_size);
         }
@@ -192,7 +191,7 @@ impl Run<'_, '_> {
     }
 
     fn enter_shared(&mut self, id: ConstructId) -> Flow {
-        let shape = self.code.construct(self.pc, id).1;
+        let shape = self.outline.construct(self.pc, id).1;
         let team = self.local.team_mut();
         if team.share.is_some() {
             return cut("work that is shared out inside a unit of the same team is not modelled");
@@ -220,22 +219,20 @@ impl Run<'_, '_> {
     }
 
     fn get_part(&mut self, id: ConstructId) -> Flow {
-        let (shape, team) = (self.code.construct(self.pc, id).1, self.local.team_mut());
+        let (shape, team) = (self.outline.construct(self.pc, id).1, self.local.team_mut());
         team.constructs += 1;
         team.share.iter_mut().for_each(|share| share.stage = Stage::Working);
         match shape.sharing {
-            Sharing::Independent if shape.sole_loop => {
-                self.trackers.push(Tracker::new(self.code, self.pc, id, self.local.frames.len() - 1))
-            }
+            Sharing::Independent if shape.sole_loop => self.track_loop(id)?,
             Sharing::OneByOne | Sharing::Chunks(_) | Sharing::Independent => {
                 return reach(Op::Claim { counter: self.counter() });
             }
             Sharing::Free(freedom) if shape.units.len() > 1 => return self.ask_for_work(freedom),
             Sharing::Free(_) => {
                 self.mark_start()?;
-                self.counting = Some(self.local.clone());
+                self.start_counting();
             }
-            Sharing::Blocks => self.counting = Some(self.local.clone()),
+            Sharing::Blocks => self.start_counting(),
             Sharing::RoundRobin(_) => {}
             Sharing::Unknown => {
                 return cut("a schedule whose chunk size is no constant is not modelled");
@@ -244,10 +241,17 @@ impl Run<'_, '_> {
         Ok(())
     }
 
+    fn start_counting(&mut self) {
+        self.store_stack();
+        self.counting = Some(self.local.clone());
+    }
+
     /// Goes back to the start of a loop whose iterations have been counted, and takes a part of it.
     fn finish_counting(&mut self) -> Flow {
         let count = self.local.team().share.as_ref().map_or(0, |share| share.seen);
+        self.store_stack();
         self.local = self.counting.take().unwrap_or_default();
+        self.stack.root = self.local.stack;
         let team = self.local.team_mut();
         let (size, rank) = (team.size(), team.rank);
         let Some(share) = &mut team.share else { return Ok(()) };
@@ -267,9 +271,9 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    fn claim(&mut self, counter: Pointer) {
+    fn claim(&mut self, counter: Pointer) -> Flow {
         let next = self.word(counter);
-        let Some(share) = &mut self.local.team_mut().share else { return };
+        let Some(share) = &mut self.local.team_mut().share else { return Ok(()) };
         let size = match share.sharing {
             Sharing::Chunks(size) => size,
             Sharing::Independent => u32::MAX,
@@ -278,9 +282,10 @@ impl Run<'_, '_> {
         share.mine = next..next.saturating_add(size);
         let (end, id) = (share.mine.end, share.construct);
         if share.sharing == Sharing::Independent && next == 0 {
-            self.trackers.push(Tracker::new(self.code, self.pc, id, self.depth()));
+            self.track_loop(id)?;
         }
         self.set_word(counter, end);
+        Ok(())
     }
 
     fn begin_unit(&mut self, end: u32) -> Flow {
@@ -301,20 +306,20 @@ impl Run<'_, '_> {
         if !share.ran_latest {
             self.go_to(end + 1);
         } else if share.sharing == Sharing::Independent {
-            self.next_unit();
+            self.next_unit()?;
         }
         Ok(())
     }
 
     fn end_unit(&mut self, id: ConstructId) -> Flow {
-        let (construct, shape) = self.code.construct(self.pc, id);
+        let (construct, shape) = self.outline.construct(self.pc, id);
         let Some(share) = &mut self.local.team_mut().share else { return Ok(()) };
         if shape.ordered && !share.turn_over {
             self.go_to(self.pc);
             return self.turn(false);
         }
         match share.sharing {
-            Sharing::Independent => self.trackers.last_mut().into_iter().for_each(Tracker::pause),
+            Sharing::Independent => self.end_tracked_unit()?,
             Sharing::Free(_) if share.seen == share.count && !construct.last_private.is_empty() => {
                 share.copying_out = true
             }
@@ -353,13 +358,13 @@ impl Run<'_, '_> {
 
     /// `simd` and `ivdep`: one thread runs the iterations, and their accesses are compared.
     fn lanes(&mut self, marker: Marker, id: ConstructId) -> Flow {
-        let (construct, shape) = self.code.construct(self.pc, id);
+        let (construct, shape) = self.outline.construct(self.pc, id);
         let same_loop = |share: &&Share| {
             let outer = |outer| {
                 outer == share.construct
-                    && self.code.construct(self.pc, outer).0.counters == construct.counters
+                    && self.outline.construct(self.pc, outer).0.counters == construct.counters
             };
-            self.code.around(self.pc).any(outer)
+            self.outline.around(self.pc).any(outer)
         };
         let shared_out = self
             .local
@@ -367,9 +372,9 @@ impl Run<'_, '_> {
             .share
             .as_ref()
             .filter(same_loop)
-            .map(|share| self.code.construct(self.pc, share.construct).1);
+            .map(|share| self.outline.construct(self.pc, share.construct).1);
         // Any two iterations of such a loop may be on two threads, which is the stronger claim.
-        if shared_out.is_some_and(|outer| outer.sharing.parts_all() && outer.grouping == Grouping::None) {
+        if shared_out.is_some_and(|outer| outer.sharing.parts_all() && !outer.is_chunked) {
             return Ok(());
         }
         if shared_out.is_some() || shape.sharing != Sharing::Independent {
@@ -377,9 +382,9 @@ impl Run<'_, '_> {
             return Ok(());
         }
         match marker {
-            Marker::Enter(_) => self.trackers.push(Tracker::new(self.code, self.pc, id, self.depth())),
-            Marker::Begin(..) => self.next_unit(),
-            Marker::End(..) => self.trackers.last_mut().into_iter().for_each(Tracker::pause),
+            Marker::Enter(_) => self.track_loop(id)?,
+            Marker::Begin(..) => self.next_unit()?,
+            Marker::End(..) => self.end_tracked_unit()?,
             _ => {
                 self.trackers.pop();
                 self.blur_reductions(id)?;
@@ -390,11 +395,10 @@ impl Run<'_, '_> {
 
     /// A floating-point reduction that ran in one order has, in general, no one result.
     fn blur_reductions(&mut self, id: ConstructId) -> Flow {
-        for reduction in &self.code.construct(self.pc, id).0.reductions {
-            if let Some(ty) = self.code.program[reduction.var].ty.scalar().filter(|ty| ty.is_floating()) {
-                let (at, size) = (self.variable_at(reduction.var)?, ty.size().min(8) as usize);
-                let bytes = self.read(at, size)?;
-                self.write(at, size, Bytes { unknown: true, ..bytes })?;
+        for reduction in &self.outline.construct(self.pc, id).0.reductions {
+            if self.outline.program[reduction.var].ty.scalar().is_some_and(|ty| ty.is_floating()) {
+                let sample = self.fetch(reduction.var)?.value;
+                self.assign(reduction.var, Datum::outside(sample))?;
             }
         }
         Ok(())
@@ -417,7 +421,7 @@ impl Run<'_, '_> {
         if self.local.team().rank == 0 {
             let object = self.counters(barriers_ago);
             for chunk in 0..(u64::from(constructs) * u64::from(COUNTERS)).div_ceil(CHUNK) as u32 {
-                *self.chunk(Cell { object, chunk }) = Chunk::FRESH;
+                *self.chunk(Cell { object, chunk }) = Chunk::ZEROS;
             }
         }
     }

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
+use presv_exec::{Datum, Thread};
 use presv_ir::{ConstructId, FunctionId, Pointer, Value};
-use smallvec::SmallVec;
 
 use super::access::FootprintId;
-use super::storage::Bytes;
-use crate::code::{Code, LockMode, Pc, Sharing};
+use crate::outline::{LockMode, Pc, Sharing};
 
 /// A thread's place in a state. It depends on the thread's parent, and not on the schedule.
 pub(crate) type Slot = u8;
@@ -35,10 +34,12 @@ pub(crate) struct Local {
     pub sync: FootprintId,
     /// The argument of a thread that has not started, unless it is never read.
     pub argument: Option<Value>,
-    pub frames: Vec<Frame>,
-    pub stack: Vec<u8>,
-    /// For each byte of the stack: [`UNKNOWN`] and [`POINTER`].
-    pub tags: Vec<u8>,
+    /// It stands after `op`. A member of a team has one from the start, and any other from its first step.
+    pub thread: Option<Thread>,
+    /// The root of its own locals in memory.
+    pub stack: u32,
+    /// The depths of its frames that wait for a constructor, or for the `pthread_once` with this control.
+    pub interrupted: Vec<(usize, Option<Pointer>)>,
     /// The locks that it holds, in order of address; a recursive one as often as it was taken.
     pub held: Vec<(Pointer, LockMode)>,
     /// Innermost last. The first is a team of one.
@@ -53,30 +54,6 @@ pub(crate) struct Local {
     pub allocations: u32,
     /// Is it the only thread? Its accesses then race with nothing.
     pub alone: bool,
-}
-
-/// The byte is uninitialised, or comes from outside the program.
-pub(crate) const UNKNOWN: u8 = 1;
-pub(crate) const POINTER: u8 = 2;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Frame {
-    pub function: FunctionId,
-    /// The next line to run.
-    pub pc: Pc,
-    /// Where its variables start on the stack.
-    pub base: u32,
-    /// In a member of a team: by level, the thread and depth that own the variables outside its region.
-    pub outer: SmallVec<[(Slot, u16); 2]>,
-    /// The control of the `pthread_once` that called it.
-    pub once: Option<Pointer>,
-}
-
-impl Frame {
-    /// Of a caller: the line of its call. A constructor runs before the first.
-    pub fn call(&self, code: &Code) -> Pc {
-        self.pc.saturating_sub(1).max(code.routine(self.function).lines.start)
-    }
 }
 
 /// What decides the size of the thread's next team.
@@ -131,7 +108,7 @@ pub(crate) struct Share {
     /// Under [`Sharing::Free`]: the number of units, the values that steer the loop at the first, and
     /// the bit of its latest chunk.
     pub count: u32,
-    pub(super) start: Vec<Bytes>,
+    pub start: Vec<Datum>,
     pub latest: u32,
     /// Has it run the last unit, and will ask for more work once it has copied the last values out?
     pub copying_out: bool,
@@ -284,8 +261,7 @@ impl Local {
 
     pub fn bytes(&self) -> usize {
         size_of::<Local>()
-            + 2 * self.stack.len()
-            + size_of_val(&self.frames[..])
+            + self.thread.as_ref().map_or(0, Thread::bytes)
             + size_of_val(&self.teams[..])
             + 128
     }

@@ -1,151 +1,115 @@
-//! Compares the accesses of the iterations of an independent loop, which one thread runs in order.
+//! Watches the iterations of an independent loop, which one thread runs in order, for a
+//! [race](presv_exec::race).
 
-use presv_exec::evaluate;
-use presv_ir::{ConstructId, ConstructKind, Expr, Place, Pointer, Span, Value, VarId};
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use itertools::Itertools;
+use presv_exec::race::{AccessHistory, Record, Relation, Stance, Unit};
+use presv_exec::{Access, Site};
+use presv_ir::{Construct, ConstructId, ConstructKind, Pointer, Span, Value, VarId};
 
-use super::objects::{Object, Objects};
 use super::run::{Flow, Run};
 use super::{Fault, Stop};
-use crate::code::{Code, Grouping, Pc};
+use crate::outline::Outline;
+
+/// About what a history takes for each cell.
+const BYTES_OF_CELL: usize = 128;
 
 /// An access by one iteration.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Stamp {
-    /// Counted from 0 in the order of the loop.
-    pub unit: u32,
-    /// Its chunk, whose iterations never run together.
-    group: u32,
-    /// In a `simd` loop: the line of its body that makes the access.
-    line: Option<Pc>,
+#[derive(Clone, Debug)]
+pub(crate) struct Iteration {
+    /// The values of its counters.
+    pub name: String,
     pub span: Span,
     pub write: bool,
 }
 
-pub(super) struct Tracker {
-    construct: ConstructId,
-    /// A line of the construct.
-    pc: Pc,
-    /// Deeper frames belong to one iteration.
+pub(super) struct Tracker<'p> {
+    construct: &'p Construct,
+    history: AccessHistory<'p>,
+    /// That of the loop's frame.
     depth: usize,
-    /// Iterations at least this far apart never run together.
-    distance: u64,
-    grouping: Grouping,
-    /// Lanes keep a dependence whose source comes first in the body.
-    in_lanes: bool,
-    units: u32,
-    inside: bool,
-    /// By object and by group of eight bytes.
-    uses: FxHashMap<u32, FxHashMap<i64, SmallVec<[Use; 1]>>>,
-    count: usize,
-    /// The loop's counters in each iteration, when the run is being explained.
-    names: Vec<String>,
-}
-
-/// The latest two iterations that read, or wrote, the same bytes.
-struct Use {
-    mask: u16,
-    latest: Stamp,
-    earlier: Option<Stamp>,
-}
-
-impl Tracker {
-    pub fn new(code: &Code, pc: Pc, construct: ConstructId, depth: usize) -> Tracker {
-        let distance = match code.construct(pc, construct).0.kind {
-            ConstructKind::Simd { safelen: Some(safelen) } => safelen,
-            _ => u64::MAX,
-        };
-        Tracker {
-            construct,
-            pc,
-            depth,
-            distance,
-            in_lanes: matches!(code.construct(pc, construct).0.kind, ConstructKind::Simd { .. }),
-            grouping: code.construct(pc, construct).1.grouping,
-            units: 0,
-            inside: false,
-            uses: FxHashMap::default(),
-            count: 0,
-            names: Vec::new(),
-        }
-    }
-
+    /// In a vector loop: the line of that frame that is being run.
+    statement: Option<Site>,
     /// Between two iterations, accesses belong to none.
-    pub fn pause(&mut self) {
-        self.inside = false;
+    is_inside: bool,
+}
+
+impl Tracker<'_> {
+    /// The thread starts a line in the frame at `depth`.
+    pub fn come_to(&mut self, site: Site, depth: usize) {
+        if depth == self.depth && !matches!(self.construct.kind, ConstructKind::For { .. }) {
+            self.statement = Some(site);
+        }
     }
 
     /// The object's lifetime starts anew.
-    pub fn forget(&mut self, object: u32) {
-        self.count -= self.uses.remove(&object).map_or(0, |uses| uses.len());
+    pub fn renew(&mut self, object: u32) {
+        self.history.renew_at(object, 0);
     }
 
     pub fn bytes(&self) -> usize {
-        self.count * 128
-    }
-
-    /// Records an access, and gives an earlier one that conflicts with it.
-    fn record(&mut self, at: Pointer, size: usize, stamp: Stamp) -> Option<Stamp> {
-        let uses = self.uses.entry(at.object).or_default().entry(at.offset / 8).or_default();
-        let mask = ((1u16 << size) - 1) << (at.offset % 8);
-        self.count += usize::from(uses.is_empty());
-        let overlapping =
-            uses.iter().filter(|other| other.mask & mask != 0 && (stamp.write || other.latest.write));
-        let mut others = overlapping.flat_map(|other| [Some(other.latest), other.earlier]).flatten();
-        let is_kept = |other: &Stamp| self.in_lanes && (other.line, other.write) < (stamp.line, stamp.write);
-        let conflict = others.find(|other| {
-            (1..self.distance).contains(&u64::from(stamp.group - other.group)) && !is_kept(other)
-        });
-        match uses.iter_mut().find(|other| {
-            (other.mask, other.latest.write, other.latest.line) == (mask, stamp.write, stamp.line)
-        }) {
-            Some(same) if same.latest.group == stamp.group => {}
-            Some(same) => same.earlier = Some(std::mem::replace(&mut same.latest, stamp)),
-            None => uses.push(Use { mask, latest: stamp, earlier: None }),
-        }
-        conflict
+        self.history.bytes()
     }
 }
 
 impl Run<'_, '_> {
-    /// The innermost tracked loop starts an iteration.
-    pub fn next_unit(&mut self) {
-        let Some(mut tracker) = self.trackers.pop() else { return };
-        if self.world.log.is_some() {
-            let counters = &self.code.construct(tracker.pc, tracker.construct).0.counters;
-            let values: Vec<_> = counters.iter().filter_map(|&var| self.show_counter(var)).collect();
-            tracker.names.push(if values.is_empty() {
-                format!("number {}", tracker.units)
-            } else {
-                values.join(", ")
-            });
-        }
-        (tracker.units, tracker.inside) = (tracker.units.saturating_add(1), true);
-        self.trackers.push(tracker);
+    pub fn track_loop(&mut self, id: ConstructId) -> Flow {
+        let construct = self.outline.construct(self.pc, id).0;
+        let mut history = AccessHistory::new(Stance::Prove, self.world.most_bytes / BYTES_OF_CELL);
+        history.teams.tick()?;
+        history.teams.enter_loop(construct)?;
+        self.trackers.push(Tracker {
+            construct,
+            history,
+            depth: self.depth(),
+            statement: None,
+            is_inside: false,
+        });
+        Ok(())
     }
 
-    pub fn track(&mut self, at: Pointer, size: usize, write: bool) -> Flow {
-        let var = self.world.objects.variable(at.object);
-        let depth = Objects::stack_variable(at.object).map_or(0, |(depth, _)| depth);
-        for tracker in self.trackers.iter_mut().filter(|tracker| tracker.inside && depth <= tracker.depth) {
-            let construct = self.code.construct(tracker.pc, tracker.construct).0;
-            if construct.reductions.iter().any(|reduction| Some(reduction.var) == var) {
+    /// The innermost tracked loop starts an iteration.
+    pub fn next_unit(&mut self) -> Flow {
+        let Some((tracker, thread)) = self.trackers.last_mut().zip(self.local.thread.as_ref()) else {
+            return Ok(());
+        };
+        let value = |var| match thread.value(&self.outline.code, &self.world.memory, var) {
+            Some(Value::Int(value)) => value,
+            _ => 0,
+        };
+        tracker.is_inside = true;
+        tracker.history.teams.tick()?;
+        Ok(tracker
+            .history
+            .teams
+            .begin(tracker.construct, counters(self.outline, tracker.construct).map(value).collect())?)
+    }
+
+    pub fn end_tracked_unit(&mut self) -> Flow {
+        let Some(tracker) = self.trackers.last_mut() else { return Ok(()) };
+        tracker.is_inside = false;
+        tracker.history.teams.tick()?;
+        tracker.history.teams.end(tracker.construct);
+        Ok(())
+    }
+
+    pub fn track(&mut self, at: Pointer, size: u64, write: bool) -> Flow {
+        let (outline, var) = (self.outline, self.world.objects.variable(at.object));
+        let access = Access { at, size, write, site: self.site.map_or_else(|| self.next_site(), Ok)? };
+        for Tracker { construct, history, statement, is_inside, .. } in &mut self.trackers {
+            if !*is_inside || construct.reductions.iter().any(|reduction| Some(reduction.var) == var) {
                 continue;
             }
-            let unit = tracker.units - 1;
-            let line =
-                self.local.frames.get(tracker.depth).map(|frame| frame.pc).filter(|_| tracker.in_lanes);
-            let second = Stamp { unit, line, group: tracker.grouping.of(unit), span: self.span, write };
-            if let Some(first) = tracker.record(at, size, second) {
-                let name = |stamp: Stamp| {
-                    (stamp, tracker.names.get(stamp.unit as usize).cloned().unwrap_or_default())
+            for conflict in &history.record(access, 0, *statement)? {
+                let mut relations = history.relations(conflict, &outline.code);
+                let Some((_, together)) = relations.find(|found| found.0 == Relation::Race) else { continue };
+                let iteration = |(record, unit): (Record, Option<&Unit>)| Iteration {
+                    name: unit.map(|unit| name(outline, unit)).unwrap_or_default(),
+                    span: outline.code.span(record.site),
+                    write: record.write,
                 };
-                let fault = Fault::Iterations {
-                    directive: construct.span,
-                    cell: at,
-                    accesses: [name(first), name(second)],
-                };
+                let accesses = [(conflict.earlier, together.earlier), (conflict.current, together.current)]
+                    .map(iteration);
+                let fault = Fault::Iterations { directive: construct.span, cell: conflict.at, accesses };
                 return Err(Stop::Fault(Box::new(fault)).into());
             }
         }
@@ -154,20 +118,24 @@ impl Run<'_, '_> {
 
     /// A `free` writes all that any iteration has used of the block.
     pub fn track_end(&mut self, object: u32) -> Flow {
-        debug_assert!(matches!(self.world.objects.get(object), Object::Heap { .. }));
-        let used =
-            self.trackers.iter().filter_map(|tracker| tracker.uses.get(&object)).flat_map(|uses| uses.keys());
-        let mut groups: Vec<i64> = used.copied().collect();
-        groups.sort_unstable();
-        groups.into_iter().try_for_each(|group| self.track(Pointer { object, offset: 8 * group }, 8, true))
+        let used = self.trackers.iter_mut().flat_map(|tracker| tracker.history.used(object)).collect_vec();
+        used.into_iter().try_for_each(|(at, size)| self.track(at, size, true))
     }
+}
 
-    fn show_counter(&mut self, var: VarId) -> Option<String> {
-        let variable = &self.code.program[var];
-        let ty = variable.ty.scalar().filter(|_| self.code.registers[var.index()])?;
-        match evaluate(&Expr::load(Place::var(var, self.span), ty), self) {
-            Ok(value @ Value::Int(_)) => Some(format!("{} = {}", variable.name, value.show(ty))),
-            _ => None,
-        }
+/// The counters that name an iteration.
+fn counters<'a>(outline: &'a Outline, construct: &'a Construct) -> impl Iterator<Item = VarId> + 'a {
+    let is_number = |var: VarId| outline.program[var].ty.scalar().is_some_and(|ty| ty.is_integer());
+    construct.counters.iter().copied().filter(move |&var| outline.is_register(var) && is_number(var))
+}
+
+fn name(outline: &Outline, unit: &Unit) -> String {
+    let show = |(var, &value): (VarId, &i64)| {
+        let variable = &outline.program[var];
+        Some(format!("{} = {}", variable.name, Value::Int(value).show(variable.ty.scalar()?)))
+    };
+    match unit.counters.is_empty() {
+        true => format!("number {}", unit.index),
+        false => counters(outline, unit.construct).zip(&unit.counters).filter_map(show).join(", "),
     }
 }

@@ -16,11 +16,11 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use smallvec::SmallVec;
 
 use super::stubborn::Action;
-use crate::code::LockMode;
 use crate::machine::access::{Access, Footprint};
 use crate::machine::memory::Cell;
 use crate::machine::thread::{Local, MOST_THREADS, Op, Slot, slots_in};
 use crate::machine::{AtExit, Machine};
+use crate::outline::LockMode;
 
 /// Stands for every chunk of an object, or for every object.
 const ANY: u32 = u32::MAX;

@@ -9,9 +9,9 @@ use rustc_hash::FxHashSet;
 
 use super::best_first::{self, Cost, Price, Rules, Summary};
 use super::{Counts, Ended, deadlock_near};
-use crate::code::Pc;
 use crate::machine::thread::Op;
 use crate::machine::{Fault, Machine, Move, State, Stop};
+use crate::outline::Pc;
 
 const MOST_STEPS_REARRANGING: usize = 200_000;
 const MOST_STATES: u64 = 150_000;

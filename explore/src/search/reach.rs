@@ -14,12 +14,12 @@ use presv_ir::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stubborn::Action;
-use crate::code::{Builtin, Code, Home, LineKind, Pc};
 use crate::machine::access::Access;
 use crate::machine::memory::{CHUNK, bits};
-use crate::machine::objects::{Object, Objects};
+use crate::machine::objects::Object;
 use crate::machine::thread::Op;
 use crate::machine::{AtExit, Machine};
+use crate::outline::{Builtin, Home, LineKind, Outline, Pc};
 
 pub(crate) struct Reach {
     main: FunctionId,
@@ -38,29 +38,27 @@ struct Summary {
 }
 
 impl Reach {
-    pub fn new(code: &Code, main: FunctionId) -> Reach {
-        let mut exposed = FixedBitSet::with_capacity(code.homes.len());
+    pub fn new(outline: &Outline, main: FunctionId) -> Reach {
+        let mut exposed = FixedBitSet::with_capacity(outline.homes.len());
         let mut expose = |expr: &Expr| {
             if let ExprKind::Address(place) = &expr.kind {
                 exposed.extend(place.root().map(VarId::index));
             }
         };
-        for line in &code.lines {
+        for line in &outline.lines {
             // The library keeps no address that it is given, other than a new thread's argument, and
-            // `memset` and `memcpy` return theirs.
-            let builtin = line.callee().and_then(|id| code.builtins[id.index()]);
+            // one that computes may return or store it.
+            let builtin = line.callee().and_then(|id| outline.builtins[id.index()]);
             let keeps = builtin.is_none_or(|builtin| {
-                matches!(
-                    builtin,
-                    Builtin::Create { .. } | Builtin::ExitThread | Builtin::Memset | Builtin::Memcpy
-                )
+                matches!(builtin, Builtin::Create { .. } | Builtin::ExitThread | Builtin::Computes)
             });
             line.for_each_operand(&mut |operand| match keeps {
                 true => operand.walk(&mut expose),
                 false => operand.for_each_operand(&mut |part| part.walk(&mut expose)),
             });
         }
-        code.program
+        outline
+            .program
             .variables
             .iter()
             .flat_map(|variable| &variable.initialiser)
@@ -79,12 +77,13 @@ impl Reach {
             return exits && matches!(local.op, Op::Linger | Op::Exit);
         }
         // Each caller's call is included, for its result and for what follows.
-        let callers = local.frames.iter().rev().skip(1).map(|frame| frame.call(machine.code));
+        let callers =
+            local.thread.iter().flat_map(|thread| thread.callers()).map(|site| machine.outline.line_of(site));
         std::iter::once(local.at).chain(callers).any(|pc| {
             let summary = self
                 .from_line
                 .entry(pc)
-                .or_insert_with(|| Rc::new(summarise(machine.code, self.main, pc)))
+                .or_insert_with(|| Rc::new(summarise(machine.outline, self.main, pc)))
                 .clone();
             let in_lump = |object| match world.objects.get(object) {
                 Object::Static(var) => self.exposed[var.index()],
@@ -114,22 +113,22 @@ impl Summary {
         self.lump = self.lump.max(Some(write));
     }
 
-    fn add_variable(&mut self, code: &Code, var: VarId, range: Range<u64>, write: bool) {
-        match code.homes[var.index()] {
+    fn add_variable(&mut self, outline: &Outline, var: VarId, range: Range<u64>, write: bool) {
+        match outline.homes[var.index()] {
             Home::Static => {
-                self.globals.entry(Objects::of_static(var)).or_default().insert((range, write));
+                self.globals.entry(outline.object_of(var)).or_default().insert((range, write));
             }
             Home::Shared { .. } => self.use_lump(write),
-            Home::Stack { .. } => {}
+            Home::Register(_) | Home::Stack => {}
         }
     }
 
-    fn add_place(&mut self, code: &Code, place: &Place, write: bool) {
+    fn add_place(&mut self, outline: &Outline, place: &Place, write: bool) {
         match place.root() {
             Some(var) => self.add_variable(
-                code,
+                outline,
                 var,
-                constant_range(code.program, var, &place.path).unwrap_or(0..u64::MAX),
+                constant_range(outline.program, var, &place.path).unwrap_or(0..u64::MAX),
                 write,
             ),
             None => self.use_lump(write),
@@ -137,7 +136,7 @@ impl Summary {
     }
 
     /// Adds a call of the library, which may write all that its arguments point to.
-    fn add_builtin(&mut self, code: &Code, builtin: Builtin, arguments: &[Expr]) {
+    fn add_builtin(&mut self, outline: &Outline, builtin: Builtin, arguments: &[Expr]) {
         self.may_exit |= matches!(builtin, Builtin::Exit | Builtin::ExitThread);
         let on_one_object = matches!(
             builtin,
@@ -153,16 +152,15 @@ impl Summary {
                 | Builtin::Join { .. }
                 | Builtin::Detach
                 | Builtin::ExitThread
-                | Builtin::Malloc
-                | Builtin::Calloc
+                | Builtin::Allocates
         ) {
             self.use_lump(true);
         }
         for argument in arguments.iter().filter(|argument| argument.ty == Scalar::Pointer) {
             match &argument.kind {
-                ExprKind::Address(place) if on_one_object => self.add_place(code, place, true),
+                ExprKind::Address(place) if on_one_object => self.add_place(outline, place, true),
                 ExprKind::Address(place) => {
-                    self.add_place(code, &Place { path: Vec::new(), ..place.clone() }, true)
+                    self.add_place(outline, &Place { path: Vec::new(), ..place.clone() }, true)
                 }
                 ExprKind::Const(_) | ExprKind::Text(_) | ExprKind::Function(_) => {}
                 _ => self.use_lump(true),
@@ -171,41 +169,41 @@ impl Summary {
     }
 }
 
-fn summarise(code: &Code, main: FunctionId, start: Pc) -> Summary {
-    let (mut summary, mut seen) = (Summary::default(), FixedBitSet::with_capacity(code.lines.len()));
+fn summarise(outline: &Outline, main: FunctionId, start: Pc) -> Summary {
+    let (mut summary, mut seen) = (Summary::default(), FixedBitSet::with_capacity(outline.lines.len()));
     let mut pending = vec![start];
     while let Some(pc) = pending.pop() {
         if seen.put(pc as usize) {
             continue;
         }
-        let line = code.line(pc);
-        pending.extend(code.successors(pc));
+        let line = outline.line(pc);
+        pending.extend(outline.successors(pc));
         line.for_each_expr(&mut |expr| {
             if let ExprKind::Load(place) = &expr.kind {
-                summary.add_place(code, place, false);
+                summary.add_place(outline, place, false);
             }
         });
         // Extents are read too, and the lifetimes of shared locals start and end.
-        if !code.routine(line.function).shared.is_empty() {
+        if !outline.routine(line.function).shared.is_empty() {
             summary.use_lump(true);
         }
         let mut callees: Vec<FunctionId> = Vec::new();
         match line.kind {
-            LineKind::Instr(InstrKind::Assign { place, .. }) => summary.add_place(code, place, true),
+            LineKind::Instr(InstrKind::Assign { place, .. }) => summary.add_place(outline, place, true),
             LineKind::Instr(InstrKind::Marker(marker)) => {
                 let atomic = marker
                     .construct()
-                    .is_some_and(|id| code.construct(pc, id).0.kind == ConstructKind::Atomic);
+                    .is_some_and(|id| outline.construct(pc, id).0.kind == ConstructKind::Atomic);
                 summary.lump = summary.lump.max((!atomic).then_some(true));
             }
             LineKind::Instr(InstrKind::Call { result, callee, arguments }) => {
-                result.iter().for_each(|&var| summary.add_variable(code, var, 0..u64::MAX, true));
+                result.iter().for_each(|&var| summary.add_variable(outline, var, 0..u64::MAX, true));
                 let started = |position: usize| match arguments.get(position).map(|start| &start.kind) {
                     Some(ExprKind::Function(id)) => vec![*id],
-                    _ => code.program.defined_functions().collect(),
+                    _ => outline.program.defined_functions().collect(),
                 };
-                let builtin = line.callee().and_then(|id| code.builtins[id.index()]);
-                builtin.iter().for_each(|&builtin| summary.add_builtin(code, builtin, arguments));
+                let builtin = line.callee().and_then(|id| outline.builtins[id.index()]);
+                builtin.iter().for_each(|&builtin| summary.add_builtin(outline, builtin, arguments));
                 callees = match (callee, builtin) {
                     (_, Some(Builtin::Create { start })) => started(start),
                     (_, Some(Builtin::Once)) => started(1),
@@ -213,14 +211,14 @@ fn summarise(code: &Code, main: FunctionId, start: Pc) -> Summary {
                     (Callee::Pointer(_), _) => {
                         summary.use_lump(true);
                         summary.may_exit = true;
-                        code.program.defined_functions().collect()
+                        outline.program.defined_functions().collect()
                     }
                 };
             }
             LineKind::Return(_) => summary.may_exit |= line.function == main,
             _ => {}
         }
-        pending.extend(callees.into_iter().filter_map(|id| code.routine(id).lines.clone().next()));
+        pending.extend(callees.into_iter().filter_map(|id| outline.routine(id).lines.clone().next()));
     }
     summary
 }

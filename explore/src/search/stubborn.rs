@@ -29,7 +29,7 @@ pub(crate) struct Action<'m> {
 
 impl Reduction {
     pub fn from_text(machine: &Machine, main: FunctionId) -> Reduction {
-        Reduction::Static(Reach::new(machine.code, main))
+        Reduction::Static(Reach::new(machine.outline, main))
     }
 
     pub fn from_runs() -> Reduction {

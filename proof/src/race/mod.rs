@@ -10,7 +10,6 @@
 
 pub mod rules;
 pub mod survey;
-pub mod uses;
 
 use std::collections::BTreeSet;
 

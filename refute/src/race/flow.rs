@@ -8,7 +8,6 @@ use presv_ir::{
 };
 use rustc_hash::FxHashSet;
 
-use super::shadow::Record;
 use crate::interface::mentions;
 
 /// Where a value may end up.
@@ -169,16 +168,6 @@ pub(super) fn only_feeds_shared_update(code: &Code, site: Site) -> bool {
     place.for_each_operand(&mut |operand| operand.for_each_load(&mut |loaded| steers |= loaded == read));
     let is_private = |var| body.constructs.iter().any(|construct| construct.private.contains(&var));
     is_update && !steers && !place.root().is_some_and(is_private)
-}
-
-/// Is it sure that a vector makes `later`, of a later iteration, no later than `earlier`?
-pub(super) fn runs_backward(code: &Code, earlier: Record, later: Record) -> bool {
-    let [first, second] = [earlier, later].map(|record| {
-        let position = code.position(record.site);
-        // An instruction reads before it writes.
-        (position.block, position.index, record.write)
-    });
-    earlier.site.function == later.site.function && second <= first
 }
 
 /// Does this read of a reduction variable surely do more than update it?

@@ -1,9 +1,7 @@
 //! Finds races in a run on one thread.
 //!
-//! The markers tell which accesses a team could make at the same time, and a shadow of the memory
-//! keeps the last accesses to each cell. The run stops at the first two that conflict. Up to there
-//! no unit has seen another's work, so a real team does the same, and some schedule brings the two
-//! accesses together.
+//! The run stops at the first [race](presv_exec::race). Up to there no unit has seen another's work,
+//! so a real team does the same, and some schedule brings the two accesses together.
 //!
 //! That argument fails once threads can tell each other apart, or hand values over under a lock.
 //! The detector then keeps quiet about all that this may order: it can miss a race, but never
@@ -15,8 +13,6 @@
 
 mod flow;
 mod report;
-mod shadow;
-mod teams;
 mod watcher;
 
 use presv_exec::{Code, Settings, Stop};
@@ -106,8 +102,7 @@ impl<'a> Detector<'a> {
         let ending = thread.run(code, &mut memory, &mut watcher, &mut limits);
         // Watching about doubles the cost of an operation.
         *spent += 2 * (fuel - limits.fuel) + 30 * watcher.world.read.len() as u64;
-        let race =
-            watcher.found.take().map(|conflict| report::race(conflict, &watcher.world, &thread, &memory));
+        let race = watcher.found.take().map(|found| report::race(found, &watcher.world, &thread, &memory));
         (Watched { race, ran_out: ending == Err(Stop::OutOfFuel) }, watcher.into_hindsight())
     }
 }

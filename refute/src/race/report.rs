@@ -1,26 +1,26 @@
 //! Puts a conflict into words: the sizes, both iterations, the cell and both accesses.
 
+use presv_exec::race::Unit;
 use presv_exec::{Memory, Origin, Thread};
 use presv_ir::{Callee, ConstructKind, Explanation, InstrKind, Program};
 
-use super::teams::Unit;
-use super::watcher::{Conflict, Kind};
+use super::watcher::{Found, Kind};
 use crate::findings::{Recipe, bindings};
 use crate::world::World;
 use crate::{Access, Race, shown, trace};
 
 /// `thread` stands at the second access.
-pub(super) fn race(conflict: Conflict, world: &World, thread: &Thread, memory: &Memory) -> Race {
+pub(super) fn race(found: Found, world: &World, thread: &Thread, memory: &Memory) -> Race {
     let (program, name) = (world.code.program(), world.interface.name());
-    let (input, cell) = (shown::shown(&[world]), cell(&conflict, world, thread, memory));
+    let (input, cell) = (shown::shown(&[world]), cell(&found, world, thread, memory));
     let access = |which: usize| Access {
-        at: program.locate(world.code.span(conflict.records[which].site)),
+        at: program.locate(world.code.span(found.accesses[which].0)),
         cell: cell.clone(),
-        write: conflict.records[which].write,
-        counters: conflict.units[which].as_ref().map_or_else(Vec::new, |unit| counters(program, unit)),
+        write: found.accesses[which].1,
+        counters: found.units[which].as_ref().map_or_else(Vec::new, |unit| counters(program, unit)),
     };
     let (accesses, when) = ([access(0), access(1)], input.when());
-    let runners = if matches!(conflict.level.kind, ConstructKind::Parallel { .. }) {
+    let runners = if matches!(found.level.kind, ConstructKind::Parallel { .. }) {
         "from two threads"
     } else {
         "in two iterations that may run together"
@@ -30,7 +30,7 @@ pub(super) fn race(conflict: Conflict, world: &World, thread: &Thread, memory: &
         [true, false] => "writes and reads",
         _ => "reads and writes",
     };
-    let (kind, message) = match conflict.kind {
+    let (kind, message) = match found.kind {
         Kind::Accesses => ("accesses", format!("`{name}` {verbs} {cell} {runners}{when}")),
         Kind::CarriedPrivate => {
             ("private", format!("`{name}` carries the private {cell} from one iteration to another{when}"))
@@ -42,11 +42,11 @@ pub(super) fn race(conflict: Conflict, world: &World, thread: &Thread, memory: &
     };
 
     let act = |which: usize| match accesses[which].write {
-        _ if conflict.kind == Kind::Calls => "called",
+        _ if found.kind == Kind::Calls => "called",
         true => "written",
         false => "read",
     };
-    let by = |which: usize| by(program, conflict.units[which].as_ref());
+    let by = |which: usize| by(program, found.units[which].as_ref());
     let mut explanation = Explanation::new(message);
     if accesses[0].at == accesses[1].at {
         let text = match (act(0) == act(1), by(0) == by(1)) {
@@ -60,7 +60,7 @@ pub(super) fn race(conflict: Conflict, world: &World, thread: &Thread, memory: &
             explanation = explanation.label(access.at.clone(), format!("{} {}", act(which), by(which)));
         }
     }
-    let (construct, claim) = match &conflict.units {
+    let (construct, claim) = match &found.units {
         [Some(first), Some(second)] if first.pass == second.pass => match first.construct.kind {
             ConstructKind::Sections { .. } => (
                 first.construct,
@@ -77,12 +77,12 @@ pub(super) fn race(conflict: Conflict, world: &World, thread: &Thread, memory: &
         },
         [Some(first), _] => (first.construct, "no barrier follows this".to_owned()),
         [None, Some(second)] => (second.construct, "no barrier comes before this".to_owned()),
-        [None, None] => (conflict.level, "every thread of the team runs the code in here".to_owned()),
+        [None, None] => (found.level, "every thread of the team runs the code in here".to_owned()),
     };
     let directive = program.locate(construct.span);
     explanation = explanation.label(directive.clone(), claim);
     explanation.notes.extend(shown::delivered_in_words(&input));
-    if let (Kind::Accesses, Origin::Variable(var)) = (conflict.kind, memory.origin(conflict.at.object))
+    if let (Kind::Accesses, Origin::Variable(var)) = (found.kind, memory.origin(found.at.object))
         && program[var].ty.scalar().is_some()
         && program.is_c
     {
@@ -102,20 +102,20 @@ pub(super) fn race(conflict: Conflict, world: &World, thread: &Thread, memory: &
     }
 }
 
-fn cell(conflict: &Conflict, world: &World, thread: &Thread, memory: &Memory) -> String {
-    let (code, site) = (world.code, conflict.records[1].site);
+fn cell(found: &Found, world: &World, thread: &Thread, memory: &Memory) -> String {
+    let (code, site) = (world.code, found.accesses[1].0);
     if let (Kind::Calls, Some(InstrKind::Call { callee: Callee::Function(id), .. })) =
-        (conflict.kind, code.instr(site).map(|instr| &instr.kind))
+        (found.kind, code.instr(site).map(|instr| &instr.kind))
     {
         return code.program()[*id].name.clone();
     }
-    let block = world.block_at(conflict.at.object).map(|block| &world.blocks[block]);
+    let block = world.block_at(found.at.object).map(|block| &world.blocks[block]);
     let of_input =
-        block.map(|block| world.layout.cell(block, conflict.at.offset - block.start.offset).path.text);
+        block.map(|block| world.layout.cell(block, found.at.offset - block.start.offset).path.text);
     of_input.or_else(|| trace::name_at(site, thread, code, memory)).unwrap_or_else(|| {
-        match memory.origin(conflict.at.object) {
+        match memory.origin(found.at.object) {
             Origin::Variable(var) => code.program()[var].name.clone(),
-            _ => format!("byte {} of an allocation", conflict.at.offset),
+            _ => format!("byte {} of an allocation", found.at.offset),
         }
     })
 }

@@ -1,17 +1,16 @@
-//! Compares an access with the earlier ones to its cell.
+//! Judges the conflicts of an access with the earlier ones.
 
+use presv_exec::race::{Conflict, Record, Relation};
 use presv_exec::{Access, Site, Stop};
-use presv_ir::{ConstructKind, Pointer, Reduction};
+use presv_ir::{ConstructKind, Reduction};
 
-use super::{ATOMIC, Conflict, Kind, Reduced, Watcher};
-use crate::race::shadow::Record;
-use crate::race::teams::Time;
+use super::{ATOMIC, Found, Kind, Reduced, Watcher};
 use crate::race::{Scope, flow};
 
 impl Watcher<'_> {
     pub(super) fn observe(&mut self, access: Access) -> Result<(), Stop> {
-        let Access { at: Pointer { object, offset }, size, write, site } = access;
-        let in_unit = self.teams.levels.last().is_some_and(|level| level.current().is_some());
+        let (Access { at, write, site, .. }, object) = (access, access.at.object);
+        let in_unit = self.history.teams.levels.last().is_some_and(|level| level.current().is_some());
         if !in_unit && self.last_private.contains(&object) {
             return Ok(());
         }
@@ -19,128 +18,83 @@ impl Watcher<'_> {
             self.started.insert(object);
         }
         let (code, reduction) = (self.world.code, self.reduction_of(object, site));
-        let team = self.teams.team().map(|team| &self.teams.levels[team]);
-        let (in_unit, team_start) =
-            team.map_or((false, Time::MAX), |team| (team.current().is_some(), team.start));
         let held = self.held.iter().fold(0, |bits, (bit, _)| bits | bit);
         let locks = if reduction.is_some() { held | ATOMIC } else { held };
         let is_handover = held != 0 && !write && !flow::is_update(code, site);
-        let (granules, shift) = self.shadow.span(&access);
-        for index in granules {
-            let start = (offset - ((index as i64) << shift)).max(0);
-            let end = (offset + size as i64 - ((index as i64) << shift)).min(1 << shift);
-            let record = Record {
-                time: self.teams.now,
-                site,
-                locks,
-                bytes: ((1_u16 << end) - (1 << start)) as u8,
-                write,
-                in_unit,
-            };
-            let granule = self.shadow.granule(object, index)?;
-            let old = *granule;
-            if write {
-                // The first update of a reduction is what a later read of it depends on.
-                if reduction.is_none() || !old.write.is_some_and(|first| self.teams.is_recent(first.time)) {
-                    granule.write = Some(record);
-                }
-            } else if !old
-                .read
-                .is_some_and(|read| read.locks & !locks == 0 && self.teams.is_recent(read.time))
-            {
-                granule.read = Some(record);
-            }
-            if !write
-                && !in_unit
-                && old.write.is_some_and(|it| it.in_unit)
-                && self.shadow.born(object) >= team_start
-            {
-                // Each thread hands in what its own units have left.
+        for conflict in &self.history.record(access, locks, Some(site))? {
+            if conflict.is_flow && self.is_handed_in(conflict) {
                 self.carried.remove(&object);
                 if !flow::only_feeds_shared_update(code, site) {
-                    self.teams.diverge();
+                    self.history.teams.diverge();
                 }
             }
-            let at = Pointer { object, offset: offset.max((index as i64) << shift) };
-            for earlier in [old.write, old.read.filter(|_| write)].into_iter().flatten() {
-                if earlier.bytes & record.bytes != 0 {
-                    self.compare(at, earlier, record, reduction)?;
-                }
-                if is_handover && self.teams.together(earlier.time).is_some() {
-                    self.teams.acquire(earlier.time);
-                }
-            }
-            if write
-                && locks == 0
-                && let Some(together) = self.teams.all_run(self.shadow.born(object))
-            {
-                self.found = Some(Conflict::new(Kind::Accesses, at, [record, record], &together));
-                return Err(Stop::Interrupted);
+            self.judge(conflict, reduction)?;
+            if is_handover && self.history.teams.together(conflict.earlier.time).next().is_some() {
+                self.history.teams.acquire(conflict.earlier.time);
             }
         }
+        if write
+            && locks == 0
+            && let Some(together) = self.history.replicated(object).next()
+        {
+            self.found = Some(Found::new(Kind::Accesses, at, [(site, write); 2], &together));
+            return Err(Stop::Interrupted);
+        }
         if is_handover {
-            self.teams.diverge();
+            self.history.teams.diverge();
         }
         Ok(())
     }
 
-    fn compare(
-        &mut self,
-        at: Pointer,
-        earlier: Record,
-        current: Record,
-        reduction: Option<Reduction>,
-    ) -> Result<(), Stop> {
-        let Some(mut together) = self.teams.together(earlier.time) else { return Ok(()) };
-        let born = self.shadow.born(at.object);
-        if matches!(together.level.construct.kind, ConstructKind::Simd { .. })
-            && born < together.level.start
-            && reduction.is_none()
-            && !flow::runs_backward(self.world.code, earlier, current)
-        {
-            let Some(threads) = self.teams.together_as_threads(earlier.time) else { return Ok(()) };
-            together = threads;
-        }
-        let is_wide = self.scope == Scope::Wide;
+    /// Does each thread read, outside the units, what its own units have left in its own object?
+    fn is_handed_in(&self, conflict: &Conflict) -> bool {
+        self.history.teams.team().is_some_and(|team| {
+            conflict.earlier.is_in_unit(team)
+                && !conflict.current.is_in_unit(team)
+                && !self.history.is_shared(conflict.at.object, team)
+        })
+    }
+
+    fn judge(&mut self, conflict: &Conflict, reduction: Option<Reduction>) -> Result<(), Stop> {
+        let (code, &Conflict { at, earlier, current, is_flow }) = (self.world.code, conflict);
+        let Some((relation, together)) = self.history.relations(conflict, code).next() else { return Ok(()) };
         let in_one_pass = together.earlier.zip(together.current).is_some_and(|(a, b)| a.pass == b.pass);
-        let is_ivdep = together.level.construct.kind == ConstructKind::Ivdep;
-        let is_scalar =
-            |record: Record| self.world.code.place(record.site).is_none_or(|place| place.as_var().is_some());
-        let kind = if is_ivdep && (is_scalar(earlier) || is_scalar(current)) {
-            None
-        } else if born >= together.level.start {
-            let mut is_carried = is_wide && in_one_pass && !is_ivdep && !current.write && !self.has_cache;
-            if is_carried {
-                let code = self.world.code;
-                // Another thread would test the first value, and may then work out the same by itself.
-                self.has_cache = code.instr(current.site).is_none() && self.started.contains(&at.object);
-                is_carried = !self.has_cache
-                    && !*self
+        let reads_in_pass = self.scope == Scope::Wide && in_one_pass && !current.write;
+        let kind = match relation {
+            Relation::Race => Some(Kind::Accesses),
+            Relation::Private => {
+                let is_ivdep = together.level.construct.kind == ConstructKind::Ivdep;
+                let mut is_carried = reads_in_pass && is_flow && !is_ivdep && !self.has_cache;
+                if is_carried {
+                    // Another thread would test the first value, and may then work out the same by itself.
+                    self.has_cache = code.instr(current.site).is_none() && self.started.contains(&at.object);
+                    is_carried = !self.has_cache
+                        && !*self
+                            .verdicts
+                            .entry(current.site)
+                            .or_insert_with(|| flow::is_dead(code, current.site));
+                }
+                let born = self.history.born(at.object);
+                let outlives_loop =
+                    together.level.is_team() && together.current.is_some_and(|unit| born < unit.pass);
+                if is_carried && outlives_loop && self.misused != Some((at.object, current.time)) {
+                    self.carried.entry(at.object).or_insert(current.time);
+                    return Ok(());
+                }
+                is_carried.then_some(Kind::CarriedPrivate)
+            }
+            Relation::Excluded => {
+                let mut leaks = |reduction| {
+                    *self
                         .verdicts
                         .entry(current.site)
-                        .or_insert_with(|| flow::is_dead(code, current.site));
+                        .or_insert_with(|| flow::leaks(code, current.site, reduction))
+                };
+                (reads_in_pass && reduction.is_some_and(&mut leaks)).then_some(Kind::ReductionRead)
             }
-            let outlives_loop =
-                together.level.is_team() && together.current.is_some_and(|unit| born < unit.pass);
-            if is_carried && outlives_loop && self.misused != Some((at.object, current.time)) {
-                self.carried.entry(at.object).or_insert(current.time);
-                return Ok(());
-            }
-            is_carried.then_some(Kind::CarriedPrivate)
-        } else if earlier.locks & current.locks == 0 {
-            Some(Kind::Accesses)
-        } else {
-            let code = self.world.code;
-            let mut leaks = |reduction| {
-                *self
-                    .verdicts
-                    .entry(current.site)
-                    .or_insert_with(|| flow::leaks(code, current.site, reduction))
-            };
-            (is_wide && in_one_pass && !current.write && reduction.is_some_and(&mut leaks))
-                .then_some(Kind::ReductionRead)
         };
-        self.found = kind.map(|kind| Conflict::new(kind, at, [earlier, current], &together));
+        let accesses = [earlier, current].map(|Record { site, write, .. }| (site, write));
+        self.found = kind.map(|kind| Found::new(kind, at, accesses, &together));
         if self.found.is_some() { Err(Stop::Interrupted) } else { Ok(()) }
     }
 

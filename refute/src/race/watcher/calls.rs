@@ -1,22 +1,22 @@
 //! Follows locks, and the library calls that bear on what a team may do.
 
+use presv_exec::race::Unit;
 use presv_exec::{Call, Reply, Site, Stop};
 use presv_ir::library::{LibraryFunction, Returns, Role};
 use presv_ir::{ConstructKind, Value};
 
 use super::{Lock, Quiet, Watcher};
 use crate::race::flow;
-use crate::race::teams::Unit;
 
 impl<'a> Watcher<'a> {
     pub(super) fn lock(&mut self, lock: Lock<'a>) {
         let bit = self.bit(lock);
-        self.held.push((bit, self.teams.now));
+        self.held.push((bit, self.history.teams.now));
     }
 
     pub(super) fn unlock(&mut self, lock: Lock<'a>) {
         let (bit, since) =
-            (self.bit(lock), self.teams.levels.last().map_or(0, |level| level.current_since()));
+            (self.bit(lock), self.history.teams.levels.last().map_or(0, |level| level.current_since()));
         let taken = self
             .held
             .iter()
@@ -42,10 +42,10 @@ impl<'a> Watcher<'a> {
         let count = || call.integer(0).map(|count| count.max(0) as usize);
         match (known.role, known.name, reply) {
             (_, "omp_set_num_threads", _) => self.team_size = Some(count()?.max(1) as u64),
-            (_, "omp_set_max_active_levels", _) => self.teams.most_active = Some(count()?),
-            (_, "omp_set_nested", _) => self.teams.most_active = (count()? == 0).then_some(1),
+            (_, "omp_set_max_active_levels", _) => self.history.teams.most_active = Some(count()?),
+            (_, "omp_set_nested", _) => self.history.teams.most_active = (count()? == 0).then_some(1),
             (Role::Lock | Role::Unlock, ..) => {
-                self.teams.tick()?;
+                self.history.teams.tick()?;
                 let lock = Lock::Object(call.pointer(0)?);
                 if known.role == Role::Lock { self.lock(lock) } else { self.unlock(lock) }
             }
@@ -63,9 +63,11 @@ impl<'a> Watcher<'a> {
                 let for_all = |unit: &Unit| {
                     matches!(unit.construct.kind, ConstructKind::Single { .. } | ConstructKind::Master)
                 };
-                let team = self.teams.team().map(|team| &self.teams.levels[team]);
-                if let Some(team) = team.filter(|team| team.current().is_some_and(for_all)) {
-                    self.shadow.renew(block.object, team.start - 1);
+                let team = self.history.teams.team().map(|team| &self.history.teams.levels[team]);
+                if let Some(start) =
+                    team.filter(|team| team.current().is_some_and(for_all)).map(|team| team.start)
+                {
+                    self.history.renew_at(block.object, start - 1);
                 }
             }
             _ => {}

@@ -4,6 +4,7 @@ mod accesses;
 mod calls;
 
 use indexmap::IndexSet;
+use presv_exec::race::{AccessHistory, Stance, Time, Together, Unit};
 use presv_exec::{Access, Call, Code, Host, Memory, Reply, Site, Stop, Thread, evaluate, library};
 use presv_ir::library::LibraryFunction;
 use presv_ir::{
@@ -11,8 +12,6 @@ use presv_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::shadow::{Record, Shadow};
-use super::teams::{Teams, Time, Together, Unit};
 use super::{Scope, flow};
 use crate::world::World;
 
@@ -20,13 +19,13 @@ use crate::world::World;
 const ATOMIC: u16 = 1;
 /// The object that stands for the world outside, which every call to it writes.
 const OUTSIDE: u32 = 0;
+const MOST_CELLS: usize = 1 << 22;
 
 pub(super) struct Watcher<'a> {
     pub(super) world: World<'a>,
-    pub(super) found: Option<Conflict<'a>>,
+    pub(super) found: Option<Found<'a>>,
     scope: Scope,
-    shadow: Shadow,
-    teams: Teams<'a>,
+    history: AccessHistory<'a>,
     /// The bits of the locks that are held, each with the time at which it was taken.
     held: Vec<(u16, Time)>,
     locks: IndexSet<Lock<'a>>,
@@ -67,10 +66,11 @@ struct Reduced {
     construct: ConstructId,
 }
 
-pub(super) struct Conflict<'a> {
+pub(super) struct Found<'a> {
     pub(super) kind: Kind,
     pub(super) at: Pointer,
-    pub(super) records: [Record; 2],
+    /// Each with whether it writes.
+    pub(super) accesses: [(Site, bool); 2],
     /// `None` is code that all threads run.
     pub(super) units: [Option<Unit<'a>>; 2],
     pub(super) level: &'a Construct,
@@ -108,15 +108,14 @@ impl Hindsight {
 
 impl<'a> Watcher<'a> {
     pub(super) fn new(world: World<'a>, scope: Scope, hindsight: Hindsight) -> Watcher<'a> {
-        let mut teams = Teams::default();
-        teams.trip_counts = hindsight.trip_counts;
+        let mut history = AccessHistory::new(Stance::Refute, MOST_CELLS);
+        history.teams.trip_counts = hindsight.trip_counts;
         Watcher {
             blocks_seen: world.blocks.len(),
             world,
             found: None,
             scope,
-            shadow: Shadow::default(),
-            teams,
+            history,
             held: Vec::new(),
             locks: IndexSet::from([Lock::Atomic]),
             last_ordered: 0,
@@ -134,25 +133,31 @@ impl<'a> Watcher<'a> {
     }
 
     pub(super) fn into_hindsight(self) -> Hindsight {
-        Hindsight { trip_counts: self.teams.trip_counts, misused: self.misused }
+        Hindsight { trip_counts: self.history.teams.trip_counts, misused: self.misused }
     }
 
     fn is_watching(&self) -> bool {
-        !self.teams.levels.is_empty() && self.quiet == Quiet::No
+        !self.history.teams.levels.is_empty() && self.quiet == Quiet::No
     }
 
     /// An input's storage may get the id of an object that has died.
     fn renew_blocks(&mut self) {
         self.world.blocks[self.blocks_seen..]
             .iter()
-            .for_each(|block| self.shadow.renew(block.start.object, 0));
+            .for_each(|block| self.history.renew_at(block.start.object, 0));
         self.blocks_seen = self.world.blocks.len();
     }
 
-    fn enter(&mut self, id: ConstructId, construct: &'a Construct, thread: &Thread, memory: &Memory) {
+    fn enter(
+        &mut self,
+        id: ConstructId,
+        construct: &'a Construct,
+        thread: &Thread,
+        memory: &Memory,
+    ) -> Result<(), Stop> {
         let code = self.world.code;
         let object = |var| thread.address(code, var).map(|at| at.object);
-        if self.teams.levels.is_empty() && self.quiet == Quiet::UntilTheTeamsEnd {
+        if self.history.teams.levels.is_empty() && self.quiet == Quiet::UntilTheTeamsEnd {
             self.quiet = Quiet::No;
         }
         let stated = if let ConstructKind::Parallel { threads } = construct.kind {
@@ -166,7 +171,7 @@ impl<'a> Watcher<'a> {
                 Some(Ok(Value::Int(count @ 2..))) => Some(count as u64),
                 Some(_) => Some(1),
             };
-        self.teams.enter(construct, size);
+        self.history.teams.enter(construct, size)?;
         self.reduced.extend(construct.reductions.iter().map(|&clause| Reduced {
             object: object(clause.var).unwrap_or(u32::MAX),
             clause,
@@ -176,17 +181,18 @@ impl<'a> Watcher<'a> {
         self.last_private
             .extend(construct.last_private.iter().map(|&(_, original)| object(original).unwrap_or(u32::MAX)));
         for object in flow::copies(construct).iter().filter_map(|&var| object(var)) {
-            self.shadow.renew(object, self.teams.now);
+            self.history.renew(object);
         }
         match &construct.kind {
             ConstructKind::Atomic => self.lock(Lock::Atomic),
             ConstructKind::Critical { name } => self.lock(Lock::Critical(name)),
             ConstructKind::Ordered => {
                 self.lock(Lock::Ordered);
-                self.teams.acquire(self.last_ordered);
+                self.history.teams.acquire(self.last_ordered);
             }
             _ => {}
         }
+        Ok(())
     }
 
     fn leave(&mut self, construct: &'a Construct) {
@@ -197,9 +203,9 @@ impl<'a> Watcher<'a> {
             ConstructKind::Critical { name } => self.unlock(Lock::Critical(name)),
             ConstructKind::Ordered => {
                 self.unlock(Lock::Ordered);
-                self.last_ordered = self.teams.now - 1;
+                self.last_ordered = self.history.teams.now - 1;
             }
-            _ => self.teams.leave(construct),
+            _ => self.history.teams.leave(construct),
         }
     }
 }
@@ -208,25 +214,25 @@ impl Host for Watcher<'_> {
     const WATCHES: bool = true;
 
     #[inline]
-    fn access(&mut self, access: Access) -> Result<(), Stop> {
+    fn access(&mut self, access: Access, _: &mut Memory) -> Result<(), Stop> {
         // An access through a pointer that leads nowhere is about to trap.
         let is_possible = access.at.offset >= 0 && (2..1 << 22).contains(&access.at.object);
         if is_possible && self.is_watching() { self.observe(access) } else { Ok(()) }
     }
 
     fn marker(&mut self, marker: Marker, thread: &Thread, _: &Code, memory: &Memory) -> Result<(), Stop> {
-        self.teams.tick()?;
+        self.history.teams.tick()?;
         let code = self.world.code;
         let body = code.program()[thread.site().function].body.as_ref();
         let Some(construct) = body.zip(marker.construct()).map(|(body, id)| &body[id]) else {
-            self.teams.barrier();
+            self.history.teams.barrier();
             return Ok(());
         };
         match marker {
-            Marker::Enter(id) => self.enter(id, construct, thread, memory),
+            Marker::Enter(id) => self.enter(id, construct, thread, memory)?,
             Marker::Leave(_) => {
                 self.leave(construct);
-                if self.teams.levels.is_empty() {
+                if self.history.teams.levels.is_empty() {
                     self.started.clear();
                     self.has_cache = false;
                     // No thread has handed these in.
@@ -239,15 +245,15 @@ impl Host for Watcher<'_> {
                     Some(Value::Int(value)) => value,
                     _ => 0,
                 });
-                self.teams.begin(construct, counters.collect())?;
+                self.history.teams.begin(construct, counters.collect())?;
             }
-            Marker::End(..) | Marker::Barrier => self.teams.end(construct),
+            Marker::End(..) | Marker::Barrier => self.history.teams.end(construct),
         }
         Ok(())
     }
 
     fn created(&mut self, object: u32) {
-        self.shadow.renew(object, self.teams.now);
+        self.history.renew(object);
     }
 
     fn fill(&mut self, at: Pointer, ty: Scalar, memory: &mut Memory) -> Result<(), Stop> {
@@ -277,7 +283,7 @@ impl Host for Watcher<'_> {
                 write: true,
                 site: call.site,
             });
-            self.found.iter_mut().for_each(|conflict| conflict.kind = Kind::Calls);
+            self.found.iter_mut().for_each(|found| found.kind = Kind::Calls);
             seen?;
         }
         let reply = self.world.call_out(call, memory)?;
@@ -286,12 +292,12 @@ impl Host for Watcher<'_> {
     }
 }
 
-impl<'a> Conflict<'a> {
-    fn new(kind: Kind, at: Pointer, records: [Record; 2], together: &Together<'_, 'a>) -> Conflict<'a> {
-        Conflict {
+impl<'a> Found<'a> {
+    fn new(kind: Kind, at: Pointer, accesses: [(Site, bool); 2], together: &Together<'_, 'a>) -> Found<'a> {
+        Found {
             kind,
             at,
-            records,
+            accesses,
             units: [together.earlier.cloned(), together.current.cloned()],
             level: together.level.construct,
         }

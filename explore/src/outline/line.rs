@@ -1,7 +1,9 @@
 //! One instruction or terminator, and what it names.
 
 use fixedbitset::FixedBitSet;
-use presv_ir::{Callee, ConstructId, Expr, ExprKind, FunctionId, InstrKind, Marker, Program, Span, VarId};
+use presv_ir::{
+    BlockId, Callee, ConstructId, Expr, ExprKind, FunctionId, InstrKind, Marker, Program, Span, VarId,
+};
 
 use super::Pc;
 
@@ -9,13 +11,15 @@ pub(crate) struct Line<'p> {
     pub kind: LineKind<'p>,
     pub span: Span,
     pub function: FunctionId,
+    pub block: BlockId,
+    pub index: usize,
     /// The innermost construct around it. A construct's own markers are inside it.
     pub inside: Option<ConstructId>,
     /// At the start of a parallel region: its size, when that is no constant.
     pub team_size: Option<&'p Expr>,
     /// Does it head a loop that only a failure can leave?
     pub endless: bool,
-    /// The registers that may be read from here on, by position in [`Routine::registers`].
+    /// The registers that may be read from here on, by their numbers.
     pub live: FixedBitSet,
 }
 

@@ -1,11 +1,12 @@
 //! Spells out `reduction` clauses: each thread works on a copy, and adds it to the original at the end.
 
+use presv_exec::identity;
 use presv_ir::{
     Base, BinaryOp, BlockId, Body, Construct, ConstructId, ConstructKind, Expr, ExprKind, FunctionId, Instr,
-    InstrKind, Marker, Place, Program, Reduction, Scalar, Storage, Unsupported, Value, VarId, Variable,
+    InstrKind, Marker, Place, Program, Reduction, Scalar, Storage, Unsupported, VarId, Variable,
 };
 
-use super::{Code, Sharing};
+use super::{Outline, Sharing};
 
 /// The most cells of an array that is reduced.
 const LARGEST_ARRAY: usize = 256;
@@ -14,15 +15,17 @@ const LARGEST_ARRAY: usize = 256;
 pub(crate) fn with_private_reductions(program: &Program, every_choice: bool) -> Program {
     let mut program = program.clone();
     program.functions.iter_mut().filter_map(|function| function.body.as_mut()).for_each(move_into_loops);
-    let code = Code::new(&program, &[], every_choice);
+    let outline = Outline::new(&program, &[], every_choice);
     let mut work = Vec::new();
     for function in program.defined_functions() {
-        let routine = code.routine(function);
-        for (index, (construct, shape)) in code.constructs(function).iter().zip(&routine.shapes).enumerate() {
+        let routine = outline.routine(function);
+        for (index, (construct, shape)) in
+            outline.constructs(function).iter().zip(&routine.shapes).enumerate()
+        {
             let of_team = !matches!(construct.kind, ConstructKind::Simd { .. } | ConstructKind::Ivdep);
             if of_team && shape.sharing != Sharing::Independent && !construct.reductions.is_empty() {
                 work.push((
-                    std::cmp::Reverse(code.around(shape.enter).count()),
+                    std::cmp::Reverse(outline.around(shape.enter).count()),
                     function,
                     ConstructId::new(index),
                 ));
@@ -86,7 +89,10 @@ fn privatise(program: &mut Program, function: FunctionId, id: ConstructId) {
         for subscripts in cells {
             let cell =
                 |var| Place::cell(var, subscripts.iter().map(|&at| Expr::integer(at, Scalar::LONG)), span);
-            start.push(InstrKind::Assign { place: cell(copy), value: identity(op, ty) });
+            start.push(InstrKind::Assign {
+                place: cell(copy),
+                value: Expr { kind: ExprKind::Const(identity(op, ty)), ty },
+            });
             let value = combined(op, Expr::load(cell(var), ty), Expr::load(cell(copy), ty));
             finish.push(InstrKind::Assign { place: cell(var), value });
         }
@@ -154,19 +160,6 @@ fn rename(body: &mut Body, id: ConstructId, var: VarId, copy: VarId) {
         block.terminator.operand_mut().into_iter().for_each(&mut in_expr);
         let unseen = |next: &BlockId| !std::mem::replace(&mut seen[next.index()], true);
         pending.extend(block.terminator.successors().into_iter().filter(unseen).map(|next| (next, 0)));
-    }
-}
-
-fn identity(op: BinaryOp, ty: Scalar) -> Expr {
-    let real = |value| Expr { kind: ExprKind::Const(Value::Float(value)), ty };
-    match (op, ty.range()) {
-        (BinaryOp::Min, Some((_, greatest))) => Expr::integer(greatest, ty),
-        (BinaryOp::Max, Some((least, _))) => Expr::integer(least, ty),
-        (BinaryOp::Min, None) => real(f64::INFINITY),
-        (BinaryOp::Max, None) => real(f64::NEG_INFINITY),
-        (BinaryOp::BitAnd, _) => Expr::integer(-1, Scalar::INT).cast(ty),
-        (BinaryOp::Mul | BinaryOp::And, _) => Expr::integer(1, Scalar::INT).cast(ty),
-        _ => Expr::integer(0, Scalar::INT).cast(ty),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use presv_ir::{BinaryOp, ConstructKind, Expr, ExprKind, InstrKind, Marker, MemoryOrder, Ordering};
 
-use super::{Code, LineKind, Pc};
+use super::{LineKind, Outline, Pc};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum AtomicStep {
@@ -14,7 +14,7 @@ pub(crate) enum AtomicStep {
     Other,
 }
 
-impl Code<'_> {
+impl Outline<'_> {
     /// The step that starts at a line.
     pub fn atomic_step(&self, enter: Pc) -> (Ordering, AtomicStep) {
         let inside = self.line(enter).inside;

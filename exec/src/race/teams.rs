@@ -2,34 +2,49 @@
 //!
 //! A clock ticks at every marker, so the time of an access tells which unit made it.
 
-use presv_exec::Stop;
 use presv_ir::{Construct, ConstructKind, Dealing};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub(super) type Time = u32;
+use crate::Stop;
 
-const MOST_UNITS: usize = 1 << 21;
+pub type Time = u32;
+
+const MOST_LEVELS: usize = Levels::BITS as usize;
+
+/// Positions in [`Teams::levels`], a bit for each.
+pub(super) type Levels = u32;
+
+/// Which way a doubt is settled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stance {
+    /// Two accesses run together only if some schedule has them do so.
+    Refute,
+    /// They do unless no schedule has.
+    Prove,
+}
 
 /// The teams and vector loops that are open, outermost first.
-#[derive(Default)]
-pub(super) struct Teams<'a> {
-    pub(super) now: Time,
-    pub(super) levels: Vec<Level<'a>>,
+pub struct Teams<'a> {
+    pub(super) stance: Stance,
+    most_units: usize,
+    pub now: Time,
+    pub levels: Vec<Level<'a>>,
     /// The open constructs that have units.
     passes: Vec<Pass>,
     /// How many nested teams may have more than one thread, if the program has said so.
-    pub(super) most_active: Option<usize>,
+    pub most_active: Option<usize>,
     /// The iterations of each pass that a team of a stated size splits into blocks, by its start. They
     /// are known only afterwards, so they serve a second run.
-    pub(super) trip_counts: FxHashMap<Time, u64>,
+    pub trip_counts: FxHashMap<Time, u64>,
 }
 
 /// A team of threads, or the lanes of a `simd` or `ivdep` loop.
-pub(super) struct Level<'a> {
-    pub(super) construct: &'a Construct,
+pub struct Level<'a> {
+    pub construct: &'a Construct,
+    is_team: bool,
     /// Each thread has its own copy of an object born since then.
-    pub(super) start: Time,
+    pub start: Time,
     /// Accesses before then are ordered with all that is to come: by a barrier, or by the entry.
     since: Time,
     /// The number of threads, if the program states it.
@@ -38,18 +53,19 @@ pub(super) struct Level<'a> {
     /// Accesses before then may be ordered with the current unit's, by a lock or by `ordered`.
     acquired: Time,
     /// The threads may have gone different ways in the code that they all run.
-    pub(super) has_diverged: bool,
+    pub has_diverged: bool,
 }
 
 #[derive(Clone)]
-pub(super) struct Unit<'a> {
-    pub(super) construct: &'a Construct,
+pub struct Unit<'a> {
+    pub construct: &'a Construct,
     /// When its construct was entered.
-    pub(super) pass: Time,
-    pub(super) index: u64,
+    pub pass: Time,
+    pub index: u64,
     runner: Runner,
-    pub(super) counters: SmallVec<[i64; 2]>,
-    since: Time,
+    dealing: Option<Dealing>,
+    pub counters: SmallVec<[i64; 2]>,
+    pub since: Time,
     until: Time,
 }
 
@@ -66,63 +82,72 @@ struct Pass {
     level: Option<usize>,
     start: Time,
     units: u64,
+    dealing: Option<Dealing>,
 }
 
 /// Two pieces of work that one level may run together. `None` is code that all its threads run.
-pub(super) struct Together<'t, 'a> {
-    pub(super) level: &'t Level<'a>,
-    pub(super) earlier: Option<&'t Unit<'a>>,
-    pub(super) current: Option<&'t Unit<'a>>,
+pub struct Together<'t, 'a> {
+    pub level: &'t Level<'a>,
+    /// Its position in [`Teams::levels`].
+    pub depth: usize,
+    pub earlier: Option<&'t Unit<'a>>,
+    pub current: Option<&'t Unit<'a>>,
 }
 
 impl<'a> Teams<'a> {
-    pub(super) fn tick(&mut self) -> Result<(), Stop> {
+    pub(super) fn new(stance: Stance, most_units: usize) -> Teams<'a> {
+        let (levels, passes, trip_counts) = Default::default();
+        Teams { stance, most_units, now: 0, levels, passes, most_active: None, trip_counts }
+    }
+
+    /// Comes before each marker is taken in.
+    pub fn tick(&mut self) -> Result<(), Stop> {
         self.now = self.now.checked_add(1).filter(|&now| now < Time::MAX).ok_or(Stop::OutOfFuel)?;
         Ok(())
     }
 
     /// `size` is the number of threads that the program asks for, if the construct starts a team.
-    pub(super) fn enter(&mut self, construct: &'a Construct, size: Option<u64>) {
+    pub fn enter(&mut self, construct: &'a Construct, size: Option<u64>) -> Result<(), Stop> {
         let (now, team) = (self.now, self.team());
-        let level = |start, size| Level {
-            construct,
-            start,
-            since: now,
-            size,
-            units: Vec::new(),
-            acquired: 0,
-            has_diverged: false,
-        };
+        let pass = |level| Pass { level, start: now, units: 0, dealing: construct.dealing() };
         match construct.kind {
             ConstructKind::Parallel { .. } => {
                 // A team whose size is open may have one thread, and so leave room for this one.
                 let active = self.levels.iter().filter(|outer| outer.size > Some(1)).count();
-                self.levels.push(level(
-                    now,
-                    if self.most_active.is_some_and(|most| active >= most) { Some(1) } else { size },
-                ))
+                let size = if self.most_active.is_some_and(|most| active >= most) { Some(1) } else { size };
+                self.open(construct, true, now, size);
             }
             ConstructKind::Simd { .. } | ConstructKind::Ivdep => {
-                // In `for simd`, the copies that belong to the `for` are each lane's too.
-                let combined = self.passes.last().filter(|pass| pass.units == 0).and(team);
-                self.passes.push(Pass { level: Some(self.levels.len()), start: now, units: 0 });
-                self.levels.push(level(combined.map_or(now, |team| self.levels[team].start), None));
+                // In `for simd`, the copies that belong to the `for` may be each lane's too.
+                let is_combined = self.passes.last().is_some_and(|pass| pass.units == 0);
+                let owner = team.filter(|_| is_combined && self.stance == Stance::Refute);
+                self.passes.push(pass(Some(self.levels.len())));
+                self.open(construct, false, owner.map_or(now, |team| self.levels[team].start), None);
             }
             ConstructKind::Critical { .. } | ConstructKind::Atomic | ConstructKind::Ordered => {}
-            _ => self.passes.push(Pass { level: team, start: now, units: 0 }),
+            _ => self.passes.push(pass(team)),
         }
+        if self.levels.len() > MOST_LEVELS { Err(Stop::OutOfMemory) } else { Ok(()) }
     }
 
-    pub(super) fn leave(&mut self, construct: &Construct) {
+    /// Enters a loop that is watched by itself. One that a team shares out gets a team of any size.
+    pub fn enter_loop(&mut self, construct: &'a Construct) -> Result<(), Stop> {
+        if matches!(construct.kind, ConstructKind::For { .. }) {
+            self.open(construct, true, self.now, None);
+        }
+        self.enter(construct, None)
+    }
+
+    pub fn leave(&mut self, construct: &Construct) {
         match construct.kind {
             ConstructKind::Parallel { .. } => _ = self.levels.pop(),
             ConstructKind::Simd { .. } | ConstructKind::Ivdep => _ = (self.levels.pop(), self.passes.pop()),
             ConstructKind::For { nowait, .. }
             | ConstructKind::Sections { nowait }
             | ConstructKind::Single { nowait } => {
-                if let Some(Pass { level: Some(team), start, units }) = self.passes.pop()
+                if let Some(Pass { level: Some(team), start, units, dealing }) = self.passes.pop()
                     && self.levels[team].size > Some(1)
-                    && construct.dealing() == Some(Dealing::Blocks)
+                    && dealing == Some(Dealing::Blocks)
                 {
                     self.trip_counts.insert(start, units);
                 }
@@ -135,17 +160,13 @@ impl<'a> Teams<'a> {
         }
     }
 
-    pub(super) fn begin(
-        &mut self,
-        construct: &'a Construct,
-        counters: SmallVec<[i64; 2]>,
-    ) -> Result<(), Stop> {
+    pub fn begin(&mut self, construct: &'a Construct, counters: SmallVec<[i64; 2]>) -> Result<(), Stop> {
         let Some(position) = self.pass_of(construct) else { return Ok(()) };
         let pass = &mut self.passes[position];
         pass.units += 1;
         let Some(level) = pass.level.and_then(|level| self.levels.get_mut(level)) else { return Ok(()) };
         let index = pass.units - 1;
-        let runner = match level.size.map(|size| (size, construct.dealing())) {
+        let runner = match level.size.map(|size| (size, pass.dealing)) {
             _ if construct.kind == ConstructKind::Master => Runner::Thread(0),
             Some((size, Some(Dealing::RoundRobin(chunk)))) => Runner::Thread(index / chunk % size),
             Some((size, Some(Dealing::Blocks))) => self
@@ -159,14 +180,15 @@ impl<'a> Teams<'a> {
             pass: pass.start,
             index,
             runner,
+            dealing: pass.dealing,
             counters,
             since: self.now,
             until: Time::MAX,
         });
-        if level.units.len() > MOST_UNITS { Err(Stop::OutOfMemory) } else { Ok(()) }
+        if level.units.len() > self.most_units { Err(Stop::OutOfMemory) } else { Ok(()) }
     }
 
-    pub(super) fn end(&mut self, construct: &Construct) {
+    pub fn end(&mut self, construct: &Construct) {
         let level = self.pass_of(construct).and_then(|pass| self.levels.get_mut(self.passes[pass].level?));
         if let Some(level) = level {
             level.units.last_mut().into_iter().for_each(|unit| unit.until = self.now);
@@ -177,7 +199,7 @@ impl<'a> Teams<'a> {
         }
     }
 
-    pub(super) fn barrier(&mut self) {
+    pub fn barrier(&mut self) {
         if let Some(level) = self.team().map(|team| &mut self.levels[team]) {
             level.units.clear();
             level.since = self.now;
@@ -185,56 +207,62 @@ impl<'a> Teams<'a> {
     }
 
     /// The current work may come after all that happened up to `time`.
-    pub(super) fn acquire(&mut self, time: Time) {
+    pub fn acquire(&mut self, time: Time) {
         self.levels.iter_mut().for_each(|level| level.acquired = level.acquired.max(time + 1));
     }
 
     /// The threads that run the current code may each get another value here.
-    pub(super) fn diverge(&mut self) {
+    pub fn diverge(&mut self) {
         self.levels
             .iter_mut()
             .filter(|level| level.current().is_none())
             .for_each(|level| level.has_diverged = true);
     }
 
-    /// The level, if any, at which what ran at `time` may run together with the current work.
-    pub(super) fn together(&self, time: Time) -> Option<Together<'_, 'a>> {
-        let level = self.levels.iter().rfind(|level| time >= level.since)?;
-        level.together(time).or_else(|| self.together_as_threads(time))
+    /// The levels at which what ran at `time` may run together with the current work, innermost first.
+    pub fn together(&self, time: Time) -> impl Iterator<Item = Together<'_, 'a>> {
+        let levels = self.levels.iter().enumerate().rev();
+        levels.filter_map(move |(depth, level)| level.together(time, depth, self.stance))
     }
 
-    /// In `for simd`, iterations that a vector keeps in order may still go to two threads.
-    pub(super) fn together_as_threads(&self, time: Time) -> Option<Together<'_, 'a>> {
-        let vector = self
-            .levels
-            .iter()
-            .rposition(|level| time >= level.since)
-            .filter(|&at| !self.levels[at].is_team())?;
-        self.levels[..vector].last().filter(|team| team.current().is_some())?.together(time)
-    }
-
-    /// A cheap test of the same, which may err either way.
-    pub(super) fn is_recent(&self, time: Time) -> bool {
-        self.levels.iter().rfind(|level| time >= level.since).is_some_and(|level| {
-            match level.construct.kind {
-                ConstructKind::Simd { safelen: Some(_) } => self.together(time).is_some(),
-                _ => level.current().is_none_or(|unit| time < unit.since),
-            }
-        })
-    }
-
-    /// A team whose threads all run the current code, on one copy of an object that was `born` then.
-    pub(super) fn all_run(&self, born: Time) -> Option<Together<'_, 'a>> {
-        let shares = |level: &&Level| {
-            level.size != Some(1) && level.is_team() && born < level.start && !level.has_diverged
+    /// The teams whose threads all run the current code, outermost first.
+    pub(super) fn replicating(&self) -> impl Iterator<Item = Together<'_, 'a>> {
+        let replicates = |level: &Level| {
+            level.size != Some(1) && level.is_team && !level.has_diverged && level.current().is_none()
         };
-        let level = self.levels.iter().filter(shares).find(|level| level.current().is_none())?;
-        Some(Together { level, earlier: None, current: None })
+        let levels = self.levels.iter().enumerate().filter(move |(_, level)| replicates(level));
+        levels.map(|(depth, level)| Together { level, depth, earlier: None, current: None })
+    }
+
+    /// The levels that are in a unit.
+    pub(super) fn in_units(&self) -> Levels {
+        self.levels
+            .iter()
+            .rev()
+            .fold(0, |levels, level| levels << 1 | Levels::from(level.current().is_some()))
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.levels.iter().map(|level| size_of_val(&level.units[..])).sum()
     }
 
     /// The innermost team.
-    pub(super) fn team(&self) -> Option<usize> {
+    pub fn team(&self) -> Option<usize> {
         self.levels.iter().rposition(Level::is_team)
+    }
+
+    fn open(&mut self, construct: &'a Construct, is_team: bool, start: Time, size: Option<u64>) {
+        let (since, units) = (self.now, Vec::new());
+        self.levels.push(Level {
+            construct,
+            is_team,
+            start,
+            since,
+            size,
+            units,
+            acquired: 0,
+            has_diverged: false,
+        });
     }
 
     /// Only in `for simd` does a unit begin inside another construct's pass.
@@ -247,43 +275,47 @@ impl<'a> Teams<'a> {
 }
 
 impl<'a> Level<'a> {
-    pub(super) fn is_team(&self) -> bool {
-        matches!(self.construct.kind, ConstructKind::Parallel { .. })
+    pub fn is_team(&self) -> bool {
+        self.is_team
     }
 
-    fn together(&self, time: Time) -> Option<Together<'_, 'a>> {
+    fn together(&self, time: Time, depth: usize, stance: Stance) -> Option<Together<'_, 'a>> {
         let current = self.current();
-        if self.size == Some(1) || time < self.acquired || current.is_some_and(|unit| time >= unit.since) {
+        if self.size == Some(1)
+            || time < self.since.max(self.acquired)
+            || current.is_some_and(|unit| time >= unit.since)
+        {
             return None;
         }
         let earlier = self.unit_at(time);
         let is_possible = match earlier.zip(current) {
-            Some((earlier, current)) => may_be_apart(earlier, current),
+            Some((earlier, current)) => may_be_apart(earlier, current, stance),
             None => self.is_team() && !self.has_diverged,
         };
-        is_possible.then_some(Together { level: self, earlier, current })
+        is_possible.then_some(Together { level: self, depth, earlier, current })
     }
 
-    pub(super) fn current(&self) -> Option<&Unit<'a>> {
+    pub fn current(&self) -> Option<&Unit<'a>> {
         self.units.last().filter(|unit| unit.until == Time::MAX)
     }
 
     /// When the current unit began, or else the current stretch of code that all threads run.
-    pub(super) fn current_since(&self) -> Time {
+    pub fn current_since(&self) -> Time {
         self.units
             .last()
             .map_or(self.since, |unit| if unit.until == Time::MAX { unit.since } else { unit.until })
     }
 
     fn unit_at(&self, time: Time) -> Option<&Unit<'a>> {
-        self.units[..self.units.partition_point(|unit| unit.since <= time)]
-            .last()
-            .filter(|unit| time < unit.until)
+        // It is mostly one of the latest.
+        let latest = &self.units[self.units.len().saturating_sub(4)..];
+        let units = if latest.first()?.since <= time { latest } else { &self.units };
+        units[..units.partition_point(|unit| unit.since <= time)].last().filter(|unit| time < unit.until)
     }
 }
 
 /// May two different units go to different threads, or to lanes of one vector?
-fn may_be_apart(earlier: &Unit, current: &Unit) -> bool {
+fn may_be_apart(earlier: &Unit, current: &Unit, stance: Stance) -> bool {
     use Dealing::*;
     if let ConstructKind::Simd { safelen } = earlier.construct.kind {
         return safelen.is_none_or(|length| current.index - earlier.index < length);
@@ -291,17 +323,20 @@ fn may_be_apart(earlier: &Unit, current: &Unit) -> bool {
     match (earlier.runner, current.runner) {
         (Runner::Thread(first), Runner::Thread(second)) => return first != second,
         (Runner::Fixed, Runner::Fixed | Runner::Thread(_)) | (Runner::Thread(_), Runner::Fixed) => {
-            return false;
+            return stance == Stance::Prove;
         }
         _ => {}
     }
-    let chunk = match (earlier.construct.dealing(), current.construct.dealing()) {
-        (first, second) if first != second => return true,
-        (Some(Unknown), _) => return false,
-        // Two loops with one static schedule give the same iterations to the same threads.
-        (Some(Blocks), _) => 1,
-        (Some(RoundRobin(chunk)), _) => chunk,
-        (Some(Chunks(chunk) | AtLeast(chunk)), _) if earlier.pass == current.pass => chunk,
+    let in_one_pass = earlier.pass == current.pass;
+    // Two loops with one static schedule and one trip count give the same iterations to the same threads.
+    let is_repeated = earlier.dealing == current.dealing && stance == Stance::Refute;
+    let chunk = match current.dealing.filter(|_| in_one_pass || is_repeated) {
+        Some(Unknown) => return stance == Stance::Prove,
+        Some(Blocks) => 1,
+        Some(RoundRobin(chunk)) => chunk,
+        Some(Chunks(chunk)) if in_one_pass => chunk,
+        // The loop can be cut anywhere after the first piece.
+        Some(AtLeast(chunk)) if in_one_pass => return current.index >= chunk,
         _ => return true,
     };
     earlier.index / chunk != current.index / chunk

@@ -1,6 +1,6 @@
 //! The functions without a body whose effect is modelled.
 
-use presv_ir::library::{LibraryFunction, Role, Usage, plain_name};
+use presv_ir::library::{LibraryFunction, Returns, Role, Usage, plain_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Builtin {
@@ -52,15 +52,11 @@ pub(crate) enum Builtin {
     AssertFail,
     Abort,
     Exit,
-    Malloc,
-    Calloc,
-    Free,
-    Memset,
-    Memcpy,
-    /// Prints; the position of its format.
-    Printf(usize),
-    /// Prints the string in its first argument.
-    Puts,
+    /// These two work on memory alone, so the interpreter's library runs them.
+    Computes,
+    Allocates,
+    /// Prints strings of the program's.
+    Prints,
     /// Changes nothing that the program sees, and returns what the outside world chooses.
     Input,
     /// Returns any number, 0 among them.
@@ -163,11 +159,6 @@ impl Builtin {
             "__assert_fail" => AssertFail,
             "abort" | "trap" | "unreachable" => Abort,
             "exit" | "_exit" | "_Exit" => Exit,
-            "malloc" => Malloc,
-            "calloc" => Calloc,
-            "free" => Free,
-            "memset" => Memset,
-            "memcpy" | "memmove" => Memcpy,
             "gettimeofday" => Clock(0),
             "clock_gettime" => Clock(1),
             "rand" | "random" | "lrand48" | "drand48" => Random,
@@ -203,9 +194,15 @@ impl Builtin {
             (Role::Unlock, ..) => Builtin::Unlock,
             (Role::ThreadNumber, ..) => Builtin::Rank,
             (Role::TeamSize, ..) => Builtin::TeamSize,
-            (Role::Prints, Some(format), _) => Builtin::Printf(format),
-            (Role::Prints, None, Some(0)) if first(Usage::Length).is_none() => Builtin::Puts,
             (Role::Prints, None, None) => Builtin::Input,
+            (Role::Prints, ..) if first(Usage::Length).is_none() => Builtin::Prints,
+            (Role::Allocates, ..) if function.name != "free" => Builtin::Allocates,
+            // The library's own memory may be each thread's own, as `errno` is.
+            (Role::Computes | Role::Converts | Role::Allocates, ..)
+                if function.returns != Returns::Outside =>
+            {
+                Builtin::Computes
+            }
             _ => return None,
         })
     }
@@ -222,19 +219,7 @@ impl Builtin {
         use Builtin::*;
         matches!(
             self,
-            AssertFail
-                | Abort
-                | Malloc
-                | Calloc
-                | Free
-                | Memset
-                | Memcpy
-                | Printf(_)
-                | Puts
-                | Input
-                | Random
-                | Clock(_)
-                | Nothing
+            AssertFail | Abort | Computes | Allocates | Prints | Input | Random | Clock(_) | Nothing
         )
     }
 }

@@ -1,4 +1,4 @@
-//! Lays a body out as lines, and finds where its constructs and its endless loops lie.
+//! Numbers the lines of a body, and finds where its constructs and its endless loops lie.
 //!
 //! A thread may pass over a unit. So the code after a section that never ends can still run,
 //! although no path of the blocks leads to it.
@@ -9,28 +9,32 @@ use presv_ir::{
     Block, BlockId, Body, Callee, ConstructId, ConstructKind, Expr, FunctionId, InstrKind, Marker, Terminator,
 };
 
-use super::{Builtin, Code, Line, LineKind, Pc, Routine, Shape};
+use super::{Builtin, Line, LineKind, Outline, Pc, Routine, Shape};
 
-impl<'p> Code<'p> {
-    pub(super) fn flatten(&mut self, function: FunctionId, body: &'p Body) {
+impl<'p> Outline<'p> {
+    pub(super) fn number(&mut self, function: FunctionId, body: &'p Body) {
         let first = self.lines.len() as Pc;
         let mut starts = vec![first];
         for block in &body.blocks {
             starts.push(starts[starts.len() - 1] + block.instrs.len() as Pc + 1);
         }
         let start = |block: BlockId| starts[block.index()];
-        let line = |kind, span| Line {
+        let line = |kind, span, block, index| Line {
             kind,
             span,
             function,
+            block,
+            index,
             inside: None,
             team_size: None,
             endless: false,
             live: FixedBitSet::new(),
         };
-        for block in &body.blocks {
-            self.lines
-                .extend(block.instrs.iter().map(|instr| line(LineKind::Instr(&instr.kind), instr.span)));
+        for (id, block) in body.block_ids().zip(&body.blocks) {
+            let instrs = block.instrs.iter().enumerate();
+            self.lines.extend(
+                instrs.map(|(index, instr)| line(LineKind::Instr(&instr.kind), instr.span, id, index)),
+            );
             let kind = match &block.terminator {
                 Terminator::Goto(next) => LineKind::Goto(start(*next)),
                 Terminator::Branch { condition, then, otherwise } => {
@@ -39,11 +43,15 @@ impl<'p> Code<'p> {
                 Terminator::Return(value) => LineKind::Return(value.as_ref()),
                 Terminator::Halt => LineKind::Halt,
             };
-            self.lines.push(line(kind, block.terminator_span));
+            self.lines.push(line(kind, block.terminator_span, id, block.instrs.len()));
         }
         let shapes = vec![Shape::default(); body.constructs.len()];
-        self.routines[function.index()] =
-            Routine { lines: first..self.lines.len() as Pc, shapes, ..Routine::default() };
+        self.routines[function.index()] = Routine {
+            lines: first..self.lines.len() as Pc,
+            starts: starts.clone(),
+            shapes,
+            ..Routine::default()
+        };
         self.find_units(function);
         self.find_nesting(function, body);
         self.find_endless_loops(function, body, &starts);
@@ -94,9 +102,8 @@ impl<'p> Code<'p> {
             blocks: body.blocks.iter().map(|block| bare(taken(&block.terminator))).collect(),
             ..Body::default()
         };
-        let block_of = |pc| BlockId::new(starts.partition_point(|&start| start <= pc) - 1);
         for &(begin, end) in self.routine(function).shapes.iter().flat_map(|shape| &shape.units) {
-            let (from, past) = (block_of(begin), block_of(end));
+            let (from, past) = (self.line(begin).block, self.line(end).block);
             if from != past {
                 let then = graph.add_block(graph[from].clone());
                 graph[from].terminator =

@@ -1,21 +1,23 @@
-//! A program laid out for running: its blocks as one list of lines, and a home for each variable.
+//! What the scheduler needs to know of a program's text: a number for each instruction, where the
+//! constructs lie and how their work is shared out, and which variables threads can share.
 //!
-//! Nothing here changes during a search. A local is kept on its thread's own stack unless another
+//! Nothing here changes during a search. A local is part of its thread's own state unless another
 //! thread can reach it. An OpenMP region shows that in the text; any other local is moved when a
 //! run first lets its address escape, and the search then starts again.
 
 mod atomics;
 mod builtins;
-mod flatten;
 mod line;
 mod liveness;
 mod loops;
+mod numbering;
 mod reductions;
 mod schedules;
 
 use std::ops::Range;
 
 use fixedbitset::FixedBitSet;
+use presv_exec::{Code, Position, Settings, Site};
 use presv_ir::{
     Body, Construct, ConstructId, ConstructKind, ExprKind, FunctionId, InstrKind, Marker, Program, VarId,
 };
@@ -24,16 +26,18 @@ pub(crate) use atomics::AtomicStep;
 pub(crate) use builtins::{Builtin, Initial, LockMode};
 pub(crate) use line::{Line, LineKind};
 pub(crate) use reductions::with_private_reductions;
-pub(crate) use schedules::{Freedom, Grouping, Order, Sharing};
+pub(crate) use schedules::{Freedom, Order, Sharing};
 
 /// A larger local would be copied at every step, so it lives in shared memory.
 const LARGEST_ON_STACK: u64 = 256;
 
-/// A position in [`Code::lines`].
+/// A position in [`Outline::lines`].
 pub(crate) type Pc = u32;
 
-pub(crate) struct Code<'p> {
+pub(crate) struct Outline<'p> {
     pub program: &'p Program,
+    /// What the threads run.
+    pub code: Code<'p>,
     pub lines: Vec<Line<'p>>,
     /// By function; empty for one without a body.
     pub routines: Vec<Routine>,
@@ -41,8 +45,6 @@ pub(crate) struct Code<'p> {
     pub builtins: Vec<Option<Builtin>>,
     /// By variable.
     pub homes: Vec<Home>,
-    /// The scalar locals whose address is never taken.
-    pub registers: FixedBitSet,
     /// Is every choice of the implementation open? If not, units are handed out in order and all atomics
     /// are strong and `seq_cst`. Those runs are among the others, and far fewer.
     pub every_choice: bool,
@@ -54,8 +56,9 @@ pub(crate) struct Code<'p> {
 pub(crate) struct Routine {
     /// The first is the entry.
     pub lines: Range<Pc>,
-    pub frame_size: u32,
-    pub registers: Vec<VarId>,
+    /// By block: its first line.
+    starts: Vec<Pc>,
+    registers: usize,
     /// Its variables that live in shared memory.
     pub shared: Vec<VarId>,
     /// By construct.
@@ -76,8 +79,8 @@ pub(crate) struct Shape {
     pub ordered: bool,
     /// Is it an independent loop that is all of its region, or such a region? No team size differs then.
     pub sole_loop: bool,
-    /// Of an independent loop: the iterations that one thread runs in any case.
-    pub grouping: Grouping,
+    /// Does its schedule keep some iterations on one thread in any case?
+    pub is_chunked: bool,
     /// The variables that its head changes between two units.
     pub steering: Vec<VarId>,
     /// Is a variable both `firstprivate` and `lastprivate`? All members copy it in before one copies it out.
@@ -87,41 +90,42 @@ pub(crate) struct Shape {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Home {
     Static,
-    Stack {
-        function: FunctionId,
-        offset: u32,
-        size: u32,
-    },
+    /// A scalar whose address is never taken, and its number among those of its function.
+    Register(usize),
+    /// Any other local that only its own thread can reach.
+    Stack,
     /// One object for each thread that is inside `level` parallel regions of its function.
     Shared {
         level: u8,
     },
 }
 
-impl<'p> Code<'p> {
-    pub fn new(program: &'p Program, escaped: &[VarId], every_choice: bool) -> Code<'p> {
+impl<'p> Outline<'p> {
+    pub fn new(program: &'p Program, escaped: &[VarId], every_choice: bool) -> Outline<'p> {
         let builtin = |function: &presv_ir::Function| {
             function.body.is_none().then(|| Builtin::named(&function.name)).flatten()
         };
-        let mut code = Code {
+        let mut outline = Outline {
             program,
+            code: Code::new(program),
             lines: Vec::new(),
             routines: program.functions.iter().map(|_| Routine::default()).collect(),
             builtins: program.functions.iter().map(builtin).collect(),
             homes: vec![Home::Static; program.variables.len()],
-            registers: FixedBitSet::with_capacity(program.variables.len()),
             every_choice,
             weak_orders: false,
         };
         for function in program.defined_functions() {
             let Some(body) = &program[function].body else { continue };
-            code.flatten(function, body);
-            code.place_variables(function, body, escaped);
-            liveness::solve(&mut code, function);
+            outline.number(function, body);
+            outline.place_variables(function, body, escaped);
+            liveness::solve(&mut outline, function);
         }
-        loops::classify(&mut code);
-        code.weak_orders = every_choice && code.has_weak_orders();
-        code
+        loops::classify(&mut outline);
+        outline.weak_orders = every_choice && outline.has_weak_orders();
+        let in_memory = program.var_ids().filter(|&var| !outline.is_register(var)).collect();
+        outline.code = Code::with(program, Settings { in_memory, taints: true, ..Settings::default() });
+        outline
     }
 
     /// Does leaving every choice open make for many more runs?
@@ -132,6 +136,23 @@ impl<'p> Code<'p> {
 
     pub fn line(&self, pc: Pc) -> &Line<'p> {
         &self.lines[pc as usize]
+    }
+
+    pub fn line_at(&self, position: Position) -> Pc {
+        self.routine(position.function).starts[position.block.index()] + position.index as Pc
+    }
+
+    pub fn line_of(&self, site: Site) -> Pc {
+        self.line_at(self.code.position(site))
+    }
+
+    pub fn is_register(&self, var: VarId) -> bool {
+        matches!(self.homes[var.index()], Home::Register(_))
+    }
+
+    /// The object of a static variable.
+    pub fn object_of(&self, var: VarId) -> u32 {
+        self.code.address(var).map_or(0, |start| start.object)
     }
 
     pub fn routine(&self, function: FunctionId) -> &Routine {
@@ -209,15 +230,11 @@ impl<'p> Code<'p> {
             }
             let size = program[var].ty.size(program).filter(|&size| size <= LARGEST_ON_STACK);
             self.homes[var.index()] = match size.filter(|_| !shared[var.index()]) {
-                Some(size) => {
-                    let offset = routine.frame_size;
-                    routine.frame_size += size as u32;
-                    if program[var].ty.scalar().is_some() && !in_memory[var.index()] {
-                        routine.registers.push(var);
-                        self.registers.insert(var.index());
-                    }
-                    Home::Stack { function, offset, size: size as u32 }
+                Some(_) if program[var].ty.scalar().is_some() && !in_memory[var.index()] => {
+                    routine.registers += 1;
+                    Home::Register(routine.registers - 1)
                 }
+                Some(_) => Home::Stack,
                 None => {
                     routine.shared.push(var);
                     Home::Shared { level: level(var) }

@@ -39,16 +39,6 @@ pub(crate) enum Order {
     HandedOut,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Grouping {
-    #[default]
-    None,
-    /// Chunks of this size.
-    Every(u32),
-    /// This many at the start. A guided loop can be cut anywhere after them.
-    First(u32),
-}
-
 impl Sharing {
     /// Any assignment in any order, as for sections and for a loop without a `schedule`.
     pub const ANY: Freedom = Freedom { grain: 1, least: None, order: Order::Any, may_idle: true };
@@ -81,16 +71,5 @@ impl Sharing {
             self,
             Sharing::OneByOne | Sharing::Independent | Sharing::Free(Freedom { grain: 1, least: None, .. })
         )
-    }
-}
-
-impl Grouping {
-    /// Units of two groups may be on two threads.
-    pub fn of(self, unit: u32) -> u32 {
-        match self {
-            Grouping::None => unit,
-            Grouping::Every(size) => unit / size,
-            Grouping::First(size) => unit.saturating_sub(size - 1),
-        }
     }
 }
