@@ -2,7 +2,9 @@
 //!
 //! [`kernel`] closes a function, [`nest`] views its affine loops as integer sets, [`overlap`] says which
 //! of its pointers may lead to the same memory, and [`file`] says what the rest of the file can do to it.
+//! [`access`] lists what it reads and writes, and where.
 
+pub mod access;
 pub mod file;
 pub mod kernel;
 pub mod nest;

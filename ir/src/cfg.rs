@@ -2,6 +2,8 @@
 //!
 //! Only blocks that the entry reaches take part.
 
+use std::sync::OnceLock;
+
 use petgraph::algo::dominators::simple_fast;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{DfsPostOrder, Walker};
@@ -13,7 +15,10 @@ pub struct Cfg {
     order: Vec<BlockId>,
     predecessors: Vec<Vec<BlockId>>,
     dominators: Tree,
-    post_dominators: Tree,
+    /// The edges turned round, with a last node for the exit.
+    reversed: DiGraph<(), ()>,
+    /// Few callers need them.
+    post_dominators: OnceLock<Tree>,
 }
 
 /// A header, and the blocks that reach one of its back edges without passing it.
@@ -61,7 +66,7 @@ impl Cfg {
         }
         let dominators = Tree::of_dominators(&graph, entry);
         graph.reverse();
-        Cfg { order, predecessors, dominators, post_dominators: Tree::of_dominators(&graph, exit) }
+        Cfg { order, predecessors, dominators, reversed: graph, post_dominators: OnceLock::new() }
     }
 
     /// The reachable blocks in reverse postorder.
@@ -80,7 +85,7 @@ impl Cfg {
 
     /// The first block that all paths from `block` to an exit pass. Paths that never exit do not count.
     pub fn immediate_post_dominator(&self, block: BlockId) -> Option<BlockId> {
-        self.post_dominators.parents[block.index()]
+        self.post_dominators().parents[block.index()]
             .filter(|&node| node < self.predecessors.len())
             .map(BlockId::new)
     }
@@ -91,7 +96,12 @@ impl Cfg {
     }
 
     pub fn post_dominates(&self, later: BlockId, earlier: BlockId) -> bool {
-        self.post_dominators.is_ancestor(later.index(), earlier.index())
+        self.post_dominators().is_ancestor(later.index(), earlier.index())
+    }
+
+    fn post_dominators(&self) -> &Tree {
+        self.post_dominators
+            .get_or_init(|| Tree::of_dominators(&self.reversed, NodeIndex::new(self.predecessors.len())))
     }
 
     /// The natural loops, each before those inside it.

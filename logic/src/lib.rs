@@ -3,7 +3,6 @@
 //! No other crate calls Z3. An answer of "proved" or "empty" is exact; any other may be a limit's.
 
 pub mod affine;
-pub mod poly;
 pub mod sets;
 pub mod smt;
 pub mod term;

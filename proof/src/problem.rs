@@ -71,9 +71,11 @@ pub struct Account {
     pub size_limit: Option<u64>,
     /// It lets a value that overflowed in the transformed side cancel, or go unused.
     pub overflow_cancels: bool,
-    /// The directives, on either side, that it has shown to be free of races. A proof is about one
-    /// thread's order, so all other directives still need the race check.
+    /// The directives, on either side, that the race check has shown to be free of races.
     pub race_free: Vec<Location>,
+    /// The transformed side's loop directives of which no two iterations, run on one thread, touch one
+    /// cell of an array, unless both read it. The race check need not ask that again.
+    pub independent: Vec<Location>,
     /// The pieces of the two sources that it paired.
     pub pairings: Vec<Pairing>,
     pub obligations: Vec<Obligation>,

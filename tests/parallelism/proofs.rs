@@ -247,6 +247,54 @@ fn private_copies() {
 }
 
 #[test]
+fn scratch_arrays_are_filled_before_they_are_read() {
+    let each =
+        |body: &str| format!("int w[64]; @parallel for private(w)@ for (int i = 0; i < n; i++) {{ {body} }}");
+    let all = "for (int j = 0; j < m; j++) b[i] += w[j];";
+    check(&[
+        (&each("w[0] = i; for (int j = 1; j < m; j++) w[j] = w[$] + 1;"), "j - 1", "j"),
+        (&each("w[0] = i; for (int j = 1; j < m; j++) { $ w[j] = w[j - 1]; }"), "", "if (a[j])"),
+        (&each("w[m] = i; for (int j = m - 1; j > 0; j--) w[j] = w[$];"), "j + 1", "j - 1"),
+        (&each("for (int j = 0; j < m; j++) { if (j > $) b[i] += w[0]; w[0] = j; }"), "0", "-1"),
+        (&each(&format!("for (int j = 0; j < m; j += 2) w[j] = w[j + $] = i; {all}")), "1", "2"),
+        (&each(&format!("for (int j = 0, k = m; j < m; j++, k--) w[k - $] = i; {all}")), "1", "0"),
+        (
+            &each(&format!(
+                "for (int t = 0; t < m; t += 4) for (int j = t; j < (t + $ < m ? t + $ : m); j++) w[j] = i; {all}"
+            )),
+            "4",
+            "3",
+        ),
+        (
+            &each(&format!("for (int j = 0; j < m; j++) {{ w[j] = i; if (a[j]) $; }} {all}")),
+            "b[i]++",
+            "break",
+        ),
+        (
+            &each(
+                "for (int j = 0; j < m; j++) for (int k = $; k < n; k++) w[j * n + k] = i;
+                for (int k = 0; k < n; k++) for (int j = 0; j < m; j++) b[i] += w[j * n + k];",
+            ),
+            "0",
+            "1",
+        ),
+    ]);
+}
+
+#[test]
+fn subscripts_that_wrap_in_64_bits() {
+    check(&[
+        ("@parallel for@ for (long i = 0; i < n; i++) if (i + 1ul $ 1) b[0] = 1;", "==", ">="),
+        ("@parallel for@ for (long i = 0; i < n; i++) if (i * (1ul << $) == 0) b[0] = 1;", "20", "40"),
+        (
+            "@parallel for@ for (long i = 0; i < n; i++) a[$] = i * 0x9E3779B97F4A7C15ul >> 63;",
+            "i",
+            "i * 0x9E3779B97F4A7C15ul >> 63",
+        ),
+    ]);
+}
+
+#[test]
 fn reductions_and_locks() {
     let each = "for (int i = 0; i < n; i++)";
     check(&[

@@ -3,13 +3,15 @@
 
 use std::collections::BTreeSet;
 
+use presv_flow::access::{
+    self, Access, ObjectKind, ObstacleKind, Origin, OutOfTime, Promise, Request, Summaries,
+};
 use presv_ir::cfg::Cfg;
 use presv_ir::{Explanation, Expr, FunctionId, InstrKind, Program, Storage, VarId};
-use presv_logic::poly::{Atom, Cond, Origin, OutOfTime, Poly, Query, Sharing, Side, System};
-use presv_proof::problem::{Cause, Rules};
-use presv_proof::race::Promise;
+use presv_logic::affine::{Affine, Cond, Symbol};
+use presv_proof::problem::Rules;
+use presv_proof::race::query::{Query, Sharing, Side, System};
 use presv_proof::race::rules::Checker;
-use presv_proof::race::survey::{Access, Catalogue, ObjectKind, Task, survey};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::order::{Order, Size};
@@ -24,12 +26,13 @@ const LARGE: i128 = 8;
 
 /// Bounds the work and the span of a function, with all that it calls, where `assumptions` hold.
 pub fn growth(program: &Program, function: FunctionId, assumptions: &[Expr], rules: Rules) -> Growth {
-    let catalogue = Catalogue::new(program);
-    let is_marked = catalogue.summary(function).directives;
-    let task = Task { everything: true, ..Task::new(function, assumptions, Promise::NoRace, rules.deadline) };
-    let [work, span, marked] = survey(&catalogue, task)
-        .and_then(|survey| {
-            let checker = Checker::new(program, &survey, Promise::SameResult, rules);
+    let summaries = Summaries::new(program);
+    let is_marked = summaries.summary(function).directives;
+    let request =
+        Request { everything: true, ..Request::new(function, assumptions, Promise::NoRace, rules.deadline) };
+    let [work, span, marked] = access::list(&summaries, request)
+        .and_then(|list| {
+            let checker = Checker::new(program, &list, Promise::SameResult, rules);
             Counter { checker, steering: steering_variables(program), carries: FxHashMap::default() }.bounds()
         })
         .unwrap_or_else(|OutOfTime| [(); 3].map(|()| Bound::Unknown(Explanation::new("time ran out"))));
@@ -46,27 +49,27 @@ struct Counter<'a> {
 impl Counter<'_> {
     /// Of the work, the span, and the span as marked.
     fn bounds(&mut self) -> Result<[Bound; 3], OutOfTime> {
-        let (program, survey) = (self.checker.program, self.checker.survey);
-        let obstacle = survey
+        let (program, list) = (self.checker.program, self.checker.list);
+        let obstacle = list
             .obstacles
             .iter()
-            .find(|it| it.cause == Cause::OutOfScope)
+            .find(|it| it.kind == ObstacleKind::Unmodelled)
             .map(|it| (&it.what[..], it.span));
-        let call = survey.summarised.map(|span| ("this call is recursive, or too large to follow", span));
+        let call = list.summarised.map(|span| ("this call is recursive, or too large to follow", span));
         if let Some((what, span)) = obstacle.or(call) {
             let why = Explanation::new(what).label(program.locate(span), "here");
             return Ok([(); 3].map(|()| Bound::Unknown(why.clone())));
         }
         let mut totals = [(); 3].map(|()| Bound::UpperBound(Order::constant()));
         let mut seen = FxHashSet::default();
-        for access in &survey.accesses {
+        for access in &list.accesses {
             if !(access.writes && self.counts(access) && seen.insert((&access.loops, &access.context.path))) {
                 continue;
             }
             let mut products = [(); 3].map(|()| Bound::UpperBound(Order::constant()));
             for &id in access.loops.iter() {
                 let length = self.length(id, access)?;
-                let is_marked = survey.units.iter().any(|unit| unit.loops.contains(&id));
+                let is_marked = list.units.iter().any(|unit| unit.loops.contains(&id));
                 for (product, counts) in products.iter_mut().zip([true, self.carries(id)?, !is_marked]) {
                     if counts {
                         combine(product, &length, Order::times);
@@ -83,7 +86,7 @@ impl Counter<'_> {
 
     /// Does an access touch data, rather than a counter or a temporary?
     fn counts(&self, access: &Access) -> bool {
-        match self.checker.survey.objects[access.address.object].kind {
+        match self.checker.list.objects[access.address.object].kind {
             ObjectKind::Variable(var) => {
                 !self.steering.contains(&var) && self.checker.program[var].storage != Storage::Temporary
             }
@@ -96,8 +99,8 @@ impl Counter<'_> {
         if let Some(&known) = self.carries.get(&id) {
             return Ok(known);
         }
-        let (program, survey) = (self.checker.program, self.checker.survey);
-        let found = &survey.loops[id];
+        let (program, list) = (self.checker.program, self.checker.list);
+        let found = &list.loops[id];
         let mut own = BTreeSet::new();
         if let Some(body) = &program[found.function].body {
             let blocks = Cfg::new(body)
@@ -112,10 +115,9 @@ impl Counter<'_> {
                 ),
             );
         }
-        for unit in survey.units.iter().filter(|unit| unit.loops.contains(&id)) {
-            let directive = survey.instances[unit.instance].construct.span;
-            for construct in survey.instances.iter().map(|it| &it.construct).filter(|it| it.span == directive)
-            {
+        for unit in list.units.iter().filter(|unit| unit.loops.contains(&id)) {
+            let directive = list.instances[unit.instance].construct.span;
+            for construct in list.instances.iter().map(|it| &it.construct).filter(|it| it.span == directive) {
                 own.extend(
                     construct.private.iter().copied().chain(construct.reductions.iter().map(|it| it.var)),
                 );
@@ -123,8 +125,7 @@ impl Counter<'_> {
         }
         let mut accesses = self.checker.accesses_in(id);
         accesses.retain(|it| {
-            self.counts(it)
-                && survey.objects.variable(it.address.object).is_none_or(|var| !own.contains(&var))
+            self.counts(it) && list.objects.variable(it.address.object).is_none_or(|var| !own.contains(&var))
         });
         let carries = self.checker.carried(id, &accesses)?.is_some();
         self.carries.insert(id, carries);
@@ -133,14 +134,14 @@ impl Counter<'_> {
 
     /// How many iterations of one pass through a loop may make an access.
     fn length(&mut self, id: usize, access: &Access) -> Result<Bound, OutOfTime> {
-        let (program, survey) = (self.checker.program, self.checker.survey);
-        let found = &survey.loops[id];
-        let mut query = Query::new(&survey.symbols, Sharing::before(found.stamp));
+        let (program, list) = (self.checker.program, self.checker.list);
+        let found = &list.loops[id];
+        let mut query = Query::new(&list.symbols, Sharing::before(found.stamp));
         let gap = query.gap(&found.position, &found.position);
         [Side::First, Side::Second]
             .into_iter()
             .for_each(|side| query.assume(access.context.path.iter().rev(), side));
-        let system = query.finish_unbounded().with_inputs(|_| Some((LARGE, i64::MAX.into())));
+        let system = query.finish_unbounded().with_inputs_in((LARGE, i64::MAX.into()));
         let mut sizes = system.inputs().to_vec();
         sizes.retain(|size| self.size(size.0).is_some());
         if self.is_bounded(&system, &gap, &sizes)? {
@@ -167,36 +168,42 @@ impl Counter<'_> {
         ))
     }
 
-    fn is_bounded(&mut self, system: &System, gap: &Poly, sizes: &[(Atom, Atom)]) -> Result<bool, OutOfTime> {
-        let allowed = Poly::from_terms(sizes.iter().map(|size| ([size.1][..].into(), FACTOR)));
-        self.checker.solver.is_impossible(&system.with(Cond::less(&(&allowed + LONG), gap)))
+    fn is_bounded(
+        &mut self,
+        system: &System,
+        gap: &Affine,
+        sizes: &[(Symbol, Symbol)],
+    ) -> Result<bool, OutOfTime> {
+        let allowed =
+            sizes.iter().fold(Affine::default(), |sum, size| sum.plus_scaled(&size.1.into(), FACTOR));
+        self.checker.oracle.is_impossible(&system.with(Cond::less(&(&allowed + LONG), gap)))
     }
 
     /// The length of a loop such as `for (i = 0; i < n * n; i++)`.
     fn polynomial_length(&self, id: usize) -> Option<Order> {
-        let found = &self.checker.survey.loops[id];
-        let ((start, step), counter) = (found.progress.as_ref()?, found.position.as_atom()?);
+        let found = &self.checker.list.loops[id];
+        let ((start, step), counter) = (found.progress.as_ref()?, found.position.as_symbol()?);
         found.repeats_if.as_ref()?.iter().find_map(|test| {
-            let Cond::NotNegative(slack) = test else { return None };
-            let at_start = slack.substituted(&mut |atom| (atom == counter).then(|| start.clone()))?;
-            let is_plain = slack.atoms().filter(|&atom| atom == counter).count() == 1;
-            let growing = at_start.terms().iter().map(|(product, weight)| {
-                let sizes: Option<Vec<_>> = product.iter().map(|&atom| self.size(atom)).collect();
-                sizes.map(|sizes| if *weight > 0 { sizes } else { Vec::new() })
+            let Cond::AtLeastZero(slack) = test else { return None };
+            let (slope, rest) = slack.linear_in(counter)?;
+            let at_start = rest.plus_scaled(start, slope);
+            let growing = at_start.monomials().map(|(factors, weight)| {
+                let sizes = factors.into_iter().map(|factor| self.size(Affine::from(factor).as_symbol()?));
+                sizes.collect::<Option<Vec<_>>>().map(|sizes| if weight > 0 { sizes } else { Vec::new() })
             });
             growing
                 .collect::<Option<Vec<_>>>()
-                .filter(|_| is_plain && slack.coefficient(&[counter]).signum() == -step.signum())
+                .filter(|_| slope.signum() == -step.signum())
                 .map(Order::sum_of)
         })
     }
 
     /// An input by name. A value that is read in goes by the first variable that is assigned it.
-    fn size(&self, atom: Atom) -> Option<Size> {
-        let (program, survey) = (self.checker.program, self.checker.survey);
-        let var = match survey.symbols[atom].origin {
+    fn size(&self, symbol: Symbol) -> Option<Size> {
+        let (program, list) = (self.checker.program, self.checker.list);
+        let var = match list.symbols[symbol].origin {
             Origin::Input(var) => var,
-            _ => *survey.holders.get(&atom)?,
+            _ => *list.holders.get(&symbol)?,
         };
         Some((var.0, program[var].name.clone()))
     }

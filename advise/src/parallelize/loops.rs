@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
+use presv_flow::access::{Access, ObjectKind, OutOfTime, Update};
 use presv_ir::{BinaryOp, BlockId, Explanation, Expr, InstrKind, Storage, VarId};
-use presv_logic::poly::{Cond, OutOfTime};
+use presv_logic::affine::Cond;
 use presv_proof::problem::Cause;
 use presv_proof::race::rules::Dependence;
-use presv_proof::race::survey::{Access, ObjectKind, Update};
 
 use super::plan::{Candidate, Change, Subject};
 
@@ -29,8 +29,8 @@ impl<'a> Subject<'a> {
         let refuse = |message: &str| Explanation::new(message).label(program.locate(span), "");
         let mut accesses = self.checker.accesses_in(candidate.id);
         let own = self.declared_in(candidate);
-        let objects = &self.checker.survey.objects;
-        let stamp = self.checker.survey.loops[candidate.id].stamp;
+        let objects = &self.checker.list.objects;
+        let stamp = self.checker.list.loops[candidate.id].stamp;
         let variable = |access: &Access| {
             objects.variable(access.address.object).filter(|_| objects[access.address.object].born < stamp)
         };
@@ -78,14 +78,14 @@ impl<'a> Subject<'a> {
                 None => refuse(why),
             }));
         };
-        let survey = self.checker.survey;
+        let list = self.checker.list;
         let is_change = |access: &&Access| {
             access.writes && access.named == Some(counter) && access.loops.contains(&candidate.id)
         };
-        if survey.accesses.iter().filter(is_change).count() > 1 {
+        if list.accesses.iter().filter(is_change).count() > 1 {
             return Ok(Err(refuse("the body changes the loop's counter")));
         }
-        let Some(exit) = self.only_exit(candidate).filter(|_| survey.loops[candidate.id].has_one_exit) else {
+        let Some(exit) = self.only_exit(candidate).filter(|_| list.loops[candidate.id].has_one_exit) else {
             return Ok(Err(refuse(
                 "the loop may be left early, so whether an iteration runs depends on those before it",
             )));
@@ -128,15 +128,15 @@ impl<'a> Subject<'a> {
         candidate: &Candidate,
         clauses: &BTreeMap<VarId, Clause>,
     ) -> Result<Option<Explanation>, OutOfTime> {
-        let (program, survey, span) = (self.checker.program, self.checker.survey, candidate.source.span);
+        let (program, list, span) = (self.checker.program, self.checker.list, candidate.source.span);
         let has_copy = |var: Option<VarId>| var.is_some_and(|var| clauses.contains_key(&var));
         let in_start = |access: &&Access| span.contains(access.span) && !access.loops.contains(&candidate.id);
-        if let Some(access) = survey.accesses.iter().filter(in_start).find(|access| has_copy(access.named)) {
+        if let Some(access) = list.accesses.iter().filter(in_start).find(|access| has_copy(access.named)) {
             let why =
                 format!("the loop's start reads {}, which would be private", self.checker.subject_of(access));
             return Ok(Some(Explanation::new(why).label(program.locate(access.span), "")));
         }
-        let mut demands = survey.demands.iter().filter(|demand| {
+        let mut demands = list.demands.iter().filter(|demand| {
             demand.loops.contains(&candidate.id)
                 && has_copy(demand.update.as_ref().and_then(|cell| cell.root()))
         });
@@ -181,13 +181,13 @@ impl<'a> Subject<'a> {
 
     /// What keeps a loop from running in any team.
     pub fn obstacle_in(&self, candidate: &Candidate) -> Option<Explanation> {
-        let (program, survey) = (self.checker.program, self.checker.survey);
-        let obstacle = survey
+        let (program, list) = (self.checker.program, self.checker.list);
+        let obstacle = list
             .obstacles
             .iter()
             .find(|it| it.loops.contains(&candidate.id))
             .map(|it| (it.what.as_str(), it.span));
-        let directive = survey.instances.iter().find(|it| it.loops.contains(&candidate.id));
+        let directive = list.instances.iter().find(|it| it.loops.contains(&candidate.id));
         let (what, span) =
             obstacle.or(directive.map(|it| ("it holds a parallel directive already", it.construct.span)))?;
         Some(
@@ -200,7 +200,7 @@ impl<'a> Subject<'a> {
     /// Can a clause give each thread its own copy of a variable with these uses in a stretch of text?
     pub fn can_copy(&self, var: VarId, uses: &[&Access], text: presv_ir::Span) -> bool {
         self.checker.program[var].ty.scalar().is_some()
-            && !self.catalogue.is_exposed(var)
+            && !self.summaries.is_exposed(var)
             && uses.iter().all(|access| access.named == Some(var) && text.contains(access.span))
     }
 
@@ -251,7 +251,7 @@ impl<'a> Subject<'a> {
 
     /// Does every pass through the loop have an iteration?
     fn always_runs(&mut self, candidate: &Candidate) -> Result<bool, OutOfTime> {
-        let found = &self.checker.survey.loops[candidate.id];
+        let found = &self.checker.list.loops[candidate.id];
         let Some(repeats_if) = &found.repeats_if else { return Ok(false) };
         let is_empty = [Cond::zero(found.iteration.clone()), Cond::all(repeats_if.iter().cloned()).negated()];
         Ok(self.checker.satisfy(is_empty.iter().chain(&found.context.path))?.is_none())
@@ -261,7 +261,7 @@ impl<'a> Subject<'a> {
         let Dependence { earlier, later, is_undecided } = *dependence;
         let (program, subject) =
             (self.checker.program, self.checker.subject_of(if earlier.writes { earlier } else { later }));
-        let is_call = self.checker.survey.objects[earlier.address.object].kind == ObjectKind::World;
+        let is_call = self.checker.list.objects[earlier.address.object].kind == ObjectKind::World;
         let (message, first, second) = match (earlier.writes, later.writes) {
             _ if is_call => (
                 "calls with effects must keep their order".to_owned(),

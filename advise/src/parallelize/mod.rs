@@ -1,6 +1,6 @@
 //! Adds the OpenMP directives that can be proved safe, and changes nothing else in the text.
 //!
-//! The plan is a guess, made from the race check's survey. Only [`check`](presv_equiv::check::check) of
+//! The plan is a guess, made from the list of accesses. Only [`check`](presv_equiv::check::check) of
 //! the edited text against the original lets a directive through.
 
 mod loops;

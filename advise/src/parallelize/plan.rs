@@ -2,16 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use presv_flow::access::{self, OutOfTime, Promise, Request, Summaries};
 use presv_flow::kernel::Liveness;
 use presv_ir::cfg::{Cfg, NaturalLoop};
 use presv_ir::{
     Body, Callee, Deadline, Explanation, FileId, FunctionId, InstrKind, Program, SourceLoop, Span,
 };
-use presv_logic::poly::OutOfTime;
 use presv_proof::problem::Rules;
-use presv_proof::race::Promise;
 use presv_proof::race::rules::Checker;
-use presv_proof::race::survey::{Catalogue, Task, survey};
 
 use super::overlap::Overlaps;
 use super::text::Text;
@@ -35,7 +33,7 @@ pub(super) struct Change {
 }
 
 pub(super) struct Planner<'a> {
-    catalogue: Catalogue<'a>,
+    summaries: Summaries<'a>,
     options: &'a Options,
     deadline: Deadline,
     /// The changes that the check did not prove, by their keys.
@@ -46,7 +44,7 @@ pub(super) struct Planner<'a> {
 pub(super) struct Subject<'a> {
     pub function: FunctionId,
     pub body: &'a Body,
-    pub catalogue: &'a Catalogue<'a>,
+    pub summaries: &'a Summaries<'a>,
     pub checker: Checker<'a>,
     pub liveness: Liveness<'a>,
     pub text: Text<'a>,
@@ -59,7 +57,7 @@ pub(super) struct Subject<'a> {
 pub(super) struct Candidate<'a> {
     pub source: &'a SourceLoop,
     pub natural: &'a NaturalLoop,
-    /// Its entry in the survey.
+    /// Its entry in the list of accesses.
     pub id: usize,
 }
 
@@ -86,11 +84,11 @@ impl<'a> Planner<'a> {
         deadline: Deadline,
         rejected: &'a BTreeMap<Span, Explanation>,
     ) -> Planner<'a> {
-        Planner { catalogue: Catalogue::new(program), options, deadline: deadline.share(0.5), rejected }
+        Planner { summaries: Summaries::new(program), options, deadline: deadline.share(0.5), rejected }
     }
 
     pub fn plan(&self) -> Plan {
-        let program = self.catalogue.program;
+        let program = self.summaries.program;
         let mut plan = Plan::default();
         let mut run_in_parallel = BTreeSet::new();
         for function in program.defined_functions() {
@@ -101,7 +99,7 @@ impl<'a> Planner<'a> {
             else {
                 continue;
             };
-            run_in_parallel.extend(self.catalogue.called_in_constructs(function));
+            run_in_parallel.extend(self.summaries.called_in_constructs(function));
             let is_chosen = self.options.functions.is_empty() || self.options.functions.contains(&function);
             if is_chosen && self.plan_function(function, body, &mut plan).is_err() {
                 let why = Explanation::new("time ran out");
@@ -126,22 +124,19 @@ impl<'a> Planner<'a> {
     }
 
     fn plan_function(&self, function: FunctionId, body: &'a Body, plan: &mut Plan) -> Result<(), OutOfTime> {
-        let program = self.catalogue.program;
+        let program = self.summaries.program;
         let conditions = self
             .options
             .assume
             .iter()
             .filter_map(|text| presv_parser::c::condition(program, function, "--assume", text).ok());
         let assumptions = &conditions.collect::<Vec<_>>();
-        let task = Task {
-            function,
-            assumptions,
-            promise: Promise::SameResult,
+        let request = Request {
             everything: true,
             guesses_rows_apart: true,
-            deadline: self.deadline,
+            ..Request::new(function, assumptions, Promise::SameResult, self.deadline)
         };
-        let survey = survey(&self.catalogue, task)?;
+        let list = access::list(&self.summaries, request)?;
         let rules = Rules { deadline: self.deadline, ..Rules::within(self.options.timeout) };
         let file = program.sources.file(FileId::default());
         // A static helper has only the arguments that its callers pass.
@@ -149,13 +144,13 @@ impl<'a> Planner<'a> {
             && self.options.functions.is_empty()
             && program
                 .defined_functions()
-                .any(|id| id != function && self.catalogue.summary(id).callees.contains(&function));
+                .any(|id| id != function && self.summaries.summary(id).callees.contains(&function));
         let mut subject = Subject {
             overlaps: if is_helper { None } else { Overlaps::new(program, function, self.options.no_alias) },
             function,
             body,
-            catalogue: &self.catalogue,
-            checker: Checker::new(program, &survey, Promise::SameResult, rules),
+            summaries: &self.summaries,
+            checker: Checker::new(program, &list, Promise::SameResult, rules),
             liveness: Liveness::new(program, body, program.var_ids().filter(|&var| program[var].is_static())),
             text: Text::new(file.text(), program[function].span),
             reassociate: self.options.reassociate,
@@ -170,12 +165,12 @@ impl<'a> Planner<'a> {
         };
         for source in body.loops.iter().filter(|source| source.span.file == FileId::default()) {
             let natural = naturals.iter().find(|natural| natural.header == source.header);
-            let id = survey
+            let id = list
                 .loops
                 .iter()
                 .position(|found| (found.function, found.header) == (function, source.header));
             let (Some(natural), Some(id)) = (natural, id) else {
-                let obstacle = survey.obstacles.first().filter(|_| survey.loops.is_empty());
+                let obstacle = list.obstacles.first().filter(|_| list.loops.is_empty());
                 plan.sequential.extend(obstacle.map(|it| {
                     sequential(
                         source.span,
@@ -185,7 +180,7 @@ impl<'a> Planner<'a> {
                 continue;
             };
             if marked.iter().any(|&outer| outer.contains(source.span))
-                || !survey.loops[id].context.scopes.is_empty()
+                || !list.loops[id].context.scopes.is_empty()
             {
                 continue;
             }

@@ -5,9 +5,8 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
+use presv_flow::access::{Access, ObjectKind, OutOfTime};
 use presv_ir::{BlockId, InstrKind, Span, VarId};
-use presv_logic::poly::OutOfTime;
-use presv_proof::race::survey::{Access, ObjectKind};
 
 use super::plan::{Candidate, Change, Subject};
 
@@ -64,16 +63,16 @@ impl<'a> Subject<'a> {
     }
 
     fn section<'c>(&self, candidate: &'c Candidate<'c>, text: Span) -> Option<Section<'a, 'c>> {
-        let survey = self.checker.survey;
-        let (exit, outer) = (self.only_exit(candidate)?, &survey.loops[candidate.id].outer);
+        let list = self.checker.list;
+        let (exit, outer) = (self.only_exit(candidate)?, &list.loops[candidate.id].outer);
         let own = self.declared_in(candidate);
         let belongs = |access: &&Access| {
             (access.loops.contains(&candidate.id) || (access.loops == *outer && text.contains(access.span)))
-                && survey.objects.variable(access.address.object).is_none_or(|var| !own.contains(&var))
+                && list.objects.variable(access.address.object).is_none_or(|var| !own.contains(&var))
         };
-        let accesses: Vec<_> = survey.accesses.iter().filter(belongs).collect();
+        let accesses: Vec<_> = list.accesses.iter().filter(belongs).collect();
         let has_effects =
-            accesses.iter().any(|access| survey.objects[access.address.object].kind == ObjectKind::World);
+            accesses.iter().any(|access| list.objects[access.address.object].kind == ObjectKind::World);
         (!has_effects && self.obstacle_in(candidate).is_none()).then_some(Section {
             candidate,
             text,
@@ -113,8 +112,8 @@ impl<'a> Subject<'a> {
         if self.overlaps.as_ref().is_some_and(|overlaps| overlaps.in_loops(&loops).is_some()) {
             return Ok(None);
         }
-        let survey = self.checker.survey;
-        let variable = |access: &Access| survey.objects.variable(access.address.object);
+        let list = self.checker.list;
+        let variable = |access: &Access| list.objects.variable(access.address.object);
         let users = |var| {
             group.iter().filter(move |section| section.accesses.iter().any(|it| variable(it) == Some(var)))
         };
@@ -146,7 +145,7 @@ impl<'a> Subject<'a> {
                 .filter(|it| variable(it).is_none_or(|var| !private.contains(&var)))
                 .collect()
         };
-        let stamp = survey.loops[group[0].candidate.id].stamp;
+        let stamp = list.loops[group[0].candidate.id].stamp;
         for (earlier, later) in group.iter().tuple_combinations() {
             if self.checker.between(stamp, &shared(earlier), &shared(later))?.is_some() {
                 return Ok(None);

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use presv_flow::nest::{CheckKind, Store};
-use presv_ir::{ConstructId, Explanation, Location, Program, Side, Span};
+use presv_ir::{Explanation, Location, Program, Side, Span};
 use presv_logic::affine::{Affine, Atom, Cond};
 use presv_logic::sets::{Limit, Point, Polyhedron, Solver};
 use presv_proof::affine::{AccessEvent, Failure, Fault, IterationSpace, Origins, Prover, Stop};
@@ -30,15 +30,6 @@ impl Explainer<'_> {
                 Cause::OutOfScope,
                 Explanation::new(reason).label(self.at(side, span), "the affine prover stops here"),
             ),
-            Stop::Reduction(construct, var) => {
-                let name = &self.program(Side::Transformed)[var].name;
-                let why = Explanation::new(format!(
-                    "the rounding of the reduction on `{name}` depends on the threads"
-                ))
-                .label(self.directive(construct), "each thread adds up its own part")
-                .note("--reassociate lets floating-point sums and products be regrouped");
-                Stuck::new(Cause::NeedsReassociation, why)
-            }
             Stop::Failed(failure) => self.failure(&failure),
         }
     }
@@ -51,7 +42,6 @@ impl Explainer<'_> {
             points.extend(regions.iter().filter_map(|region| self.solver.sample(&[region]).ok()?));
         }
         let cause = match fault {
-            Fault::Conflict(..) | Fault::Carried(..) | Fault::ReductionRead(..) => Cause::Race,
             Fault::Check(Side::Original, ..) | Fault::Unwritten(_) => Cause::OutOfScope,
             _ => Cause::Mismatch,
         };
@@ -158,22 +148,6 @@ impl Explainer<'_> {
             ))
             .label(place(transformed), format!("this{}", when(transformed)))
             .label(place(original), format!("should compute what this does{}", when(original))),
-            Fault::Conflict(construct, first, second) => {
-                let how = if first.writes && second.writes { "written" } else { "written and read" };
-                let why = say(format!("{} is {how} by iterations that may run together", cell(first)));
-                labelled(labelled(why, first), second)
-                    .label(self.directive(*construct), "this lets them run together")
-            }
-            Fault::Carried(construct, event) => labelled(
-                say(format!("the private {} is read before its iteration writes it", cell(event))),
-                event,
-            )
-            .label(self.directive(*construct), "each thread has its own here"),
-            Fault::ReductionRead(construct, event) => labelled(
-                say(format!("the reduction variable {} is read outside its update", cell(event))),
-                event,
-            )
-            .label(self.directive(*construct), "each thread holds only a part of it here"),
         }
     }
 
@@ -252,10 +226,6 @@ impl Explainer<'_> {
             format!("{} = {}", variable.name, form.evaluate(&point.values()).unwrap_or(0))
         };
         format!("({})", event.counters.iter().map(counter).join(", "))
-    }
-
-    fn directive(&self, construct: ConstructId) -> Location {
-        self.at(Side::Transformed, self.problem.kernels.transformed.body()[construct].span)
     }
 
     fn at(&self, side: Side, span: Span) -> Location {

@@ -2,7 +2,7 @@
 
 use presv_ir::Value;
 use presv_logic::affine::{Affine, Atom};
-use presv_logic::sets::{Constraint, Family, Limit, Point, Polyhedron, Solver};
+use presv_logic::sets::{self, Constraint, Limit, Point, Polyhedron, Solver};
 use presv_proof::problem::{Hint, Problem};
 
 /// Points of the regions, best first: the one with the least sizes in total, and then others whose
@@ -53,23 +53,7 @@ pub(super) fn sizes(point: &Point) -> impl Iterator<Item = &(Atom, i128)> {
 }
 
 fn least_point(solver: &Solver, region: &Polyhedron) -> Result<Option<Point>, Limit> {
-    let Some(mut best) = solver.sample(&[region])? else { return Ok(None) };
-    // An unknown above each size's magnitude makes the total a linear form.
-    let (mut bounded, mut sum) = (region.clone(), Affine::default());
-    for (position, (size, _)) in sizes(&best).enumerate() {
-        let magnitude = Family::Lifted.form(position);
-        [1, -1].into_iter().for_each(|sign| {
-            bounded.push(Constraint::at_least_zero(magnitude.plus_scaled(&size.clone().into(), sign)))
-        });
-        sum = &sum + &magnitude;
-    }
-    let mut low = 0;
-    while low < total(&best) {
-        let middle = (low + (total(&best) - low) / 2).min(4 * low + 64);
-        match solver.sample(&[&bounded, &Constraint::at_least_zero(-&sum + middle as i128).into()])? {
-            Some(point) => best = point,
-            None => low = middle + 1,
-        }
-    }
-    Ok(Some(best))
+    let Some(point) = solver.sample(&[region])? else { return Ok(None) };
+    let sizes: Vec<_> = sizes(&point).map(|(size, _)| size.clone()).collect();
+    sets::least_point(point, &sizes, |bounds| solver.sample(&[region, bounds])).map(Some)
 }

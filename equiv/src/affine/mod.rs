@@ -1,7 +1,7 @@
 //! The affine prover: decides two loop nests equivalent for all sizes.
 //!
 //! [`guess`] proposes which instance of the original each statement copy runs, and [`check`] has the
-//! last word on that, on changed storage and on races. When a rule fails, [`explain`] turns the
+//! last word on that and on changed storage. When a rule fails, [`explain`] turns the
 //! points at which it fails into source lines and the smallest sizes.
 
 mod explain;
@@ -13,12 +13,13 @@ mod tests;
 use presv_ir::{Side, Span};
 use presv_logic::sets::{Limit, Polyhedron, Solver};
 use presv_proof::affine::{Agreement, Checked, Checker, IterationSpace, Proof, Prover, Stop};
-use presv_proof::problem::{Cause, Problem, Stuck};
+use presv_proof::problem::{Cause, Hint, Problem, Stuck};
+use presv_proof::race;
 
 use self::explain::Explainer;
 use self::guess::{Guess, Sampling};
 
-/// Proves two wholly affine kernels equivalent for all sizes, and their directives free of races.
+/// Proves two wholly affine kernels equivalent on one thread, for all sizes.
 pub fn prove(problem: &Problem) -> Result<Proof<'_>, Stuck> {
     let solver = Solver::new(problem.rules.deadline);
     let plain = Explainer { problem, solver: &solver, guess: None };
@@ -28,7 +29,7 @@ pub fn prove(problem: &Problem) -> Result<Proof<'_>, Stuck> {
     let explainer = Explainer { guess: Some((&prover, &guess.origins)), ..plain };
     match reordering.or_else(|failure| other_storage(&prover, &guess, failure)) {
         Ok(agreement) => prover.conclude(problem, agreement).map_err(|stop| explainer.stuck(stop)),
-        Err(stop) => Err(with_more_hints(explainer.stuck(stop), &explainer, &prover, &guess)),
+        Err(stop) => Err(with_more_hints(explainer.stuck(stop), problem, &guess)),
     }
 }
 
@@ -91,8 +92,7 @@ fn other_storage<'a>(prover: &Prover<'a>, guess: &Guess, failure: Stop) -> Check
 }
 
 /// Adds the sizes at which the traces differed, and those at which a directive races.
-fn with_more_hints(mut stuck: Stuck, explainer: &Explainer<'_>, prover: &Prover<'_>, guess: &Guess) -> Stuck {
-    const RACE_BUDGET: u64 = 10_000;
+fn with_more_hints(mut stuck: Stuck, problem: &Problem, guess: &Guess) -> Stuck {
     const MAX_SUSPECTS: usize = 3;
     if stuck.cause == Cause::Timeout {
         return stuck;
@@ -100,10 +100,12 @@ fn with_more_hints(mut stuck: Stuck, explainer: &Explainer<'_>, prover: &Prover<
     let mut suspects: Vec<_> = guess.suspects.iter().collect();
     suspects.sort_by_key(|point| hints::total(point));
     let mut more: Vec<_> =
-        suspects.into_iter().take(MAX_SUSPECTS).map(|point| hints::hint(explainer.problem, point)).collect();
-    if let Err(race @ Stop::Failed(_)) = prover.solver.within_budget(RACE_BUDGET, || prover.directives()) {
-        more.extend(explainer.stuck(race).hints);
-    }
+        suspects.into_iter().take(MAX_SUSPECTS).map(|point| hints::hint(problem, point)).collect();
+    more.extend(race::suspects(&problem.kernels.transformed, problem.rules).into_iter().map(|hint| {
+        let partner =
+            |(var, value)| Some((problem.inputs.iter().find(|it| it.transformed == var)?.original, value));
+        Hint { scalars: hint.scalars.into_iter().filter_map(partner).collect(), ..hint }
+    }));
     for hint in more {
         if !stuck.hints.contains(&hint) {
             stuck.hints.push(hint);

@@ -11,13 +11,13 @@ use presv_exec::{
     Access, Call, Code, Datum, Delivery, Event, Host, Memory, Progress, Reply, Settings, Site, Stop, Taint,
     Thread, Use, library,
 };
+use presv_flow::access::{Summaries, Update, update_of};
 use presv_ir::cfg::Cfg;
 use presv_ir::library::{LibraryFunction, Role, Usage};
 use presv_ir::{
     BlockId, Callee, Construct, ConstructKind, Deadline, FunctionId, InstrKind, Marker, Pointer, Reduction,
     Scalar, Storage, Value, VarId,
 };
-use presv_proof::race::survey::{Catalogue, Update, update_of};
 use rustc_hash::FxHashSet;
 
 const MOST_STEPS: u64 = 40_000_000;
@@ -26,8 +26,8 @@ const MOST_CELLS: usize = 1 << 23;
 const REDUCING: u16 = 1;
 
 /// Is `main` free of races in every run in which its allocations succeed?
-pub(super) fn is_race_free(catalogue: &Catalogue, main: FunctionId, deadline: Deadline) -> bool {
-    let program = catalogue.program;
+pub(super) fn is_race_free(summaries: &Summaries, main: FunctionId, deadline: Deadline) -> bool {
+    let program = summaries.program;
     // A temporary is its thread's own, and is written before it is read.
     let is_watched = |&var: &VarId| !program[var].is_static() && program[var].storage != Storage::Temporary;
     let in_memory = program.var_ids().filter(is_watched).collect();
@@ -37,7 +37,7 @@ pub(super) fn is_race_free(catalogue: &Catalogue, main: FunctionId, deadline: De
     );
     let history = AccessHistory::new(Stance::Prove, MOST_CELLS);
     let mut run = Run { code: &code, history, reduced: Vec::new(), update: None };
-    run.follow(catalogue, main, deadline).is_ok()
+    run.follow(summaries, main, deadline).is_ok()
 }
 
 /// As a host, it stops the run where it cannot rule out a race.
@@ -60,13 +60,13 @@ struct Reduced {
 }
 
 impl<'a> Run<'a> {
-    fn follow(&mut self, catalogue: &Catalogue, main: FunctionId, deadline: Deadline) -> Result<(), Stop> {
+    fn follow(&mut self, summaries: &Summaries, main: FunctionId, deadline: Deadline) -> Result<(), Stop> {
         let (code, program) = (self.code, self.code.program());
-        let mut memory = code.memory_with(&[], |var| !catalogue.is_initial(var, main))?;
+        let mut memory = code.memory_with(&[], |var| !summaries.is_initial(var, main))?;
         let sample = |&var: &VarId| program[var].ty.scalar().map(Value::zero).map(Datum::outside);
         let arguments: Option<Vec<_>> = program[main].parameters.iter().map(sample).collect();
         let mut thread = Thread::start(code, &mut memory, self, main, &arguments.ok_or(Stop::Unsupported)?)?;
-        let matters = blocks_before_directives(catalogue, main);
+        let matters = blocks_before_directives(summaries, main);
         for step in 0..MOST_STEPS {
             if thread.callers().len() == 0
                 && !self.is_parallel()
@@ -261,11 +261,11 @@ fn is_about_team(function: LibraryFunction) -> bool {
 }
 
 /// The blocks of a function from which it may still get to a directive.
-fn blocks_before_directives(catalogue: &Catalogue, function: FunctionId) -> FxHashSet<BlockId> {
-    let Some(body) = &catalogue.program[function].body else { return FxHashSet::default() };
+fn blocks_before_directives(summaries: &Summaries, function: FunctionId) -> FxHashSet<BlockId> {
+    let Some(body) = &summaries.program[function].body else { return FxHashSet::default() };
     let holds_directive = |&block: &BlockId| {
-        let effects = catalogue.effects([&body[block]].into_iter());
-        effects.directives || (effects.anything && !catalogue.pointed_to.is_empty())
+        let effects = summaries.effects([&body[block]].into_iter());
+        effects.directives || (effects.anything && !summaries.pointed_to.is_empty())
     };
     let (cfg, mut found) = (Cfg::new(body), FxHashSet::default());
     let mut pending: Vec<_> = body.block_ids().filter(holds_directive).collect();

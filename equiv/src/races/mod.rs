@@ -9,10 +9,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use itertools::Itertools;
+use presv_flow::access::{Promise, Request, Summaries};
 use presv_ir::{Explanation, Expr, FunctionId, Program, with_commas};
 use presv_proof::problem::{Account, Cause, Rules, Stuck};
-use presv_proof::race::survey::{Catalogue, Task};
-use presv_proof::race::{Failure, Promise, prove};
+use presv_proof::race::{Failure, prove};
 use presv_refute::{self, Race};
 use serde::Serialize;
 
@@ -72,9 +72,9 @@ impl Verdict {
 /// Where the parallel code of a program can be entered: `main`, or without one each exported
 /// function; and whatever else these do not reach by name.
 pub fn entry_points(program: &Program) -> Vec<FunctionId> {
-    let catalogue = Catalogue::new(program);
+    let summaries = Summaries::new(program);
     let main = program.function_named("main").filter(|&main| program[main].body.is_some());
-    let is_parallel = |id: FunctionId| catalogue.summary(id).directives || starts_threads(program, id);
+    let is_parallel = |id: FunctionId| summaries.summary(id).directives || starts_threads(program, id);
     let mut entries: BTreeSet<_> = match main {
         Some(main) => [main].into(),
         None => program.defined_functions().filter(|&id| program[id].exported && is_parallel(id)).collect(),
@@ -82,21 +82,21 @@ pub fn entry_points(program: &Program) -> Vec<FunctionId> {
     let reached = program.reachable_from(entries.iter().copied());
     let called: BTreeSet<_> = program
         .defined_functions()
-        .flat_map(|id| catalogue.summary(id).callees.clone().into_iter().filter(move |&it| it != id))
+        .flat_map(|id| summaries.summary(id).callees.clone().into_iter().filter(move |&it| it != id))
         .collect();
     for id in program.defined_functions().filter(|&id| is_parallel(id)) {
-        let is_covered = entries.iter().any(|&entry| catalogue.summary(entry).callees.contains(&id));
+        let is_covered = entries.iter().any(|&entry| summaries.summary(entry).callees.contains(&id));
         // A thread's function is searched along with the function that starts it.
         let is_searched =
             reached.contains(&id) && entries.iter().any(|&entry| starts_threads(program, entry));
-        if !is_searched && (catalogue.pointed_to.contains(&id) || (!is_covered && !called.contains(&id))) {
+        if !is_searched && (summaries.pointed_to.contains(&id) || (!is_covered && !called.contains(&id))) {
             entries.insert(id);
         }
     }
     let covered: BTreeSet<_> =
-        entries.iter().flat_map(|&entry| catalogue.summary(entry).callees.clone()).chain(reached).collect();
+        entries.iter().flat_map(|&entry| summaries.summary(entry).callees.clone()).chain(reached).collect();
     entries.extend(
-        program.defined_functions().filter(|id| catalogue.has_directives(*id) && !covered.contains(id)),
+        program.defined_functions().filter(|id| summaries.has_directives(*id) && !covered.contains(id)),
     );
     entries.into_iter().collect()
 }
@@ -104,7 +104,7 @@ pub fn entry_points(program: &Program) -> Vec<FunctionId> {
 /// Decides whether `function` has a race on some input that meets `assumptions`. `main` starts from
 /// the program's initial state, and any other function from any.
 pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], time: Duration) -> Finding {
-    let (catalogue, rules, name) = (Catalogue::new(program), Rules::within(time), &program[function].name);
+    let (summaries, rules, name) = (Summaries::new(program), Rules::within(time), &program[function].name);
     let is_main = name == "main";
     // A run of `main` would start without them.
     let has_constructors =
@@ -135,14 +135,14 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
         }
     };
     let (mut tried, has_threads) = (Vec::new(), starts_threads(program, function));
-    if !has_threads && !catalogue.summary(function).directives {
+    if !has_threads && !summaries.summary(function).directives {
         let why = Explanation::new(format!("`{name}` runs no parallel construct"));
         return finding(Verdict::RaceFree, Method::Static, why);
     }
     let proving = Rules { deadline: rules.deadline.share(0.5), ..rules };
-    let task = Task::new(function, assumptions, Promise::NoRace, proving.deadline);
-    let thread_functions = catalogue.pointed_to.iter().copied().filter(|_| has_threads).collect();
-    let proof = prove(&catalogue, task, thread_functions, &[], proving);
+    let request = Request::new(function, assumptions, Promise::NoRace, proving.deadline);
+    let thread_functions = summaries.pointed_to.iter().copied().filter(|_| has_threads).collect();
+    let proof = prove(&summaries, request, thread_functions, &[], proving);
     // The other methods take each directive to mean what its blocks do.
     let conforms = proof.as_ref().map_or_else(|failure| failure.conforms, |account| Some(account.size_limit));
     let mut why = Explanation::new("it starts threads of its own")
@@ -181,7 +181,7 @@ pub fn decide(program: &Program, function: FunctionId, assumptions: &[Expr], tim
         }
         tried.extend(["a proof for all sizes", "runs that look for a race"]);
         if let Some(size_limit) = conforms.filter(|_| is_main)
-            && closed::is_race_free(&catalogue, function, rules.deadline.share(0.5))
+            && closed::is_race_free(&summaries, function, rules.deadline.share(0.5))
         {
             let note =
                 "no input decides its branches or addresses, so one run shows the accesses of all".to_owned();

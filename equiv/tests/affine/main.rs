@@ -18,7 +18,7 @@ use presv_proof::problem::{Account, Cause, Problem, Rules, Stuck};
 /// What the prover should answer.
 #[derive(Clone, Copy, Debug)]
 enum Expect {
-    /// A proof that covers every directive.
+    /// A proof, with no race.
     Proved,
     /// A proof that excuses no overflow.
     Exact,
@@ -26,8 +26,6 @@ enum Expect {
     Cancels,
     /// A proof for sizes up to two to this power, in which nothing overflows.
     UpTo(u32),
-    /// A proof of the order on one thread that leaves a directive to the general race check.
-    Unjudged,
     /// No proof, for this cause, with a message that holds this text.
     Stuck(Cause, &'static str),
     /// No proof.
@@ -56,19 +54,13 @@ fn check(head: &str, original: &str, variants: &[(&str, Expect)]) {
 fn check_under(rules: Rules, head: &str, original: &str, variants: &[(&str, Expect)]) {
     for &(variant, expect) in variants {
         let problem = problem(rules, [head, head], [original, variant]);
-        let directives = &problem.kernels.transformed.body().constructs;
-        let is_covered = |account: &Account| {
-            let located = |span| problem.kernels.transformed.program().locate(span);
-            directives.iter().all(|construct| account.race_free.contains(&located(construct.span)))
-        };
         let exceptions = |account: &Account| (account.size_limit, account.overflow_cancels);
         let answer = prove(&problem);
         let is_right = match (&answer, expect) {
-            (Ok(account), Expect::Proved) => is_covered(account),
+            (Ok(_), Expect::Proved) => true,
             (Ok(account), Expect::Exact) => exceptions(account) == (None, false),
             (Ok(account), Expect::Cancels) => exceptions(account) == (None, true),
             (Ok(account), Expect::UpTo(power)) => exceptions(account) == (Some(1 << power), false),
-            (Ok(account), Expect::Unjudged) => !is_covered(account),
             (Err(stuck), Expect::Stuck(cause, text)) => {
                 stuck.cause == cause && stuck.why.message.contains(text)
             }
@@ -83,8 +75,12 @@ fn check_under(rules: Rules, head: &str, original: &str, variants: &[(&str, Expe
     }
 }
 
+/// The affine prover, and then the race check with what that has found.
 fn prove(problem: &Problem) -> Result<Account, Stuck> {
-    affine::prove(problem).map(|proof| proof.into_account())
+    let mut account = affine::prove(problem)?.into_account();
+    let races = presv_proof::race::check_kernel(&problem.kernels.transformed, &[], &account, problem.rules)?;
+    account.obligations.extend(races.obligations);
+    Ok(account)
 }
 
 /// Parameters and globals start equal, and arrays and the result must end so. `@` starts a pragma and `$` ends it.

@@ -49,6 +49,23 @@ fn isl_confirms_every_line() {
 }
 
 #[test]
+fn the_race_rules_write_their_obligations() {
+    let head = "void f(int n, double a[n][n])";
+    let nest = |directive| {
+        format!("double w[n]; {directive} for (int i = 0; i < n; i++) {{ for (int j = 0; j < n; j++) w[j] = a[i][j];
+            for (int j = 0; j < n; j++) a[i][j] = w[n - 1 - j]; }}")
+    };
+    let bodies = [&nest("")[..], &nest("@omp parallel for private(w)$")];
+    let account = prove(&problem(Rules { record_obligations: true, ..rules() }, [head; 2], bodies)).unwrap();
+    let ctx = Ctx::new().unwrap();
+    for claim in ["what runs together does not conflict", "no private value passes between iterations"] {
+        let obligation = account.obligations.iter().find(|each| each.claim == claim).expect(claim);
+        let lines: Vec<_> = obligation.text.lines().filter(|line| !line.starts_with('#')).collect();
+        assert!(!lines.is_empty() && lines.iter().all(|line| holds(&ctx, line)), "{lines:?}");
+    }
+}
+
+#[test]
 fn the_reader_rejects_what_is_false() {
     let ctx = Ctx::new().unwrap();
     let lines = [

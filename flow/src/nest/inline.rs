@@ -93,7 +93,7 @@ fn forward(source: &Statement, later: &mut [Node], uses: &mut FxHashMap<Store, U
                     break;
                 }
             }
-            Node::Set(..) | Node::Check(_) | Node::Declare(..) => {}
+            Node::Check(_) | Node::Declare(..) => {}
             _ => break,
         }
     }

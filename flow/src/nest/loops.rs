@@ -340,7 +340,7 @@ fn tightest(parts: Vec<(Cond, Option<Term>)>, sign: i64) -> (Cond, Option<Term>)
 /// Does it only work on tracked variables?
 fn is_silent(node: &Node) -> bool {
     let mut silent = true;
-    node.walk(&mut |node| silent &= matches!(node, Node::Set(..) | Node::Check(_) | Node::If(_)));
+    node.walk(&mut |node| silent &= matches!(node, Node::Check(_) | Node::If(_)));
     silent
 }
 

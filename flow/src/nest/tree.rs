@@ -26,8 +26,6 @@ pub enum Node {
     Statement(Statement),
     Loop(Loop),
     If(Branch),
-    /// An assignment to a tracked variable. It matters only to races.
-    Set(VarId, Span),
     /// The start of a lifetime of a variable that is not tracked.
     Declare(VarId, Span),
     Check(Check),
@@ -106,18 +104,13 @@ pub enum CheckKind {
 pub struct Claim {
     pub construct: ConstructId,
     pub body: Vec<Node>,
-    /// The tracked variables that it assigns and that may be read after it.
-    pub escaping: Vec<VarId>,
 }
 
 /// An iteration or a section, from its `Begin` to its `End`.
 #[derive(Clone, Debug)]
 pub struct Unit {
     pub construct: ConstructId,
-    pub number: u32,
     pub body: Vec<Node>,
-    /// The tracked variables that it assigns and whose earlier values may still be read.
-    pub inherited: Vec<VarId>,
 }
 
 /// A node with all that encloses it.
@@ -187,7 +180,7 @@ impl Check {
         let fits = self
             .or_fits
             .as_ref()
-            .map(|(term, ty)| ty.range().map_or(Cond::TRUE, |range| term.lies_in(range)));
+            .map(|(term, ty)| ty.range().map_or(Cond::TRUE, |range| Cond::within(term, range)));
         Cond::any([self.holds.clone()].into_iter().chain(fits))
     }
 }

@@ -122,7 +122,7 @@ impl<'a> Walker<'a> {
         // Until something wraps or branches, the tree is sure to be exact.
         let entry = nest.body.iter().take_while(|node| match node {
             Node::Check(check) => !matches!(check.kind, CheckKind::Exact | CheckKind::Assumed),
-            _ => matches!(node, Node::Set(..) | Node::Declare(..) | Node::Statement(_)),
+            _ => matches!(node, Node::Declare(..) | Node::Statement(_)),
         });
         nest.assumptions.extend(entry.filter_map(|node| match node {
             Node::Check(Check { holds, kind: CheckKind::Precondition, certain: true, .. }) => {
@@ -168,7 +168,7 @@ impl<'a> Walker<'a> {
         stop: Option<BlockId>,
         mut arriving: bool,
         out: &mut Vec<Node>,
-        open: &mut Vec<(usize, Point)>,
+        open: &mut Vec<usize>,
     ) -> Result<Ending, NotAffine> {
         let flow = self.flow;
         loop {
@@ -233,7 +233,7 @@ impl<'a> Walker<'a> {
         instr: &Instr,
         after: Point,
         out: &mut Vec<Node>,
-        open: &mut Vec<(usize, Point)>,
+        open: &mut Vec<usize>,
     ) -> Result<(), NotAffine> {
         self.eval.span = instr.span;
         match instr.kind {
@@ -246,17 +246,13 @@ impl<'a> Walker<'a> {
             InstrKind::Declare(var) => self.declare(var, after, out)?,
             InstrKind::Retire(_) => {}
             InstrKind::Marker(Marker::Barrier) => out.push(Node::Barrier),
-            InstrKind::Marker(Marker::Enter(_) | Marker::Begin(..)) => open.push((out.len(), after)),
+            InstrKind::Marker(Marker::Enter(_) | Marker::Begin(..)) => open.push(out.len()),
             InstrKind::Marker(marker @ (Marker::Leave(construct) | Marker::End(construct, _))) => {
-                let (first, start) = open.pop().ok_or(self.eval.refuse("a part of a parallel construct"))?;
+                let first = open.pop().ok_or(self.eval.refuse("a part of a parallel construct"))?;
                 let body = out.split_off(first);
-                let live_at =
-                    |at| assigned_in(&body).into_iter().filter(|&var| self.flow.is_live(at, var)).collect();
                 out.push(match marker {
-                    Marker::End(_, number) => {
-                        Node::Unit(Unit { construct, number, inherited: live_at(start), body })
-                    }
-                    _ => Node::Construct(Claim { construct, escaping: live_at(after), body }),
+                    Marker::End(..) => Node::Unit(Unit { construct, body }),
+                    _ => Node::Construct(Claim { construct, body }),
                 });
             }
         }
@@ -277,7 +273,6 @@ impl<'a> Walker<'a> {
             if let Some(term) = term.filter(|_| !self.eval.may_wrap_since(0) || self.flow.steers(var)) {
                 self.flush(out);
                 self.eval.values.insert(var, term);
-                out.push(Node::Set(var, place.span));
                 return Ok(());
             }
             self.eval.checks.clear();
@@ -422,17 +417,4 @@ fn only_tunes_teams(function: &Function) -> bool {
     const SETTINGS: [&str; 4] =
         ["omp_set_nested", "omp_set_num_threads", "omp_set_dynamic", "omp_set_max_active_levels"];
     function.body.is_none() && SETTINGS.contains(&function.name.as_str())
-}
-
-/// The tracked variables that these nodes assign, in order of id.
-fn assigned_in(nodes: &[Node]) -> Vec<VarId> {
-    let mut assigned = std::collections::BTreeSet::new();
-    for node in nodes {
-        node.walk(&mut |node| {
-            if let Node::Set(var, _) = node {
-                assigned.insert(*var);
-            }
-        });
-    }
-    assigned.into_iter().collect()
 }

@@ -3,7 +3,7 @@
 //! A comparison with a minimum or a maximum becomes plain constraints, never a split into cases:
 //! `x <= min(a, floor(e / 32))` is `x <= a && 32x <= e`.
 
-use crate::affine::{Affine, Atom, MAX_SIZE, Term};
+use crate::affine::{Affine, Atom, MAX_SIZE, Symbol, Term};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Cond {
@@ -13,40 +13,51 @@ pub enum Cond {
     Any(Vec<Cond>),
 }
 
+/// What conditions compare: forms, and piecewise terms.
+pub trait Integer: Sized + From<i128> {
+    /// `self + gap <= high`.
+    fn apart(&self, high: &Self, gap: i128) -> Cond;
+
+    fn equals(&self, other: &Self) -> Cond;
+}
+
 impl Cond {
     pub const TRUE: Cond = Cond::All(Vec::new());
     pub const FALSE: Cond = Cond::Any(Vec::new());
 
     pub fn at_least_zero(form: Affine) -> Cond {
         let form = form.tightened();
-        form.as_constant().map_or(Cond::AtLeastZero(form), |value| Cond::constant(value >= 0))
+        form.as_constant().map_or(Cond::AtLeastZero(form), |value| Cond::from(value >= 0))
     }
 
     pub fn zero(form: Affine) -> Cond {
         match form.content() {
-            0 => Cond::constant(form.offset() == 0),
+            0 => Cond::from(form.offset() == 0),
             content if form.offset() % i128::from(content) != 0 => Cond::FALSE,
             content if form.terms()[0].1 < 0 => Cond::Zero((-&form).floor(content)),
             content => Cond::Zero(form.floor(content)),
         }
     }
 
-    pub fn at_most(low: &Term, high: &Term) -> Cond {
-        Cond::apart(low, high, 0)
+    pub fn nonzero(form: Affine) -> Cond {
+        Cond::zero(form).negated()
     }
 
-    pub fn less(low: &Term, high: &Term) -> Cond {
-        Cond::apart(low, high, 1)
+    pub fn at_most<T: Integer>(low: &T, high: &T) -> Cond {
+        low.apart(high, 0)
     }
 
-    pub fn equal(left: &Term, right: &Term) -> Cond {
-        match (left, right) {
-            (Term::Affine(left), Term::Affine(right)) => Cond::zero(left - right),
-            (Term::Select(parts), other) | (other, Term::Select(parts)) => {
-                Cond::select(&parts.0, Cond::equal(&parts.1, other), Cond::equal(&parts.2, other))
-            }
-            _ => Cond::all([Cond::at_most(left, right), Cond::at_most(right, left)]),
-        }
+    pub fn less<T: Integer>(low: &T, high: &T) -> Cond {
+        low.apart(high, 1)
+    }
+
+    pub fn equal<T: Integer>(left: &T, right: &T) -> Cond {
+        left.equals(right)
+    }
+
+    /// That the value lies between two ends, or on one.
+    pub fn within<T: Integer>(value: &T, (low, high): (i128, i128)) -> Cond {
+        Cond::all([Cond::at_most(&low.into(), value), Cond::at_most(value, &high.into())])
     }
 
     pub fn all(parts: impl IntoIterator<Item = Cond>) -> Cond {
@@ -66,6 +77,11 @@ impl Cond {
                 self.as_nonzero().map_or_else(|| Cond::all(parts.iter().map(Cond::negated)), Cond::zero)
             }
         }
+    }
+
+    /// Is it plain that just one of the two holds? Negating twice may respell an equation.
+    pub fn is_opposite_of(&self, other: &Cond) -> bool {
+        self.negated() == *other || *self == other.negated()
     }
 
     /// The form, when the condition says just that it is not zero.
@@ -92,11 +108,15 @@ impl Cond {
 
     /// Replaces, all at once, the atoms for which `value` gives a form.
     pub fn substitute(&self, value: &impl Fn(&Atom) -> Option<Affine>) -> Cond {
+        self.map_forms(&mut |form| form.substitute(value))
+    }
+
+    pub fn map_forms(&self, replace: &mut impl FnMut(&Affine) -> Affine) -> Cond {
         match self {
-            Cond::AtLeastZero(form) => Cond::at_least_zero(form.substitute(value)),
-            Cond::Zero(form) => Cond::zero(form.substitute(value)),
-            Cond::All(parts) => Cond::all(parts.iter().map(|part| part.substitute(value))),
-            Cond::Any(parts) => Cond::any(parts.iter().map(|part| part.substitute(value))),
+            Cond::AtLeastZero(form) => Cond::at_least_zero(replace(form)),
+            Cond::Zero(form) => Cond::zero(replace(form)),
+            Cond::All(parts) => Cond::all(parts.iter().map(|part| part.map_forms(replace))),
+            Cond::Any(parts) => Cond::any(parts.iter().map(|part| part.map_forms(replace))),
         }
     }
 
@@ -121,6 +141,22 @@ impl Cond {
         }
     }
 
+    /// With repeats.
+    pub fn symbols(&self) -> Vec<Symbol> {
+        let mut symbols = Vec::new();
+        self.has(&mut |atom| atom.add_symbol_to(&mut symbols));
+        symbols
+    }
+
+    pub fn has_product(&self) -> bool {
+        self.has(&mut |atom| matches!(atom, Atom::Product(_)))
+    }
+
+    /// Is it past the size at which it is better treated as unknown?
+    pub fn is_large(&self) -> bool {
+        self.size() > 256
+    }
+
     pub fn evaluate(&self, value: &impl Fn(&Atom) -> Option<i128>) -> Option<bool> {
         match self {
             Cond::AtLeastZero(form) => Some(form.evaluate(value)? >= 0),
@@ -140,31 +176,11 @@ impl Cond {
         }
     }
 
-    fn constant(holds: bool) -> Cond {
-        if holds { Cond::TRUE } else { Cond::FALSE }
-    }
-
     fn select(condition: &Cond, then: Cond, otherwise: Cond) -> Cond {
         if then == otherwise {
             return then;
         }
         Cond::any([Cond::all([condition.clone(), then]), Cond::all([condition.negated(), otherwise])])
-    }
-
-    /// `low + gap <= high`.
-    fn apart(low: &Term, high: &Term, gap: i128) -> Cond {
-        let (below, above) = (|part| Cond::apart(part, high, gap), |part| Cond::apart(low, part, gap));
-        match (low, high) {
-            (Term::Affine(low), Term::Affine(high)) => Cond::at_least_zero((high - low) + -gap),
-            (Term::Exit(range), _) => Cond::apart(&range.expanded_exit(), high, gap),
-            (_, Term::Exit(range)) => Cond::apart(low, &range.expanded_exit(), gap),
-            (Term::Max(parts), _) => Cond::all(parts.iter().map(below)),
-            (_, Term::Min(parts)) => Cond::all(parts.iter().map(above)),
-            (Term::Select(parts), _) => Cond::select(&parts.0, below(&parts.1), below(&parts.2)),
-            (_, Term::Select(parts)) => Cond::select(&parts.0, above(&parts.1), above(&parts.2)),
-            (Term::Min(parts), _) => Cond::any(parts.iter().map(below)),
-            (_, Term::Max(parts)) => Cond::any(parts.iter().map(above)),
-        }
     }
 
     fn junction(all: bool, operands: impl IntoIterator<Item = Cond>) -> Cond {
@@ -180,6 +196,49 @@ impl Cond {
             1 => parts.swap_remove(0),
             _ if all => Cond::All(parts),
             _ => Cond::Any(parts),
+        }
+    }
+}
+
+impl From<bool> for Cond {
+    fn from(holds: bool) -> Cond {
+        if holds { Cond::TRUE } else { Cond::FALSE }
+    }
+}
+
+impl Integer for Affine {
+    fn apart(&self, high: &Affine, gap: i128) -> Cond {
+        Cond::at_least_zero((high - self) + -gap)
+    }
+
+    fn equals(&self, other: &Affine) -> Cond {
+        Cond::zero(self - other)
+    }
+}
+
+impl Integer for Term {
+    fn apart(&self, high: &Term, gap: i128) -> Cond {
+        let (below, above) = (|part: &Term| part.apart(high, gap), |part: &Term| self.apart(part, gap));
+        match (self, high) {
+            (Term::Affine(low), Term::Affine(high)) => low.apart(high, gap),
+            (Term::Exit(range), _) => below(&range.expanded_exit()),
+            (_, Term::Exit(range)) => above(&range.expanded_exit()),
+            (Term::Max(parts), _) => Cond::all(parts.iter().map(below)),
+            (_, Term::Min(parts)) => Cond::all(parts.iter().map(above)),
+            (Term::Select(parts), _) => Cond::select(&parts.0, below(&parts.1), below(&parts.2)),
+            (_, Term::Select(parts)) => Cond::select(&parts.0, above(&parts.1), above(&parts.2)),
+            (Term::Min(parts), _) => Cond::any(parts.iter().map(below)),
+            (_, Term::Max(parts)) => Cond::any(parts.iter().map(above)),
+        }
+    }
+
+    fn equals(&self, other: &Term) -> Cond {
+        match (self, other) {
+            (Term::Affine(left), Term::Affine(right)) => left.equals(right),
+            (Term::Select(parts), other) | (other, Term::Select(parts)) => {
+                Cond::select(&parts.0, parts.1.equals(other), parts.2.equals(other))
+            }
+            _ => Cond::all([Cond::at_most(self, other), Cond::at_most(other, self)]),
         }
     }
 }

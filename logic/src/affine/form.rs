@@ -10,6 +10,8 @@ use std::sync::Arc;
 use presv_ir::VarId;
 use smallvec::SmallVec;
 
+use crate::affine::Symbol;
+
 /// A constant plus multiples of atoms. Equal forms have equal values.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Affine {
@@ -26,9 +28,11 @@ pub enum Atom {
     Counter(u32),
     /// An unknown of the caller's. No recovered tree holds one.
     Free(u32),
+    Symbol(Symbol),
     /// The floor of a form over a divisor above 1.
     Floor(Arc<(Affine, i64)>),
-    /// A form times a form without counters, as in the subscript `i * n + j`.
+    /// A form times a form without counters, as in the subscript `i * n + j`. Over symbols, a
+    /// factor times the product of the later ones.
     Product(Arc<(Affine, Affine)>),
     TooLarge,
 }
@@ -122,6 +126,9 @@ impl Affine {
             (_, Some(factor)) => return Some(self.scaled(factor)),
             (Some(factor), _) => return Some(other.scaled(factor)),
             _ if self.is_too_large() || other.is_too_large() => return Some(Atom::TooLarge.into()),
+            _ if self.symbols().chain(other.symbols()).next().is_some() => {
+                return Some(self.multiplied_out(other));
+            }
             _ => match (self.has_counter(), other.has_counter()) {
                 (true, true) => return None,
                 (true, false) => (self, other),
@@ -291,6 +298,14 @@ impl Add<i128> for Affine {
         let Some(sum) = self.constant.checked_add(constant) else { return Atom::TooLarge.into() };
         self.constant = sum;
         self
+    }
+}
+
+impl Add<i128> for &Affine {
+    type Output = Affine;
+
+    fn add(self, constant: i128) -> Affine {
+        self.clone() + constant
     }
 }
 

@@ -72,18 +72,7 @@ impl Intervals {
     }
 
     fn of_form(&self, form: &Affine) -> Interval {
-        let constant = Interval::new(form.offset(), form.offset());
-        form.terms()
-            .iter()
-            .fold(constant, |sum, (atom, factor)| sum.plus(self.of_atom(atom).scaled((*factor).into())))
-    }
-
-    fn of_atom(&self, atom: &Atom) -> Interval {
-        match atom {
-            Atom::Floor(floor) => self.of_form(&floor.0).floor(floor.1.into()),
-            Atom::Product(pair) => self.of_form(&pair.0).times(self.of_form(&pair.1)),
-            _ => self.0.iter().find(|(other, _)| other == atom).map_or(Interval::ALL, |known| known.1),
-        }
+        form.interval(&|atom| self.0.iter().find(|known| known.0 == *atom).map_or(Interval::ALL, |it| it.1))
     }
 
     fn assume_natural(&mut self, form: &Affine) {
@@ -94,6 +83,23 @@ impl Intervals {
             let magnitude = Interval { low: None, high: room };
             self.narrow(atom, magnitude.scaled((-factor.signum()).into()));
         }
+    }
+}
+
+impl Affine {
+    /// Holds its value, where each atom but the floors and products lies in the interval that `of` gives.
+    pub fn interval(&self, of: &impl Fn(&Atom) -> Interval) -> Interval {
+        self.terms().iter().fold(Interval::new(self.offset(), self.offset()), |sum, (atom, factor)| {
+            let part = match atom {
+                Atom::Floor(floor) => floor.0.interval(of).floor(floor.1.into()),
+                Atom::Product(pair) => {
+                    let (left, right) = (pair.0.interval(of), pair.1.interval(of));
+                    left.times(right).meet(right.times(left))
+                }
+                _ => of(atom),
+            };
+            sum.plus(part.scaled((*factor).into()))
+        })
     }
 }
 

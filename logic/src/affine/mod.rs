@@ -3,9 +3,13 @@
 mod cond;
 mod form;
 mod intervals;
+mod polynomial;
+mod products;
 mod term;
 
-pub use cond::Cond;
+pub use cond::{Cond, Integer};
 pub use form::{Affine, Atom};
 pub use intervals::Intervals;
+pub use polynomial::Symbol;
+pub use products::linearised;
 pub use term::{MAX_SIZE, Range, Term};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::affine::{Affine, Atom, Cond};
+use crate::affine::{Affine, Atom, Cond, Symbol};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Term {
@@ -106,11 +106,6 @@ impl Term {
         self.minus(&self.floor(divisor).scaled(divisor.into()))
     }
 
-    /// That it lies between two ends, or on one.
-    pub fn lies_in(&self, (low, high): (i128, i128)) -> Cond {
-        Cond::all([Cond::at_most(&Term::constant(low), self), Cond::at_most(self, &Term::constant(high))])
-    }
-
     /// Its affine pieces under conditions of which exactly one holds at each point.
     pub fn cases(&self) -> Vec<(Cond, Affine)> {
         let under = |condition: Cond, term: &Term| {
@@ -187,6 +182,13 @@ impl Term {
         }
     }
 
+    /// With repeats.
+    pub fn symbols(&self) -> Vec<Symbol> {
+        let mut symbols = Vec::new();
+        self.has(&mut |atom| atom.add_symbol_to(&mut symbols));
+        symbols
+    }
+
     pub fn evaluate(&self, value: &impl Fn(&Atom) -> Option<i128>) -> Option<i128> {
         match self {
             Term::Affine(form) => form.evaluate(value),
@@ -255,6 +257,12 @@ impl Term {
             _ if greatest => Term::Max(parts),
             _ => Term::Min(parts),
         }
+    }
+}
+
+impl From<i128> for Term {
+    fn from(value: i128) -> Term {
+        Term::constant(value)
     }
 }
 

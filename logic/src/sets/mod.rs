@@ -6,6 +6,7 @@
 mod bridge;
 mod polyhedron;
 mod project;
+mod search;
 mod shadow;
 mod simplex;
 mod solver;
@@ -16,6 +17,7 @@ mod unions;
 
 pub use bridge::Layout;
 pub use polyhedron::{Constraint, Point, Polyhedron};
+pub use search::least_point;
 pub use solver::{Limit, Solver};
 pub use text::{Described, describe};
 

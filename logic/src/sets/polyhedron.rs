@@ -38,6 +38,19 @@ impl Constraint {
         Constraint { form, is_equality: true }
     }
 
+    /// `None` for a condition that is no plain constraint.
+    pub fn of(condition: &Cond) -> Option<Constraint> {
+        match condition {
+            Cond::AtLeastZero(form) => Some(Constraint::at_least_zero(form.clone())),
+            Cond::Zero(form) => Some(Constraint::zero(form.clone())),
+            _ => (*condition == Cond::FALSE).then(|| Constraint::at_least_zero((-1).into())),
+        }
+    }
+
+    pub fn into_condition(self) -> Cond {
+        if self.is_equality { Cond::zero(self.form) } else { Cond::at_least_zero(self.form) }
+    }
+
     /// One or two inequalities that together say the same.
     pub fn halves(&self) -> impl Iterator<Item = Constraint> + use<> {
         let opposite = self.is_equality.then(|| -&self.form);
@@ -77,11 +90,11 @@ impl Polyhedron {
 
     /// The conjuncts of a condition that are plain constraints. It holds all the condition's points.
     pub fn around(condition: &Cond) -> Polyhedron {
-        Polyhedron::new(condition.conjuncts().iter().filter_map(|part| match part {
-            Cond::AtLeastZero(form) => Some(Constraint::at_least_zero(form.clone())),
-            Cond::Zero(form) => Some(Constraint::zero(form.clone())),
-            _ => (*part == Cond::FALSE).then(|| Constraint::at_least_zero((-1).into())),
-        }))
+        Polyhedron::new(condition.conjuncts().iter().filter_map(Constraint::of))
+    }
+
+    pub fn to_condition(&self) -> Cond {
+        Cond::all(self.constraints.iter().cloned().map(Constraint::into_condition))
     }
 
     /// The intersection of several.
@@ -99,11 +112,7 @@ impl Polyhedron {
 
     /// Adds a constraint. Of two parallel inequalities only the tighter stays.
     pub fn push(&mut self, constraint: Constraint) {
-        let normal = if constraint.is_equality {
-            Cond::zero(constraint.form)
-        } else {
-            Cond::at_least_zero(constraint.form)
-        };
+        let normal = constraint.into_condition();
         let new = match normal {
             Cond::Zero(form) => Constraint::zero(form),
             Cond::AtLeastZero(form) => Constraint::at_least_zero(form),

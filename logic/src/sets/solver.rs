@@ -37,19 +37,35 @@ impl Solver {
         Solver { deadline, isl, scratch, questions, last_question: Cell::new(u64::MAX) }
     }
 
+    /// A solver that answers at most so many questions. Past them it gives [`Limit::Size`].
+    pub fn with_budget(deadline: Deadline, questions: u64) -> Solver {
+        Solver { last_question: Cell::new(questions), ..Solver::new(deadline) }
+    }
+
     /// A point of the intersection, if it has any.
     pub fn sample(&self, parts: &[&Polyhedron]) -> Result<Option<Point>, Limit> {
-        match self.attempt(parts, 60)? {
-            Some(answer) => Ok(answer),
-            None => {
-                // isl's answer costs about as much as this many of ours.
-                self.spend(100)?;
-                let all = Polyhedron::meet(parts);
-                let layout = Layout::of(self.isl()?, &[&all]);
-                let values = layout.set(&all)?.sample()?;
-                Ok(values.map(|values| Point(layout.dimensions.into_iter().zip(values).collect())))
-            }
+        self.sample_within(parts, None)
+    }
+
+    /// Like [`Solver::sample`], but gives isl only so many operations if the question gets to it.
+    pub(super) fn sample_within(
+        &self,
+        parts: &[&Polyhedron],
+        quota: Option<u64>,
+    ) -> Result<Option<Point>, Limit> {
+        if let Some(answer) = self.attempt(parts, 60)? {
+            return Ok(answer);
         }
+        // isl's answer costs about as much as this many of ours.
+        self.spend(100)?;
+        let all = Polyhedron::meet(parts);
+        let layout = Layout::of(self.isl()?, &[&all]);
+        let set = layout.set(&all)?;
+        let values = match quota {
+            Some(quota) => layout.ctx.within_quota(quota, || set.sample())?.ok_or(Limit::Size)?,
+            None => set.sample()?,
+        };
+        Ok(values.map(|values| Point(layout.dimensions.into_iter().zip(values).collect())))
     }
 
     pub fn is_empty(&self, parts: &[&Polyhedron]) -> Result<bool, Limit> {

@@ -40,7 +40,7 @@ impl Range {
         self.at_least(low) && self.at_most(high)
     }
 
-    pub(crate) fn meet(self, other: Range) -> Range {
+    pub fn meet(self, other: Range) -> Range {
         Range { low: self.low.max(other.low), high: self.high.into_iter().chain(other.high).min() }
     }
 
@@ -62,7 +62,7 @@ impl Range {
         }
     }
 
-    pub(crate) fn hull(self, other: Range) -> Range {
+    pub fn hull(self, other: Range) -> Range {
         Range {
             low: self.low.zip(other.low).map(|(a, b)| a.min(b)),
             high: self.high.zip(other.high).map(|(a, b)| a.max(b)),

@@ -37,6 +37,12 @@ pub(super) struct Dependence<'a> {
     pub may_overflow: bool,
 }
 
+impl Dependence<'_> {
+    pub fn is_on_scalar(&self) -> bool {
+        self.accesses.is_some_and(|[(access, _), _]| access.subscripts.is_empty())
+    }
+}
+
 impl<'a> Dependences<'a> {
     pub fn new(prover: &Prover<'a>) -> Dependences<'a> {
         let statements = IterationSpace::statements(&prover.sides.nests.original, Side::Original);
@@ -74,7 +80,7 @@ impl<'a> Dependences<'a> {
             }
             let commutes =
                 updates.is_some_and(|(own, others)| own.owns(one.0, one.1) && others.owns(other.0, other.1));
-            let overlap = (same_cell(one.0, other.0), commutes);
+            let overlap = (same_cell(one.0, other.0), commutes, one.0.subscripts.is_empty());
             if seen.contains(&overlap) {
                 continue;
             }
@@ -86,7 +92,7 @@ impl<'a> Dependences<'a> {
                 .solver
                 .cases(&Cond::all([overlap.0.clone(), one_runs, other_runs]), &[&prover.known])?
             {
-                for order in first.precedes(second, 0) {
+                for order in first.precedes(second) {
                     if !prover.is_empty(
                         &[&case, &order, &prover.known],
                         ("these instances have no dependence", Side::Original, early.span),
@@ -131,7 +137,7 @@ impl<'a> Dependences<'a> {
 }
 
 /// May updates like this one be applied in any order? For integers, another order may overflow.
-pub(super) fn may_regroup(update: &Update<'_>, rules: Rules) -> bool {
+fn may_regroup(update: &Update<'_>, rules: Rules) -> bool {
     match update.ty.is_floating() {
         true => rules.reassociate,
         false => !(rules.strict_overflow && update.may_overflow),

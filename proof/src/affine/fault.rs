@@ -1,7 +1,7 @@
 //! Why a check did not pass.
 
 use presv_flow::nest::{Access, CheckKind, Store};
-use presv_ir::{ConstructId, Side, Span, VarId};
+use presv_ir::{Side, Span, VarId};
 use presv_logic::affine::{Affine, Term};
 use presv_logic::sets::{Family, Limit, Polyhedron};
 
@@ -12,8 +12,6 @@ pub enum Stop {
     Limit(Limit),
     /// The method does not apply, for a reason that is a full sentence.
     Scope(Side, Span, String),
-    /// A floating-point reduction clause of the transformed side.
-    Reduction(ConstructId, VarId),
     Failed(Box<Failure>),
 }
 
@@ -46,12 +44,6 @@ pub enum Fault {
     Unrolled(Span, Span),
     /// Two statements, the original's first, that should give one value and may not.
     Values(AccessEvent, AccessEvent),
-    /// Two accesses of the transformed side that a construct lets run together.
-    Conflict(ConstructId, AccessEvent, AccessEvent),
-    /// A private variable is read before its iteration has written it.
-    Carried(ConstructId, AccessEvent),
-    /// A reduction variable is read outside its update.
-    ReductionRead(ConstructId, AccessEvent),
 }
 
 /// An access in one instance of a statement, over the symbols of a failure's regions.

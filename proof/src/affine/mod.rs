@@ -1,9 +1,9 @@
 //! The trusted part of the affine prover. It imports nothing from the guess.
 //!
-//! A proof has three parts. Both loop trees are exact, and the transformed side has no new trap
+//! A proof has two parts. Both loop trees are exact, and the transformed side has no new trap
 //! ([`conditions`], [`overflow`]). On one thread it computes what the original does, either as a reordering of the
 //! same statement instances ([`order`]) or through other storage ([`dataflow`]). Its directives are
-//! free of races ([`parallel`]).
+//! left to the [race check](crate::race), which is told the loops that carry no dependence.
 //!
 //! Each rule comes down to a set that must be empty wherever the original is defined ([`prover`]).
 
@@ -16,13 +16,11 @@ mod magnitudes;
 mod matching;
 mod order;
 mod overflow;
-mod parallel;
 mod proof;
 mod prover;
 mod sides;
 mod sources;
 mod spaces;
-mod team;
 mod writers;
 
 pub use fault::{AccessEvent, Failure, Fault, Stop};

@@ -1,10 +1,10 @@
 //! Puts the rules together. This is the only place that builds a [`Proof`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use presv_flow::nest::{Check, CheckKind, Store};
-use presv_ir::{Pair, Side, Span};
+use presv_flow::nest::{Check, CheckKind, Frame, Node, Store};
+use presv_ir::{ConstructKind, Location, Pair, Side};
 use presv_logic::affine::Atom;
 use presv_logic::sets::{Family, Limit, Solver};
 
@@ -12,7 +12,7 @@ use super::prover::ProofLog;
 use super::writers::require_written;
 use super::{
     AccessEvent, Checked, Fault, IterationSpace, Origins, Prover, Sides, Stop, conditions, dataflow, flat,
-    order, overflow, parallel,
+    order, overflow,
 };
 use crate::Sealed;
 use crate::problem::{Account, Pairing, Problem};
@@ -100,24 +100,41 @@ impl<'a> Prover<'a> {
         })
     }
 
-    /// Looks at the transformed side's directives alone, for the sake of their faults.
-    pub fn directives(&self) -> Checked {
-        parallel::check(self, Side::Transformed, &BTreeSet::new()).map(|_| ())
-    }
-
     /// `problem` is the one being judged. It is passed again so that the proof may outlive the solver.
     pub fn conclude<'p>(&self, problem: &'p Problem, agreement: Agreement) -> Checked<Proof<'p>> {
-        const ORIGINAL_BUDGET: u64 = 20_000;
         assert!(std::ptr::eq(problem, self.sides.problem), "a proof is of the problem that was judged");
         assert!(std::ptr::eq(agreement.sides, self.sides), "an agreement is of the sides that were judged");
-        let transformed = parallel::check(self, Side::Transformed, &agreement.independent)?;
         overflow::check(self, agreement.origins.is_some())?;
-        let original = self.log.attempt(|| {
-            self.solver
-                .within_budget(ORIGINAL_BUDGET, || parallel::check(self, Side::Original, &BTreeSet::new()))
-        });
-        let directives = Pair { original: original.unwrap_or_default(), transformed };
-        Ok(Proof(problem, self.account(&agreement, directives)))
+        Ok(Proof(problem, self.account(&agreement)))
+    }
+
+    /// The transformed side's directives whose units differ only in the counters of these `loops`.
+    fn directives_over(&self, loops: &BTreeSet<usize>) -> Vec<Location> {
+        let (sides, mut verdicts) = (self.sides, BTreeMap::new());
+        let body = sides.kernel(Side::Transformed).body();
+        // An undefined private value differs from thread to thread, which a parameter cannot.
+        let mut private = body.constructs.iter().flat_map(|construct| &construct.private);
+        if loops.is_empty() || private.any(|var| sides.own_parameters.transformed.contains(var)) {
+            return Vec::new();
+        }
+        for site in sides.nests.transformed.sites(|node| matches!(node, Node::Unit(_))) {
+            let Node::Unit(unit) = site.node else { continue };
+            let is_inside =
+                |frame: &&Frame| !matches!(frame, Frame::Construct(it) if it.construct == unit.construct);
+            let own = site.path.iter().rev().take_while(is_inside);
+            let own = own.filter_map(|frame| if let Frame::Loop(it) = frame { Some(it.id) } else { None });
+            let is_team = |frame: &Frame| matches!(frame, Frame::Construct(it) if matches!(body[it.construct].kind, ConstructKind::Parallel { .. }));
+            // So may any parameter, if the team starts outside the tree.
+            let agrees_on_parameters = match body[unit.construct].kind {
+                ConstructKind::Simd { .. } | ConstructKind::Ivdep => true,
+                ConstructKind::For { .. } => site.path.iter().any(is_team),
+                _ => false,
+            };
+            *verdicts.entry(body[unit.construct].span).or_insert(true) &=
+                agrees_on_parameters && own.map(|id| loops.contains(&id)).all_equal_value() == Ok(true);
+        }
+        let program = sides.program(Side::Transformed);
+        verdicts.into_iter().filter(|verdict| verdict.1).map(|(span, _)| program.locate(span)).collect()
     }
 
     /// Under a reordering, partners end equal if they start so or if their old content is never seen.
@@ -138,7 +155,7 @@ impl<'a> Prover<'a> {
                 let subject = ("a local is written before it is read", Side::Original, access.span);
                 let fault =
                     || Fault::Unwritten(AccessEvent::new(reader, access, false, Some(Family::Second)));
-                require_written(self, (Some(reader), access), writers(), 0, subject, fault)?;
+                require_written(self, (Some(reader), access), writers(), subject, fault)?;
             }
         }
         for Pair { original, transformed } in sides.outputs() {
@@ -170,12 +187,12 @@ impl<'a> Prover<'a> {
                     ..AccessEvent::new(space, &statement.target, false, None)
                 })
             };
-            require_written(self, (None, &statement.target), writers(), 0, subject, fault)?;
+            require_written(self, (None, &statement.target), writers(), subject, fault)?;
         }
         Ok(())
     }
 
-    fn account(&self, agreement: &Agreement, directives: Pair<Vec<Span>>) -> Account {
+    fn account(&self, agreement: &Agreement) -> Account {
         let sides = self.sides;
         let statements = Side::PAIR.map(|side| IterationSpace::statements(sides.nests.of(side), side));
         let locate = |side, id: usize| sides.program(side).locate(statements.of(side)[id].1.span);
@@ -233,14 +250,7 @@ impl<'a> Prover<'a> {
                 Side::PAIR.map(|side| (0..statements.of(side).len()).map(|id| locate(side, id)).collect());
             account.pairings.push(Pairing { title: "statements that compute the same values".into(), code });
         }
-        if !directives.transformed.is_empty() {
-            account
-                .lines
-                .push(format!("no race under {}", count(directives.transformed.len(), "parallel directive")));
-        }
-        for (side, spans) in Side::PAIR.zip(directives).both() {
-            account.race_free.extend(spans.into_iter().map(|span| sides.program(side).locate(span)));
-        }
+        account.independent = self.directives_over(&agreement.independent);
         account.obligations = self.log.obligations(sides);
         account
     }

@@ -15,7 +15,7 @@ use presv_logic::sets::{Constraint, Described, Limit, Polyhedron, Solver, descri
 use super::overflow::Exceptions;
 use super::spaces::counters;
 use super::{Checked, Failure, Fault, IterationSpace, Sides, Stop};
-use crate::{Obligation, ObligationFormat};
+use crate::Obligation;
 
 pub struct Prover<'a> {
     pub solver: &'a Solver,
@@ -324,16 +324,8 @@ impl ProofLog {
     }
 
     pub(super) fn obligations(&self, sides: &Sides<'_>) -> Vec<Obligation> {
-        const LEGEND: &str =
-            "# Each line is `empty S`, `subset S ; T` or `equal S ; T`, on sets in isl's syntax.";
-        let obligation = |((claim, side, span), lines): (Subject, Vec<String>)| Obligation {
-            claim: claim.into(),
-            at: vec![sides.program(side).locate(span)],
-            format: ObligationFormat::Isl,
-            text: format!(
-                "# {claim}\n{LEGEND}\n{}\n",
-                itertools::Itertools::unique(lines.into_iter()).collect::<Vec<_>>().join("\n")
-            ),
+        let obligation = |((claim, side, span), lines): (Subject, Vec<String>)| {
+            Obligation::on_sets(claim, sides.program(side).locate(span), lines)
         };
         self.lines.take().into_iter().map(obligation).collect()
     }

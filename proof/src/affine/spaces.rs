@@ -33,11 +33,6 @@ impl<'a> IterationSpace<'a> {
         spaces.into_iter().filter_map(|space| space.statement().map(|statement| (space, statement))).collect()
     }
 
-    /// The same place as the last thing in its body, with the position that follows that body.
-    pub(super) fn at_end(&self, position: usize) -> IterationSpace<'a> {
-        IterationSpace { position, ..self.clone() }
-    }
-
     pub fn statement(&self) -> Option<&'a Statement> {
         if let Node::Statement(statement) = self.site.node { Some(statement) } else { None }
     }
@@ -66,15 +61,14 @@ impl<'a> IterationSpace<'a> {
         })
     }
 
-    pub fn common_loops(&self, other: &IterationSpace<'_>) -> usize {
+    fn common_loops(&self, other: &IterationSpace<'_>) -> usize {
         self.loops.iter().zip(&other.loops).take_while(|(own, other)| own.id == other.id).count()
     }
 
-    /// The ways in which its instance `First` runs before instance `Second` of `later`, in one
-    /// iteration of the outermost `shared` loops.
-    pub fn precedes(&self, later: &IterationSpace<'_>, shared: usize) -> Vec<Polyhedron> {
+    /// The ways in which its instance `First` runs before instance `Second` of `later`.
+    pub fn precedes(&self, later: &IterationSpace<'_>) -> Vec<Polyhedron> {
         let common = self.common_loops(later);
-        let carried = (shared..common).map(|depth| {
+        let carried = (0..common).map(|depth| {
             let ahead = gap(depth).scaled(self.loops[depth].range.step.signum().into());
             same_counters(depth).with(Constraint::at_least_zero(ahead + -1))
         });
@@ -94,7 +88,7 @@ fn widened(range: &Range) -> Range {
 }
 
 /// A counter of the `Second` instance less that of the `First`.
-pub(super) fn gap(depth: usize) -> presv_logic::affine::Affine {
+fn gap(depth: usize) -> presv_logic::affine::Affine {
     &Family::Second.form(depth) - &Family::First.form(depth)
 }
 

@@ -8,15 +8,14 @@ use super::prover::Subject;
 use super::spaces::same_cell;
 use super::{Checked, Fault, IterationSpace, Prover};
 
-/// Each instance of `reader` must follow a write to the cell by one of `writers`, in the same
-/// iteration of the outermost `shared` loops. The fault's instance is the `Second`.
+/// Each instance of `reader` must follow a write to the cell by one of `writers`. The fault's
+/// instance is the `Second`.
 ///
 /// Without a reader, the write must have happened by the end.
 pub(super) fn require_written<'a>(
     prover: &Prover<'_>,
     (reader, access): (Option<&IterationSpace<'_>>, &Access),
     writers: impl IntoIterator<Item = &'a IterationSpace<'a>>,
-    shared: usize,
     subject: Subject,
     fault: impl Fn() -> Fault,
 ) -> Checked {
@@ -31,7 +30,7 @@ pub(super) fn require_written<'a>(
         }
         let runs = writer.domain().substitute(&Family::First.for_counters());
         let own: Vec<_> = (0..writer.loops.len()).map(|depth| Family::First.atom(depth)).collect();
-        let orders = reader.map_or(vec![Polyhedron::default()], |reader| writer.precedes(reader, shared));
+        let orders = reader.map_or(vec![Polyhedron::default()], |reader| writer.precedes(reader));
         for case in prover.solver.cases(&Cond::all([runs, same_cell(&statement.target, access)]), &known)? {
             for order in orders.iter().rev() {
                 let both = Polyhedron::meet(&[&case, order]);

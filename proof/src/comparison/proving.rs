@@ -1,4 +1,4 @@
-//! Takes the proof of a problem from the search, and hands the directives that it leaves to the race check.
+//! Takes the proof of a problem from the search, and hands its directives to the race check.
 
 use crate::problem::{Account, Cause, Problem, Rules, Stuck};
 use crate::race;
@@ -35,11 +35,11 @@ pub(super) fn prove(posed: &Posed, method: Method, rules: Rules, search: Search)
         // A directive that was inlined twice may have been proved in only one of its places.
         let repeated: Vec<_> =
             problem.kernels.as_ref().both().into_iter().flat_map(repeated_directives).collect();
-        account.race_free.retain(|at| !repeated.contains(at));
+        account.independent.retain(|at| !repeated.contains(at));
     }
     let check = |kernel: &Kernel, conditions: &[Expr], account: &mut Account| {
         if directives(kernel.program(), kernel.body()).any(|at| !account.race_free.contains(&at)) {
-            let proof = race::check_kernel(kernel, conditions, &account.race_free, rules)?;
+            let proof = race::check_kernel(kernel, conditions, account, rules)?;
             merge(account, proof);
         }
         Ok::<_, Stuck>(())

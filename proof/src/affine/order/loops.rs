@@ -127,7 +127,9 @@ impl Order<'_> {
             let subject = ("the iterations are independent", Side::Transformed, looped.span);
             let crosses = |direction, only_commuting: bool| {
                 self.find_pair(&each, &others, &[direction, within], subject, |_, _, dependence, parts| {
-                    Ok((dependence.commutes || !only_commuting) && !prover.is_empty(parts, subject)?)
+                    Ok(!dependence.is_on_scalar()
+                        && (dependence.commutes || !only_commuting)
+                        && !prover.is_empty(parts, subject)?)
                 })
             };
             if crosses(&forwards, false)? || crosses(&backwards, true)? {

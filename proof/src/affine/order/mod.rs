@@ -40,7 +40,7 @@ pub struct Origin {
     pub guard: Cond,
 }
 
-/// Gives the loops of constructs across whose iterations there is no dependence.
+/// Gives the loops of constructs across whose iterations there is no dependence on an array.
 pub(super) fn check(prover: &Prover<'_>, origins: &Origins) -> Checked<BTreeSet<usize>> {
     let (dependences, known) = (Dependences::new(prover), &prover.known);
     let copies = IterationSpace::statements(&prover.sides.nests.transformed, Side::Transformed);

@@ -112,7 +112,7 @@ impl Checker {
             account.lines.extend(inner.lines);
             account.assumptions.extend(inner.assumptions);
             account.overflow_cancels |= inner.overflow_cancels;
-            account.race_free.extend(inner.race_free);
+            account.independent.extend(inner.independent);
             account.pairings.extend(inner.pairings);
             account.obligations.extend(inner.obligations);
         }

@@ -1,22 +1,21 @@
-//! The rules for single accesses: reductions, loop counters, meetings, and code that every thread runs.
+//! The rules for single accesses: reductions, loop counters, sync_points, and code that every thread runs.
 
+use presv_flow::access::{Access, LockName, ObjectKind, Promise, Update};
 use presv_ir::{BinaryOp, ConstructKind, Explanation};
-use presv_logic::poly::Cond;
+use presv_logic::affine::Cond;
 
 use super::Checker;
 use crate::problem::{Cause, Stuck};
-use crate::race::Promise;
-use crate::race::survey::{Access, LockName, ObjectKind, Update};
 
 impl Checker<'_> {
     /// A reduction variable is only ever updated, with the operator of its clause.
     pub(super) fn check_reductions(&mut self, id: usize) -> Result<(), Stuck> {
-        let (survey, instance) = (self.survey, &self.survey.instances[id]);
+        let (list, instance) = (self.list, &self.list.instances[id]);
         for (clause, &(object, is_flag)) in instance.construct.reductions.iter().zip(&instance.reduced) {
             let name = &self.program[clause.var].name;
-            let accesses = instance.accesses.iter().map(|&index| &survey.accesses[index]);
+            let accesses = instance.accesses.iter().map(|&index| &list.accesses[index]);
             let uses: Vec<_> =
-                accesses.filter(|it| survey.objects.may_ever_overlap(it.address.object, object)).collect();
+                accesses.filter(|it| list.objects.may_ever_overlap(it.address.object, object)).collect();
             for &access in &uses {
                 let fits = match access.update {
                     Some(Update::Combine(op)) => op == clause.op,
@@ -29,7 +28,7 @@ impl Checker<'_> {
                 // What a thread does with its own copy outside any loop's iterations races with nothing.
                 let is_threads_own = self.promise == Promise::NoRace
                     && matches!(instance.construct.kind, ConstructKind::Parallel { .. })
-                    && survey.work_of(id, &access.context).is_none();
+                    && list.work_of(id, &access.context).is_none();
                 if !(access.reducers.contains(&id) && (fits || is_threads_own))
                     && let Some(witness) = self.satisfy(&access.context.path)?
                 {
@@ -69,30 +68,30 @@ impl Checker<'_> {
 
     /// No iteration changes the counter of its own loop.
     pub(super) fn check_counters(&mut self, id: usize) -> Result<(), Stuck> {
-        let survey = self.survey;
+        let list = self.list;
         let counters: Vec<_> =
-            survey.units.iter().filter(|unit| unit.instance == id).flat_map(|unit| &unit.counters).collect();
+            list.units.iter().filter(|unit| unit.instance == id).flat_map(|unit| &unit.counters).collect();
         let changes_counter = |access: &&Access| {
             access.writes
                 && access.context.scope_of(id).is_some_and(|scope| scope.unit.is_some())
                 && counters
                     .iter()
-                    .any(|counter| survey.objects.may_ever_overlap(access.address.object, counter.0))
+                    .any(|counter| list.objects.may_ever_overlap(access.address.object, counter.0))
         };
         let change =
-            survey.instances[id].accesses.iter().map(|&index| &survey.accesses[index]).find(changes_counter);
+            list.instances[id].accesses.iter().map(|&index| &list.accesses[index]).find(changes_counter);
         change.map_or(Ok(()), |access| {
             Err(self.fault(Cause::Race, id, access, "the body of a parallel loop changes its counter"))
         })
     }
 
     /// Whether a thread gets to a barrier or to shared work does not depend on the thread.
-    pub(super) fn check_meetings(&self, team: usize) -> Result<(), Stuck> {
-        let (survey, instance) = (self.survey, &self.survey.instances[team]);
-        for meeting in survey.meetings.iter().filter(|meeting| meeting.team == team) {
-            let path = meeting.context.path.iter().skip(instance.context.path.len()).flat_map(Cond::atoms);
-            let iterations = meeting.loops.iter().flat_map(|&id| survey.loops[id].iteration.atoms());
-            if path.chain(iterations).any(|atom| survey.symbols[atom].variation >= instance.stamp) {
+    pub(super) fn check_sync_points(&self, team: usize) -> Result<(), Stuck> {
+        let (list, instance) = (self.list, &self.list.instances[team]);
+        for meeting in list.sync_points.iter().filter(|meeting| meeting.team == team) {
+            let path = meeting.context.path.iter().skip(instance.context.path.len()).flat_map(Cond::symbols);
+            let iterations = meeting.loops.iter().flat_map(|&id| list.loops[id].iteration.symbols());
+            if path.chain(iterations).any(|symbol| list.symbols[symbol].variation >= instance.stamp) {
                 let why = Explanation::new(
                     "threads may disagree on whether, or how often, this directive is reached",
                 );
@@ -108,33 +107,33 @@ impl Checker<'_> {
     /// No thread waits for another by reading atomically in a loop. Unless the directive says
     /// `seq_cst`, OpenMP does not promise that what the other did before is then visible.
     pub(super) fn check_waiting(&self, team: usize) -> Result<(), Stuck> {
-        let (survey, instance) = (self.survey, &self.survey.instances[team]);
+        let (list, instance) = (self.list, &self.list.instances[team]);
         let waits = |access: &&Access| {
-            let innermost = access.loops.last().map(|&id| &survey.loops[id]);
+            let innermost = access.loops.last().map(|&id| &list.loops[id]);
             !access.writes
                 && access.update.is_none()
-                && survey.objects[access.address.object].born < instance.stamp
+                && list.objects[access.address.object].born < instance.stamp
                 && self.locks(team, access).any(|lock| *lock == LockName::Atomic)
                 && innermost.is_some_and(|found| found.stamp > instance.stamp && found.progress.is_none())
         };
         let why = "a thread may wait on an atomic read, whose memory order is not modelled";
-        let waiting = instance.accesses.iter().map(|&index| &survey.accesses[index]).find(waits);
+        let waiting = instance.accesses.iter().map(|&index| &list.accesses[index]).find(waits);
         waiting.map_or(Ok(()), |access| Err(self.fault(Cause::OutOfScope, team, access, why)))
     }
 
     /// Nothing that counts is done once by each thread, nor has an effect in a section. Unprotected
     /// writes need no rule here, as each conflicts with itself.
     pub(super) fn check_repeats(&mut self, team: usize, merges: &[usize]) -> Result<(), Stuck> {
-        let (survey, instance) = (self.survey, &self.survey.instances[team]);
-        for &index in instance.accesses.iter().filter(|&&index| survey.accesses[index].writes) {
-            let access = &survey.accesses[index];
-            let object = &survey.objects[access.address.object];
-            let work = survey.work_of(team, &access.context).filter(|scope| scope.unit.is_some());
+        let (list, instance) = (self.list, &self.list.instances[team]);
+        for &index in instance.accesses.iter().filter(|&&index| list.accesses[index].writes) {
+            let access = &list.accesses[index];
+            let object = &list.objects[access.address.object];
+            let work = list.work_of(team, &access.context).filter(|scope| scope.unit.is_some());
             let is_protected =
                 self.locks(team, access).next().is_some() || self.reducers(team, access).next().is_some();
             let is_own =
-                object.born >= instance.stamp && survey.objects.identity(access.address.object).is_none();
-            let why = match work.map(|scope| &survey.instances[scope.instance].construct.kind) {
+                object.born >= instance.stamp && list.objects.identity(access.address.object).is_none();
+            let why = match work.map(|scope| &list.instances[scope.instance].construct.kind) {
                 Some(ConstructKind::Sections { .. }) if object.kind == ObjectKind::World => {
                     "a section calls a function with effects"
                 }

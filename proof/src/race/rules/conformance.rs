@@ -14,53 +14,50 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
+use presv_flow::access::{Access, Count, Demand, Instance, Origin, OutOfTime, Promise, may_share_storage};
 use presv_ir::{ConstructKind, Explanation, Scalar, SignedOverflow, Span, VarId};
-use presv_logic::poly::{Atom, Cond, Origin, OutOfTime, Poly};
+use presv_logic::affine::{Affine, Cond, Symbol};
 
 use super::Checker;
+use super::overlap::NO_WRAPPING;
 use crate::problem::{Cause, Stuck};
-use crate::race::Promise;
-use crate::race::survey::{Access, Count, Demand, Instance, may_share_storage};
 
+const CONFORMS: &str = "the directive conforms to OpenMP";
 /// The limits on sizes that are tried, as powers of two.
 const LIMITS: [u32; 8] = [62, 60, 48, 30, 29, 28, 26, 24];
 
 impl Checker<'_> {
-    /// Covers every directive of the survey, whatever else has been proved of it.
+    /// Covers every directive of the list, whatever else has been proved of it.
     pub fn check_conformance(&mut self) -> Result<(), Stuck> {
-        let survey = self.survey;
-        for (id, instance) in survey.instances.iter().enumerate() {
+        let list = self.list;
+        for (id, instance) in list.instances.iter().enumerate() {
+            self.oracle.subject = (CONFORMS, instance.construct.span);
             self.check_nesting(id)?;
             self.check_copies(id)?;
             if self.promise == Promise::SameResult {
                 self.check_errno(instance)?;
             }
         }
-        for unit in &survey.units {
-            let construct = &survey.instances[unit.instance].construct;
+        for unit in &list.units {
+            let construct = &list.instances[unit.instance].construct;
             if matches!(construct.kind, ConstructKind::For { .. } | ConstructKind::Simd { .. }) {
                 unit.loops.iter().try_for_each(|&id| self.check_trip_count(id, construct.span))?;
             }
         }
         let counts = |demand: &&Demand| demand.update.is_none() || self.promise == Promise::SameResult;
-        survey
-            .demands
-            .iter()
-            .filter(counts)
-            .collect_vec()
-            .into_iter()
-            .try_for_each(|it| self.check_demand(it))
+        list.demands.iter().filter(counts).collect_vec().into_iter().try_for_each(|it| self.check_demand(it))
     }
 
-    /// Would a directive at `span` count the iterations that a loop of the survey has?
+    /// Would a directive at `span` count the iterations that a loop of the list has?
     pub fn check_trip_count(&mut self, id: usize, span: Span) -> Result<(), Stuck> {
-        let found = &self.survey.loops[id];
+        let found = &self.list.loops[id];
+        self.oracle.subject = (CONFORMS, span);
         let Some(count @ Count { ty, first, limit, step, end, .. }) = &found.count else {
             return Err(
                 self.breach(span, "this loop has no start, bound and step by which OpenMP could count it")
             );
         };
-        let zero = Poly::default();
+        let zero = Affine::default();
         if self.may_fail(&Cond::less(&zero, step), &found.context.path)? {
             let why = "the loop's step may not lead towards its bound, as OpenMP demands";
             return Err(self.breach(span, why));
@@ -70,7 +67,7 @@ impl Checker<'_> {
         let if_runs = |cond| Cond::any([runs.negated(), cond]);
         let stays_in_type = Cond::all([
             if_runs(Cond::at_most(end, &most.into())),
-            if count.must_hit { Cond::at_most(first, limit) } else { true.into() },
+            if count.must_hit { Cond::at_most(first, limit) } else { Cond::TRUE },
         ]);
         let mut given = found.context.path.clone();
         given.extend([Cond::within(first, (least, most)), Cond::within(limit, (least, most + 1))]);
@@ -84,7 +81,7 @@ impl Checker<'_> {
         let fits = Cond::all([
             if_runs(Cond::at_most(&(&(&distance + step) + -1), &highest.into())),
             // GCC subtracts before it knows whether a signed loop is empty.
-            if ty.is_signed() { Cond::at_most(&lowest.into(), &distance) } else { true.into() },
+            if ty.is_signed() { Cond::at_most(&Affine::from(lowest), &distance) } else { Cond::TRUE },
         ]);
         for (holds, why) in [
             (
@@ -104,6 +101,9 @@ impl Checker<'_> {
     }
 
     pub fn check_demand(&mut self, demand: &Demand) -> Result<(), Stuck> {
+        self.oracle.subject = (CONFORMS, demand.span);
+        self.assumptions
+            .extend((self.list.ignores_wrapping && demand.update.is_some()).then_some(NO_WRAPPING));
         let why = match demand.update {
             None => "the number of threads or the chunk size may not be positive, as OpenMP demands",
             Some(_) => {
@@ -119,9 +119,7 @@ impl Checker<'_> {
 
     fn may_fail(&mut self, holds: &Cond, given: &[Cond]) -> Result<bool, OutOfTime> {
         let fails = holds.negated();
-        Ok(self
-            .satisfy([&fails].into_iter().chain(given.iter().rev()).chain(&self.survey.extents))?
-            .is_some())
+        Ok(self.satisfy([&fails].into_iter().chain(given.iter().rev()).chain(&self.list.extents))?.is_some())
     }
 
     /// Lowers the limit on the sizes that decide `parts` as far as it takes, if that helps.
@@ -129,17 +127,17 @@ impl Checker<'_> {
         &mut self,
         holds: &Cond,
         given: &[Cond],
-        parts: [&Poly; 3],
+        parts: [&Affine; 3],
         highest: i128,
     ) -> Result<bool, OutOfTime> {
         let (mut pending, mut sources) =
-            (parts.into_iter().flat_map(Poly::atoms).collect_vec(), BTreeSet::new());
-        while let Some(atom) = pending.pop() {
-            if sources.insert(atom) && !self.is_input(atom) {
-                pending.extend(&self.survey.symbols[atom].from);
+            (parts.into_iter().flat_map(Affine::symbols).collect_vec(), BTreeSet::new());
+        while let Some(symbol) = pending.pop() {
+            if sources.insert(symbol) && !self.is_input(symbol) {
+                pending.extend(&self.list.symbols[symbol].from);
             }
         }
-        sources.retain(|&atom| self.is_input(atom));
+        sources.retain(|&symbol| self.is_input(symbol));
         let current = self.size_limit;
         let lower = LIMITS.into_iter().map(|power| 1_u64 << power).filter(|&limit| {
             !self.rules.strict_overflow
@@ -148,7 +146,7 @@ impl Checker<'_> {
         });
         for limit in [current].into_iter().chain(lower.map(Some)).collect_vec() {
             let small = limit.map(i128::from).into_iter().cartesian_product(&sources);
-            let small = small.map(|(limit, &size)| Cond::within(&size.into(), (-limit, limit)));
+            let small = small.map(|(limit, &size)| Cond::within(&Affine::from(size), (-limit, limit)));
             if !self.may_fail(holds, &given.iter().cloned().chain(small).collect_vec())? {
                 self.size_limit = limit;
                 return Ok(true);
@@ -158,22 +156,22 @@ impl Checker<'_> {
     }
 
     /// Does the value come from outside, rather than from the function's own work?
-    fn is_input(&self, atom: Atom) -> bool {
-        let survey = self.survey;
-        survey.symbols[atom].origin != Origin::Computed
-            || survey.loaded.get(&atom).is_some_and(|&(object, ty)| {
-                !survey.written.iter().any(|&(target, stored)| {
-                    survey.objects.may_ever_overlap(object, target)
-                        && (survey.has_unions || may_share_storage(Some(ty), stored))
+    fn is_input(&self, symbol: Symbol) -> bool {
+        let list = self.list;
+        list.symbols[symbol].origin != Origin::Computed
+            || list.loaded.get(&symbol).is_some_and(|&(object, ty)| {
+                !list.written.iter().any(|&(target, stored)| {
+                    list.objects.may_ever_overlap(object, target)
+                        && (list.has_unions || may_share_storage(Some(ty), stored))
                 })
             })
     }
 
     fn check_nesting(&mut self, id: usize) -> Result<(), Stuck> {
         use ConstructKind::*;
-        let (survey, instance) = (self.survey, &self.survey.instances[id]);
+        let (list, instance) = (self.list, &self.list.instances[id]);
         let (kind, span) = (&instance.construct.kind, instance.construct.span);
-        let around = || instance.context.scopes.iter().rev().map(|scope| &survey.instances[scope.instance]);
+        let around = || instance.context.scopes.iter().rev().map(|scope| &list.instances[scope.instance]);
         if !matches!(kind, Simd { .. } | Ivdep | Atomic)
             && around().any(|it| matches!(it.construct.kind, Simd { .. }))
         {
@@ -200,8 +198,8 @@ impl Checker<'_> {
                 "`ordered` orders nothing unless it lies directly in a loop with that clause",
             ));
         };
-        let mut twice = instance.loops.len() > outer.loops.len() + survey.units[unit].loops.len();
-        for other in survey.instances[..id].iter().filter(|other| other.construct.kind == Ordered) {
+        let mut twice = instance.loops.len() > outer.loops.len() + list.units[unit].loops.len();
+        for other in list.instances[..id].iter().filter(|other| other.construct.kind == Ordered) {
             twice |= other.context.scopes.iter().any(|scope| scope.unit == Some(unit))
                 && self.satisfy(other.context.path.iter().chain(&instance.context.path))?.is_some();
         }
@@ -213,19 +211,19 @@ impl Checker<'_> {
     }
 
     fn check_copies(&mut self, id: usize) -> Result<(), Stuck> {
-        let (program, survey, instance) = (self.program, self.survey, &self.survey.instances[id]);
+        let (program, list, instance) = (self.program, self.list, &self.list.instances[id]);
         let (construct, Some(body)) = (&instance.construct, &program[instance.function].body) else {
             return Ok(());
         };
-        let accesses = || instance.accesses.iter().map(|&index| &survey.accesses[index]);
+        let accesses = || instance.accesses.iter().map(|&index| &list.accesses[index]);
         for &(copy, original) in &construct.hidden_statics {
             let is_outside = |access: &&Access| {
                 (access.function != instance.function || access.named.is_none())
-                    && survey.objects.variable(access.address.object) == Some(original)
+                    && list.objects.variable(access.address.object) == Some(original)
             };
             // A `firstprivate` copy that nothing changes is as good as the original.
             let writes =
-                accesses().filter(|it| it.writes && survey.objects.variable(it.address.object) == Some(copy));
+                accesses().filter(|it| it.writes && list.objects.variable(it.address.object) == Some(copy));
             let is_kept = writes.exactly_one().is_ok_and(|write| {
                 accesses().any(|read| read.named == Some(original) && !read.writes && read.span == write.span)
             });
@@ -233,8 +231,8 @@ impl Checker<'_> {
                 return Err(self.bypass(id, access, original));
             }
         }
-        let team = survey.teams(&instance.context).next_back().filter(|_| instance.shares_work());
-        let team = team.map(|team| &survey.instances[team]).filter(|team| team.function == instance.function);
+        let team = list.teams(&instance.context).next_back().filter(|_| instance.shares_work());
+        let team = team.map(|team| &list.instances[team]).filter(|team| team.function == instance.function);
         let mut shared =
             construct.reductions.iter().map(|it| it.var).chain(construct.last_private.iter().map(|it| it.1));
         if let Some(var) = shared.find(|var| team.is_some_and(|team| team.construct.private.contains(var))) {
@@ -248,7 +246,7 @@ impl Checker<'_> {
             let points_to_copy =
                 !program[clause.var].is_static() && !body.addressed(instance.id, clause.var).outside;
             for access in accesses().filter(|access| !points_to_copy && !access.reducers.contains(&id)) {
-                if survey.objects.may_ever_overlap(access.address.object, object)
+                if list.objects.may_ever_overlap(access.address.object, object)
                     && self.satisfy(&access.context.path)?.is_some()
                 {
                     return Err(self.bypass(id, access, clause.var));
@@ -260,7 +258,7 @@ impl Checker<'_> {
 
     fn check_errno(&self, team: &Instance) -> Result<(), Stuck> {
         let may_set = team.thread.is_some() && (team.effects.sets_errno || team.effects.anything);
-        let mut uses = self.survey.errno.iter().filter(|_| may_set);
+        let mut uses = self.list.errno.iter().filter(|_| may_set);
         match uses.find(|(stamp, loops, _)| {
             *stamp > team.stamp || loops.first().is_some_and(|it| team.loops.contains(it))
         }) {

@@ -1,100 +1,153 @@
 //! Shows that a unit has filled a cell of a scratch array before it reads it.
 //!
-//! For each earlier write, the counters of its loops are solved from the subscripts of the read.
-//! That gives a condition under which this very cell was written, and some such condition must hold.
+//! For each write, the iterations of its loops are projected out of "it is made before the read, on
+//! the read's cell". That gives a condition under which this very cell was written, and some such
+//! condition must hold.
 
-use presv_logic::poly::{Atom, Cond, OutOfTime, Poly};
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use presv_flow::access::{Access, Address, Context, Loop, OutOfTime, Stamp};
+use presv_logic::affine::{Affine, Atom, Cond, Symbol};
 
 use super::Checker;
-use crate::race::survey::Access;
 
 impl Checker<'_> {
-    /// `writes` are in the same unit as `read`.
-    pub(super) fn is_covered(&mut self, read: &Access, writes: &[&Access]) -> Result<bool, OutOfTime> {
-        if self.survey.objects.identity(read.address.object).is_some() {
+    /// `writes` are in the same unit as `read`, which began at `since`.
+    pub(super) fn is_covered(
+        &mut self,
+        read: &Access,
+        writes: &[&Access],
+        since: Stamp,
+    ) -> Result<bool, OutOfTime> {
+        let list = self.list;
+        if list.objects.identity(read.address.object).is_some() {
             return Ok(false);
         }
-        let earlier = writes
-            .iter()
-            .filter(|write| write.stamp < read.stamp && write.address.object == read.address.object);
-        let missed = Cond::any(earlier.filter_map(|write| self.written_if(read, write))).negated();
+        let mut written = Vec::new();
+        for write in writes.iter().filter(|write| write.address.object == read.address.object) {
+            // A unit of an inner construct is run by some thread or other, which the path does not say.
+            let is_sure_from = |context: &Context| {
+                let mut scopes = write.context.scopes.iter();
+                scopes
+                    .all(|scope| context.scopes.contains(scope) || list.instances[scope.instance].is_vector())
+            };
+            let common = read.loops.iter().zip(&*write.loops).take_while(|(a, b)| a == b).count();
+            let loops: Vec<_> = write.loops.iter().map(|&id| &list.loops[id]).collect();
+            if write.stamp < read.stamp && is_sure_from(&read.context) {
+                written.extend(match &loops[common..] {
+                    [] => written_directly(read, write),
+                    own => self.written_in(read, write, own, false),
+                });
+            }
+            for depth in (0..common).filter(|&it| loops[it].stamp > since && is_sure_from(&loops[it].context))
+            {
+                written.extend(self.written_in(read, write, &loops[depth..], true));
+            }
+        }
+        let missed = Cond::any(written).negated();
         Ok(self
             .satisfy([&missed, &read.unwritten_if].into_iter().chain(read.context.path.iter().rev()))?
             .is_none())
     }
 
-    /// A condition at the read which implies that `write` has written its cell.
-    fn written_if(&self, read: &Access, write: &Access) -> Option<Cond> {
-        let survey = self.survey;
-        let common = read.loops.iter().zip(&*write.loops).take_while(|(a, b)| a == b).count();
-        let loops: Vec<_> = write.loops[common..].iter().map(|&id| &survey.loops[id]).collect();
-        let (mine, theirs) = (&write.address, &read.address);
-        // A unit of an inner construct is run by some thread or other, which the path does not say.
-        if !write
-            .context
-            .scopes
-            .iter()
-            .all(|scope| read.context.scopes.contains(scope) || survey.instances[scope.instance].is_vector())
-        {
-            return None;
-        }
+    /// A condition at the read which implies that some iteration of `loops` has written its cell. If
+    /// `is_carried`, the read is in the first of them too, and the iteration must be an earlier one.
+    fn written_in(
+        &mut self,
+        read: &Access,
+        write: &Access,
+        loops: &[&Loop],
+        is_carried: bool,
+    ) -> Option<Cond> {
+        let (symbols, since) = (&self.list.symbols, loops[0].stamp);
+        let is_inner = |symbol: &Symbol| symbols[*symbol].born >= since;
         let mut conds = write.context.path.clone();
-        let mut solved = FxHashMap::<Atom, Poly>::default();
-        if let Some(outermost) = loops.first() {
-            let counters: Vec<_> =
-                loops.iter().map(|found| found.position.as_atom()).collect::<Option<_>>()?;
-            let same_layout = mine.base == theirs.base
-                && mine.size == theirs.size
-                && mine
-                    .subscripts
-                    .iter()
-                    .map(|it| &it.stride)
-                    .eq(theirs.subscripts.iter().map(|it| &it.stride));
-            for (written, wanted) in mine.subscripts.iter().zip(&theirs.subscripts) {
-                let counter = *counters
-                    .iter()
-                    .find(|&&it| written.index.coefficient(&[it]).abs() == 1)
-                    .unwrap_or(&counters[0]);
-                let sign = written.index.coefficient(&[counter]);
-                let rest = &written.index - &Poly::from(counter).scaled(sign)?;
-                if sign.abs() == 1 && rest.atoms().all(|atom| !counters.contains(&atom)) {
-                    solved.entry(counter).or_insert((&wanted.index - &rest).scaled(sign)?);
-                }
-            }
-            for (found, &counter) in loops.iter().zip(&counters) {
-                let (start, step) =
-                    found.progress.clone().filter(|it| it.1.abs() == 1 && found.has_one_exit)?;
-                // Each test that holds at some value of the counter must have held at all before it.
-                let holds_earlier = |test: &Cond| matches!(test, Cond::NotNegative(slack) if slack.is_linear() && slack.coefficient(&[counter]) * step <= 0);
-                conds.extend(found.repeats_if.clone().filter(|tests| tests.iter().all(holds_earlier))?);
-                conds.push(Cond::not_negative((&found.position - &start).scaled(step)?));
-                let first = start.substituted(&mut |atom| solved.get(&atom).cloned())?;
-                solved.entry(counter).or_insert(first);
-            }
-            let indices = mine.subscripts.iter().flat_map(|it| it.index.atoms());
-            let mut atoms = conds.iter().flat_map(Cond::atoms).chain(indices);
-            if !same_layout
-                || !atoms.all(|atom| counters.contains(&atom) || survey.symbols[atom].born < outermost.stamp)
-            {
-                return None;
-            }
-            conds.extend(
-                mine.subscripts.iter().zip(&theirs.subscripts).map(|(a, b)| Cond::equal(&a.index, &b.index)),
-            );
-        } else {
-            conds.push(Cond::at_most(&mine.offset, &theirs.offset));
-            conds.push(Cond::at_most(
-                &(&theirs.offset + theirs.size.as_ref()?),
-                &(&mine.offset + mine.size.as_ref()?),
-            ));
+        for found in loops {
+            conds.extend_from_slice(self.reached_if(found)?);
         }
-        let mut fits = true;
-        let written = Cond::all(conds).map_polys(&mut |poly| {
-            let value = poly.substituted(&mut |atom| solved.get(&atom).cloned());
-            fits &= value.is_some();
-            value.unwrap_or_default()
-        });
-        fits.then_some(written)
+        let (conds, outer): (Vec<_>, Vec<_>) =
+            conds.into_iter().partition(|it| it.symbols().iter().any(is_inner));
+        let mut conds: Vec<_> = conds.iter().map(|cond| symbols.expanded(cond)).collect();
+        let coordinates = coordinates(&write.address, &read.address, |stride| symbols.born(stride) < since)?;
+
+        // The write's symbols that differ from iteration to iteration must follow from the iterations.
+        let mut inner: IndexSet<_> = loops.iter().flat_map(|found| found.iteration.symbols()).collect();
+        inner.extend(conds.iter().flat_map(Cond::symbols).filter(is_inner));
+        inner.extend(coordinates.iter().flat_map(|(own, _)| own.symbols()).filter(is_inner));
+        let mut next = 0;
+        while let Some(&symbol) = inner.get_index(next) {
+            let is_tied =
+                |found: &&Loop| found.inductions.contains(&symbol) || found.iteration == symbol.into();
+            (symbols.is_determined(symbol) || loops.iter().any(is_tied)).then_some(())?;
+            for fact in symbols[symbol].facts.iter().map(|fact| symbols.expanded(fact)) {
+                inner.extend(fact.symbols().into_iter().filter(is_inner));
+                conds.push(fact);
+            }
+            next += 1;
+        }
+
+        // The read may have the same symbols, with other values.
+        let hidden: Vec<Atom> = (0..inner.len() as u32).map(|at| Symbol(u32::MAX - at).into()).collect();
+        let hide = |atom: &Atom| match atom {
+            Atom::Symbol(symbol) => Some(hidden[inner.get_index_of(symbol)?].clone().into()),
+            _ => None,
+        };
+        let mut conds: Vec<_> = conds.iter().map(|cond| cond.substitute(&hide)).collect();
+        conds.extend(
+            coordinates.iter().map(|(own, wanted)| vanishes(&own.substitute(&hide) - wanted, &hidden)),
+        );
+        if is_carried {
+            conds.push(Cond::less(&loops[0].iteration.substitute(&hide), &loops[0].iteration));
+        }
+        let written = self.oracle.project(&Cond::all(conds), &hidden);
+        Some(Cond::all(outer.into_iter().filter(|cond| !read.context.path.contains(cond)).chain([written])))
     }
+
+    /// Conditions on the counter of a loop which imply that each pass through it gets that far.
+    fn reached_if<'b>(&self, found: &'b Loop) -> Option<&'b [Cond]> {
+        let (counter, step) = (found.position.as_symbol()?, found.progress.as_ref()?.1);
+        // Each test that holds at some value of the counter must have held at all before it.
+        let holds_earlier = |test: &Cond| match test {
+            Cond::AtLeastZero(slack) => slack.linear_in(counter).is_some_and(|(weight, rest)| {
+                weight * step.signum() <= 0 && self.list.symbols.born(&rest) < found.stamp
+            }),
+            _ => false,
+        };
+        found.repeats_if.as_deref().filter(|tests| found.has_one_exit && tests.iter().all(holds_earlier))
+    }
+}
+
+/// For a write that is in no loop but the read's.
+fn written_directly(read: &Access, write: &Access) -> Option<Cond> {
+    let (own, wanted) = (&write.address, &read.address);
+    let [own_end, wanted_end] = [own, wanted].map(|it| Some(&it.offset + it.size.as_ref()?));
+    let holds = [Cond::at_most(&own.offset, &wanted.offset), Cond::at_most(&wanted_end?, &own_end?)];
+    Some(Cond::all(write.context.path.iter().cloned().chain(holds)))
+}
+
+/// Pairs whose equality makes two addresses the same.
+fn coordinates<'a>(
+    a: &'a Address,
+    b: &'a Address,
+    is_steady: impl Fn(&Affine) -> bool,
+) -> Option<Vec<(&'a Affine, &'a Affine)>> {
+    a.size.as_ref().filter(|&size| a.size == b.size && is_steady(size))?;
+    let pairs = || a.subscripts.iter().zip(&b.subscripts);
+    let same_layout = a.subscripts.len() == b.subscripts.len()
+        && pairs().all(|(x, y)| x.stride == y.stride && is_steady(&x.stride));
+    Some(match same_layout {
+        true => pairs().map(|(x, y)| (&x.index, &y.index)).chain([(&a.base, &b.base)]).collect(),
+        false => vec![(&a.offset, &b.offset)],
+    })
+}
+
+/// A condition that makes `gap` zero, and multiplies none of `hidden` by another symbol. For
+/// `rows * n + columns` it is that both the rows and the columns are.
+fn vanishes(gap: Affine, hidden: &[Atom]) -> Cond {
+    let mut products =
+        gap.monomials().map(|term| term.0).filter(|it| it.iter().any(|atom| hidden.contains(atom)));
+    let stride = products.find_map(|factors| factors.into_iter().find(|atom| !hidden.contains(atom)));
+    drop(products);
+    let Some(stride) = stride else { return Cond::zero(gap) };
+    let (rows, columns) = gap.divided_by(&[stride]);
+    Cond::all([vanishes(rows, hidden), vanishes(columns, hidden)])
 }

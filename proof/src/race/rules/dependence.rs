@@ -1,10 +1,9 @@
-//! Dependences in sequential code, from a survey of all its accesses.
+//! Dependences in sequential code, from a list of all its accesses.
 
 use itertools::Itertools;
-use presv_logic::poly::{Answer, OutOfTime, Stamp};
+use presv_flow::access::{Access, OutOfTime, Stamp};
 
-use super::{Checker, Together};
-use crate::race::survey::Access;
+use super::{Checker, Concurrent};
 
 /// Two accesses, one of them a write, that may touch one cell in this order.
 pub struct Dependence<'a> {
@@ -17,7 +16,7 @@ pub struct Dependence<'a> {
 impl<'a> Checker<'a> {
     /// The accesses in a loop, without repeats.
     pub fn accesses_in(&self, id: usize) -> Vec<&'a Access> {
-        let inside = self.survey.accesses.iter().filter(|access| access.loops.contains(&id));
+        let inside = self.list.accesses.iter().filter(|access| access.loops.contains(&id));
         inside
             .unique_by(|access| {
                 (&access.address, access.writes, access.update, &access.context, &access.loops)
@@ -31,8 +30,8 @@ impl<'a> Checker<'a> {
         id: usize,
         accesses: &[&'a Access],
     ) -> Result<Option<Dependence<'a>>, OutOfTime> {
-        let found = &self.survey.loops[id];
-        let mut together = Together::from(found.stamp);
+        let found = &self.list.loops[id];
+        let mut together = Concurrent::from(found.stamp);
         together.lead = Some(match &found.progress {
             Some((_, step)) if *step > 0 => (found.position.clone(), 1, None),
             Some(_) => (-&found.position, 1, None),
@@ -48,23 +47,23 @@ impl<'a> Checker<'a> {
         earlier: &[&'a Access],
         later: &[&'a Access],
     ) -> Result<Option<Dependence<'a>>, OutOfTime> {
-        self.first_dependence(earlier, later, &Together::from(stamp))
+        self.first_dependence(earlier, later, &Concurrent::from(stamp))
     }
 
     fn first_dependence(
         &mut self,
         earlier: &[&'a Access],
         later: &[&'a Access],
-        together: &Together,
+        together: &Concurrent,
     ) -> Result<Option<Dependence<'a>>, OutOfTime> {
         for (first_writes, second_writes) in [(true, false), (false, true), (true, true)] {
             for &earlier in earlier.iter().filter(|access| access.writes == first_writes) {
                 for &later in later.iter().filter(|access| access.writes == second_writes) {
-                    if let Some(witness) = self.clash(earlier, later, together)? {
+                    if let Some(witness) = self.collision(earlier, later, together)? {
                         return Ok(Some(Dependence {
                             earlier,
                             later,
-                            is_undecided: witness.answer == Answer::Undecided,
+                            is_undecided: witness.point.is_none(),
                         }));
                     }
                 }

@@ -1,31 +1,29 @@
 //! May two accesses, one on each side, touch the same byte?
 
-use presv_logic::poly::{Answer, Cond, OutOfTime, Poly, Query, Sharing, Side, Stamp, System};
+use presv_flow::access::{
+    Access, AccessList, Address, OutOfTime, Promise, Relation, Stamp, may_share_storage,
+};
+use presv_logic::affine::{Affine, Cond};
 
 use super::Checker;
-use crate::race::Promise;
-use crate::race::survey::{Access, Address, Relation, Survey, may_share_storage};
+use crate::race::oracle::Witness;
+use crate::race::query::{Query, Sharing, Side, System};
 
 const WITHIN_ROWS: &str = "each subscript stays within the extent of its dimension";
+pub(super) const NO_WRAPPING: &str = "a subscript of a 64-bit unsigned type does not wrap around";
 
 /// What is known of two sides that run together.
 #[derive(Clone, Debug)]
-pub struct Together {
+pub struct Concurrent {
     pub sharing: Sharing,
     /// Each side has its own of the objects born from this moment on.
     pub own_from: Stamp,
     /// In each group, some pair differs between the first side and the second.
-    pub differ: Vec<Vec<(Poly, Poly)>>,
+    pub differ: Vec<Vec<(Affine, Affine)>>,
     /// A term, and the least and the most by which the second side's value exceeds the first's.
-    pub lead: Option<(Poly, i128, Option<i128>)>,
+    pub lead: Option<(Affine, i128, Option<i128>)>,
     /// More that holds on the first side.
     pub given: Option<Cond>,
-}
-
-/// A question that could not be answered with no.
-pub struct Witness {
-    pub system: System,
-    pub answer: Answer,
 }
 
 /// What is known of an access's inner subscripts.
@@ -37,10 +35,10 @@ pub(super) enum Rows {
     Left,
 }
 
-impl Together {
+impl Concurrent {
     /// Two sides that agree on all that came before `stamp`, and on nothing else.
-    pub fn from(stamp: Stamp) -> Together {
-        Together {
+    pub fn from(stamp: Stamp) -> Concurrent {
+        Concurrent {
             sharing: Sharing::before(stamp),
             own_from: stamp,
             differ: Vec::new(),
@@ -50,15 +48,15 @@ impl Together {
     }
 
     /// Also, one of these terms differs between the sides.
-    pub fn differing_in(mut self, terms: impl IntoIterator<Item = Poly>) -> Together {
+    pub fn differing_in(mut self, terms: impl IntoIterator<Item = Affine>) -> Concurrent {
         self.differ.push(terms.into_iter().map(|term| (term.clone(), term)).collect());
         self
     }
 
-    pub fn relation(&self, survey: &Survey, a: &Access, b: &Access) -> Relation {
-        let agreed = |atom| self.sharing.covers(&survey.symbols, atom);
-        match survey.objects.relation(a.address.object, b.address.object, self.own_from, agreed) {
-            Relation::Unknown if !may_share_storage(a.ty, b.ty) && !survey.has_unions => Relation::Apart,
+    pub fn relation(&self, list: &AccessList, a: &Access, b: &Access) -> Relation {
+        let agreed = |symbol| self.sharing.covers(&list.symbols, symbol);
+        match list.objects.relation(a.address.object, b.address.object, self.own_from, agreed) {
+            Relation::Unknown if !may_share_storage(a.ty, b.ty) && !list.has_unions => Relation::Apart,
             relation => relation,
         }
     }
@@ -66,24 +64,27 @@ impl Together {
 
 impl Checker<'_> {
     /// `None` only when the two accesses never touch the same byte.
-    pub fn clash(
+    pub fn collision(
         &mut self,
         a: &Access,
         b: &Access,
-        together: &Together,
+        together: &Concurrent,
     ) -> Result<Option<Witness>, OutOfTime> {
-        let relation = together.relation(self.survey, a, b);
+        let relation = together.relation(self.list, a, b);
         if relation == Relation::Apart {
             return Ok(None);
         }
+        if self.list.ignores_wrapping && [a, b].iter().any(|it| it.address.offset.as_constant().is_none()) {
+            self.assumptions.insert(NO_WRAPPING);
+        }
         let aligned = relation == Relation::Aligned;
-        let within_rows = self.meeting(a, b, together, aligned, true)?;
+        let within_rows = self.meet(a, b, together, aligned, true)?;
         // Where two programs are compared, a subscript that leaves its row is the prover's to find.
         if within_rows.is_some() || self.promise == Promise::SameResult {
             return Ok(within_rows);
         }
         let rows = self.rows(a)?.max(self.rows(b)?);
-        let flat = if rows == Rows::Kept { None } else { self.meeting(a, b, together, aligned, false)? };
+        let flat = if rows == Rows::Kept { None } else { self.meet(a, b, together, aligned, false)? };
         if flat.is_some() && rows == Rows::KeptIfSizesFit {
             self.assumptions.insert(WITHIN_ROWS);
             return Ok(None);
@@ -96,26 +97,24 @@ impl Checker<'_> {
         &mut self,
         conds: impl IntoIterator<Item = &'c Cond>,
     ) -> Result<Option<Witness>, OutOfTime> {
-        let mut query = Query::new(&self.survey.symbols, Sharing::before(Stamp::MAX));
+        let mut query = Query::new(&self.list.symbols, Sharing::before(Stamp::MAX));
         query.assume(conds, Side::First);
         self.answer(query)
     }
 
     pub fn answer(&mut self, query: Query) -> Result<Option<Witness>, OutOfTime> {
-        let system = query.finish();
-        let answer = self.solver.solve(&system)?;
-        Ok((answer != Answer::Impossible).then_some(Witness { system, answer }))
+        self.oracle.solve(query.finish())
     }
 
-    fn meeting(
+    fn meet(
         &mut self,
         a: &Access,
         b: &Access,
-        together: &Together,
+        together: &Concurrent,
         aligned: bool,
         within_rows: bool,
     ) -> Result<Option<Witness>, OutOfTime> {
-        let mut query = Query::new(&self.survey.symbols, together.sharing);
+        let mut query = Query::new(&self.list.symbols, together.sharing);
         let by_dimension = aligned && within_rows && require_same_cell(&mut query, &a.address, &b.address);
         if aligned && !by_dimension {
             require_same_byte(&mut query, &a.address, &b.address);
@@ -126,12 +125,12 @@ impl Checker<'_> {
             most.iter().for_each(|&most| query.require(Cond::at_most(&lead, &most.into())));
         }
         for group in &together.differ {
-            let differs = group.iter().map(|(first, second)| Cond::zero(query.gap(first, second)).negated());
+            let differs = group.iter().map(|(first, second)| Cond::nonzero(query.gap(first, second)));
             let differs = Cond::any(differs);
             query.require(differs);
         }
         if let Some(bare) = query.bare()
-            && self.solver.is_impossible(&bare)?
+            && self.oracle.is_impossible(&bare)?
         {
             return Ok(None);
         }
@@ -153,14 +152,14 @@ impl Checker<'_> {
         let rows = match self.satisfy([&leaves].into_iter().chain(access.context.path.iter().rev()))? {
             None => Rows::Kept,
             Some(leaving) => {
-                let mut query = Query::new(&self.survey.symbols, Sharing::before(Stamp::MAX));
+                let mut query = Query::new(&self.list.symbols, Sharing::before(Stamp::MAX));
                 query.assume(&access.context.path, Side::First);
                 let (running, mut rows) = (query.finish(), Rows::Left);
                 // The assumption must leave real work: with all sizes alike, the access runs and keeps to its rows.
                 for size in [8, 3] {
-                    let alike = |system: &System| system.with_inputs(|_| Some((size, size)));
-                    if self.solver.is_impossible(&alike(&leaving.system))?
-                        && !self.solver.is_impossible(&alike(&running))?
+                    let alike = |system: &System| system.with_inputs_in((size, size));
+                    if self.oracle.is_impossible(&alike(&leaving.system))?
+                        && !self.oracle.is_impossible(&alike(&running))?
                     {
                         rows = Rows::KeptIfSizesFit;
                     }
@@ -176,8 +175,8 @@ impl Checker<'_> {
 /// Requires equal subscripts, if both addresses are cells of arrays with one layout, and says so.
 fn require_same_cell(query: &mut Query, a: &Address, b: &Address) -> bool {
     let mut trial = query.clone();
-    let mut agree = |first: &Poly, second: &Poly| trial.gap(first, second).as_constant() == Some(0);
-    let size = a.size.as_ref().and_then(Poly::as_constant);
+    let mut agree = |first: &Affine, second: &Affine| trial.gap(first, second).as_constant() == Some(0);
+    let size = a.size.as_ref().and_then(Affine::as_constant);
     let same_layout = size.is_some()
         && a.size == b.size
         && a.subscripts.len() == b.subscripts.len()

@@ -4,27 +4,27 @@
 
 use std::collections::BTreeMap;
 
+use presv_flow::access::{Access, ObjectId, Promise, Stamp, Update};
 use presv_ir::{BinaryOp, ConstructKind, Explanation, Storage};
-use presv_logic::poly::{Cond, Query, Sharing, Side, Stamp};
+use presv_logic::affine::Cond;
 
-use super::{Checker, Together};
+use super::{Checker, Concurrent};
 use crate::problem::{Cause, Stuck};
-use crate::race::Promise;
-use crate::race::survey::{Access, ObjectId, Update};
+use crate::race::query::{Query, Sharing, Side};
 
 impl Checker<'_> {
     /// Checks a team or a `simd` loop. Gives the writes by which threads hand in their totals.
     pub(super) fn check_privates(&mut self, owner: usize) -> Result<Vec<usize>, Stuck> {
-        let survey = self.survey;
+        let list = self.list;
         let mut uses = BTreeMap::<ObjectId, Vec<&Access>>::new();
-        for access in survey.instances[owner].accesses.iter().map(|&index| &survey.accesses[index]) {
+        for access in list.instances[owner].accesses.iter().map(|&index| &list.accesses[index]) {
             self.private_targets(owner, access)
                 .into_iter()
                 .for_each(|object| uses.entry(object).or_default().push(access));
         }
         let mut merges = Vec::new();
         for (object, uses) in uses {
-            let outlives = |unit: usize| survey.objects[object].born < survey.units[unit].stamp;
+            let outlives = |unit: usize| list.objects[object].born < list.units[unit].stamp;
             let in_unit = |access: &&Access| {
                 self.work_of(owner, access).and_then(|work| work.unit).is_some_and(outlives)
             };
@@ -49,24 +49,23 @@ impl Checker<'_> {
 
     /// The last unit writes each `lastprivate` variable that any unit does.
     pub(super) fn check_last_private(&mut self, id: usize) -> Result<(), Stuck> {
-        let (survey, instance) = (self.survey, &self.survey.instances[id]);
-        let Some(last) =
-            survey.units.iter().filter(|unit| unit.instance == id).max_by_key(|unit| unit.number)
+        let (list, instance) = (self.list, &self.list.instances[id]);
+        let Some(last) = list.units.iter().filter(|unit| unit.instance == id).max_by_key(|unit| unit.number)
         else {
             return Ok(());
         };
         for (copy, unwritten_if) in &last.leaves_unwritten {
-            let mut accesses = instance.accesses.iter().map(|&index| &survey.accesses[index]);
+            let mut accesses = instance.accesses.iter().map(|&index| &list.accesses[index]);
             let in_unit =
                 |access: &Access| access.context.scope_of(id).is_some_and(|scope| scope.unit.is_some());
-            if !accesses.any(|it| {
-                it.writes && in_unit(it) && survey.objects.may_ever_overlap(it.address.object, *copy)
-            }) {
+            if !accesses
+                .any(|it| it.writes && in_unit(it) && list.objects.may_ever_overlap(it.address.object, *copy))
+            {
                 continue;
             }
-            let innermost = last.loops.last().map(|&id| &survey.loops[id]);
+            let innermost = last.loops.last().map(|&id| &list.loops[id]);
             let mut query =
-                Query::new(&survey.symbols, Sharing::before(innermost.map_or(Stamp::MAX, |it| it.stamp)));
+                Query::new(&list.symbols, Sharing::before(innermost.map_or(Stamp::MAX, |it| it.stamp)));
             query.assume(unwritten_if.iter().rev(), Side::First);
             if let Some(innermost) = innermost {
                 // The second side is the iteration that would come next.
@@ -91,7 +90,7 @@ impl Checker<'_> {
 
     /// The objects of which each thread of `owner` has its own that an access may touch.
     fn private_targets(&self, owner: usize, access: &Access) -> Vec<ObjectId> {
-        let (objects, stamp) = (&self.survey.objects, self.survey.instances[owner].stamp);
+        let (objects, stamp) = (&self.list.objects, self.list.instances[owner].stamp);
         let reachable =
             || objects.ids().filter(|&id| objects[id].exposed && objects.identity(id).is_none()).collect();
         if objects[access.address.object].born < stamp {
@@ -113,16 +112,16 @@ impl Checker<'_> {
         writes: &[&Access],
         uses: &[&Access],
     ) -> Result<(), Stuck> {
-        let (survey, team) = (self.survey, &self.survey.instances[owner]);
+        let (list, team) = (self.list, &self.list.instances[owner]);
         let reader = self.work_of(owner, read);
-        let is_master = |id: usize| survey.instances[id].construct.kind == ConstructKind::Master;
+        let is_master = |id: usize| list.instances[id].construct.kind == ConstructKind::Master;
         for write in writes {
             let Some((writer, unit)) =
-                self.work_of(owner, write).and_then(|work| Some((work, &survey.units[work.unit?])))
+                self.work_of(owner, write).and_then(|work| Some((work, &list.units[work.unit?])))
             else {
                 continue;
             };
-            let work = &survey.instances[writer.instance];
+            let work = &list.instances[writer.instance];
             let repeats = work.loops.get(team.loops.len());
             let comes_first =
                 read.stamp < work.stamp && repeats.is_none_or(|outermost| !read.loops.contains(outermost));
@@ -136,16 +135,17 @@ impl Checker<'_> {
             {
                 continue;
             }
-            let mut together = Together::from(if is_same_pass { work.stamp } else { team.stamp });
+            let mut together = Concurrent::from(if is_same_pass { work.stamp } else { team.stamp });
             if is_same_pass {
                 together = together.differing_in(self.positions(unit));
             }
             (together.own_from, together.given) = (Stamp::MAX, Some(read.unwritten_if.clone()));
-            let Some(witness) = self.clash(read, write, &together)? else { continue };
-            let in_same_unit = |it: &&&Access| {
-                it.writes && self.work_of(owner, it) == reader && reader.is_some_and(|it| it.unit.is_some())
-            };
-            if self.is_covered(read, &uses.iter().filter(in_same_unit).copied().collect::<Vec<_>>())? {
+            let Some(witness) = self.collision(read, write, &together)? else { continue };
+            let own_writes: Vec<_> =
+                uses.iter().copied().filter(|it| it.writes && self.work_of(owner, it) == reader).collect();
+            if let Some(unit) = reader.and_then(|work| work.unit)
+                && self.is_covered(read, &own_writes, list.units[unit].stamp)?
+            {
                 return Ok(());
             }
             let place = if reader.is_some_and(|it| it.unit.is_some()) {
@@ -172,13 +172,13 @@ impl Checker<'_> {
     /// Is it the read of a `lastprivate` copy after the units?
     fn copies_out(&self, object: ObjectId, read: &Access) -> bool {
         read.context.scopes.iter().any(|scope| {
-            let instance = &self.survey.instances[scope.instance];
-            let mut units = self.survey.units.iter().filter(|unit| unit.instance == scope.instance);
+            let instance = &self.list.instances[scope.instance];
+            let mut units = self.list.units.iter().filter(|unit| unit.instance == scope.instance);
             instance
                 .construct
                 .last_private
                 .iter()
-                .any(|pair| Some(pair.0) == self.survey.objects.variable(object))
+                .any(|pair| Some(pair.0) == self.list.objects.variable(object))
                 && scope.unit.is_none()
                 && units.all(|unit| {
                     unit.stamp < read.stamp && unit.loops.iter().all(|id| !read.loops.contains(id))
@@ -189,7 +189,7 @@ impl Checker<'_> {
     /// Is an object a total that the units only add to? If the result matters, each thread must start
     /// it with a value that can be taken any number of times, and hand it in once. The write that does so is given.
     fn as_total(&self, owner: usize, inside: &[&Access], outside: &[&Access]) -> Option<Option<usize>> {
-        let (survey, team) = (self.survey, &self.survey.instances[owner]);
+        let (list, team) = (self.list, &self.list.instances[owner]);
         let Some(Update::Combine(op)) = inside.first()?.update else { return None };
         if team.is_vector() || inside.iter().any(|access| access.update != Some(Update::Combine(op))) {
             return None;
@@ -200,28 +200,28 @@ impl Checker<'_> {
         let [start, reads @ ..] = outside else { return None };
         let (total, last) = (reads.first()?, reads.last()?);
         let next_write =
-            |read: &Access| survey.accesses.iter().position(|it| it.writes && it.stamp > read.stamp);
+            |read: &Access| list.accesses.iter().position(|it| it.writes && it.stamp > read.stamp);
         let index = next_write(total).filter(|&index| next_write(last) == Some(index))?;
-        let (merge, first_value) = (&survey.accesses[index], start.stored.as_ref()?);
+        let (merge, first_value) = (&list.accesses[index], start.stored.as_ref()?);
         let is_neutral = match (op, start.ty?.is_floating()) {
             (BinaryOp::Add | BinaryOp::BitXor, _) => first_value.as_constant() == Some(0),
             (BinaryOp::Mul, false) => first_value.as_constant() == Some(1),
             (BinaryOp::Mul, true) => first_value.as_constant() == Some(1.0_f64.to_bits().into()),
             (BinaryOp::BitOr | BinaryOp::BitAnd | BinaryOp::Min | BinaryOp::Max, _) => {
-                first_value.atoms().all(|atom| survey.symbols[atom].variation < team.stamp)
+                first_value.symbols().all(|symbol| list.symbols[symbol].variation < team.stamp)
             }
             _ => false,
         };
         let runs_once = |access: &Access| {
             access.loops == team.loops
                 && access.context.path == team.context.path
-                && survey.teams(&access.context).next_back() == Some(owner)
-                && survey.work_of(owner, &access.context).is_none()
+                && list.teams(&access.context).next_back() == Some(owner)
+                && list.work_of(owner, &access.context).is_none()
         };
         let is_scalar = start.named.is_some_and(|var| self.program[var].ty.scalar().is_some());
         let is_between = |access: &&Access| start.stamp < access.stamp && access.stamp < total.stamp;
-        let is_shared = survey.objects[merge.address.object].born < team.stamp
-            && merge.address.offset.atoms().all(|atom| survey.symbols[atom].born < team.stamp);
+        let is_shared = list.objects[merge.address.object].born < team.stamp
+            && merge.address.offset.symbols().all(|symbol| list.symbols[symbol].born < team.stamp);
         let fits = is_neutral
             && reads.iter().all(|read| read.feeds == merge.update)
             && merge.update == Some(Update::Combine(op))

@@ -1,11 +1,11 @@
 //! Says why a proof failed, and at which sizes to look.
 
+use presv_flow::access::{Access, ObjectId, ObjectKind, Origin};
 use presv_ir::{ConstructKind, Explanation, Value};
-use presv_logic::poly::{Answer, Origin};
 
-use super::{Checker, Witness};
+use super::Checker;
 use crate::problem::{Cause, Hint, Stuck};
-use crate::race::survey::{Access, ObjectId, ObjectKind};
+use crate::race::oracle::Witness;
 
 impl Checker<'_> {
     /// How a message names what an access touches.
@@ -21,31 +21,31 @@ impl Checker<'_> {
     }
 
     pub(super) fn name_of(&self, object: ObjectId) -> String {
-        let var = self.survey.objects.variable(object);
+        let var = self.list.objects.variable(object);
         var.map_or_else(|| "storage".to_owned(), |var| format!("`{}`", self.program[var].name))
     }
 
     /// A fault of one access in a construct.
     pub(super) fn fault(&self, cause: Cause, id: usize, access: &Access, message: &str) -> Stuck {
-        let directive = self.program.locate(self.survey.instances[id].construct.span);
+        let directive = self.program.locate(self.list.instances[id].construct.span);
         let why = Explanation::new(message).label(self.program.locate(access.span), "here");
         Stuck::new(cause, why.label(directive, "in this construct"))
     }
 
     pub(super) fn conflict(
-        &mut self,
+        &self,
         owner: usize,
         write: &Access,
         other: &Access,
         witness: &Witness,
         note: &str,
     ) -> Stuck {
-        let construct = &self.survey.instances[owner].construct;
+        let construct = &self.list.instances[owner].construct;
         let who = match construct.kind {
             ConstructKind::Simd { .. } | ConstructKind::Ivdep => "iterations",
             _ => "threads",
         };
-        let is_call = self.survey.objects[write.address.object].kind == ObjectKind::World;
+        let is_call = self.list.objects[write.address.object].kind == ObjectKind::World;
         let (message, first, second) = match (is_call, other.writes) {
             (true, _) => (format!("two {who} may call functions with effects"), "called here", "and here"),
             (_, true) => {
@@ -63,28 +63,32 @@ impl Checker<'_> {
         }
         why = why.label(self.program.locate(construct.span), format!("these {who} run together"));
         why.notes.extend((!note.is_empty()).then(|| note.to_owned()));
-        if witness.answer == Answer::Undecided {
+        if witness.point.is_none() {
             why = why.note("their subscripts and bounds were too involved to compare");
         }
         self.with_hints(Stuck::new(Cause::Race, why), witness)
     }
 
     /// Adds the smallest inputs that meet a witness's conditions.
-    pub(super) fn with_hints(&mut self, mut stuck: Stuck, witness: &Witness) -> Stuck {
-        let Answer::Possible(point) = &witness.answer else { return stuck };
-        let point = self.solver.smallest(&witness.system, point.clone()).unwrap_or_else(|_| point.clone());
-        let (mut hint, symbols) = (Hint::default(), &self.survey.symbols);
-        let chosen = witness.system.inputs_at(&point);
-        for &(atom, value) in &chosen {
-            if let Origin::Input(var) = symbols[atom].origin {
+    pub(super) fn with_hints(&self, mut stuck: Stuck, witness: &Witness) -> Stuck {
+        let Some(point) = self.oracle.smallest(witness) else { return stuck };
+        let (mut hint, symbols) = (Hint::default(), &self.list.symbols);
+        let chosen = witness
+            .system
+            .inputs()
+            .iter()
+            .map(|&(input, column)| (input, point.get(&column.into())))
+            .collect::<Vec<_>>();
+        for &(symbol, value) in &chosen {
+            if let Origin::Input(var) = symbols[symbol].origin {
                 hint.scalars.extend(self.program[var].ty.scalar().map(|ty| (var, Value::wrapped(value, ty))));
             }
         }
         let last =
-            chosen.iter().map(|choice| choice.0).filter(|atom| self.survey.delivered.contains(atom)).max();
-        for &atom in self.survey.delivered.iter().filter(|&&atom| Some(atom) <= last) {
-            if let Origin::Delivered(ty) = symbols[atom].origin {
-                let value = chosen.iter().find(|choice| choice.0 == atom).map_or(1, |choice| choice.1);
+            chosen.iter().map(|choice| choice.0).filter(|symbol| self.list.delivered.contains(symbol)).max();
+        for &symbol in self.list.delivered.iter().filter(|&&symbol| Some(symbol) <= last) {
+            if let Origin::Delivered(ty) = symbols[symbol].origin {
+                let value = chosen.iter().find(|choice| choice.0 == symbol).map_or(1, |choice| choice.1);
                 hint.delivered.push(Value::wrapped(value, ty));
             }
         }

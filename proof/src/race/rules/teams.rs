@@ -4,34 +4,34 @@
 
 use std::collections::BTreeSet;
 
+use presv_flow::access::{Access, Phase, Scope, Stamp, Unit};
 use presv_ir::{ConstructKind, Dealing};
-use presv_logic::poly::{Cond, Poly, Stamp};
+use presv_logic::affine::{Affine, Cond};
 
-use super::{Checker, Together};
-use crate::race::survey::{Access, Phase, Scope, Unit};
+use super::{Checker, Concurrent};
 
 impl Checker<'_> {
     /// `None` when two threads of `team` never make these accesses between the same barriers.
-    pub(super) fn together_in_team(&self, team: usize, a: &Access, b: &Access) -> Option<Together> {
-        let survey = self.survey;
-        let level = survey.teams(&a.context).position(|id| id == team)?;
+    pub(super) fn together_in_team(&self, team: usize, a: &Access, b: &Access) -> Option<Concurrent> {
+        let list = self.list;
+        let level = list.teams(&a.context).position(|id| id == team)?;
         let [first, second] = [a, b].map(|access| self.expanded(&access.context.phases[level], 0));
         first.intersection(&second).find(|phase| matches!(phase, Phase::After(_)))?;
 
-        let stamp = survey.instances[team].stamp;
-        let work = [a, b].map(|access| survey.work_of(team, &access.context));
+        let stamp = list.instances[team].stamp;
+        let work = [a, b].map(|access| list.work_of(team, &access.context));
         let [loops_a, loops_b] = [(a, work[0]), (b, work[1])].map(|(access, work)| {
-            let loops = work.map_or(&access.loops, |scope| &survey.instances[scope.instance].loops);
-            loops.iter().copied().filter(|&id| survey.loops[id].stamp > stamp).collect::<Vec<_>>()
+            let loops = work.map_or(&access.loops, |scope| &list.instances[scope.instance].loops);
+            loops.iter().copied().filter(|&id| list.loops[id].stamp > stamp).collect::<Vec<_>>()
         });
         let common = loops_a.iter().zip(&loops_b).take_while(|(x, y)| x == y).map(|pair| *pair.0);
         let in_step = common.take_while(|&id| self.keeps_in_step(team, level, id, a, b)).count();
         let until = |access: &Access, loops: &[usize]| {
-            let scopes = access.context.scopes.iter().map(|scope| survey.instances[scope.instance].stamp);
-            let apart = loops.get(in_step).map(|&id| survey.loops[id].stamp);
+            let scopes = access.context.scopes.iter().map(|scope| list.instances[scope.instance].stamp);
+            let apart = loops.get(in_step).map(|&id| list.loops[id].stamp);
             scopes.filter(|&entered| entered > stamp).chain(apart).fold(access.stamp, Stamp::min)
         };
-        let mut together = Together::from(stamp).differing_in(survey.instances[team].thread.clone());
+        let mut together = Concurrent::from(stamp).differing_in(list.instances[team].thread.clone());
         if work.iter().flatten().all(|scope| scope.instance != team) {
             together.sharing.in_step_until = until(a, &loops_a).min(until(b, &loops_b));
         }
@@ -43,12 +43,12 @@ impl Checker<'_> {
         if self.both_copy_last_private(x.instance, a, b) {
             return None;
         }
-        match (x.unit.filter(|_| x.unit == y.unit), &survey.instances[x.instance].construct.kind) {
+        match (x.unit.filter(|_| x.unit == y.unit), &list.instances[x.instance].construct.kind) {
             (Some(unit), ConstructKind::For { .. }) => {
                 // The counters come first, since the search should split on them before the threads.
                 let threads = std::mem::take(&mut together.differ);
-                together = together.differing_in(self.positions(&survey.units[unit]));
-                if let Some(dealt) = survey.units[unit].dealt.clone().filter(|_| !self.is_also_vector(unit)) {
+                together = together.differing_in(self.positions(&list.units[unit]));
+                if let Some(dealt) = list.units[unit].dealt.clone().filter(|_| !self.is_also_vector(unit)) {
                     together = together.differing_in(dealt);
                 }
                 together.differ.extend(threads);
@@ -60,9 +60,9 @@ impl Checker<'_> {
     }
 
     /// `None` when two iterations of a `simd` or `ivdep` loop never make these accesses together.
-    pub(super) fn together_in_vector(&self, id: usize, a: &Access, b: &Access) -> Option<Together> {
-        let (survey, instance) = (self.survey, &self.survey.instances[id]);
-        let unit = survey.units.iter().find(|unit| unit.instance == id)?;
+    pub(super) fn together_in_vector(&self, id: usize, a: &Access, b: &Access) -> Option<Concurrent> {
+        let (list, instance) = (self.list, &self.list.instances[id]);
+        let unit = list.units.iter().find(|unit| unit.instance == id)?;
         let in_loop = |access: &Access| {
             access.context.scope_of(id).is_some_and(|scope| scope.unit.is_some())
                 || unit.loops.first().is_some_and(|outermost| access.loops.contains(outermost))
@@ -74,7 +74,7 @@ impl Checker<'_> {
         if !in_loop(a) || !in_loop(b) || (is_renamed(a) && is_renamed(b)) {
             return None;
         }
-        let mut together = Together::from(instance.stamp);
+        let mut together = Concurrent::from(instance.stamp);
         let units = [a, b].map(|access| access.context.scope_of(id).and_then(|scope| scope.unit));
         // The counter of a loop that a team also shares out is older than the vector construct.
         let is_counter =
@@ -85,7 +85,7 @@ impl Checker<'_> {
         if units.iter().all(Option::is_some) {
             together = together.differing_in(self.positions(unit));
             if let (ConstructKind::Simd { safelen }, &[only]) = (&instance.construct.kind, &unit.loops[..]) {
-                let (iteration, most) = (&survey.loops[only].iteration, safelen.map(|it| i128::from(it) - 1));
+                let (iteration, most) = (&list.loops[only].iteration, safelen.map(|it| i128::from(it) - 1));
                 // A vector keeps a dependence that runs forward in the text.
                 together.lead = if self.is_ahead(only, a, b) {
                     Some((-iteration, 1, most))
@@ -104,7 +104,7 @@ impl Checker<'_> {
         let inner_loop = |access: &Access| access.loops.iter().copied().find(|&inner| inner > id);
         let is_earlier_text = first.span.file == second.span.file && first.span.end <= second.span.start;
         let is_operand = || {
-            let mut later = self.survey.accesses.iter().filter(|it| it.writes && it.stamp > first.stamp);
+            let mut later = self.list.accesses.iter().filter(|it| it.writes && it.stamp > first.stamp);
             !first.writes
                 && second.context.path.iter().zip(&first.context.path).all(|(a, b)| a == b)
                 && later.next().is_some_and(|write| write.stamp == second.stamp)
@@ -116,49 +116,50 @@ impl Checker<'_> {
 
     /// Is it an iteration of `for simd`?
     fn is_also_vector(&self, unit: usize) -> bool {
-        let (units, unit) = (&self.survey.units, &self.survey.units[unit]);
+        let (units, unit) = (&self.list.units, &self.list.units[unit]);
         units.iter().any(|other| other.loops == unit.loops && other.instance != unit.instance)
     }
 
     /// Terms of which one differs between any two iterations.
-    pub(super) fn positions(&self, unit: &Unit) -> Vec<Poly> {
+    pub(super) fn positions(&self, unit: &Unit) -> Vec<Affine> {
         if unit.counters.len() >= unit.loops.len() && !unit.counters.is_empty() {
             return unit.counters.iter().map(|counter| counter.1.clone()).collect();
         }
-        unit.loops.iter().map(|&id| self.survey.loops[id].position.clone()).collect()
+        unit.loops.iter().map(|&id| self.list.loops[id].position.clone()).collect()
     }
 
     /// The unit of `owner`, a team or a vector loop, that an access is in.
     pub(super) fn work_of(&self, owner: usize, access: &Access) -> Option<Scope> {
-        if self.survey.instances[owner].is_vector() {
+        if self.list.instances[owner].is_vector() {
             access.context.scope_of(owner)
         } else {
-            self.survey.work_of(owner, &access.context)
+            self.list.work_of(owner, &access.context)
         }
     }
 
     /// Are the two constructs one, or parts of one directive such as `for simd`?
     pub(super) fn is_same_directive(&self, x: usize, y: usize) -> bool {
-        let [x, y] = [x, y].map(|id| &self.survey.instances[id]);
+        let [x, y] = [x, y].map(|id| &self.list.instances[id]);
         x.construct.span == y.construct.span && x.loops == y.loops
     }
 
     /// The numbers of the iterations, if two loops of a team that started at `stamp` have one static
     /// schedule and one range. OpenMP then gives iterations of the same number to the same thread.
-    fn dealt_alike(&self, stamp: Stamp, x: Scope, y: Scope) -> Option<(Poly, Poly)> {
-        let survey = self.survey;
+    fn dealt_alike(&self, stamp: Stamp, x: Scope, y: Scope) -> Option<(Affine, Affine)> {
+        let list = self.list;
         let dealing = |scope: Scope| {
-            let unit = &survey.units[scope.unit?];
-            let dealing = survey.instances[scope.instance].construct.dealing()?;
+            let unit = &list.units[scope.unit?];
+            let dealing = list.instances[scope.instance].construct.dealing()?;
             let (Dealing::Blocks | Dealing::RoundRobin(_), &[only]) = (dealing, &unit.loops[..]) else {
                 return None;
             };
-            let found = &survey.loops[only];
-            let ((start, step), counter) = (found.progress.clone()?, found.position.as_atom()?);
-            let [Cond::NotNegative(slack)] = &unit.entered_if[..] else { return None };
-            let room = slack.substituted(&mut |atom| (atom == counter).then(|| start.clone()))?;
-            let is_plain = slack.is_linear() && slack.coefficient(&[counter]) == -step.signum();
-            (!self.is_also_vector(scope.unit?) && is_plain && survey.symbols.born(&room) < stamp)
+            let found = &list.loops[only];
+            let ((start, step), counter) = (found.progress.clone()?, found.position.as_symbol()?);
+            let [Cond::AtLeastZero(slack)] = &unit.entered_if[..] else { return None };
+            let (weight, rest) = slack.linear_in(counter)?;
+            let room = rest.plus_scaled(&start, weight);
+            let is_plain = weight == -step.signum() && !room.is_too_large();
+            (!self.is_also_vector(scope.unit?) && is_plain && list.symbols.born(&room) < stamp)
                 .then(|| ((dealing, room, step.abs()), found.iteration.clone()))
         };
         let (first, second) = (dealing(x)?, dealing(y)?);
@@ -168,7 +169,7 @@ impl Checker<'_> {
     /// Inside the construct only the copying in and out names the original, and OpenMP orders those.
     fn both_copy_last_private(&self, work: usize, a: &Access, b: &Access) -> bool {
         let parts = a.context.scopes.iter().filter(|scope| self.is_same_directive(scope.instance, work));
-        let mut pairs = parts.flat_map(|scope| &self.survey.instances[scope.instance].construct.last_private);
+        let mut pairs = parts.flat_map(|scope| &self.list.instances[scope.instance].construct.last_private);
         let outside_units =
             |access: &Access| access.context.scope_of(work).is_some_and(|scope| scope.unit.is_none());
         a.named == b.named
@@ -179,8 +180,8 @@ impl Checker<'_> {
 
     /// Given one pass through the loop, must threads that meet at `a` and `b` be in one iteration?
     fn keeps_in_step(&self, team: usize, level: usize, id: usize, a: &Access, b: &Access) -> bool {
-        let found = &self.survey.loops[id];
-        if self.survey.teams(&found.context).next_back() != Some(team) {
+        let found = &self.list.loops[id];
+        if self.list.teams(&found.context).next_back() != Some(team) {
             return false;
         }
         let [first, second, last] = [&a.context.phases[level], &b.context.phases[level], &found.last_phases]
@@ -196,9 +197,9 @@ impl Checker<'_> {
         let (mut all, mut pending) = (BTreeSet::new(), Vec::from_iter(phases));
         while let Some(&phase) = pending.pop() {
             if let (true, Phase::Iteration(id)) = (all.insert(phase), phase)
-                && self.survey.loops[id].stamp > stamp
+                && self.list.loops[id].stamp > stamp
             {
-                let found = &self.survey.loops[id];
+                let found = &self.list.loops[id];
                 pending.extend(found.context.phases.last().into_iter().flatten().chain(&found.last_phases));
             }
         }

@@ -5,15 +5,15 @@ use std::rc::Rc;
 use itertools::Itertools;
 use presv_ir::library::Role;
 use presv_ir::{Callee, Expr, FunctionId, Place, Scalar, Span, VarId};
-use presv_logic::poly::{Origin, OutOfTime, Poly};
+use presv_logic::affine::Affine;
 
-use super::effects::{Effects, known};
+use super::Walker;
 use super::eval::OVERLAP;
-use super::memory::{Address, ObjectKind, Value};
-use super::shape::Shape;
 use super::state::{Cell, State};
-use super::walk::Walker;
-use crate::problem::Cause;
+use crate::access::effects::{Effects, known};
+use crate::access::memory::{Address, ObjectKind, Value};
+use crate::access::shape::Shape;
+use crate::access::{ObstacleKind, Origin, OutOfTime};
 
 /// After this many steps nothing more is inlined.
 const MOST_STEPS: usize = 200_000;
@@ -31,7 +31,7 @@ impl Walker<'_> {
         callee: &Callee,
         arguments: &[Expr],
     ) -> Result<bool, OutOfTime> {
-        let program = self.catalogue.program;
+        let program = self.summaries.program;
         let values: Vec<_> = arguments.iter().map(|argument| self.eval(state, argument)).collect();
         let ty = result.and_then(|var| program[var].ty.scalar());
         let value = match (callee, known(program, callee)) {
@@ -63,15 +63,15 @@ impl Walker<'_> {
         if let (Some(var), Some(ty)) = (result, ty) {
             let value = value.unwrap_or_else(|| self.unknown(ty, Vec::new(), true));
             let address =
-                Address::at(self.object_of(var), Poly::default(), Some(i128::from(ty.size()).into()));
-            self.list(state, &address, Some(ty), true, Some(&Place::var(var, span)), span);
+                Address::at(self.object_of(var), Affine::default(), Some(i128::from(ty.size()).into()));
+            self.record(state, &address, Some(ty), true, Some(&Place::var(var, span)), span);
             self.store(state, &address, Some(Cell { value, ty }));
         }
         Ok(true)
     }
 
     fn shape_to_inline(&self, state: &State, callee: FunctionId) -> Option<Rc<Shape>> {
-        let (program, summary) = (self.catalogue.program, self.catalogue.summary(callee));
+        let (program, summary) = (self.summaries.program, self.summaries.summary(callee));
         let matters = summary.directives
             || self.is_watching(state)
             || (summary.size <= SMALL && self.steps < MOST_STEPS / 4);
@@ -79,7 +79,7 @@ impl Walker<'_> {
             && self.frames.len() < DEEPEST_CALL
             && self.frames.iter().all(|frame| frame.function != callee)
             && program[callee].parameters.iter().all(|&var| program[var].ty.scalar().is_some());
-        (matters && can).then(|| self.catalogue.shape(callee))?.filter(|shape| shape.is_reducible)
+        (matters && can).then(|| self.summaries.shape(callee))?.filter(|shape| shape.is_reducible)
     }
 
     /// The state after the call and its result, if it returns.
@@ -91,19 +91,19 @@ impl Walker<'_> {
         arguments: &[Expr],
         mut values: Vec<Value>,
     ) -> Result<Option<(State, Option<Cell>)>, OutOfTime> {
-        let summary = self.catalogue.summary(callee);
+        let summary = self.summaries.summary(callee);
         let separated = summary.directives && state.context.scopes.is_empty() && self.separate(&mut values);
         let overlap = self.may_overlap(&values, &summary);
         self.push_frame(callee, shape);
         self.frame().arguments_overlap = overlap;
-        let program = self.catalogue.program;
+        let program = self.summaries.program;
         for ((&var, argument), value) in program[callee].parameters.iter().zip(arguments).zip(values) {
             state.cells.insert((self.object_of(var), 0), Cell { value, ty: argument.ty });
         }
         let after = self.walk_body(state)?;
         let (Some(frame), Some(mut after)) = (self.frames.pop(), after) else { return Ok(None) };
         let result = after.cells.remove(&(frame.result, 0));
-        let objects = &self.survey.objects;
+        let objects = &self.list.objects;
         let outlives = |&id: &_| objects[id].born < frame.born || objects.variable(id).is_none();
         after.cells.retain(|key, _| outlives(&key.0));
         after.unwritten_if.retain(|id, _| outlives(id));
@@ -118,7 +118,7 @@ impl Walker<'_> {
         let pointees = arguments
             .iter()
             .filter_map(|value| if let Value::Pointer(id, _) = value { Some(*id) } else { None });
-        let objects = &self.survey.objects;
+        let objects = &self.list.objects;
         let names_too = |id| {
             objects
                 .variable(id)
@@ -134,10 +134,10 @@ impl Walker<'_> {
         let mut replaced = Vec::new();
         for value in values {
             let Value::Pointer(object, _) = value else { continue };
-            if let ObjectKind::Unknown { delivered: true, .. } = self.survey.objects[*object].kind {
+            if let ObjectKind::Unknown { delivered: true, .. } = self.list.objects[*object].kind {
                 if replaced.iter().all(|&(old, _)| old != *object) {
-                    replaced.push((*object, self.survey.objects.add(ObjectKind::Input, 0, true)));
-                    self.survey.assumptions.insert(OVERLAP);
+                    replaced.push((*object, self.list.objects.add(ObjectKind::Input, 0, true)));
+                    self.list.assumptions.insert(OVERLAP);
                 }
                 *object = replaced.iter().find(|pair| pair.0 == *object).map_or(*object, |pair| pair.1);
             }
@@ -146,41 +146,41 @@ impl Walker<'_> {
     }
 
     fn summarise(&mut self, state: &mut State, span: Span, callee: FunctionId, mut arguments: Vec<Value>) {
-        let effects = self.catalogue.summary(callee);
-        self.survey.summarised.get_or_insert(span);
+        let effects = self.summaries.summary(callee);
+        self.list.summarised.get_or_insert(span);
         let stands_alone = effects.directives && state.context.scopes.is_empty() && {
             self.separate(&mut arguments);
             !self.may_overlap(&arguments, &effects)
         };
-        if stands_alone && !self.task.everything {
-            self.survey.skipped.insert(callee);
+        if stands_alone && !self.request.everything {
+            self.list.skipped.insert(callee);
         } else if effects.directives
             || (self.is_watching(state) && (effects.anything || effects.calls_library))
         {
-            let name = &self.catalogue.program[callee].name;
+            let name = &self.summaries.program[callee].name;
             let what = format!(
                 "this call of `{name}` is not modelled: it is recursive, too large or jumps into a loop"
             );
-            self.obstruct(state, span, Cause::OutOfScope, what);
-            self.survey.misses_directives |= effects.directives;
+            self.obstruct(state, span, ObstacleKind::Unmodelled, what);
+            self.list.misses_directives |= effects.directives;
         }
         if effects.uses_errno {
             self.note_errno(span);
         }
-        let anywhere = self.behind(&Value::Number(Poly::default()));
+        let anywhere = self.behind(&Value::Number(Affine::default()));
         let assigned = effects.assigned.iter().map(|&var| (self.object_of(var), None)).collect_vec();
-        self.survey
+        self.list
             .written
             .extend(effects.stored.iter().map(|&ty| (anywhere.object, Some(ty))).chain(assigned));
         if self.is_watching(state) {
             for (vars, writes) in [(&effects.read, false), (&effects.assigned, true)] {
                 for &var in vars {
-                    let address = Address::at(self.object_of(var), Poly::default(), None);
-                    self.list(state, &address, None, writes, None, span);
+                    let address = Address::at(self.object_of(var), Affine::default(), None);
+                    self.record(state, &address, None, writes, None, span);
                 }
             }
             if effects.loads_through_pointers || !effects.stored.is_empty() {
-                self.list(state, &anywhere, None, !effects.stored.is_empty(), None, span);
+                self.record(state, &anywhere, None, !effects.stored.is_empty(), None, span);
             }
         }
         self.forget(state, &effects, |_| true);
@@ -195,7 +195,7 @@ impl Walker<'_> {
     ) -> Option<Value> {
         let what = match callee {
             Callee::Function(id) => {
-                format!("`{}` has no body, so it may have effects", self.catalogue.program[*id].name)
+                format!("`{}` has no body, so it may have effects", self.summaries.program[*id].name)
             }
             Callee::Pointer(pointer) => {
                 self.eval(state, pointer);
@@ -203,25 +203,25 @@ impl Walker<'_> {
             }
         };
         if self.is_watching(state) {
-            self.obstruct(state, span, Cause::Race, what);
+            self.obstruct(state, span, ObstacleKind::Effect, what);
         }
         self.forget(state, &Effects { anything: true, ..Effects::default() }, |_| true);
         if ty? != Scalar::Pointer {
             return Some(self.delivered(ty?));
         }
-        let identity = self.survey.symbols.fresh(None, Vec::new(), true);
-        let delivered = matches!(callee, Callee::Function(_)) && !self.catalogue.hands_out_pointers;
+        let identity = self.list.symbols.fresh(None, Vec::new(), true);
+        let delivered = matches!(callee, Callee::Function(_)) && !self.summaries.hands_out_pointers;
         let kind = ObjectKind::Unknown { identity, delivered };
-        let born = self.survey.symbols.tick();
-        Some(Value::Pointer(self.survey.objects.add(kind, born, true), Poly::default()))
+        let born = self.list.symbols.tick();
+        Some(Value::Pointer(self.list.objects.add(kind, born, true), Affine::default()))
     }
 
     pub fn delivered(&mut self, ty: Scalar) -> Value {
-        let atom = self.survey.symbols.fresh(ty.range(), Vec::new(), true);
+        let symbol = self.list.symbols.fresh(ty.range(), Vec::new(), true);
         if ty.is_integer() {
-            self.survey.symbols[atom].origin = Origin::Delivered(ty);
-            self.survey.delivered.push(atom);
+            self.list.symbols[symbol].origin = Origin::Delivered(ty);
+            self.list.delivered.push(symbol);
         }
-        Value::Number(atom.into())
+        Value::Number(symbol.into())
     }
 }

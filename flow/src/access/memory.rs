@@ -1,9 +1,11 @@
 //! Objects, the addresses in them, and which of them may be the same storage.
 
 use presv_ir::{Scalar, VarId};
-use presv_logic::poly::{Atom, Cond, Poly, Stamp};
+use presv_logic::affine::{Affine, Cond, Symbol};
 
-use super::effects::{Catalogue, Effects};
+use super::effects::Effects;
+use super::summaries::Summaries;
+use super::symbols::Stamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ObjectId(pub usize);
@@ -33,12 +35,12 @@ pub enum ObjectKind {
     /// One of these objects, as `identity` decides. Those of one `group` differ from each other.
     OneOf {
         members: Vec<ObjectId>,
-        identity: Atom,
+        identity: Symbol,
         group: Option<Stamp>,
     },
     /// Whatever lies around the address `identity`. It is `delivered` when a function without a body gave it.
     Unknown {
-        identity: Atom,
+        identity: Symbol,
         delivered: bool,
     },
 }
@@ -46,9 +48,9 @@ pub enum ObjectKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Value {
     /// An integer. For a floating type, only a name for the value.
-    Number(Poly),
+    Number(Affine),
     /// An object, and an offset in bytes.
-    Pointer(ObjectId, Poly),
+    Pointer(ObjectId, Affine),
 }
 
 /// The bytes that an access touches.
@@ -56,19 +58,19 @@ pub enum Value {
 pub struct Address {
     pub object: ObjectId,
     /// The first byte: `base` plus each subscript times its stride.
-    pub offset: Poly,
-    pub base: Poly,
+    pub offset: Affine,
+    pub base: Affine,
     pub subscripts: Vec<Subscript>,
     /// `None` is all of the object.
-    pub size: Option<Poly>,
+    pub size: Option<Affine>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Subscript {
-    pub index: Poly,
-    pub stride: Poly,
+    pub index: Affine,
+    pub stride: Affine,
     /// The length of its row. The outermost subscript has none.
-    pub extent: Option<Poly>,
+    pub extent: Option<Affine>,
 }
 
 /// How the storage of two objects is related.
@@ -106,7 +108,7 @@ impl Objects {
     }
 
     /// The symbol that says which object it is, unless it is one for certain.
-    pub fn identity(&self, id: ObjectId) -> Option<Atom> {
+    pub fn identity(&self, id: ObjectId) -> Option<Symbol> {
         match self[id].kind {
             ObjectKind::OneOf { identity, .. } | ObjectKind::Unknown { identity, .. } => Some(identity),
             _ => None,
@@ -130,7 +132,7 @@ impl Objects {
         a: ObjectId,
         b: ObjectId,
         own_from: Stamp,
-        agreed: impl Fn(Atom) -> bool,
+        agreed: impl Fn(Symbol) -> bool,
     ) -> Relation {
         let same_moment = || [a, b].into_iter().filter_map(|id| self.identity(id)).all(&agreed);
         let aligned_if = |same: bool| if same { Relation::Aligned } else { Relation::Apart };
@@ -169,10 +171,10 @@ impl Objects {
         id: ObjectId,
         ty: Option<Scalar>,
         effects: &Effects,
-        catalogue: &Catalogue,
+        summaries: &Summaries,
     ) -> bool {
         let by_name = self.variable(id).is_some_and(|var| {
-            let outsiders_may = catalogue.program[var].is_static() && !catalogue.never_changes(var);
+            let outsiders_may = summaries.program[var].is_static() && !summaries.never_changes(var);
             effects.assigned.contains(&var) || (effects.anything && outsiders_may)
         });
         by_name || (self[id].exposed && effects.may_store(ty))
@@ -181,45 +183,48 @@ impl Objects {
 
 impl Value {
     /// The integer, or a pointer's offset.
-    pub fn poly(&self) -> &Poly {
-        let (Value::Number(poly) | Value::Pointer(_, poly)) = self;
-        poly
+    pub fn form(&self) -> &Affine {
+        let (Value::Number(form) | Value::Pointer(_, form)) = self;
+        form
     }
 
     /// The symbols that decide it.
-    pub fn atoms(&self, objects: &Objects) -> Vec<Atom> {
+    pub fn symbols(&self, objects: &Objects) -> Vec<Symbol> {
         let identity = if let Value::Pointer(object, _) = self { objects.identity(*object) } else { None };
-        self.poly().atoms().chain(identity).collect()
+        self.form().symbols().chain(identity).collect()
     }
 }
 
 impl Address {
-    pub fn at(object: ObjectId, offset: Poly, size: Option<Poly>) -> Address {
+    pub fn at(object: ObjectId, offset: Affine, size: Option<Affine>) -> Address {
         Address { object, base: offset.clone(), offset, subscripts: Vec::new(), size }
     }
 
     /// That it lies in the first `count` elements of its object, which have `stride` bytes each.
-    pub fn within(&self, count: &Poly, stride: &Poly) -> Option<Cond> {
+    pub fn within(&self, count: &Affine, stride: &Affine) -> Option<Cond> {
         if let Some(outermost) = self.subscripts.first().filter(|it| it.stride == *stride)
             && self.subscripts[1..].iter().all(|inner| inner.extent.is_some())
             && self.base.as_constant() == Some(0)
         {
             let index = &outermost.index;
             return Some(Cond::all([
-                Cond::not_negative(index.clone()),
+                Cond::at_least_zero(index.clone()),
                 Cond::less(index, count),
                 self.within_rows(),
             ]));
         }
         let end = &self.offset + self.size.as_ref()?;
-        Some(Cond::all([Cond::not_negative(self.offset.clone()), Cond::at_most(&end, &count.times(stride)?)]))
+        Some(Cond::all([
+            Cond::at_least_zero(self.offset.clone()),
+            Cond::at_most(&end, &count.times(stride)?),
+        ]))
     }
 
     /// That each inner subscript stays in its row.
     pub fn within_rows(&self) -> Cond {
         Cond::all(self.subscripts.iter().filter_map(|subscript| {
             let below_extent = Cond::less(&subscript.index, subscript.extent.as_ref()?);
-            Some(Cond::all([Cond::not_negative(subscript.index.clone()), below_extent]))
+            Some(Cond::all([Cond::at_least_zero(subscript.index.clone()), below_extent]))
         }))
     }
 }

@@ -1,58 +1,28 @@
 //! What OpenMP asks of the values in a directive, gathered for the rules of conformance.
 
-use std::rc::Rc;
-
 use presv_ir::{BinaryOp, Expr, ExprKind, Place, Scalar, Span};
-use presv_logic::poly::{Atom, Cond, Poly};
+use presv_logic::affine::{Affine, Cond, Symbol};
 
-use super::memory::{Address, Value};
+use super::Walker;
 use super::state::State;
-use super::walk::Walker;
-use super::{Context, LockName, Update};
-
-/// A condition that must hold wherever a point is reached.
-#[derive(Clone, Debug)]
-pub struct Demand {
-    pub holds: Cond,
-    /// The cell whose `&&` or `||` update makes it. Without one, it is about a clause's argument.
-    pub update: Option<Place>,
-    pub context: Rc<Context>,
-    pub loops: Rc<[usize]>,
-    pub span: Span,
-}
-
-/// A counted loop, turned so that it counts up: a loop that tests with `>` has all values negated.
-#[derive(Clone, Debug)]
-pub struct Count {
-    pub ty: Scalar,
-    /// The least and the greatest value of the counter's type. A pointer has none.
-    pub range: Option<(i128, i128)>,
-    pub first: Poly,
-    /// The first value that the test turns away.
-    pub limit: Poly,
-    pub step: Poly,
-    /// The counter after the last iteration, or more.
-    pub end: Poly,
-    /// Is the test `!=`, which turns away no other value?
-    pub must_hit: bool,
-}
+use crate::access::memory::{Address, Value};
+use crate::access::{Count, Demand, LockName, Update};
 
 impl Walker<'_> {
     /// `counter` stands for a variable of type `ty` that goes from `first` in steps of `step`.
     pub(super) fn count(
         &mut self,
         test: &Cond,
-        counter: Atom,
+        counter: Symbol,
         ty: Scalar,
-        first: &Poly,
-        step: Poly,
+        first: &Affine,
+        step: Affine,
     ) -> Option<Count> {
-        let (Cond::NotNegative(slack) | Cond::NotZero(slack)) = test else { return None };
-        let (weight, must_hit) = (slack.coefficient(&[counter]), matches!(test, Cond::NotZero(_)));
-        let rest = slack - &Poly::from(counter).scaled(weight)?;
-        if weight.abs() != 1 || rest.atoms().any(|atom| atom == counter) {
-            return None;
-        }
+        let (slack, must_hit) = match test {
+            Cond::AtLeastZero(slack) => (slack.clone(), false),
+            _ => (test.as_nonzero()?, true),
+        };
+        let (weight, rest) = slack.linear_in(counter).filter(|(weight, _)| weight.abs() == 1)?;
         // An unsigned counter goes down by adding a large number.
         let step = match (step.as_constant(), ty.range()) {
             (Some(step), Some((0, most))) if step > most / 2 && (weight > 0 || must_hit) => {
@@ -65,12 +35,12 @@ impl Walker<'_> {
             true => {
                 let sign =
                     step.as_constant().filter(|step| step.abs() == 1 || ty == Scalar::Pointer)?.signum();
-                (sign, rest.scaled(-weight * sign)?)
+                (sign, rest.scaled(-weight * sign))
             }
         };
-        let (first, step) = (first.scaled(sign)?, step.scaled(sign)?);
+        let (first, step) = (first.scaled(sign), step.scaled(sign));
         let end = match step.as_constant() {
-            Some(step @ 1..) => &first - &self.survey.symbols.floor(&(&first - &limit), step).scaled(step)?,
+            Some(step @ 1..) => &first - &self.list.symbols.floor(&(&first - &limit), step).scaled(step),
             _ => &(&limit + &step) + -1,
         };
         let range = ty.range().map(|(least, most)| if sign > 0 { (least, most) } else { (-most, -least) });
@@ -99,13 +69,10 @@ impl Walker<'_> {
         };
         let mut decides = false;
         left.for_each_load(&mut |place| decides |= place == cell);
-        let mut clauses = state
-            .context
-            .scopes
-            .iter()
-            .flat_map(|it| &self.survey.instances[it.instance].construct.reductions);
+        let mut clauses =
+            state.context.scopes.iter().flat_map(|it| &self.list.instances[it.instance].construct.reductions);
         decides
-            && (self.task.everything
+            && (self.request.everything
                 || state.context.locks.iter().any(|lock| lock.name != LockName::Ordered)
                 || clauses.any(|clause| Some(clause.var) == cell.root()))
     }
@@ -114,7 +81,7 @@ impl Walker<'_> {
     pub(super) fn demand_extent(&mut self, state: &mut State, place: &Place, address: &Address) {
         const LOOK_BACK: usize = 64;
         let Some(outside) = self.speculating.filter(|_| place.as_var().is_none()) else { return };
-        let was_touched = self.survey.accesses.iter().rev().take(LOOK_BACK).any(|earlier| {
+        let was_touched = self.list.accesses.iter().rev().take(LOOK_BACK).any(|earlier| {
             earlier.address == *address
                 && state.context.path[..outside].starts_with(&earlier.context.path)
                 && earlier.loops == self.loops
@@ -123,7 +90,7 @@ impl Walker<'_> {
         if !was_touched {
             let holds =
                 self.reach(state, address.object).and_then(|(count, stride)| address.within(&count, &stride));
-            self.demand_of_operand(state, holds.unwrap_or_else(|| false.into()));
+            self.demand_of_operand(state, holds.unwrap_or_else(|| Cond::FALSE));
         }
     }
 
@@ -136,6 +103,6 @@ impl Walker<'_> {
 
     fn demand(&mut self, state: &State, holds: Cond, update: Option<Place>, span: Span) {
         let (context, loops) = (state.context.clone(), self.loops.clone());
-        self.survey.demands.push(Demand { holds, update, context, loops, span });
+        self.list.demands.push(Demand { holds, update, context, loops, span });
     }
 }

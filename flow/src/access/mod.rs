@@ -1,4 +1,5 @@
-//! Lists every access that a function's parallel constructs may make.
+//! Lists the accesses that a function may make, each with its place in the source, its address, the
+//! loops and constructs around it, and the conditions under which it is made.
 //!
 //! One thread is run symbolically, once through each block, with callees inlined. Integers are
 //! polynomials over symbols, a loop's counters are symbols tied to the number of the iteration, and
@@ -7,17 +8,11 @@
 //! A thread is taken to read back what it last wrote or read, up to the next barrier or lock. That
 //! holds until the first race of a run, so that race is always between two listed accesses.
 
-mod access;
-mod calls;
-mod demands;
 mod effects;
-mod eval;
-mod library;
-mod loops;
-mod markers;
 mod memory;
 mod shape;
-mod state;
+mod summaries;
+mod symbols;
 mod update;
 mod walk;
 
@@ -25,21 +20,32 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use presv_ir::{
-    BlockId, Construct, ConstructId, ConstructKind, Deadline, Expr, FunctionId, Scalar, Span, VarId,
+    BlockId, Construct, ConstructId, ConstructKind, Deadline, Expr, FunctionId, Place, Scalar, Span, VarId,
 };
-use presv_logic::poly::{Atom, Cond, Poly, Stamp, Symbols};
+use presv_logic::affine::{Affine, Cond, Symbol};
 
-use super::Promise;
-use crate::problem::Cause;
-pub use demands::{Count, Demand};
-pub use effects::{Catalogue, Effects, may_share_storage};
-pub use memory::{Address, ObjectId, ObjectKind, Objects, Relation};
-pub use update::{Update, of_assignment as update_of};
-pub use walk::survey;
+pub use self::effects::{Effects, may_share_storage};
+pub use self::memory::{Address, ObjectId, ObjectKind, Objects, Relation};
+pub use self::summaries::Summaries;
+pub use self::symbols::{Origin, Stamp, Symbols};
+pub use self::update::{Update, of_assignment as update_of};
+pub use self::walk::list;
 
-/// What to survey.
+#[derive(Clone, Copy, Debug)]
+pub struct OutOfTime;
+
+/// What a proof from the list is to say of all schedules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Promise {
+    /// Each gives what one thread gives.
+    SameResult,
+    /// None has a race. The order of locked updates, of output and of rounding may differ.
+    NoRace,
+}
+
+/// What to list.
 #[derive(Clone, Copy)]
-pub struct Task<'a> {
+pub struct Request<'a> {
     pub function: FunctionId,
     pub assumptions: &'a [Expr],
     pub promise: Promise,
@@ -47,23 +53,34 @@ pub struct Task<'a> {
     pub everything: bool,
     /// Take the rows behind `double **a` to lie apart. That is no proof, so only a plan may ask for it.
     pub guesses_rows_apart: bool,
+    /// Take a subscript that is no constant to lead anywhere in its object. That is quicker, and is
+    /// enough where no subscripts have to be compared.
+    pub is_coarse: bool,
     pub deadline: Deadline,
 }
 
-impl<'a> Task<'a> {
+impl<'a> Request<'a> {
     /// Lists the accesses in constructs, and guesses nothing.
     pub fn new(
         function: FunctionId,
         assumptions: &'a [Expr],
         promise: Promise,
         deadline: Deadline,
-    ) -> Task<'a> {
-        Task { function, assumptions, promise, everything: false, guesses_rows_apart: false, deadline }
+    ) -> Request<'a> {
+        Request {
+            function,
+            assumptions,
+            promise,
+            everything: false,
+            guesses_rows_apart: false,
+            is_coarse: false,
+            deadline,
+        }
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Survey {
+pub struct AccessList {
     pub symbols: Symbols,
     pub objects: Objects,
     /// In the order of the walk, which is the order of execution within one iteration.
@@ -72,27 +89,29 @@ pub struct Survey {
     pub instances: Vec<Instance>,
     pub units: Vec<Unit>,
     pub loops: Vec<Loop>,
-    pub meetings: Vec<Meeting>,
+    pub sync_points: Vec<SyncPoint>,
     pub obstacles: Vec<Obstacle>,
-    /// The task's assumptions.
+    /// The request's assumptions.
     pub assumed: Vec<Cond>,
     /// What holds of the inputs because no extent of a parameter is negative.
     pub extents: Vec<Cond>,
     pub demands: Vec<Demand>,
     /// The integers read from memory, each with its object and its type.
-    pub loaded: BTreeMap<Atom, (ObjectId, Scalar)>,
+    pub loaded: BTreeMap<Symbol, (ObjectId, Scalar)>,
     /// The objects that are written anywhere, each with the types; `None` is any.
     pub written: BTreeSet<(ObjectId, Option<Scalar>)>,
     /// Where `errno` is used: the moment, the loops around it, and the text.
     pub errno: Vec<(Stamp, Rc<[usize]>, Span)>,
     /// The functions with directives that are called outside any construct, but were not followed.
     pub skipped: BTreeSet<FunctionId>,
-    /// What the list rests on, beyond the program's being defined.
+    /// Is a subscript of a 64-bit unsigned type taken not to wrap around?
+    pub ignores_wrapping: bool,
+    /// What else the list rests on, beyond the program's being defined.
     pub assumptions: BTreeSet<&'static str>,
     /// The values that functions without a body deliver, in order.
-    pub delivered: Vec<Atom>,
+    pub delivered: Vec<Symbol>,
     /// For those delivered outside any loop: the first variable of the source that holds them.
-    pub holders: BTreeMap<Atom, VarId>,
+    pub holders: BTreeMap<Symbol, VarId>,
     /// May one type be read as another, through a union or by the compiler's flags?
     pub has_unions: bool,
     /// The first call that is known only by its effects.
@@ -122,9 +141,9 @@ pub struct Access {
     /// For a read of a scalar that is the whole operand of an update: that update.
     pub feeds: Option<Update>,
     /// For an assignment: the value.
-    pub stored: Option<Poly>,
+    pub stored: Option<Affine>,
     pub context: Rc<Context>,
-    /// The loops around it, outermost first, as entries of [`Survey::loops`].
+    /// The loops around it, outermost first, as entries of [`AccessList::loops`].
     pub loops: Rc<[usize]>,
     pub stamp: Stamp,
     pub span: Span,
@@ -144,9 +163,9 @@ pub struct Context {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scope {
-    /// An entry of [`Survey::instances`].
+    /// An entry of [`AccessList::instances`].
     pub instance: usize,
-    /// An entry of [`Survey::units`].
+    /// An entry of [`AccessList::units`].
     pub unit: Option<usize>,
 }
 
@@ -169,7 +188,7 @@ pub enum LockName {
     Critical(String),
     Atomic,
     Ordered,
-    At(ObjectId, Poly),
+    At(ObjectId, Affine),
 }
 
 /// A construct, as reached along one chain of calls.
@@ -183,7 +202,7 @@ pub struct Instance {
     pub context: Rc<Context>,
     pub loops: Rc<[usize]>,
     /// For a `parallel`, or a construct that shares out work outside any: the thread's number.
-    pub thread: Option<Poly>,
+    pub thread: Option<Affine>,
     /// What it may do, with all that it calls.
     pub effects: Rc<Effects>,
     /// Might its function have been given overlapping arrays?
@@ -201,10 +220,10 @@ pub struct Unit {
     pub stamp: Stamp,
     /// The loops between the construct's start and the unit's.
     pub loops: Vec<usize>,
-    pub counters: Vec<(ObjectId, Poly)>,
+    pub counters: Vec<(ObjectId, Affine)>,
     /// Terms of which one differs between any two iterations that different threads run, if the
     /// schedule keeps some together.
-    pub dealt: Option<Vec<Poly>>,
+    pub dealt: Option<Vec<Affine>>,
     /// The conditions of those loops.
     pub entered_if: Vec<Cond>,
     /// For each `lastprivate` copy: when the unit ends without having written it.
@@ -221,11 +240,13 @@ pub struct Loop {
     /// The loops around it.
     pub outer: Rc<[usize]>,
     /// Counts the iterations from 0.
-    pub iteration: Poly,
+    pub iteration: Affine,
     /// Differs between any two iterations. It is the counter if there is one.
-    pub position: Poly,
+    pub position: Affine,
     /// The first value and the step of the position, when it is a counter.
-    pub progress: Option<(Poly, i128)>,
+    pub progress: Option<(Affine, i128)>,
+    /// The scalars whose facts give their values in each iteration.
+    pub inductions: Vec<Symbol>,
     /// When the test at its start lets an iteration begin.
     pub test: Option<Cond>,
     /// How OpenMP would count its iterations, if it has the form for that.
@@ -240,7 +261,7 @@ pub struct Loop {
 
 /// A barrier, or work to share out: every thread of the team must get there, or none.
 #[derive(Clone, Debug)]
-pub struct Meeting {
+pub struct SyncPoint {
     pub team: usize,
     pub context: Rc<Context>,
     pub loops: Rc<[usize]>,
@@ -250,12 +271,46 @@ pub struct Meeting {
 /// Something that no proof may pass over.
 #[derive(Clone, Debug)]
 pub struct Obstacle {
-    pub cause: Cause,
+    pub kind: ObstacleKind,
     /// A sentence.
     pub what: String,
     pub span: Span,
     pub context: Rc<Context>,
     pub loops: Rc<[usize]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObstacleKind {
+    Unmodelled,
+    /// It may show the schedule, or act on other threads.
+    Effect,
+}
+
+/// A condition that must hold wherever a point is reached.
+#[derive(Clone, Debug)]
+pub struct Demand {
+    pub holds: Cond,
+    /// The cell whose `&&` or `||` update makes it. Without one, it is about a clause's argument.
+    pub update: Option<Place>,
+    pub context: Rc<Context>,
+    pub loops: Rc<[usize]>,
+    pub span: Span,
+}
+
+/// A counted loop, turned so that it counts up: a loop that tests with `>` has all values negated.
+#[derive(Clone, Debug)]
+pub struct Count {
+    pub ty: Scalar,
+    /// The least and the greatest value of the counter's type. A pointer has none.
+    pub range: Option<(i128, i128)>,
+    pub first: Affine,
+    /// The first value that the test turns away.
+    pub limit: Affine,
+    pub step: Affine,
+    /// The counter after the last iteration, or more.
+    pub end: Affine,
+    /// Is the test `!=`, which turns away no other value?
+    pub must_hit: bool,
 }
 
 impl Instance {
@@ -277,7 +332,7 @@ impl Context {
     }
 }
 
-impl Survey {
+impl AccessList {
     /// The teams around a point, outermost first.
     pub fn teams<'a>(&'a self, context: &'a Context) -> impl DoubleEndedIterator<Item = usize> + 'a {
         context.scopes.iter().map(|scope| scope.instance).filter(|&id| self.instances[id].thread.is_some())

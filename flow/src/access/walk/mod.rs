@@ -1,7 +1,16 @@
 //! The walk over blocks and instructions.
 //!
-//! A walk may guess that a loop keeps a pointer in one object, or that a cell is not written. One that finds a guess wrong notes a
-//! lesson and is thrown away, so the survey that is returned rests on checked guesses only.
+//! A walk may guess that a loop keeps a pointer in one object, or that a cell is not written. One that
+//! finds a guess wrong corrects it and is thrown away, so the list rests on checked guesses only.
+
+mod calls;
+mod cells;
+mod demands;
+mod eval;
+mod library;
+mod loops;
+mod markers;
+mod state;
 
 use std::rc::Rc;
 
@@ -9,26 +18,25 @@ use presv_ir::{
     BlockId, Body, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Span, Terminator, Type, UnaryOp,
     VarId,
 };
-use presv_logic::poly::{Atom, Cond, OutOfTime, Poly, Stamp};
+use presv_logic::affine::{Affine, Cond, Symbol};
 use rustc_hash::FxHashMap;
 
-use super::effects::{Catalogue, Effects, puns_types};
-use super::loops::PointerGuess;
-use super::memory::{ObjectId, ObjectKind, Value};
-use super::shape::{Member, Shape};
-use super::state::{Cell, State};
-use super::update::{self, Update};
-use super::{Obstacle, Survey, Task};
-use crate::problem::Cause;
-use crate::race::Promise;
+use self::state::{Cell, State};
+use crate::access::effects::{Effects, puns_types};
+use crate::access::memory::{ObjectId, ObjectKind, Value};
+use crate::access::shape::{Member, Shape};
+use crate::access::update::{self, Update};
+use crate::access::{
+    AccessList, Obstacle, ObstacleKind, OutOfTime, Promise, Request, Scope, Stamp, Summaries,
+};
 
-/// How many walks may be spent on sharpening a survey that is already sound.
+/// How many walks may be spent on sharpening a list that is already sound.
 const REFINEMENTS: usize = 3;
 
-pub fn survey(catalogue: &Catalogue, task: Task) -> Result<Survey, OutOfTime> {
-    let (mut lessons, mut refinements) = (Lessons::default(), 0);
+pub fn list(summaries: &Summaries, request: Request) -> Result<AccessList, OutOfTime> {
+    let (mut guesses, mut refinements) = (Guesses::default(), 0);
     loop {
-        let mut walker = Walker::new(catalogue, task, &mut lessons);
+        let mut walker = Walker::new(summaries, request, &mut guesses);
         walker.walk_root()?;
         let can_sharpen = !walker.guessed_wrong && walker.learn_steady_loads();
         if walker.guessed_wrong {
@@ -36,41 +44,54 @@ pub fn survey(catalogue: &Catalogue, task: Task) -> Result<Survey, OutOfTime> {
         }
         refinements += 1;
         if refinements > REFINEMENTS || !can_sharpen {
-            walker.survey.symbols.spread_variation();
-            return Ok(walker.survey);
+            walker.list.symbols.spread_variation();
+            return Ok(walker.list);
         }
     }
 }
 
+/// What a loop is guessed to do with a pointer variable, from the boldest guess to none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum PointerGuess {
+    /// It stays in its object.
+    #[default]
+    Moves,
+    /// It changes places with the others of this guess, as two buffers do.
+    Swaps,
+    Anything,
+}
+
 /// What earlier walks found out.
 #[derive(Default)]
-pub(super) struct Lessons {
+struct Guesses {
     pub pointers: FxHashMap<(FunctionId, BlockId, VarId), PointerGuess>,
     /// For a load: is its object free of writes while the outermost construct around it runs?
     pub steady_loads: FxHashMap<*const Place, bool>,
 }
 
-pub(super) struct Walker<'a> {
-    pub catalogue: &'a Catalogue<'a>,
-    pub task: Task<'a>,
-    pub lessons: &'a mut Lessons,
+struct Walker<'a> {
+    pub summaries: &'a Summaries<'a>,
+    pub request: Request<'a>,
+    pub guesses: &'a mut Guesses,
     pub guessed_wrong: bool,
-    pub survey: Survey,
+    pub list: AccessList,
     /// The calls in progress, innermost last.
     pub frames: Vec<Frame>,
     pub loops: Rc<[usize]>,
     pub statics: FxHashMap<VarId, ObjectId>,
     /// The objects behind pointers that steady memory holds.
-    pub pointees: FxHashMap<Atom, ObjectId>,
+    pub pointees: FxHashMap<Symbol, ObjectId>,
     pub nothing: ObjectId,
     pub world: ObjectId,
     pub library: ObjectId,
     /// For the object behind a parameter with a declared extent: that, and the size of an element.
-    pub reaches: FxHashMap<ObjectId, (Poly, Poly)>,
+    pub reaches: FxHashMap<ObjectId, (Affine, Affine)>,
     /// For each instance: what its units may do, and the size of its team.
-    pub instance_facts: Vec<(Rc<Effects>, Option<Poly>)>,
+    pub instance_facts: Vec<(Rc<Effects>, Option<Affine>)>,
     /// The loads that may prove steady: each with its access.
     pub steady_candidates: Vec<(*const Place, usize)>,
+    /// The latest read of each scalar in a subscript that was not computed.
+    pub skimmed: FxHashMap<ObjectId, usize>,
     /// The update being evaluated.
     pub updating: Option<(Place, Update)>,
     /// In an operand that one thread may skip and another evaluate: the length of the path outside it.
@@ -80,7 +101,7 @@ pub(super) struct Walker<'a> {
     pub steps: usize,
 }
 
-pub(super) struct Frame {
+struct Frame {
     pub function: FunctionId,
     pub shape: Rc<Shape>,
     pub born: Stamp,
@@ -96,18 +117,18 @@ pub(super) struct Frame {
 }
 
 impl<'a> Walker<'a> {
-    fn new(catalogue: &'a Catalogue, task: Task<'a>, lessons: &'a mut Lessons) -> Walker<'a> {
-        let mut survey = Survey { has_unions: puns_types(catalogue.program), ..Survey::default() };
+    fn new(summaries: &'a Summaries, request: Request<'a>, guesses: &'a mut Guesses) -> Walker<'a> {
+        let mut list = AccessList { has_unions: puns_types(summaries.program), ..AccessList::default() };
         Walker {
-            nothing: survey.objects.add(ObjectKind::Nothing, 0, false),
-            world: survey.objects.add(ObjectKind::World, 0, false),
-            library: survey.objects.add(ObjectKind::Library, 0, true),
+            nothing: list.objects.add(ObjectKind::Nothing, 0, false),
+            world: list.objects.add(ObjectKind::World, 0, false),
+            library: list.objects.add(ObjectKind::Library, 0, true),
             reaches: FxHashMap::default(),
             speculating: None,
-            catalogue,
-            task,
-            lessons,
-            survey,
+            summaries,
+            request,
+            guesses,
+            list,
             guessed_wrong: false,
             frames: Vec::new(),
             loops: Rc::default(),
@@ -115,6 +136,7 @@ impl<'a> Walker<'a> {
             pointees: FxHashMap::default(),
             instance_facts: Vec::new(),
             steady_candidates: Vec::new(),
+            skimmed: FxHashMap::default(),
             updating: None,
             silent: false,
             steps: 0,
@@ -127,8 +149,8 @@ impl<'a> Walker<'a> {
     }
 
     pub fn push_frame(&mut self, function: FunctionId, shape: Rc<Shape>) {
-        let born = self.survey.symbols.tick();
-        let result = self.survey.objects.add(ObjectKind::Heap, born, false);
+        let born = self.list.symbols.tick();
+        let result = self.list.objects.add(ObjectKind::Heap, born, false);
         let pending = vec![Vec::new(); shape.body.blocks.len()];
         let (objects, exits, returned, arguments_overlap) = Default::default();
         self.frames.push(Frame {
@@ -150,7 +172,7 @@ impl<'a> Walker<'a> {
         self.send(Body::ENTRY, state);
         self.walk_members(&shape, &shape.members)?;
         let returned = std::mem::take(&mut self.frame().returned);
-        Ok(State::join_all(returned, &mut self.survey))
+        Ok(State::join_all(returned, &mut self.list))
     }
 
     pub fn walk_members(&mut self, shape: &Shape, members: &[Member]) -> Result<(), OutOfTime> {
@@ -170,7 +192,7 @@ impl<'a> Walker<'a> {
     /// Takes the states that wait at a block, joined.
     pub fn arrive(&mut self, block: BlockId) -> Option<State> {
         let waiting = std::mem::take(&mut self.frame().pending[block.index()]);
-        State::join_all(waiting, &mut self.survey)
+        State::join_all(waiting, &mut self.list)
     }
 
     pub fn send(&mut self, to: BlockId, state: State) {
@@ -184,51 +206,51 @@ impl<'a> Walker<'a> {
 
     /// Are accesses listed here?
     pub fn is_watching(&self, state: &State) -> bool {
-        let runs_together = |&scope: &super::Scope| {
-            let instance = &self.survey.instances[scope.instance];
+        let runs_together = |&scope: &Scope| {
+            let instance = &self.list.instances[scope.instance];
             instance.thread.is_some() || instance.is_vector()
         };
-        self.task.everything || state.context.scopes.iter().any(runs_together)
+        self.request.everything || state.context.scopes.iter().any(runs_together)
     }
 
-    pub fn obstruct(&mut self, state: &State, span: Span, cause: Cause, what: impl Into<String>) {
+    pub fn obstruct(&mut self, state: &State, span: Span, kind: ObstacleKind, what: impl Into<String>) {
         let (context, loops) = (state.context.clone(), self.loops.clone());
-        self.survey.obstacles.push(Obstacle { cause, what: what.into(), span, context, loops });
+        self.list.obstacles.push(Obstacle { kind, what: what.into(), span, context, loops });
     }
 
     /// Forgets the cells that code with these effects may change, in the objects that `among` accepts.
     pub fn forget(&self, state: &mut State, effects: &Effects, among: impl Fn(Stamp) -> bool) {
-        let objects = &self.survey.objects;
+        let objects = &self.list.objects;
         state.cells.retain(|&(object, _), cell| {
             !(among(objects[object].born)
-                && objects.may_change(object, Some(cell.ty), effects, self.catalogue))
+                && objects.may_change(object, Some(cell.ty), effects, self.summaries))
         });
     }
 
     pub fn starts_program(&self) -> bool {
-        self.catalogue.program[self.task.function].name == "main"
+        self.summaries.program[self.request.function].name == "main"
     }
 
     fn walk_root(&mut self) -> Result<(), OutOfTime> {
-        let (program, function) = (self.catalogue.program, self.task.function);
-        let Some(shape) = self.catalogue.shape(function) else { return Ok(()) };
+        let (program, function) = (self.summaries.program, self.request.function);
+        let Some(shape) = self.summaries.shape(function) else { return Ok(()) };
         let mut state = State::default();
         if !shape.is_reducible {
             let what = format!("`{}` jumps into a loop, which is not modelled", program[function].name);
-            self.obstruct(&state, program[function].span, Cause::OutOfScope, what);
-            self.survey.misses_directives = true;
+            self.obstruct(&state, program[function].span, ObstacleKind::Unmodelled, what);
+            self.list.misses_directives = true;
             return Ok(());
         }
         self.push_frame(function, shape);
-        let mut inputs = self.catalogue.summary(function).read.clone();
+        let mut inputs = self.summaries.summary(function).read.clone();
         inputs.extend(&program[function].parameters);
-        for assumption in self.task.assumptions {
+        for assumption in self.request.assumptions {
             assumption.for_each_load(&mut |place| inputs.extend(place.root()));
         }
         for var in inputs {
             let variable = &program[var];
             let Some(ty) = variable.ty.scalar() else { continue };
-            let is_initial = self.catalogue.is_initial(var, function);
+            let is_initial = self.summaries.is_initial(var, function);
             let value = match &variable.initialiser[..] {
                 [(_, value)] if is_initial => self.eval(&mut state, value),
                 [] if is_initial => self.zero(ty),
@@ -238,17 +260,17 @@ impl<'a> Walker<'a> {
         }
         program[function].parameters.iter().for_each(|&var| self.note_extents(&mut state, var));
         self.silent = true;
-        for assumption in self.task.assumptions {
+        for assumption in self.request.assumptions {
             let holds = self.condition(&mut state, assumption);
             state.assume(&holds);
         }
         self.silent = false;
-        self.survey.assumed.clone_from(&state.context.path);
+        self.list.assumed.clone_from(&state.context.path);
         self.walk_body(state).map(drop)
     }
 
     fn note_extents(&mut self, state: &mut State, parameter: VarId) {
-        let (variable, object) = (&self.catalogue.program[parameter], self.object_of(parameter));
+        let (variable, object) = (&self.summaries.program[parameter], self.object_of(parameter));
         let mut extents = Vec::from_iter(&variable.declared_extent);
         variable.ty.for_each_extent(&mut |extent| extents.push(extent));
         let lengths: Vec<_> = extents.into_iter().map(|extent| self.silently(state, extent)).collect();
@@ -258,13 +280,13 @@ impl<'a> Walker<'a> {
             let stride = self.size_of(state, element);
             self.reaches.insert(pointee, (lengths[0].clone(), stride));
         }
-        self.survey.extents.extend(lengths.into_iter().map(Cond::not_negative));
+        self.list.extents.extend(lengths.into_iter().map(Cond::at_least_zero));
     }
 
     fn walk_block(&mut self, shape: &Shape, id: BlockId, mut state: State) -> Result<(), OutOfTime> {
         let block = &shape.body[id];
         self.steps += block.instrs.len() + 1;
-        if self.task.deadline.has_passed() {
+        if self.request.deadline.has_passed() {
             return Err(OutOfTime);
         }
         let conditional_update = shape.conditional_updates.get(&id);
@@ -282,7 +304,7 @@ impl<'a> Walker<'a> {
             Terminator::Goto(next) => self.follow((id, *next), state),
             Terminator::Branch { condition, then, otherwise } => {
                 self.updating = conditional_update.cloned();
-                let first = self.survey.accesses.len();
+                let first = self.list.accesses.len();
                 let holds = self.condition(&mut state, condition);
                 self.note_operand(first, condition);
                 self.updating = None;
@@ -347,20 +369,20 @@ impl<'a> Walker<'a> {
                 let object = self.object_of(*var);
                 state.cells.retain(|key, _| key.0 != object);
                 if self.is_watching(state) {
-                    state.unwritten_if.insert(object, false.into());
+                    state.unwritten_if.insert(object, Cond::FALSE);
                 }
             }
             InstrKind::Unsupported(code) => {
-                let hides_directives = code.functions.iter().any(|&id| self.catalogue.summary(id).directives);
-                // `race::check` follows the functions whose address is taken.
+                let hides_directives = code.functions.iter().any(|&id| self.summaries.summary(id).directives);
+                // The race check follows the functions whose address is taken.
                 if code.parallel
-                    || (hides_directives && self.task.promise == Promise::NoRace)
+                    || (hides_directives && self.request.promise == Promise::NoRace)
                     || self.is_watching(state)
                 {
                     self.obstruct(
                         state,
                         instr.span,
-                        Cause::OutOfScope,
+                        ObstacleKind::Unmodelled,
                         format!("{} is not modelled", code.what),
                     );
                 }
@@ -374,8 +396,8 @@ impl<'a> Walker<'a> {
 
     fn zero(&self, ty: presv_ir::Scalar) -> Value {
         match ty {
-            presv_ir::Scalar::Pointer => Value::Pointer(self.nothing, Poly::default()),
-            _ => Value::Number(Poly::default()),
+            presv_ir::Scalar::Pointer => Value::Pointer(self.nothing, Affine::default()),
+            _ => Value::Number(Affine::default()),
         }
     }
 }

@@ -6,25 +6,13 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use presv_ir::{BlockId, Scalar, VarId};
-use presv_logic::poly::{Atom, Cond, OutOfTime, Poly, Stamp};
+use presv_logic::affine::{Affine, Cond, Symbol};
 
-use super::memory::{ObjectId, ObjectKind, Value};
-use super::shape::{LoopShape, Shape};
 use super::state::{Cell, State};
-use super::walk::Walker;
-use super::{Count, Loop, Phase};
-use crate::problem::Cause;
-
-/// What a loop is guessed to do with a pointer variable, from the boldest guess to none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum PointerGuess {
-    /// It stays in its object.
-    #[default]
-    Moves,
-    /// It changes places with the others of this guess, as two buffers do.
-    Swaps,
-    Anything,
-}
+use super::{PointerGuess, Walker};
+use crate::access::memory::{ObjectId, ObjectKind, Value};
+use crate::access::shape::{LoopShape, Shape};
+use crate::access::{Count, Loop, ObstacleKind, OutOfTime, Phase, Stamp};
 
 /// A scalar variable that the loop may change.
 struct Changed {
@@ -33,7 +21,7 @@ struct Changed {
     before: Cell,
     /// At the start of some iteration.
     during: Value,
-    symbol: Atom,
+    symbol: Symbol,
     guess: PointerGuess,
 }
 
@@ -43,15 +31,15 @@ impl Walker<'_> {
         if found.effects.directives {
             self.enter_loop_of_directives(&mut state, &found.effects);
         }
-        if self.task.everything || self.is_watching(&state) {
+        if self.request.everything || self.is_watching(&state) {
             self.name_inputs_of(&mut state, &found.effects);
         }
-        self.survey.symbols.tick();
-        let (id, stamp, entry) = (self.survey.loops.len(), self.survey.symbols.tick(), state.context.clone());
-        let iteration = self.survey.symbols.fresh(None, Vec::new(), false);
-        self.survey.symbols[iteration].facts.push(Cond::not_negative(iteration.into()));
+        self.list.symbols.tick();
+        let (id, stamp, entry) = (self.list.loops.len(), self.list.symbols.tick(), state.context.clone());
+        let iteration = self.list.symbols.fresh(None, Vec::new(), false);
+        self.list.symbols[iteration].facts.push(Cond::at_least_zero(iteration.into()));
         let (function, outer) = (self.frame().function, self.loops.clone());
-        self.survey.loops.push(Loop {
+        self.list.loops.push(Loop {
             function,
             header: found.header,
             stamp,
@@ -60,6 +48,7 @@ impl Walker<'_> {
             iteration: iteration.into(),
             position: iteration.into(),
             progress: None,
+            inductions: Vec::new(),
             test: None,
             count: None,
             repeats_if: None,
@@ -79,7 +68,7 @@ impl Walker<'_> {
         self.loops = outer;
 
         let Some(next) = next else {
-            self.survey.symbols[iteration].facts.push(Cond::zero(iteration.into()));
+            self.list.symbols[iteration].facts.push(Cond::zero(iteration.into()));
             for scalar in changed.iter().filter(|scalar| scalar.guess == PointerGuess::Moves) {
                 self.tie(id, scalar, Some(scalar.during.clone()), false);
             }
@@ -90,13 +79,18 @@ impl Walker<'_> {
         };
         if !entry.locks.iter().all(|lock| next.context.locks.contains(lock)) {
             let span = shape.body[found.header].terminator_span;
-            self.obstruct(&next, span, Cause::OutOfScope, "a lock that a loop gives up is not modelled");
+            self.obstruct(
+                &next,
+                span,
+                ObstacleKind::Unmodelled,
+                "a lock that a loop gives up is not modelled",
+            );
         }
-        self.survey.markers_crossed |= entry.scopes != next.context.scopes;
+        self.list.markers_crossed |= entry.scopes != next.context.scopes;
         let repeats_if = next.context.path.get(entry.path.len()..).unwrap_or_default().to_vec();
-        self.survey.symbols[iteration].from = repeats_if.iter().flat_map(Cond::atoms).collect();
-        self.survey.loops[id].repeats_if = Some(repeats_if);
-        self.survey.loops[id].last_phases = next.context.phases.last().cloned().unwrap_or_default();
+        self.list.symbols[iteration].from = repeats_if.iter().flat_map(Cond::symbols).collect();
+        self.list.loops[id].repeats_if = Some(repeats_if);
+        self.list.loops[id].last_phases = next.context.phases.last().cloned().unwrap_or_default();
         let counter = shape.body.loops.iter().find(|it| it.header == found.header).and_then(|it| it.counter);
         let after = |scalar: &Changed| {
             next.cells
@@ -107,10 +101,10 @@ impl Walker<'_> {
         let is_counter = |var| {
             let mut open = entry.scopes.iter().filter(|scope| scope.unit.is_none());
             Some(var) == counter
-                || open.any(|it| self.survey.instances[it.instance].construct.counters.contains(&var))
+                || open.any(|it| self.list.instances[it.instance].construct.counters.contains(&var))
         };
         let counters: Vec<_> = changed.iter().filter(|scalar| is_counter(scalar.var)).collect();
-        self.survey.loops[id].count =
+        self.list.loops[id].count =
             counters.into_iter().find_map(|scalar| self.count_by(id, scalar, after(scalar)?));
         for scalar in changed.iter().sorted_by_key(|scalar| Some(scalar.var) != counter) {
             let varies = after(scalar).is_none() && self.may_vary(&next, scalar.object);
@@ -130,10 +124,8 @@ impl Walker<'_> {
     /// Notes the condition of a branch, if it is the test at the start of the innermost loop.
     pub fn note_test(&mut self, state: &mut State, shape: &Shape, block: BlockId, holds: &Cond) {
         let at = (self.frame().function, block);
-        let Some(&id) = self
-            .loops
-            .last()
-            .filter(|&&id| (self.survey.loops[id].function, self.survey.loops[id].header) == at)
+        let Some(&id) =
+            self.loops.last().filter(|&&id| (self.list.loops[id].function, self.list.loops[id].header) == at)
         else {
             return;
         };
@@ -142,16 +134,15 @@ impl Walker<'_> {
         let holds = on_offsets.unwrap_or_else(|| holds.clone());
         let stays_if =
             shape.loops.iter().find(|found| found.header == block).and_then(|found| found.stays_if);
-        self.survey.loops[id].test = stays_if.map(|outcome| if outcome { holds } else { holds.negated() });
+        self.list.loops[id].test = stays_if.map(|outcome| if outcome { holds } else { holds.negated() });
     }
 
     /// The count of a loop, if its test is on this scalar, which has the value `after` one iteration.
     fn count_by(&mut self, id: usize, scalar: &Changed, after: Value) -> Option<Count> {
-        let exact =
-            self.survey.symbols.unwrapped(after.poly()).map_or_else(|| after.poly().clone(), |it| it.0);
-        let (test, step) = (self.survey.loops[id].test.clone()?, &exact - scalar.during.poly());
-        let is_steady = step.atoms().all(|atom| atom != scalar.symbol);
-        self.count(&test, scalar.symbol, scalar.before.ty, scalar.before.value.poly(), step)
+        let exact = self.list.symbols.unwrapped(after.form()).map_or_else(|| after.form().clone(), |it| it.0);
+        let (test, step) = (self.list.loops[id].test.clone()?, &exact - scalar.during.form());
+        let is_steady = !step.mentions(&scalar.symbol.into());
+        self.count(&test, scalar.symbol, scalar.before.ty, scalar.before.value.form(), step)
             .filter(|_| is_steady)
     }
 
@@ -163,16 +154,16 @@ impl Walker<'_> {
         let mut changed = Vec::new();
         for ((object, offset), before) in before {
             let var = self
-                .survey
+                .list
                 .objects
                 .variable(object)
-                .filter(|&var| self.catalogue.program[var].ty.scalar().is_some());
+                .filter(|&var| self.summaries.program[var].ty.scalar().is_some());
             let Some(var) = var.filter(|_| offset == 0 && !state.cells.contains_key(&(object, 0))) else {
                 continue;
             };
             let guess =
-                self.lessons.pointers.get(&(function, found.header, var)).copied().unwrap_or_default();
-            let symbol = self.survey.symbols.fresh(before.ty.range(), Vec::new(), false);
+                self.guesses.pointers.get(&(function, found.header, var)).copied().unwrap_or_default();
+            let symbol = self.list.symbols.fresh(before.ty.range(), Vec::new(), false);
             let during = match (&before.value, guess) {
                 (Value::Number(_), _) => Value::Number(symbol.into()),
                 (Value::Pointer(pointee, _), PointerGuess::Moves) => Value::Pointer(*pointee, symbol.into()),
@@ -190,10 +181,8 @@ impl Walker<'_> {
                 continue;
             };
             let kind = ObjectKind::OneOf { members, identity: scalar.symbol, group: Some(stamp) };
-            scalar.during = Value::Pointer(
-                self.survey.objects.add(kind, stamp, true),
-                scalar.before.value.poly().clone(),
-            );
+            scalar.during =
+                Value::Pointer(self.list.objects.add(kind, stamp, true), scalar.before.value.form().clone());
         }
         for scalar in &changed {
             state
@@ -205,7 +194,7 @@ impl Walker<'_> {
 
     /// The objects that these pointers may lead to, if no two lead to the same one.
     fn distinct_pointees(&self, pointers: &[Value]) -> Option<Vec<ObjectId>> {
-        let objects = &self.survey.objects;
+        let objects = &self.list.objects;
         let pointee = |value: &Value| if let Value::Pointer(id, _) = value { Some(*id) } else { None };
         let pointees: Vec<_> = pointers.iter().map(pointee).collect::<Option<_>>()?;
         let members: Vec<_> = pointees.iter().map(|&id| objects.members(id)).collect::<Option<_>>()?;
@@ -221,20 +210,20 @@ impl Walker<'_> {
             return false;
         };
         reached.iter().all(|id| allowed.contains(id))
-            && before.iter().zip(afterwards).all(|(a, b)| a.poly() == b.poly())
+            && before.iter().zip(afterwards).all(|(a, b)| a.form() == b.form())
     }
 
     fn learn(&mut self, id: usize, var: VarId, guess: PointerGuess) {
-        let Loop { function, header, .. } = self.survey.loops[id];
-        self.lessons.pointers.insert((function, header, var), guess);
+        let Loop { function, header, .. } = self.list.loops[id];
+        self.guesses.pointers.insert((function, header, var), guess);
         self.guessed_wrong = true;
     }
 
-    fn note_sources(&mut self, scalar: &Changed, after: Option<&Value>, iteration: Atom, varies: bool) {
+    fn note_sources(&mut self, scalar: &Changed, after: Option<&Value>, iteration: Symbol, varies: bool) {
         let values = [&scalar.before.value].into_iter().chain(after);
-        let from = values.flat_map(|value| value.atoms(&self.survey.objects)).chain([iteration]).collect();
-        let symbol = &mut self.survey.symbols[scalar.symbol];
-        (symbol.from, symbol.varies) = (from, varies);
+        let from = values.flat_map(|value| value.symbols(&self.list.objects)).chain([iteration]).collect();
+        let info = &mut self.list.symbols[scalar.symbol];
+        (info.from, info.varies) = (from, varies);
     }
 
     /// Ties a scalar to the iteration, if its value `after` one is a fixed step further.
@@ -248,12 +237,13 @@ impl Walker<'_> {
             (_, Some(Value::Number(number))) if scalar.before.ty.is_integer() => number,
             _ => return,
         };
-        let (symbols, found) = (&mut self.survey.symbols, &mut self.survey.loops[id]);
-        let (own, start) = (Poly::from(scalar.symbol), scalar.before.value.poly());
+        let (symbols, found) = (&mut self.list.symbols, &mut self.list.loops[id]);
+        let (own, start) = (Affine::from(scalar.symbol), scalar.before.value.form());
         let (after, wraps) =
             symbols.unwrapped(&after).map_or((after, None), |(exact, range)| (exact, Some(range)));
         let step = &after - &own;
-        if symbols.born(&step) >= found.stamp
+        if step.is_too_large()
+            || symbols.born(&step) >= found.stamp
             || wraps.is_some_and(|range| Some(range) != scalar.before.ty.range())
         {
             return;
@@ -265,9 +255,10 @@ impl Walker<'_> {
             reached = symbols.wrapped(&reached, range, &[]);
         }
         let stride = step.as_constant().filter(|&stride| stride != 0 && wraps.is_none() && repeats);
+        found.inductions.push(scalar.symbol);
         let mut facts = vec![Cond::equal(&own, &reached)];
         if let (Some(stride), Some(iteration)) =
-            (stride, found.position.as_atom().filter(|_| found.position == found.iteration))
+            (stride, found.position.as_symbol().filter(|_| found.position == found.iteration))
         {
             (found.position, found.progress) = (own.clone(), Some((start.clone(), stride)));
             if stride.abs() == 1 {
@@ -277,7 +268,7 @@ impl Walker<'_> {
             }
         }
         // On a path that is not taken, the start may lie outside the type.
-        let symbol = &mut symbols[scalar.symbol];
-        (symbol.facts, symbol.range) = (facts, None);
+        let info = &mut symbols[scalar.symbol];
+        (info.facts, info.range) = (facts, None);
     }
 }

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use presv_ir::{Block, ConstructId, ConstructKind, Dealing, Marker, Scalar, Span};
-use presv_logic::poly::{Cond, Poly, Stamp};
+use presv_logic::affine::{Affine, Cond};
 
-use super::effects::Effects;
-use super::memory::{ObjectKind, Value};
-use super::shape::Shape;
+use super::Walker;
 use super::state::State;
-use super::walk::Walker;
-use super::{Instance, Lock, LockName, Meeting, Phase, Scope, Survey, Unit};
-use crate::problem::Cause;
-use crate::race::Promise;
+use crate::access::effects::Effects;
+use crate::access::memory::{ObjectKind, Value};
+use crate::access::shape::Shape;
+use crate::access::{
+    AccessList, Instance, Lock, LockName, ObstacleKind, Phase, Promise, Scope, Stamp, SyncPoint, Unit,
+};
 
 const ORPHANED: &str = "a team that calls the function races on nothing outside its `for` and `sections` constructs, nor between them";
 
@@ -34,52 +34,52 @@ impl Walker<'_> {
             (Marker::Leave(_), Some(scope)) if scope + 1 == state.context.scopes.len() => {
                 self.leave(&mut state)
             }
-            _ => self.survey.markers_crossed = true,
+            _ => self.list.markers_crossed = true,
         }
         self.send(next[0], state);
     }
 
     /// Forgets what other threads may have changed.
     fn synchronise(&self, state: &mut State) {
-        let teams: Vec<_> = self.survey.teams(&state.context).collect();
+        let teams: Vec<_> = self.list.teams(&state.context).collect();
         for team in teams {
-            let Instance { effects, stamp, .. } = &self.survey.instances[team];
+            let Instance { effects, stamp, .. } = &self.list.instances[team];
             self.forget(state, effects, |born| born < *stamp);
         }
     }
 
     /// Prepares for a loop that holds directives: its barriers and units also lie before its start.
     pub fn enter_loop_of_directives(&self, state: &mut State, effects: &Effects) {
-        let Some(team) = self.survey.teams(&state.context).next_back() else { return };
-        let work = self.survey.work_of(team, &state.context);
+        let Some(team) = self.list.teams(&state.context).next_back() else { return };
+        let work = self.list.work_of(team, &state.context);
         if work.is_none() {
             self.synchronise(state);
         }
         if work.is_none_or(|work| work.unit.is_none()) {
-            self.unwrite(state, effects, self.survey.instances[team].stamp);
+            self.unwrite(state, effects, self.list.instances[team].stamp);
         }
     }
 
     /// Takes the objects born from `since` on that such code may write to be unwritten by this unit.
     fn unwrite(&self, state: &mut State, effects: &Effects, since: Stamp) {
-        let objects = &self.survey.objects;
+        let objects = &self.list.objects;
         state.unwritten_if.retain(|&id, _| {
-            objects[id].born < since || !objects.may_change(id, None, effects, self.catalogue)
+            objects[id].born < since || !objects.may_change(id, None, effects, self.summaries)
         });
     }
 
     pub fn acquire(&mut self, state: &mut State, span: Span, name: LockName) {
         let may_deadlock = name != LockName::Atomic && !state.context.locks.is_empty();
-        if may_deadlock && self.task.promise == Promise::SameResult && self.is_watching(state) {
+        if may_deadlock && self.request.promise == Promise::SameResult && self.is_watching(state) {
             self.obstruct(
                 state,
                 span,
-                Cause::OutOfScope,
+                ObstacleKind::Unmodelled,
                 "a lock taken under another may deadlock, which is not modelled",
             );
         }
         self.synchronise(state);
-        let since = self.survey.symbols.tick();
+        let since = self.list.symbols.tick();
         state.context_mut().locks.push(Lock { name, since });
     }
 
@@ -97,14 +97,14 @@ impl Walker<'_> {
     fn scope_of(&mut self, state: &State, id: ConstructId) -> Option<usize> {
         let born = self.frame().born;
         state.context.scopes.iter().rposition(|scope| {
-            let instance = &self.survey.instances[scope.instance];
+            let instance = &self.list.instances[scope.instance];
             instance.stamp > born && instance.id == id
         })
     }
 
     fn enter(&mut self, state: &mut State, shape: &Shape, id: ConstructId) {
         let (construct, (effects, unit_effects)) = (&shape.body[id], &shape.constructs[id.index()]);
-        let team = self.survey.teams(&state.context).next_back();
+        let team = self.list.teams(&state.context).next_back();
         let (is_team, most_threads) = match construct.kind {
             ConstructKind::Parallel { threads } => (true, threads),
             // Some caller's team may run it, unless there is no caller.
@@ -114,36 +114,37 @@ impl Walker<'_> {
             _ => (false, None),
         };
         if is_team && !matches!(construct.kind, ConstructKind::Parallel { .. }) {
-            self.survey.assumptions.insert(ORPHANED);
+            self.list.assumptions.insert(ORPHANED);
         }
         self.name_inputs_of(state, effects);
         construct.counts.iter().for_each(|count| self.demand_positive(state, count, construct.span));
         let asked = construct.team_size.as_ref().map(|size| self.silently(state, size));
-        let symbols = &mut self.survey.symbols;
+        let symbols = &mut self.list.symbols;
         let most_threads = most_threads.map_or(i32::MAX.into(), |count| i128::from(count.max(1)));
         let size = is_team.then(|| {
             let size = symbols.fresh(Some((1, most_threads)), Vec::new(), false);
-            let limited = |asked: Poly| {
+            let limited = |asked: Affine| {
                 Cond::any([Cond::at_most(&asked, &0.into()), Cond::at_most(&size.into(), &asked)])
             };
             symbols[size].facts.extend(asked.map(limited));
-            Poly::from(size)
+            Affine::from(size)
         });
         symbols.tick();
         let stamp = symbols.tick();
         let thread = size.as_ref().map(|size| {
             let number = symbols.fresh(Some((0, most_threads - 1)), Vec::new(), true);
-            symbols[number].facts = vec![Cond::not_negative(number.into()), Cond::less(&number.into(), size)];
-            Poly::from(number)
+            symbols[number].facts =
+                vec![Cond::at_least_zero(number.into()), Cond::less(&number.into(), size)];
+            Affine::from(number)
         });
         let mut reduced = Vec::new();
         for clause in &construct.reductions {
             let object = self.object_of(clause.var);
             let start =
-                state.cells.get(&(object, 0)).map(|cell| self.survey.symbols.interval(cell.value.poly()));
-            let ty = self.catalogue.program[clause.var].ty.scalar();
-            let is_flag = ty == Some(Scalar::Bool)
-                || (ty.is_some() && start.is_some_and(|(low, high)| 0 <= low && high <= 1));
+                state.cells.get(&(object, 0)).map(|cell| self.list.symbols.interval(cell.value.form()));
+            let ty = self.summaries.program[clause.var].ty.scalar();
+            let is_flag =
+                ty == Some(Scalar::Bool) || (ty.is_some() && start.is_some_and(|start| start.within(0, 1)));
             reduced.push((object, is_flag));
             state.cells.retain(|key, _| key.0 != object);
         }
@@ -167,9 +168,9 @@ impl Walker<'_> {
             self.privatise(&instance);
         }
         let context = state.context_mut();
-        context.scopes.push(Scope { instance: self.survey.instances.len(), unit: None });
+        context.scopes.push(Scope { instance: self.list.instances.len(), unit: None });
         context.phases.extend(is_team.then(|| BTreeSet::from([Phase::After(stamp)])));
-        self.survey.instances.push(instance);
+        self.list.instances.push(instance);
         self.instance_facts.push((Rc::new(unit_effects.clone()), size));
         match &construct.kind {
             ConstructKind::Critical { name } => {
@@ -184,14 +185,14 @@ impl Walker<'_> {
     /// Gives the private variables objects that are younger than the construct.
     fn privatise(&mut self, instance: &Instance) {
         for &var in &instance.construct.private {
-            let variable = &self.catalogue.program[var];
+            let variable = &self.summaries.program[var];
             let is_renamed_by_compiler =
                 instance.construct.kind == ConstructKind::Ivdep && variable.ty.scalar().is_some();
             if !variable.is_static() && !is_renamed_by_compiler {
-                let copy = self.survey.objects.add(
+                let copy = self.list.objects.add(
                     ObjectKind::Variable(var),
                     instance.stamp,
-                    self.catalogue.is_exposed(var),
+                    self.summaries.is_exposed(var),
                 );
                 self.frame().objects.insert(var, copy);
             }
@@ -201,15 +202,13 @@ impl Walker<'_> {
     /// Work can be shared out, and a barrier passed, only directly in a team.
     fn refuse_nesting(&mut self, state: &State, span: Span) {
         let Some(innermost) = state.context.scopes.last() else { return };
-        let is_direct = matches!(
-            self.survey.instances[innermost.instance].construct.kind,
-            ConstructKind::Parallel { .. }
-        );
+        let is_direct =
+            matches!(self.list.instances[innermost.instance].construct.kind, ConstructKind::Parallel { .. });
         if !is_direct && self.is_watching(state) {
             self.obstruct(
                 state,
                 span,
-                Cause::OutOfScope,
+                ObstacleKind::Unmodelled,
                 "this directive is inside a construct that not every thread runs",
             );
         }
@@ -218,21 +217,21 @@ impl Walker<'_> {
     /// Enters a unit, and gives the state of a thread that may or may not have run it.
     fn begin(&mut self, state: &mut State, position: usize, number: u32) -> State {
         let id = state.context.scopes[position].instance;
-        let instance = self.survey.instances[id].clone();
-        let team = self.survey.teams(&state.context).next_back();
+        let instance = self.list.instances[id].clone();
+        let team = self.list.teams(&state.context).next_back();
         let mut counters = Vec::new();
         for &var in
             instance.construct.counters.iter().filter(|_| instance.construct.kind != ConstructKind::Ivdep)
         {
             let object = self.object_of(var);
-            let value = state.cells.get(&(object, 0)).map(|cell| cell.value.poly().clone());
+            let value = state.cells.get(&(object, 0)).map(|cell| cell.value.form().clone());
             counters.push((
                 object,
-                value.unwrap_or_else(|| self.survey.symbols.fresh(None, Vec::new(), true).into()),
+                value.unwrap_or_else(|| self.list.symbols.fresh(None, Vec::new(), true).into()),
             ));
         }
         if let Some(team) = team.filter(|_| instance.shares_work()) {
-            self.survey.meetings.push(Meeting {
+            self.list.sync_points.push(SyncPoint {
                 team,
                 context: state.context.clone(),
                 loops: self.loops.clone(),
@@ -243,25 +242,25 @@ impl Walker<'_> {
         if instance.construct.kind != ConstructKind::Ivdep {
             let owner = team
                 .filter(|_| !instance.is_vector())
-                .map_or(instance.stamp, |team| self.survey.instances[team].stamp);
+                .map_or(instance.stamp, |team| self.list.instances[team].stamp);
             self.forget(state, &effects, |born| born >= owner);
             self.unwrite(state, &effects, owner);
             skipping = state.clone();
             self.forget(&mut skipping, &effects, |_| true);
         }
         let dealt = self.dealt(&instance, team);
-        self.survey.units.push(Unit {
+        self.list.units.push(Unit {
             dealt,
             instance: id,
             number,
-            stamp: self.survey.symbols.tick(),
+            stamp: self.list.symbols.tick(),
             loops: self.loops.get(instance.loops.len()..).unwrap_or_default().to_vec(),
             counters,
             entered_if: state.context.path.get(instance.context.path.len()..).unwrap_or_default().to_vec(),
             leaves_unwritten: Vec::new(),
         });
-        state.context_mut().scopes[position].unit = Some(self.survey.units.len() - 1);
-        if let Some(thread) = team.and_then(|team| self.survey.instances[team].thread.clone())
+        state.context_mut().scopes[position].unit = Some(self.list.units.len() - 1);
+        if let Some(thread) = team.and_then(|team| self.list.instances[team].thread.clone())
             && instance.construct.kind == ConstructKind::Master
         {
             state.assume(&Cond::zero(thread));
@@ -271,7 +270,7 @@ impl Walker<'_> {
 
     /// See [`Unit::dealt`]. One thread runs all of a chunk. Under a static schedule it also runs, in
     /// order, the chunks whose numbers agree modulo the size of the team, which may be less than was asked.
-    fn dealt(&mut self, instance: &Instance, team: Option<usize>) -> Option<Vec<Poly>> {
+    fn dealt(&mut self, instance: &Instance, team: Option<usize>) -> Option<Vec<Affine>> {
         const LARGEST_TEAM: u32 = 8;
         let dealing = instance.construct.dealing()?;
         let (Dealing::RoundRobin(size) | Dealing::Chunks(size), &[only]) =
@@ -279,13 +278,15 @@ impl Walker<'_> {
         else {
             return None;
         };
-        let Survey { symbols, loops, instances, .. } = &mut self.survey;
+        let AccessList { symbols, loops, instances, .. } = &mut self.list;
         let chunk = symbols.floor(&loops[only].iteration, size.into());
         match (dealing, &instances[team?].construct.kind) {
             (Dealing::RoundRobin(_), &ConstructKind::Parallel { threads: Some(most @ 2..=LARGEST_TEAM) }) => {
-                (2..=most.into())
-                    .map(|size| Some(&chunk - &symbols.floor(&chunk, size).scaled(size)?))
-                    .collect()
+                Some(
+                    (2..=most.into())
+                        .map(|size| chunk.plus_scaled(&symbols.floor(&chunk, size), -size))
+                        .collect(),
+                )
             }
             _ => (size > 1).then(|| vec![chunk]),
         }
@@ -294,12 +295,12 @@ impl Walker<'_> {
     /// Says whether the walk goes on from here. It need not where the edge past the unit covers it.
     fn end(&mut self, state: &mut State, position: usize) -> bool {
         let Scope { instance, unit } = state.context.scopes[position];
-        let Instance { construct, context, .. } = self.survey.instances[instance].clone();
+        let Instance { construct, context, .. } = self.list.instances[instance].clone();
         if state.context.locks != context.locks {
             self.obstruct(
                 state,
                 construct.span,
-                Cause::OutOfScope,
+                ObstacleKind::Unmodelled,
                 "a lock that outlasts an iteration or a section is not modelled",
             );
         }
@@ -307,7 +308,7 @@ impl Walker<'_> {
             let copy = self.object_of(copy);
             let when = state.context.path.iter().cloned().chain([state.unwritten_if(copy)]).collect();
             unit.into_iter()
-                .for_each(|unit| self.survey.units[unit].leaves_unwritten.push((copy, Vec::clone(&when))));
+                .for_each(|unit| self.list.units[unit].leaves_unwritten.push((copy, Vec::clone(&when))));
         }
         state.context_mut().scopes[position].unit = None;
         construct.kind == ConstructKind::Ivdep
@@ -315,13 +316,13 @@ impl Walker<'_> {
 
     fn leave(&mut self, state: &mut State) {
         let Some(Scope { instance: id, .. }) = state.context_mut().scopes.pop() else { return };
-        let Instance { construct, context, thread, stamp, effects, .. } = self.survey.instances[id].clone();
+        let Instance { construct, context, thread, stamp, effects, .. } = self.list.instances[id].clone();
         if thread.is_some() {
             if state.context.locks != context.locks {
                 self.obstruct(
                     state,
                     construct.span,
-                    Cause::OutOfScope,
+                    ObstacleKind::Unmodelled,
                     "a lock that outlasts its team is not modelled",
                 );
             }
@@ -350,24 +351,24 @@ impl Walker<'_> {
     }
 
     fn barrier(&mut self, state: &mut State, span: Span) {
-        let Some(team) = self.survey.teams(&state.context).next_back() else { return };
+        let Some(team) = self.list.teams(&state.context).next_back() else { return };
         self.refuse_nesting(state, span);
-        if self.task.promise == Promise::SameResult && !state.context.locks.is_empty() {
+        if self.request.promise == Promise::SameResult && !state.context.locks.is_empty() {
             self.obstruct(
                 state,
                 span,
-                Cause::OutOfScope,
+                ObstacleKind::Unmodelled,
                 "a barrier under a lock may deadlock, which is not modelled",
             );
         }
-        self.survey.meetings.push(Meeting {
+        self.list.sync_points.push(SyncPoint {
             team,
             context: state.context.clone(),
             loops: self.loops.clone(),
             span,
         });
         self.synchronise(state);
-        let phase = Phase::After(self.survey.symbols.tick());
+        let phase = Phase::After(self.list.symbols.tick());
         state
             .context_mut()
             .phases

@@ -11,7 +11,7 @@ use presv_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::effects::{Catalogue, Effects};
+use super::effects::Effects;
 use super::update::{self, Update};
 
 pub(super) struct Shape {
@@ -44,11 +44,15 @@ pub(super) struct LoopShape {
 }
 
 impl Shape {
-    pub fn new(catalogue: &Catalogue, source: &Body) -> Shape {
+    pub fn new(source: &Body, effects_of: impl Fn(&Block) -> Effects) -> Shape {
         let (body, markers) = with_markers_apart(source);
         let cfg = Cfg::new(&body);
-        let effects =
-            |blocks: &mut dyn Iterator<Item = BlockId>| catalogue.effects(blocks.map(|id| &body[id]));
+        let of_blocks: Vec<_> = body.blocks.iter().map(effects_of).collect();
+        let effects = |blocks: &mut dyn Iterator<Item = BlockId>| {
+            let mut all = Effects::default();
+            blocks.for_each(|block| all.absorb_block(&of_blocks[block.index()]));
+            all
+        };
         let mut innermost = vec![None; body.blocks.len()];
         let (mut loops, mut parents) = (Vec::new(), Vec::new());
         for (index, found) in cfg.loops().into_iter().enumerate() {

@@ -2,15 +2,13 @@
 
 use presv_ir::library::{LibraryFunction, Returns, Role, Usage};
 use presv_ir::{Expr, Place, Scalar, Span};
-use presv_logic::poly::{Cond, Poly};
+use presv_logic::affine::{Affine, Cond};
 
-use super::LockName;
-use super::effects::addressed;
-use super::memory::{Address, ObjectId, ObjectKind, Value};
+use super::Walker;
 use super::state::{Cell, State};
-use super::walk::Walker;
-use crate::problem::Cause;
-use crate::race::Promise;
+use crate::access::effects::addressed;
+use crate::access::memory::{Address, ObjectId, ObjectKind, Value};
+use crate::access::{LockName, ObstacleKind, Promise};
 
 impl Walker<'_> {
     /// Gives the result, unless nothing is known of it.
@@ -27,7 +25,7 @@ impl Walker<'_> {
         // Other functions may fail, and then write less.
         let length = function.positions(Usage::Length).next().filter(|_| function.role == Role::Computes);
         let size =
-            length.and_then(|at| values.get(at)).map(|length| self.unwrapped(state, length.poly().clone()));
+            length.and_then(|at| values.get(at)).map(|length| self.unwrapped(state, length.form().clone()));
         // Reads come first, so that a copy onto itself counts as reading what was there.
         for writes in [false, true] {
             for ((value, argument), &usage) in values.iter().zip(arguments).zip(&usages) {
@@ -35,7 +33,7 @@ impl Walker<'_> {
                 {
                     let (address, place) =
                         (Address { size: size.clone(), ..self.behind(value) }, addressed(argument));
-                    self.list(state, &address, None, writes, place, span);
+                    self.record(state, &address, None, writes, place, span);
                     if writes {
                         let cell = self.left_by(function, usage, place, values);
                         self.store(state, &address, cell);
@@ -44,9 +42,9 @@ impl Walker<'_> {
             }
         }
         self.note_effect(state, span, function);
-        let team = self.survey.teams(&state.context).next_back();
+        let team = self.list.teams(&state.context).next_back();
         match (function.role, values.first()) {
-            (Role::ThreadNumber, _) => self.survey.instances[team?].thread.clone().map(Value::Number),
+            (Role::ThreadNumber, _) => self.list.instances[team?].thread.clone().map(Value::Number),
             (Role::TeamSize, _) => self.instance_facts[team?].1.clone().map(Value::Number),
             (Role::Lock, Some(Value::Pointer(object, offset))) => {
                 self.acquire(state, span, LockName::At(*object, offset.clone()));
@@ -69,8 +67,8 @@ impl Walker<'_> {
             },
             _ => {
                 let value = self.delivered(ty?);
-                if let Some(atom) = value.poly().as_atom().filter(|_| counts_threads(function)) {
-                    self.survey.symbols[atom].facts.push(Cond::less(&0.into(), &atom.into()));
+                if let Some(symbol) = value.form().as_symbol().filter(|_| counts_threads(function)) {
+                    self.list.symbols[symbol].facts.push(Cond::less(&Affine::from(0), &symbol.into()));
                 }
                 Some(value)
             }
@@ -78,11 +76,11 @@ impl Walker<'_> {
     }
 
     pub(super) fn note_errno(&mut self, span: Span) {
-        self.survey.errno.push((self.survey.symbols.tick(), self.loops.clone(), span));
+        self.list.errno.push((self.list.symbols.tick(), self.loops.clone(), span));
     }
 
     pub(super) fn somewhere_in(&mut self, object: ObjectId) -> Value {
-        Value::Pointer(object, self.survey.symbols.fresh(None, Vec::new(), true).into())
+        Value::Pointer(object, self.list.symbols.fresh(None, Vec::new(), true).into())
     }
 
     fn anywhere_around(&mut self, pointer: &Value) -> Option<Value> {
@@ -97,7 +95,7 @@ impl Walker<'_> {
         place: Option<&Place>,
         values: &[Value],
     ) -> Option<Cell> {
-        let ty = self.catalogue.program[place?.as_var()?].ty.scalar()?;
+        let ty = self.summaries.program[place?.as_var()?].ty.scalar()?;
         let value = match (ty, usage, function.role) {
             (Scalar::Pointer, Usage::StoresEnd, _) => self.anywhere_around(values.first()?)?,
             (Scalar::Pointer, Usage::Writes, Role::Allocates) => self.allocate(),
@@ -113,34 +111,34 @@ impl Walker<'_> {
         span: Span,
         LibraryFunction { name, role, .. }: LibraryFunction,
     ) {
-        let order_matters = self.task.promise == Promise::SameResult;
+        let order_matters = self.request.promise == Promise::SameResult;
         let shows_schedule = order_matters && self.is_watching(state);
         match role {
             Role::Unmodelled => {
-                self.obstruct(state, span, Cause::OutOfScope, format!("`{name}` is not modelled"))
+                self.obstruct(state, span, ObstacleKind::Unmodelled, format!("`{name}` is not modelled"))
             }
             Role::Stops if shows_schedule => self.obstruct(
                 state,
                 span,
-                Cause::Race,
+                ObstacleKind::Effect,
                 format!("`{name}` may end the program while other threads work"),
             ),
             Role::ThreadNumber | Role::TeamSize | Role::AsksOpenMp if shows_schedule => self.obstruct(
                 state,
                 span,
-                Cause::Race,
+                ObstacleKind::Effect,
                 format!("the result of `{name}` depends on the schedule"),
             ),
             Role::Unlocked | Role::Effect | Role::Prints if order_matters || role == Role::Unlocked => {
-                self.list(state, &Address::at(self.world, Poly::default(), None), None, true, None, span);
+                self.record(state, &Address::at(self.world, Affine::default(), None), None, true, None, span);
             }
             _ => {}
         }
     }
 
     fn allocate(&mut self) -> Value {
-        let born = self.survey.symbols.tick();
-        Value::Pointer(self.survey.objects.add(ObjectKind::Heap, born, true), Poly::default())
+        let born = self.list.symbols.tick();
+        Value::Pointer(self.list.objects.add(ObjectKind::Heap, born, true), Affine::default())
     }
 }
 
