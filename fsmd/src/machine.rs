@@ -13,7 +13,7 @@ use std::sync::Arc;
 use presv_ir::{Expr, FunctionId, Program, Span, VarId};
 use presv_pres::{Action, LoopId, TransitionId};
 
-presv_pres::ids! {
+presv_ir::ids! {
     /// An entry of [`Fsmd::states`].
     StateId,
     /// An entry of [`Fsmd::edges`].

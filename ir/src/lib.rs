@@ -40,6 +40,7 @@ pub use source::{FileId, Location, SourceFile, Sources, Span};
 pub use types::{Field, Scalar, Struct, Type};
 
 /// Declares a `u32` index into a vector.
+#[macro_export]
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident),*) => {$(
         $(#[$doc])*

@@ -12,23 +12,15 @@
 
 use std::ops::{Deref, Index};
 
-use presv_flow::kernel::Kernel;
-use presv_ir::{BlockId, Span};
+use itertools::Itertools;
+use presv_flow::graph::{Action, Holds, RegionStep};
+use presv_ir::{InstrKind, Span};
 
-use crate::{Holds, Petri, PlaceId, TransitionId};
-
-crate::ids! {
-    /// An entry of [`Net::conditionals`].
-    ConditionalId,
-    /// An entry of [`Net::loops`].
-    LoopId
-}
+use crate::petri::{ConditionalId, LoopId, Petri, PlaceId, Transition, TransitionId};
 
 /// The PRES+ model of a kernel. It dereferences to its [`Petri`] net.
 #[derive(Clone, Debug)]
 pub struct Net {
-    /// The kernel that it was built from, with blocks split at the edges of affine regions.
-    pub kernel: Kernel,
     pub petri: Petri,
     pub root: Subnet,
     /// In program order, each before those inside it.
@@ -89,8 +81,6 @@ pub struct Loop {
     /// Is it known to leave or trap (by signed overflow, say) after finitely many passes, and so are
     /// all loops inside it, and it makes no recursive call?
     pub always_ends: bool,
-    /// Its header in [`Net::kernel`]; `None` when the loop has several entries.
-    pub header: Option<BlockId>,
     /// The loop statement, or else its condition.
     pub span: Span,
 }
@@ -108,6 +98,17 @@ pub struct Carried {
     pub exits: Vec<PlaceId>,
     /// Does nothing in the loop write it?
     pub invariant: bool,
+}
+
+impl Net {
+    /// The affine region that is all of the net, but for declarations.
+    pub fn sole_region(&self) -> Option<&RegionStep> {
+        let is_declaration = |it: &Transition| matches!(&it.action, Some(Action::Instr(instr)) if matches!(instr.kind, InstrKind::Declare(_)));
+        match &self.transitions.iter().filter(|it| !is_declaration(it)).exactly_one().ok()?.action {
+            Some(Action::Region(step)) => Some(step),
+            _ => None,
+        }
+    }
 }
 
 impl Deref for Net {
@@ -132,7 +133,7 @@ macro_rules! index_by_id {
 
 index_by_id! {
     PlaceId => crate::Place = petri.places;
-    TransitionId => crate::Transition = petri.transitions;
+    TransitionId => Transition = petri.transitions;
     ConditionalId => Conditional = conditionals;
     LoopId => Loop = loops;
 }

@@ -12,18 +12,18 @@
 use std::ops::Index;
 use std::sync::Arc;
 
-use presv_flow::kernel::{Kernel, Region};
-use presv_ir::{BlockId, Expr, FunctionId, Instr, Program, Span, VarId};
+use presv_flow::graph::{Action, Cluster, ClusterId, Holds, Risk};
+use presv_ir::{Expr, FunctionId, Program, Span, VarId};
 
-use crate::{ConditionalId, LoopId};
-
-crate::ids! {
+presv_ir::ids! {
     /// An entry of [`Petri::places`].
     PlaceId,
     /// An entry of [`Petri::transitions`].
     TransitionId,
-    /// An entry of [`Petri::clusters`].
-    ClusterId
+    /// An entry of [`Net::conditionals`](crate::Net::conditionals).
+    ConditionalId,
+    /// An entry of [`Net::loops`](crate::Net::loops).
+    LoopId
 }
 
 /// A one-safe net whose tokens carry values. It has finished when every out-port has a token, and
@@ -44,28 +44,12 @@ pub struct Petri {
     /// any calls. The `Control` ones wait for work that feeds nothing but may trap or never end.
     /// The out-port of a variable that nothing writes is an in-port too.
     pub out_ports: Vec<Port>,
-    /// The variable that `return e` assigns, unless the function returns `void`.
+    /// These five are the [`ValueGraph`](presv_flow::graph::ValueGraph)'s.
     pub result: Option<VarId>,
-    /// If the kernel has a `Halt`: a `Bool` that ends as 1 after one, and as 0 after a return.
     pub halted: Option<VarId>,
-    /// The variables of which one value is alive at a time, because a write waits for the reads
-    /// before it: the arrays, and the assigned variables that extents read. In order of id.
     pub in_place: Vec<VarId>,
-    /// The `int` temporaries that say where a jump leads. Each is only set to constants and compared with them.
     pub selectors: Vec<VarId>,
-    /// How the transitions nest, for pictures. A parent comes before its children.
     pub clusters: Vec<Cluster>,
-}
-
-/// What a token stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Holds {
-    /// A scalar, or a whole array with its extents.
-    Var(VarId),
-    /// The calls made so far. Every call takes it and gives it back.
-    Effects,
-    /// No value: it only makes one transition wait for another.
-    Control,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,60 +108,15 @@ pub enum Role {
     Leave(LoopId),
 }
 
-#[derive(Clone, Debug)]
-pub enum Action {
-    /// An `Assign`, a `Call` or a `Declare`.
-    ///
-    /// A store to a cell and the `Declare` of an array take the array and give it back. So does a
-    /// call with all that it may touch: the effects, each variable whose address it is given, and
-    /// each exported global that the kernel uses or that is observed. A call of the kernel to itself
-    /// takes every such static variable. Constants and pointers are only read, and only when named.
-    Instr(Instr),
-    Region(Arc<RegionStep>),
-}
-
-/// An affine region, run as one step. It always ends, and may trap.
-#[derive(Clone, Debug)]
-pub struct RegionStep {
-    /// From [`Kernel::extract`], so over the same [`VarId`]s.
-    pub kernel: Kernel,
-    /// Its blocks in [`Net::kernel`](crate::Net::kernel).
-    pub region: Region,
-    /// The variables whose values at its start matter, in order of id: those that it may read
-    /// before writing them, its arrays and their extents, and the `writes` that it may leave alone.
-    pub reads: Vec<VarId>,
-    /// The variables that it may write and that are read or observed later, in order of id.
-    pub writes: Vec<VarId>,
-    /// The other variables that it may write. They hold anything afterwards. An array that lives only
-    /// in the region may still pass through the transition as a token.
-    pub scratch: Vec<VarId>,
-    pub span: Span,
-}
-
-#[derive(Clone, Debug)]
-pub struct Cluster {
-    pub kind: ClusterKind,
-    pub parent: Option<ClusterId>,
-    pub span: Span,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ClusterKind {
-    Block(BlockId),
-    /// `parallel` when a directive claims that its iterations may run together.
-    Loop {
-        parallel: bool,
-    },
-    /// A section, or a branch of a fork, counted from 0.
-    Branch(u32),
-}
-
-impl Holds {
-    pub fn var(self) -> Option<VarId> {
-        match self {
-            Holds::Var(var) => Some(var),
-            Holds::Effects | Holds::Control => None,
-        }
+impl Transition {
+    /// Might its guard or its action trap? `false` is certain.
+    pub fn may_trap(&self, program: &Program) -> bool {
+        self.guard.as_ref().is_some_and(|guard| Risk::of_expr(guard) > Risk::None)
+            || match &self.action {
+                Some(Action::Instr(instr)) => Risk::of_instr(instr, program) > Risk::None,
+                Some(Action::Region(_)) => true,
+                None => false,
+            }
     }
 }
 

@@ -49,7 +49,6 @@ pub(super) fn methods(attempt: &Attempt, engine: Option<Engine>) -> Vec<Method> 
     let mut methods = match engine {
         Some(Engine::Fsmd) => vec![Method::Fsmd, Method::Affine],
         Some(Engine::Pres) => vec![Method::Pres, Method::Affine],
-        // On a wholly affine kernel each model would be a single step, so building them gains nothing.
         None if has_arrays(attempt) => vec![Method::Affine, Method::Fsmd, Method::Pres],
         None => vec![Method::Fsmd, Method::Pres, Method::Affine],
     };
@@ -77,13 +76,22 @@ pub(super) fn prove_somehow<'a>(task: &Task, attempt: &Attempt<'a>, rules: Rules
 
 /// Tries every proof, and no run.
 pub(super) fn agree(task: Task) -> Option<Agreement> {
-    Agreement::of_same_code(task).and_then(Result::ok).or_else(|| {
+    Agreement::of_same_code(task).and_then(Result::ok).or_else(|| by_graph(task)).or_else(|| {
         let attempts = all(task, &mut |_| {});
         attempts
             .iter()
             .filter(|attempt| attempt.gap().is_none())
             .find_map(|attempt| prove_somehow(&task, attempt, task.rules()))
     })
+}
+
+/// The proof that needs no solver, where it has a chance.
+pub(super) fn by_graph(task: Task) -> Option<Agreement> {
+    let sides = task.pairing().programs.zip(task.claim().functions);
+    let loops = sides.map(|(program, id)| program[id].body.as_ref().map_or(0, |body| body.loops.len()));
+    // A loop may be spelled with `goto`, and `do { } while (0)` is none.
+    (loops.original.abs_diff(loops.transformed) <= 1 + loops.original / 4)
+        .then(|| Agreement::of_same_graph(task))?
 }
 
 /// Does the original have arrays that the affine prover could take?
@@ -101,7 +109,11 @@ pub(super) fn has_floats(attempt: &Attempt) -> bool {
 
 fn search(problem: &Problem, method: Method) -> Result<Proof<'_>, Stuck> {
     match method {
-        Method::Affine => affine::prove(problem).map(Proof::Affine),
+        Method::Affine => match paths::prove_sole_regions(problem) {
+            Some(proof) => proof.map(Proof::Paths),
+            // All of each kernel is folded into one super-transition, with its scalar code and declarations.
+            None => affine::prove(problem).map(Proof::Affine),
+        },
         Method::Pres => paths::prove(problem, Engine::Pres).map(Proof::Paths),
         _ => paths::prove(problem, Engine::Fsmd).map(Proof::Paths),
     }

@@ -82,6 +82,18 @@ impl<'a> Decision<'a> {
             }
             None => {}
         }
+        // The user who names an engine, or asks for obligations, wants a prover's proof if there is one.
+        let wants_prover = task.options().engine.is_some() || task.rules().record_obligations;
+        let same_graph = match attempts::by_graph(task) {
+            Some(agreement) if !wants_prover => {
+                let findings = self.search(Effort::Quick, task.rules());
+                if !vacuity::may_be_vacuous(&task, &findings) {
+                    return Ok(self.conclude(agreement, findings));
+                }
+                Some(agreement)
+            }
+            other => other,
+        };
         let attempts = attempts::all(task, &mut |stuck| self.failures.push((stuck, None)));
         let example = vacuity::refuse_empty_assumptions(&task, &attempts)?;
         let mut findings = presv_refute::search(
@@ -154,6 +166,9 @@ impl<'a> Decision<'a> {
                     return Ok(self.search_longer(findings, &attempts));
                 }
             }
+        }
+        if let Some(agreement) = same_graph {
+            return Ok(self.conclude(agreement, findings));
         }
         // Running a whole program only to find its callee's fault again is not worth the time.
         if task.is_same_code()

@@ -114,11 +114,12 @@ impl FunctionResult {
         self.theorem()?.account().size_limit
     }
 
-    /// What decided it: `identical`, `fsmd`, `pres`, `affine`, `inlined`, `replay`, or `none`.
+    /// What decided it: `identical`, `graph`, `fsmd`, `pres`, `affine`, `inlined`, `replay`, or `none`.
     pub fn method(&self) -> &'static str {
         match &self.outcome {
             Outcome::Proved(theorem) => match theorem.method() {
                 Method::Identical => "identical",
+                Method::Graph => "graph",
                 Method::Fsmd => "fsmd",
                 Method::Pres => "pres",
                 Method::Affine => "affine",

@@ -16,6 +16,14 @@ pub fn prove(problem: &Problem, engine: Engine) -> Result<Proof<'_>, Stuck> {
     check(&Models::construct(problem)?, engine)
 }
 
+/// Where each net is one super-transition, has the affine rules compare the two. `None` if it is not,
+/// or if they cannot be paired.
+pub fn prove_sole_regions(problem: &Problem) -> Option<Result<Proof<'_>, Stuck>> {
+    let models = Models::construct(problem).ok()?;
+    models.nets().map(|net| net.sole_region()).transpose()?;
+    search::pair_sole_regions(&mut Setting::new(&models, Engine::Pres, affine::prove).ok()?)
+}
+
 /// Pairs the paths. The FSMD engine translates the nets first, unless that has been done.
 pub fn check<'p>(models: &Models<'p>, engine: Engine) -> Result<Proof<'p>, Stuck> {
     let prove = |models: &Models<'p>| search::prove(&mut Setting::new(models, engine, affine::prove)?);

@@ -1,6 +1,6 @@
 //! The text of each model.
 
-use presv_pres::dependence_graph;
+use presv_flow::graph::{Options, ValueGraph};
 use presv_pres::show::DependencesListing;
 
 use crate::kernel;
@@ -8,7 +8,8 @@ use crate::kernel;
 /// The dependences of a function body, with statements in place of their numbers.
 fn dependences(body: &str) -> Vec<String> {
     let kernel = kernel(&format!("void note(int); void f(int x, int y, int a[4]) {{ {body} }}"));
-    let text = DependencesListing::new(&kernel, &dependence_graph(&kernel).unwrap()).to_string();
+    let graph = ValueGraph::new(&kernel, &Options { raw: true, ..Options::default() }).unwrap();
+    let text = DependencesListing::new(&graph).unwrap().to_string();
     let lines = text.lines().skip(1).map(|line| line.trim().split_once(": ").unwrap());
     let (edges, statements): (Vec<_>, Vec<_>) = lines.partition(|(head, _)| head.contains("->"));
     let statement = |name: &str| statements[name[1..].parse::<usize>().unwrap()].1;
@@ -21,22 +22,25 @@ fn dependences(body: &str) -> Vec<String> {
 
 #[test]
 fn dependences_have_their_kinds() {
+    assert_eq!(dependences("x = 1; y = x; x = 2;"), ["x = 1 | y = x | flow x"]);
     assert_eq!(
-        dependences("x = 1; y = x; x = 2;"),
-        ["x = 1 | y = x | flow x", "x = 1 | x = 2 | output x", "y = x | x = 2 | anti x"]
+        dependences("a[0] = 1; y = a[1]; a[2] = 2;"),
+        ["a[0] = 1 | y = a[1] | flow a", "a[0] = 1 | a[2] = 2 | output a", "y = a[1] | a[2] = 2 | anti a"]
     );
+    assert_eq!(dependences("if (x) y = a[1]; else a[2] = 2;"), [""; 0]);
     assert_eq!(dependences("a[0] = 1; x = a[1];"), ["a[0] = 1 | x = a[1] | flow a"]);
     assert_eq!(dependences("note(x); note(y);"), ["note(x) | note(y) | output (calls)"]);
 }
 
 #[test]
 fn definitions_reach_round_loops_and_past_branches() {
+    assert_eq!(dependences("while (x) x = y;"), ["x = y | if (x != 0) | flow x, carried"]);
     assert_eq!(
-        dependences("while (x) x = y;"),
+        dependences("while (y) { a[0] = 1; x = a[1]; }"),
         [
-            "if (x != 0) | x = y | anti x",
-            "x = y | if (x != 0) | flow x, carried",
-            "x = y | x = y | output x, carried"
+            "a[0] = 1 | a[0] = 1 | output a, carried",
+            "a[0] = 1 | x = a[1] | flow a",
+            "x = a[1] | a[0] = 1 | anti a, carried"
         ]
     );
     let flows =

@@ -14,8 +14,8 @@ use crate::{interface, kernel};
 #[test]
 fn independent_statements_fire_in_one_step() {
     let check = |body: &str, expected: &[&[&str]]| {
-        let net = net(&format!("int f(int x, int y, int a[4], int b[4]) {{ {body} }}"), false);
-        assert_eq!(steps(&net), expected, "{body}");
+        let text = format!("int f(int x, int y, int a[4], int b[4]) {{ {body} }}");
+        assert_eq!(steps(&text), expected, "{body}");
     };
     check("int p = x + 1, q = y + 2; return p * q;", &[&["p = x + 1", "q = y + 2"], &["result = p * q"]]);
     // A scalar is a value, so reusing its name orders nothing.
@@ -200,9 +200,10 @@ fn action(net: &Net, id: TransitionId) -> Option<String> {
 }
 
 /// The actions of each maximally parallel step of the token game.
-fn steps(net: &Net) -> Vec<Vec<String>> {
+fn steps(text: &str) -> Vec<Vec<String>> {
+    let net = &net(text, false);
     let ones = |var| (var, (0..4).map(|cell| (cell, Value::Int(1))).collect());
-    let inputs: Cells = interface(&net.kernel).into_iter().map(ones).collect();
+    let inputs: Cells = interface(&kernel(text)).into_iter().map(ones).collect();
     let (mut game, mut steps) = (Game::new(net, &inputs), Vec::new());
     while let step @ [_, ..] = &game.enabled().collect_vec()[..] {
         step.iter().for_each(|&id| game.fire(id, &mut Recorder::default(), &mut Limits::fuel(9)).unwrap());

@@ -1,9 +1,9 @@
 //! Joins transitions by places: one place for each use of a definition.
 
+use presv_flow::graph::{Node, Table};
 use presv_ir::Span;
 use rustc_hash::FxHashMap;
 
-use super::symbols::{Node, Table};
 use crate::{ClusterId, Holds, Output, Petri, Place, PlaceId, Port, Role, Transition, TransitionId};
 
 /// Where tokens come from.

@@ -5,11 +5,11 @@ use std::fmt;
 
 use itertools::Itertools;
 use petgraph::visit::EdgeRef;
-use presv_flow::kernel::Kernel;
+use presv_flow::graph::{DependenceGraph, DependenceKind, Statement, ValueGraph};
+use presv_flow::kernel::NotModelled;
 use serde::Serialize;
 
 use super::{Arrow, Code, Labels, Line, Listing, Picture, Shape};
-use crate::{DependenceGraph, DependenceKind, Statement};
 
 /// With more dependences, a picture has arrows only between statements that are `NEARBY` in number.
 const MOST_ARROWS: usize = 200;
@@ -33,14 +33,15 @@ struct ListedDependence {
 }
 
 impl DependencesListing {
-    pub fn new(kernel: &Kernel, graph: &DependenceGraph) -> DependencesListing {
-        let labels = Labels::new(kernel.program(), kernel.id());
-        let statement = |&Statement { block, index }: &Statement| {
-            let block = &kernel.body()[block];
-            let instr = block.instrs.get(index).map(|instr| labels.instr(instr));
-            instr.or_else(|| labels.terminator(&block.terminator, block.terminator_span))
+    /// Fails only when there would be too many edges.
+    pub fn new(values: &ValueGraph) -> Result<DependencesListing, NotModelled> {
+        let graph: DependenceGraph = values.dependences()?;
+        let labels = Labels::new(&values.program, values.function);
+        let statement = |statement: &Statement| match statement {
+            Statement::Action(action) => labels.action(action),
+            Statement::Condition(condition, span) => labels.condition(condition, *span),
         };
-        let statements = graph.node_weights().filter_map(statement).collect();
+        let statements = graph.node_weights().map(statement).collect();
         let dependences = graph.edge_references().map(|edge| ListedDependence {
             from: edge.source().index(),
             to: edge.target().index(),
@@ -49,7 +50,11 @@ impl DependencesListing {
             carried: edge.weight().carried,
         });
         let dependences = dependences.sorted().collect();
-        DependencesListing { function: kernel.function().name.clone(), statements, dependences }
+        Ok(DependencesListing {
+            function: values.program[values.function].name.clone(),
+            statements,
+            dependences,
+        })
     }
 }
 

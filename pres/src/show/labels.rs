@@ -58,6 +58,10 @@ impl<'a> Labels<'a> {
         self.code(self.expr(guard), span)
     }
 
+    pub fn condition(&self, condition: &Expr, span: Span) -> Code {
+        self.code(format!("if ({})", self.expr(condition)), span)
+    }
+
     pub fn action(&self, action: &Action) -> Code {
         match action {
             Action::Instr(instr) => self.instr(instr),
@@ -99,7 +103,7 @@ impl<'a> Labels<'a> {
     pub fn terminator(&self, terminator: &Terminator, span: Span) -> Option<Code> {
         let text = match terminator {
             Terminator::Goto(_) => return None,
-            Terminator::Branch { condition, .. } => format!("if ({})", self.expr(condition)),
+            Terminator::Branch { condition, .. } => return Some(self.condition(condition, span)),
             Terminator::Return(Some(value)) => format!("return {}", self.expr(value)),
             Terminator::Return(None) => "return".to_owned(),
             Terminator::Halt => "halt".to_owned(),

@@ -42,6 +42,17 @@ impl<'a> Layouts<'a> {
         self.difference(Pair { original: a, transformed: b }.map(struct_within).transpose()?)
     }
 
+    /// A struct of the original with the name and the layout of one of the transformed side.
+    pub(super) fn original_of(&self, transformed: StructId) -> Option<StructId> {
+        let (structs, name) =
+            (&self.programs.original.structs, &self.programs.transformed.structs[transformed.index()].name);
+        // Most often nothing was declared or removed before it.
+        let likely_first = [transformed].into_iter().chain((0..structs.len()).map(StructId::new));
+        let mut namesakes =
+            likely_first.filter(|id| structs.get(id.index()).is_some_and(|it| it.name == *name));
+        namesakes.find(|&original| self.difference(Pair { original, transformed }).is_none())
+    }
+
     /// Compares two structs, except for those in their members, which go to `pending`.
     fn agree(&self, pair: Pair<StructId>, pending: &mut Vec<Pair<StructId>>) -> bool {
         let Pair { original: a, transformed: b } =

@@ -8,6 +8,7 @@
 
 mod attempts;
 mod claim;
+mod congruence;
 mod demands;
 mod division;
 mod errno;
@@ -16,6 +17,7 @@ mod flat;
 mod fragments;
 mod layouts;
 mod memory;
+mod numbering;
 mod options;
 mod ordering;
 mod pairing;

@@ -40,7 +40,7 @@ impl<'a> Matcher<'a> {
         pairing: &Pairing,
         functions: Pair<FunctionId>,
     ) -> Option<BTreeSet<FunctionId>> {
-        let mut matcher = Matcher { allows_renaming: true, ..Matcher::new(pairing, functions) };
+        let mut matcher = Matcher::renaming(pairing, functions);
         let (bodies, entries) = (matcher.bodies?, Pair { original: Body::ENTRY, transformed: Body::ENTRY });
         let open = pairing.programs.zip(functions).map(|(program, id)| program[id].open_orders.len());
         (open.original == open.transformed
@@ -56,6 +56,11 @@ impl<'a> Matcher<'a> {
         let variables: FxHashMap<_, _> = parameters.original.zip(parameters.transformed).collect();
         let taken = variables.values().copied().collect();
         Matcher { variables, taken, bodies: pairing.bodies(functions), ..Matcher::of_statics(pairing) }
+    }
+
+    /// One for which a local may have another name.
+    pub(super) fn renaming(pairing: &'a Pairing<'a>, functions: Pair<FunctionId>) -> Matcher<'a> {
+        Matcher { allows_renaming: true, ..Matcher::new(pairing, functions) }
     }
 
     /// For what lies outside any function.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use presv_ir::{Explanation, FunctionId, Pair, Program, SourceFile};
 
 use super::demands::{self, Demands, Distinctions};
-use super::{Task, errno, exports, ordering, proving, restrict, scope};
+use super::{Task, congruence, errno, exports, ordering, proving, restrict, scope};
 use crate::problem::{Account, Cause, Stuck};
 
 /// Two functions are equivalent and free of races. It holds its whole claim, from which a verdict's
@@ -28,9 +28,11 @@ pub struct Theorem {
 pub enum Method {
     /// The two functions are the same code.
     Identical,
+    /// They have the same value graph.
+    Graph,
     Fsmd,
     Pres,
-    /// The affine prover on whole functions.
+    /// The affine rules, on nets that are one super-transition each.
     Affine,
     /// A `static` helper that is part of its callers' proofs.
     Inlined,
@@ -96,6 +98,20 @@ impl<'a> Agreement<'a> {
             proving::check_remaining_directives(&task, &mut account)?;
             Ok(Agreement { task, method: Method::Identical, account, distinctions })
         })
+    }
+
+    /// So do two functions with the same value graph. `None` if this rule does not apply.
+    pub fn of_same_graph(task: Task<'a>) -> Option<Agreement<'a>> {
+        let functions = Some(task.claim.functions).filter(|_| task.claim.observed.is_empty())?;
+        let mut changed = task.pairing.changed_below(congruence::same_graph(task.pairing, functions)?);
+        // Its calls to itself agree by induction on their depth.
+        changed.remove(&functions.original);
+        changed.iter().all(|&callee| task.is_proved(callee)).then_some(())?;
+        let (distinctions, mut account) =
+            (demands::cover_calls(&task, &changed).ok()?, account_of(&task, &changed));
+        account.lines.push("the two sides have the same value graph".into());
+        proving::check_remaining_directives(&task, &mut account).ok()?;
+        Some(Agreement { task, method: Method::Graph, account, distinctions })
     }
 
     /// Checks what the blocks do not show. `agree` is asked for the same agreement with fences around

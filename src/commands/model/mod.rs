@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 use itertools::Itertools;
+use presv_flow::graph::ValueGraph;
 use presv_flow::kernel::{Kernel, NotModelled};
 use presv_fsmd::{Fsmd, FsmdListing};
 use presv_ir::{FunctionId, Program, VarId};
 use presv_pres::show::{BlocksListing, DependencesListing, Listing, NetListing, Picture, pnml};
-use presv_pres::{Net, Options, dependence_graph};
+use presv_pres::{Net, Options};
 use serde::Serialize;
 
 use crate::arguments::{Input, Timeout, chosen_functions};
@@ -157,8 +158,8 @@ impl Request<'_> {
             Kind::Cfg => self.each(|id| Ok(BlocksListing::new(self.program, id)), |all| self.show(all)),
             Kind::Ddg => self.each(
                 |id| {
-                    kernel(id)
-                        .and_then(|kernel| Ok(DependencesListing::new(&kernel, &dependence_graph(&kernel)?)))
+                    let options = Options { raw: true, ..Options::default() };
+                    DependencesListing::new(&ValueGraph::new(&kernel(id)?, &options)?)
                 },
                 |all| self.show(all),
             ),

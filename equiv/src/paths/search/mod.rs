@@ -25,7 +25,7 @@ use presv_logic::term::Term;
 use presv_proof::paths::checker::{Checker, Gap, Proof, RunId};
 use presv_proof::paths::outline::{Kind, PieceId};
 use presv_proof::paths::setting::Setting;
-use presv_proof::problem::Stuck;
+use presv_proof::problem::{Cause, Stuck};
 use rustc_hash::FxHashMap;
 
 use self::samples::{Move, Sample};
@@ -93,6 +93,25 @@ pub fn prove<'p>(setting: &mut Setting<'p>) -> Result<Proof<'p>, Stuck> {
     proof.ok_or_else(|| {
         first_failure.map_or_else(Stuck::timeout, |failure| search.explain(&start.checker, failure))
     })
+}
+
+/// Pairs the one region of each side, and takes no loop by its paths. `None` if that is not enough.
+pub fn pair_sole_regions<'p>(setting: &mut Setting<'p>) -> Option<Result<Proof<'p>, Stuck>> {
+    let mut attempt = Attempt::new(Checker::start(setting).ok()?);
+    let (mut search, first) = (Search::new(setting), attempt.first);
+    search.begin(Strategy::Thrifty);
+    let ids = search.waiting(&attempt, first, &[]).map(|ids| ids.first().copied()).transpose()?;
+    if !search.ask_about(&mut attempt, ids, false) {
+        // The claim may have left out an assumption, or paired the wrong variables.
+        let is_whole_problem = search.setting.problem.assumptions.is_empty();
+        return search
+            .region_failure
+            .filter(|stuck| is_whole_problem || stuck.cause == Cause::Timeout)
+            .map(Err);
+    }
+    search.tidy(&mut attempt, first);
+    let is_done = attempt.checker.cursors().next().is_none();
+    is_done.then(|| attempt.checker.finish(search.setting).ok().map(Ok))?
 }
 
 /// A proof in progress, with what the search remembers of it.

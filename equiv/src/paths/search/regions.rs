@@ -142,7 +142,7 @@ impl Search<'_, '_> {
     }
 
     /// With `thoroughly`, the solver looks for equal inputs and for what is known of them.
-    fn ask_about(&mut self, attempt: &mut Attempt, ids: Pair<RunId>, thoroughly: bool) -> bool {
+    pub(super) fn ask_about(&mut self, attempt: &mut Attempt, ids: Pair<RunId>, thoroughly: bool) -> bool {
         if self.avoids_regions {
             return false;
         }

@@ -2,15 +2,39 @@
 
 use std::collections::BTreeSet;
 
-use presv_flow::kernel::{Kernel, Region};
-use presv_ir::{BlockId, Callee, Expr, ExprKind, Instr, InstrKind, Program, VarId};
+use presv_ir::{BlockId, Callee, Expr, ExprKind, Instr, InstrKind, Program, Span, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::flow::Work;
-use crate::risk::Risk;
+use super::items::{Action, RegionStep};
+use super::risk::Risk;
+use crate::kernel::Kernel;
+
+/// A picture of memory: which values each statement takes and gives.
+pub(super) trait Footprints {
+    fn of_instr(&self, instr: &Instr) -> Footprint;
+
+    fn of_region(&self, step: &RegionStep) -> Footprint;
+
+    fn reads_of(&self, expr: &Expr) -> BTreeSet<VarId>;
+
+    /// See [`ValueGraph::in_place`](super::ValueGraph::in_place).
+    fn in_place(&self, var: VarId) -> bool;
+
+    /// A statement to start each pass of a loop that may never end.
+    fn mark_of_endless_loop(&self, _: Span) -> Option<Instr> {
+        None
+    }
+
+    fn of(&self, action: &Action) -> Footprint {
+        match action {
+            Action::Instr(instr) => self.of_instr(instr),
+            Action::Region(step) => self.of_region(step),
+        }
+    }
+}
 
 #[derive(Default)]
-pub(super) struct Access {
+pub(super) struct Footprint {
     pub reads: BTreeSet<VarId>,
     pub writes: BTreeSet<VarId>,
     /// The `writes` that it does not read, and that it may leave as they were.
@@ -21,7 +45,7 @@ pub(super) struct Access {
 }
 
 /// The facts about a kernel that decide what its statements touch.
-pub(super) struct Accesses<'a> {
+pub(super) struct OfKernel<'a> {
     kernel: &'a Kernel,
     /// What a function without a body may change.
     exported: Vec<VarId>,
@@ -31,26 +55,20 @@ pub(super) struct Accesses<'a> {
     changing_extents: FxHashSet<VarId>,
 }
 
-impl<'a> Accesses<'a> {
-    pub fn new(kernel: &'a Kernel, observed: &[VarId]) -> Accesses<'a> {
+impl<'a> OfKernel<'a> {
+    pub fn new(kernel: &'a Kernel, observed: &[VarId]) -> OfKernel<'a> {
         let program = kernel.program();
         let used: BTreeSet<_> = kernel.variables().into_iter().chain(observed.iter().copied()).collect();
         let statics = kernel.shared_with_callees(used.iter().copied());
         let exported = statics.iter().copied().filter(|&var| kernel.is_exposed(var)).collect();
-        let mut accesses = Accesses { kernel, exported, statics, changing_extents: FxHashSet::default() };
+        let mut footprints = OfKernel { kernel, exported, statics, changing_extents: FxHashSet::default() };
         let mut extents = BTreeSet::new();
         used.iter().for_each(|&var| extent_variables(program, var, &mut extents));
         if !extents.is_empty() {
-            let written = kernel.body().instrs().flat_map(|instr| accesses.of_instr(instr).writes);
-            accesses.changing_extents = written.filter(|var| extents.contains(var)).collect();
+            let written = kernel.body().instrs().flat_map(|instr| footprints.of_instr(instr).writes);
+            footprints.changing_extents = written.filter(|var| extents.contains(var)).collect();
         }
-        accesses
-    }
-
-    /// See [`Petri::in_place`](crate::Petri::in_place).
-    pub fn in_place(&self, var: VarId) -> bool {
-        let variable = self.kernel.program().variables.get(var.index());
-        variable.is_some_and(|variable| variable.ty.is_array()) || self.changing_extents.contains(&var)
+        footprints
     }
 
     /// What a recursive kernel hands back to itself, besides its result.
@@ -63,66 +81,17 @@ impl<'a> Accesses<'a> {
     }
 
     /// Such a region has no kernel of its own: a parameter's extent would change during the call.
-    pub fn sets_an_outside_extent(&self, region: &Region) -> bool {
-        let mut extents = self.of_region(region).writes;
-        extents.retain(|var| self.changing_extents.contains(var));
-        !extents.is_empty()
-            && self.kernel.extract(region).function().parameters.iter().any(|var| extents.contains(var))
-    }
-
-    pub fn of(&self, work: &Work) -> Access {
-        match work {
-            Work::Instr(instr) => self.of_instr(instr),
-            Work::Region(region) => self.of_region(region),
-            Work::Marker(_) => Access::default(),
+    pub fn sets_an_outside_extent(&self, step: &RegionStep) -> bool {
+        if self.changing_extents.is_empty() {
+            return false;
         }
-    }
-
-    pub fn reads_of(&self, expr: &Expr) -> BTreeSet<VarId> {
-        let mut reads = BTreeSet::new();
-        expr.for_each_load(&mut |place| reads.extend(place.root()));
-        self.add_extents(&mut reads, |var| self.changing_extents.contains(&var));
-        reads
+        let mut extents = self.of_region(step).writes;
+        extents.retain(|var| self.changing_extents.contains(var));
+        step.kernel.function().parameters.iter().any(|var| extents.contains(var))
     }
 
     fn recurses(&self, instr: &Instr) -> bool {
         matches!(instr.kind, InstrKind::Call { callee: Callee::Function(id), .. } if self.kernel.program()[id].body.is_some())
-    }
-
-    pub fn of_instr(&self, instr: &Instr) -> Access {
-        let program = self.kernel.program();
-        let mut access = Access { risk: Risk::of_instr(instr, program), ..Access::default() };
-        instr.for_each_operand(&mut |operand| {
-            operand.walk(&mut |part| match &part.kind {
-                ExprKind::Load(place) => access.reads.extend(place.root()),
-                ExprKind::Address(place) => {
-                    access.reads.extend(place.root());
-                    access.writes.extend(place.root().filter(|&var| !program[var].constant));
-                }
-                _ => {}
-            });
-        });
-        match instr.kind {
-            InstrKind::Call { .. } => {
-                (access.is_call, access.recurses) = (true, self.recurses(instr));
-                let shared: &[_] = match self.kernel.is_call_out(instr) {
-                    _ if access.recurses => &self.statics,
-                    true => &self.exported,
-                    false => &[],
-                };
-                access.reads.extend(shared);
-                access.writes.extend(shared);
-            }
-            InstrKind::Declare(var) => {
-                access.writes.insert(var);
-                extent_variables(program, var, &mut access.reads);
-            }
-            _ => {}
-        }
-        access.writes.extend(instr.target());
-        access.reads.extend(access.writes.iter().filter(|&&var| self.in_place(var)));
-        self.add_extents(&mut access.reads, |var| self.changing_extents.contains(&var));
-        access
     }
 
     fn add_extents(&self, reads: &mut BTreeSet<VarId>, wanted: impl Fn(VarId) -> bool) {
@@ -132,13 +101,63 @@ impl<'a> Accesses<'a> {
         }
         reads.extend(extents.into_iter().filter(|&var| wanted(var)));
     }
+}
+
+impl Footprints for OfKernel<'_> {
+    fn in_place(&self, var: VarId) -> bool {
+        let variable = self.kernel.program().variables.get(var.index());
+        variable.is_some_and(|variable| variable.ty.is_array()) || self.changing_extents.contains(&var)
+    }
+
+    fn reads_of(&self, expr: &Expr) -> BTreeSet<VarId> {
+        let mut reads = BTreeSet::new();
+        expr.for_each_load(&mut |place| reads.extend(place.root()));
+        self.add_extents(&mut reads, |var| self.changing_extents.contains(&var));
+        reads
+    }
+
+    fn of_instr(&self, instr: &Instr) -> Footprint {
+        let program = self.kernel.program();
+        let mut own = Footprint { risk: Risk::of_instr(instr, program), ..Footprint::default() };
+        instr.for_each_operand(&mut |operand| {
+            operand.walk(&mut |part| match &part.kind {
+                ExprKind::Load(place) => own.reads.extend(place.root()),
+                ExprKind::Address(place) => {
+                    own.reads.extend(place.root());
+                    own.writes.extend(place.root().filter(|&var| !program[var].constant));
+                }
+                _ => {}
+            });
+        });
+        match instr.kind {
+            InstrKind::Call { .. } => {
+                (own.is_call, own.recurses) = (true, self.recurses(instr));
+                let shared: &[_] = match self.kernel.is_call_out(instr) {
+                    _ if own.recurses => &self.statics,
+                    true => &self.exported,
+                    false => &[],
+                };
+                own.reads.extend(shared);
+                own.writes.extend(shared);
+            }
+            InstrKind::Declare(var) => {
+                own.writes.insert(var);
+                extent_variables(program, var, &mut own.reads);
+            }
+            _ => {}
+        }
+        own.writes.extend(instr.target());
+        own.reads.extend(own.writes.iter().filter(|&&var| self.in_place(var)));
+        self.add_extents(&mut own.reads, |var| self.changing_extents.contains(&var));
+        own
+    }
 
     /// Follows the variables that are surely written through the region's blocks. The sets only
     /// shrink, so a read that an early visit finds exposed is exposed.
-    fn of_region(&self, region: &Region) -> Access {
-        let body = self.kernel.body();
+    fn of_region(&self, step: &RegionStep) -> Footprint {
+        let (body, region) = (self.kernel.body(), &step.region);
         let inside: FxHashSet<_> = region.blocks.iter().copied().collect();
-        let mut access = Access { risk: Risk::Any, ..Access::default() };
+        let mut own = Footprint { risk: Risk::Any, ..Footprint::default() };
         // `None` stands for the exit.
         let mut written_before = FxHashMap::<Option<BlockId>, BTreeSet<VarId>>::default();
         written_before.insert(Some(region.entry), BTreeSet::new());
@@ -147,13 +166,13 @@ impl<'a> Accesses<'a> {
             let mut written = written_before[&Some(block)].clone();
             for instr in &body[block].instrs {
                 let step = self.of_instr(instr);
-                access.reads.extend(step.reads.difference(&written));
+                own.reads.extend(step.reads.difference(&written));
                 written.extend(&step.writes);
-                access.writes.extend(step.writes);
+                own.writes.extend(step.writes);
             }
             let terminator = &body[block].terminator;
             if let Some(operand) = terminator.operand() {
-                access.reads.extend(self.reads_of(operand).difference(&written));
+                own.reads.extend(self.reads_of(operand).difference(&written));
             }
             let successors = terminator.successors();
             let targets = successors.iter().map(|next| inside.get(next).copied());
@@ -166,10 +185,10 @@ impl<'a> Accesses<'a> {
                 }
             }
         }
-        self.add_extents(&mut access.reads, |_| true);
+        self.add_extents(&mut own.reads, |_| true);
         let surely_written = written_before.remove(&None).unwrap_or_default();
-        access.may_skip = &(&access.writes - &surely_written) - &access.reads;
-        access
+        own.may_skip = &(&own.writes - &surely_written) - &own.reads;
+        own
     }
 }
 

@@ -2,27 +2,13 @@
 
 use presv_ir::{BinaryOp, Expr, ExprKind, Instr, InstrKind, Program, UnaryOp};
 
-use crate::{Action, Transition};
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Risk {
+pub enum Risk {
     #[default]
     None,
     /// Signed overflow only.
     Overflow,
     Any,
-}
-
-impl Transition {
-    /// Might its guard or its action trap? `false` is certain.
-    pub fn may_trap(&self, program: &Program) -> bool {
-        self.guard.as_ref().is_some_and(|guard| Risk::of_expr(guard) > Risk::None)
-            || match &self.action {
-                Some(Action::Instr(instr)) => Risk::of_instr(instr, program) > Risk::None,
-                Some(Action::Region(_)) => true,
-                None => false,
-            }
-    }
 }
 
 impl Risk {
@@ -44,7 +30,8 @@ impl Risk {
         }
     }
 
-    fn of_operator(expr: &Expr) -> Risk {
+    /// Of the outermost operator alone.
+    pub fn of_operator(expr: &Expr) -> Risk {
         let overflow = if expr.ty.is_signed() { Risk::Overflow } else { Risk::None };
         let unless = |safe: bool| if safe { Risk::None } else { Risk::Any };
         match &expr.kind {

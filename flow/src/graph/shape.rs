@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
-use presv_flow::kernel::{Kernel, Region};
 use presv_ir::cfg::Cfg;
 use presv_ir::{
-    BinaryOp, Block, BlockId, Body, Expr, Instr, InstrKind, Marker, Place, Program, Scalar, Span, Storage,
-    Terminator, Type, VarId, Variable,
+    BinaryOp, Block, BlockId, Body, Expr, Function, Instr, InstrKind, Marker, Place, Program, Scalar, Span,
+    Storage, Terminator, Type, VarId, Variable,
 };
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-/// The kernel's blocks keep their ids; the exit and the dispatchers come after them.
-pub(super) struct Flow {
+use super::items::{Action, RegionStep};
+
+/// The function's blocks keep their ids; the exit and the dispatchers come after them.
+pub(super) struct Shape {
     pub program: Program,
     /// Terminators only.
     pub graph: Body,
@@ -27,40 +28,46 @@ pub(super) struct Flow {
 /// What a block does before its terminator.
 #[derive(Clone)]
 pub(super) enum Work {
-    Instr(Instr),
-    Region(Arc<Region>),
+    Act(Action),
     Marker(Marker),
 }
 
-impl Flow {
-    pub fn new(kernel: &Kernel, regions: &[Region]) -> Flow {
-        let (body, function) = (kernel.body(), kernel.function());
-        let program = kernel.program().clone();
+impl Work {
+    pub fn of(instr: Instr) -> Work {
+        Work::Act(Action::Instr(instr))
+    }
+}
+
+impl Shape {
+    pub fn new(program: Program, function: &Function, regions: Vec<RegionStep>) -> Shape {
+        let no_body = Body::default();
+        let body = function.body.as_ref().unwrap_or(&no_body);
         let (graph, work, result, halted, selectors) = Default::default();
-        let mut flow = Flow { program, graph, work, result, halted, selectors };
-        flow.result = function.result.scalar().map(|_| flow.temporary("result", function.result.clone()));
+        let mut shape = Shape { program, graph, work, result, halted, selectors };
+        shape.result = function.result.scalar().map(|_| shape.temporary("result", function.result.clone()));
         if body.blocks.iter().any(|block| block.terminator == Terminator::Halt) {
-            flow.halted = Some(flow.temporary("halted", Type::Scalar(Scalar::Bool)));
+            shape.halted = Some(shape.temporary("halted", Type::Scalar(Scalar::Bool)));
         }
         let exit = BlockId::new(body.blocks.len());
-        body.blocks.iter().for_each(|block| flow.copy(block, exit));
-        flow.add(Vec::new(), Terminator::Return(None), function.span);
-        for region in regions {
+        body.blocks.iter().for_each(|block| shape.copy(block, exit));
+        shape.add(Vec::new(), Terminator::Return(None), function.span);
+        for step in regions {
+            let region = step.region.clone();
             let gives_value = |&block: &BlockId| {
                 matches!(body[block].terminator, Terminator::Return(Some(_)) | Terminator::Halt)
             };
             if !region.blocks.iter().any(gives_value) {
-                let mut work = vec![Work::Region(Arc::new(region.clone()))];
-                work.extend(flow.ending(false, function.span).filter(|_| region.exit.is_none()));
-                flow.work[region.entry.index()] = work;
-                flow.graph[region.entry].terminator = Terminator::Goto(region.exit.unwrap_or(exit));
+                let mut work = vec![Work::Act(Action::Region(Arc::new(step)))];
+                work.extend(shape.ending(false, function.span).filter(|_| region.exit.is_none()));
+                shape.work[region.entry.index()] = work;
+                shape.graph[region.entry].terminator = Terminator::Goto(region.exit.unwrap_or(exit));
             }
         }
-        let cfg = Cfg::new(&flow.graph);
+        let cfg = Cfg::new(&shape.graph);
         if !cfg.is_reducible() {
-            flow.give_cycles_one_entry(cfg.order().to_vec());
+            shape.give_cycles_one_entry(cfg.order().to_vec());
         }
-        flow
+        shape
     }
 
     pub fn selector(&mut self, name: &str) -> VarId {
@@ -82,13 +89,13 @@ impl Flow {
         let span = block.terminator_span;
         let as_work = |instr: &Instr| match instr.kind {
             InstrKind::Marker(marker) => Work::Marker(marker),
-            _ => Work::Instr(instr.clone()),
+            _ => Work::of(instr.clone()),
         };
         let mut work: Vec<_> = block.instrs.iter().map(as_work).collect();
         let terminator = match &block.terminator {
             Terminator::Return(value) => {
                 let returned = self.result.zip(value.clone());
-                work.extend(returned.map(|(result, value)| Work::Instr(assignment(result, value, span))));
+                work.extend(returned.map(|(result, value)| Work::of(assignment(result, value, span))));
                 work.extend(self.ending(false, span));
                 Terminator::Goto(exit)
             }
@@ -106,7 +113,7 @@ impl Flow {
     }
 
     fn ending(&self, halts: bool, span: Span) -> Option<Work> {
-        self.halted.map(|halted| Work::Instr(assignment(halted, Expr::boolean(halts), span)))
+        self.halted.map(|halted| Work::of(assignment(halted, Expr::boolean(halts), span)))
     }
 
     /// Sends all jumps to the entries of a cycle through one dispatcher, outermost cycles first.
@@ -162,7 +169,7 @@ impl Flow {
             let span = self.graph[block].terminator_span;
             for (side, target) in self.graph[block].terminator.successors().into_iter().enumerate() {
                 if entries.binary_search(&target).is_ok() {
-                    let work = vec![Work::Instr(select(selector, target, span))];
+                    let work = vec![Work::of(select(selector, target, span))];
                     let detour = self.add(work, Terminator::Goto(dispatcher), span);
                     *self.graph[block].terminator.successors_mut()[side] = detour;
                 }

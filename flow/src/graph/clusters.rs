@@ -3,7 +3,28 @@
 use presv_ir::{BlockId, Body, ConstructKind, Marker, Span};
 use rustc_hash::FxHashMap;
 
-use crate::{Cluster, ClusterId, ClusterKind};
+presv_ir::ids! {
+    /// An entry of [`ValueGraph::clusters`](super::ValueGraph::clusters).
+    ClusterId
+}
+
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    pub kind: ClusterKind,
+    pub parent: Option<ClusterId>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ClusterKind {
+    Block(BlockId),
+    /// `parallel` when a directive claims that its iterations may run together.
+    Loop {
+        parallel: bool,
+    },
+    /// A section, or a branch of a fork, counted from 0.
+    Branch(u32),
+}
 
 pub(super) struct Clusters<'a> {
     body: &'a Body,

@@ -13,13 +13,14 @@ use presv_ir::cfg::{Cfg, NaturalLoop};
 use presv_ir::{BlockId, Body, Expr, ExprKind, Span, Terminator, UnaryOp, VarId};
 use rustc_hash::FxHashMap;
 
-use super::TooLarge;
-use super::access::Accesses;
 use super::ending::Progress;
-use super::flow::{Flow, Work, select, selects};
+use super::footprints::Footprints;
+use super::shape::{Shape, Work, select, selects};
 
 /// Each early `return` nests the rest of its function one level deeper.
 const DEEPEST: usize = 20_000;
+
+pub(super) struct TooLarge;
 
 pub(super) enum Stmt {
     Do(Work, Option<BlockId>),
@@ -50,14 +51,14 @@ pub(super) struct Loop {
     pub bounded: bool,
 }
 
-pub(super) fn structure(flow: &mut Flow, accesses: &Accesses) -> Result<Vec<Stmt>, TooLarge> {
-    let selector = flow.selector("next");
-    let cfg = Cfg::new(&flow.graph);
+pub(super) fn structure(shape: &mut Shape, footprints: &dyn Footprints) -> Result<Vec<Stmt>, TooLarge> {
+    let selector = shape.selector("next");
+    let cfg = Cfg::new(&shape.graph);
     let loops = cfg.loops();
-    let layout = Layout::new(&cfg, &loops, flow.work.len());
-    let progress = Progress { flow, accesses, cfg: &cfg, innermost: &layout.innermost };
+    let layout = Layout::new(&cfg, &loops, shape.work.len());
+    let progress = Progress { shape, footprints, cfg: &cfg, innermost: &layout.innermost };
     let bounded = loops.iter().enumerate().map(|(id, it)| (it.header, progress.is_bounded(id, it))).collect();
-    let mut builder = Builder { flow, layout, bounded, selector, depth: 0 };
+    let mut builder = Builder { shape, footprints, layout, bounded, selector, depth: 0 };
     let (mut tree, _) = builder.sequence(Body::ENTRY, true)?;
     lower_jumps(&mut tree, selector, false);
     Ok(tree)
@@ -109,7 +110,8 @@ impl Layout {
 type Pending = BTreeMap<BlockId, usize>;
 
 struct Builder<'a> {
-    flow: &'a mut Flow,
+    shape: &'a mut Shape,
+    footprints: &'a dyn Footprints,
     layout: Layout,
     /// By header.
     bounded: FxHashMap<BlockId, bool>,
@@ -154,10 +156,10 @@ impl Builder<'_> {
             return self.whole_loop(block, code);
         }
         waiting.extend(self.layout.after_block[block.index()].iter().rev());
-        let work = mem::take(&mut self.flow.work[block.index()]);
+        let work = mem::take(&mut self.shape.work[block.index()]);
         code.extend(work.into_iter().map(|work| Stmt::Do(work, Some(block))));
-        let span = self.flow.graph[block].terminator_span;
-        match mem::replace(&mut self.flow.graph[block].terminator, Terminator::Halt) {
+        let span = self.shape.graph[block].terminator_span;
+        match mem::replace(&mut self.shape.graph[block].terminator, Terminator::Halt) {
             Terminator::Goto(next) => {
                 if self.take_inline(next) {
                     waiting.push(next);
@@ -211,13 +213,17 @@ impl Builder<'_> {
                 (stay, Vec::new(), Vec::new())
             }
         };
-        code.push(Stmt::Loop(Box::new(Loop { test, stay, body, header, bounded: self.bounded[&header] })));
+        let bounded = self.bounded[&header];
+        if let Some(mark) = self.footprints.mark_of_endless_loop(stay.span).filter(|_| !bounded) {
+            test.insert(0, Stmt::Do(Work::of(mark), None));
+        }
+        code.push(Stmt::Loop(Box::new(Loop { test, stay, body, header, bounded })));
         code.extend(after);
         Ok(exits)
     }
 
     fn heading_for(&self, target: BlockId) -> Condition {
-        let span = self.flow.graph[target].terminator_span;
+        let span = self.shape.graph[target].terminator_span;
         Condition { expr: selects(self.selector, target, span), span, block: None }
     }
 }
@@ -238,7 +244,7 @@ fn lower_jumps(code: &mut Vec<Stmt>, selector: VarId, mut read: bool) -> bool {
             Stmt::Do(..) => {}
             &mut Stmt::Jump(target, span) => {
                 if mem::take(&mut read) {
-                    *stmt = Stmt::Do(Work::Instr(select(selector, target, span)), None);
+                    *stmt = Stmt::Do(Work::of(select(selector, target, span)), None);
                 }
             }
             Stmt::If(it) => {

@@ -6,70 +6,77 @@
 
 use std::collections::BTreeSet;
 
-use presv_flow::kernel::Kernel;
-use presv_ir::{BlockId, InstrKind, Span, VarId};
+use presv_ir::{BlockId, Body, InstrKind, Span, VarId};
 use rustc_hash::FxHashMap;
 
-use super::access::Accesses;
-use super::clusters::Clusters;
-use super::flow::Work;
-use super::graph::{Choice, Guard, Head, Item, Kind, Merge, Repetition, Step};
-use super::structure::{Condition, If, Loop, Stmt};
-use super::symbols::{Node, Passed, Scope, Symbols, Table};
-use super::{Options, TooLarge};
-use crate::risk::Risk;
-use crate::{ClusterKind, Holds};
+use super::clusters::{ClusterKind, Clusters};
+use super::footprints::Footprints;
+use super::items::{
+    Action, Choice, Guard, Guarded, Head, Holds, Item, Kind, Merge, Node, Passed, Repetition, Step, Table,
+};
+use super::risk::Risk;
+use super::shape::Work;
+use super::structure::{Condition, If, Loop, Stmt, TooLarge};
+use super::symbols::{Scope, Symbols};
 
-/// Values that pass through deeply nested subnets make a net quadratic in its program.
+/// Values that pass through deeply nested regions make a graph quadratic in its program.
 const MOST_DEFINITIONS: usize = 3_000_000;
 
-pub(super) struct Analysis<'a> {
+/// Which statements stay although they feed nothing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Keep {
+    /// All, and copies too.
+    All,
+    Above(Risk),
+}
+
+pub(super) struct Ssa<'a> {
     pub symbols: Symbols,
     pub clusters: Clusters<'a>,
-    /// Needs all that must stay in the net.
+    /// Needs all that must stay in the graph.
     pub root: Node,
     pub has_calls: bool,
-    accesses: &'a Accesses<'a>,
-    options: &'a Options,
+    footprints: &'a dyn Footprints,
+    keep: Keep,
     loop_spans: FxHashMap<BlockId, Span>,
-    /// How many reads of each variable lie further on in the text, its out-port included.
+    /// How many reads of each variable lie further on in the text, the exit included.
     reads_ahead: FxHashMap<VarId, usize>,
     /// How many loops and calls met so far may never end.
     endless: usize,
 }
 
-impl<'a> Analysis<'a> {
+impl<'a> Ssa<'a> {
     pub fn new(
-        kernel: &'a Kernel,
-        accesses: &'a Accesses<'a>,
-        options: &'a Options,
+        body: &'a Body,
+        footprints: &'a dyn Footprints,
+        keep: Keep,
         code: &[Stmt],
         outputs: &BTreeSet<VarId>,
-    ) -> Analysis<'a> {
+    ) -> Ssa<'a> {
         let mut symbols = Symbols::default();
-        let mut analysis = Analysis {
+        let mut ssa = Ssa {
             root: symbols.node([]),
             symbols,
-            clusters: Clusters::new(kernel.body()),
+            clusters: Clusters::new(body),
             has_calls: false,
-            accesses,
-            options,
-            loop_spans: kernel.body().loops.iter().map(|it| (it.header, it.span)).collect(),
+            footprints,
+            keep,
+            loop_spans: body.loops.iter().map(|it| (it.header, it.span)).collect(),
             reads_ahead: outputs.iter().map(|&var| (var, 1)).collect(),
             endless: 0,
         };
-        analysis.count_reads(code);
-        analysis
+        ssa.count_reads(code);
+        ssa
     }
 
-    /// The items of a subnet. Each of them needs `parent`.
-    pub fn subnet(&mut self, code: Vec<Stmt>, parent: Node) -> Result<Vec<Item>, TooLarge> {
+    /// The items of a region. Each of them needs `parent`.
+    pub fn region(&mut self, code: Vec<Stmt>, parent: Node) -> Result<Vec<Item>, TooLarge> {
         let (mut items, cluster) = (Vec::new(), self.clusters.current);
         for stmt in code {
             let node = self.symbols.node([parent]);
             match stmt {
                 Stmt::Do(Work::Marker(marker), _) => self.clusters.pass(marker),
-                Stmt::Do(work, block) => items.extend(self.step(node, work, block)),
+                Stmt::Do(Work::Act(action), block) => items.extend(self.step(node, action, block)),
                 Stmt::If(it) => items.push(self.conditional(node, *it)?),
                 Stmt::Loop(it) => items.push(self.repetition(node, *it)?),
                 Stmt::Jump(..) => {}
@@ -85,10 +92,10 @@ impl<'a> Analysis<'a> {
     fn count_reads(&mut self, code: &[Stmt]) {
         for stmt in code {
             let (reads, inner) = match stmt {
-                Stmt::Do(work, _) => (self.accesses.of(work).reads, None),
-                Stmt::If(it) => (self.accesses.reads_of(&it.condition.expr), Some(it.arms.each_ref())),
-                Stmt::Loop(it) => (self.accesses.reads_of(&it.stay.expr), Some([&it.test, &it.body])),
-                Stmt::Jump(..) => continue,
+                Stmt::Do(Work::Act(action), _) => (self.footprints.of(action).reads, None),
+                Stmt::If(it) => (self.footprints.reads_of(&it.condition.expr), Some(it.arms.each_ref())),
+                Stmt::Loop(it) => (self.footprints.reads_of(&it.stay.expr), Some([&it.test, &it.body])),
+                Stmt::Do(Work::Marker(_), _) | Stmt::Jump(..) => continue,
             };
             reads.into_iter().for_each(|var| *self.reads_ahead.entry(var).or_default() += 1);
             inner.into_iter().flatten().for_each(|code| self.count_reads(code));
@@ -96,10 +103,10 @@ impl<'a> Analysis<'a> {
     }
 
     fn in_place(&self, holds: Holds) -> bool {
-        !matches!(holds, Holds::Var(var) if !self.accesses.in_place(var))
+        !matches!(holds, Holds::Var(var) if !self.footprints.in_place(var))
     }
 
-    /// `false` is certain. It spares temporaries the merges of every subnet around them.
+    /// `false` is certain. It spares temporaries the merges of every region around them.
     fn may_be_read_later(&self, holds: Holds) -> bool {
         self.in_place(holds)
             || self.symbols.is_carried(holds)
@@ -118,7 +125,7 @@ impl<'a> Analysis<'a> {
     }
 
     fn must_stay(&self, risk: Risk) -> bool {
-        self.options.raw || risk > if self.options.ignore_dead_overflow { Risk::Overflow } else { Risk::None }
+        !matches!(self.keep, Keep::Above(harmless) if risk <= harmless)
     }
 
     /// Records what `item` touches in the current scope, and gives the items that it must wait for.
@@ -138,29 +145,29 @@ impl<'a> Analysis<'a> {
         self.order(item, read.collect(), scopes.iter().flat_map(|scope| &scope.written).copied().collect())
     }
 
-    fn step(&mut self, node: Node, work: Work, block: Option<BlockId>) -> Option<Item> {
-        let access = self.accesses.of(&work);
-        let mut reads = self.read(node, &access.reads);
-        if let Some((target, source)) = self.as_copy(&work) {
+    fn step(&mut self, node: Node, action: Action, block: Option<BlockId>) -> Option<Item> {
+        let footprint = self.footprints.of(&action);
+        let mut reads = self.read(node, &footprint.reads);
+        if let Some((target, source)) = self.as_copy(&action) {
             self.symbols.define(target, reads[&source]);
             return None;
         }
-        let mut written: Vec<_> = access.writes.iter().map(|&var| Holds::Var(var)).collect();
-        if access.is_call {
+        let mut written: Vec<_> = footprint.writes.iter().map(|&var| Holds::Var(var)).collect();
+        if footprint.is_call {
             let effects = self.symbols.lookup(Holds::Effects);
             self.symbols.need(node, effects);
             reads.insert(Holds::Effects, effects);
             written.push(Holds::Effects);
             self.has_calls = true;
         }
-        self.endless += usize::from(access.recurses);
-        if self.must_stay(access.risk) {
+        self.endless += usize::from(footprint.recurses);
+        if self.must_stay(footprint.risk) {
             self.symbols.need(self.root, node);
         }
         let (mut writes, mut skipped) = (Table::default(), Table::default());
         for &holds in &written {
             let after = self.symbols.node([node]);
-            if matches!(holds, Holds::Var(var) if access.may_skip.contains(&var))
+            if matches!(holds, Holds::Var(var) if footprint.may_skip.contains(&var))
                 && self.may_be_read_later(holds)
             {
                 let before = self.symbols.lookup(holds);
@@ -171,24 +178,30 @@ impl<'a> Analysis<'a> {
             writes.insert(holds, after);
         }
         let waits = self.order(node, reads.keys().copied().collect(), written);
-        let (span, block) = match &work {
-            Work::Instr(instr) => (instr.span, block),
-            _ => (Span::default(), None),
+        let (span, block) = match &action {
+            Action::Instr(instr) => (instr.span, block),
+            Action::Region(_) => (Span::default(), None),
         };
         let cluster = self.clusters.of(block, span);
-        Some(Item { node, waits, cluster, kind: Kind::Step(Box::new(Step { work, reads, writes, skipped })) })
+        Some(Item {
+            node,
+            waits,
+            cluster,
+            kind: Kind::Step(Box::new(Step { action, reads, writes, skipped })),
+        })
     }
 
     /// The two sides of `x = y`, when a new name for the same definition can stand for it.
-    fn as_copy(&self, work: &Work) -> Option<(Holds, Holds)> {
-        let Work::Instr(instr) = work else { return None };
+    fn as_copy(&self, action: &Action) -> Option<(Holds, Holds)> {
+        let Action::Instr(instr) = action else { return None };
         let InstrKind::Assign { place, value } = &instr.kind else { return None };
         let (target, source) = (Holds::Var(place.as_var()?), Holds::Var(value.as_var()?));
-        (!self.options.raw && !self.in_place(target) && !self.in_place(source)).then_some((target, source))
+        (self.keep != Keep::All && !self.in_place(target) && !self.in_place(source))
+            .then_some((target, source))
     }
 
     fn guard(&mut self, node: Node, Condition { expr, span, block }: Condition) -> Guard {
-        let reads = self.read(node, &self.accesses.reads_of(&expr));
+        let reads = self.read(node, &self.footprints.reads_of(&expr));
         if self.must_stay(Risk::of_expr(&expr)) {
             self.symbols.need(self.root, node);
         }
@@ -199,7 +212,7 @@ impl<'a> Analysis<'a> {
         let guard = self.guard(node, condition);
         let [then, otherwise] = arms.map(|arm| {
             self.symbols.open(false);
-            Ok((self.subnet(arm, node)?, self.symbols.close()))
+            Ok((self.region(arm, node)?, self.symbols.close()))
         });
         let ((then, then_scope), (otherwise, otherwise_scope)) = (then?, otherwise?);
         let written = then_scope.written.union(&otherwise_scope.written);
@@ -213,7 +226,8 @@ impl<'a> Analysis<'a> {
             self.symbols.define(holds, after);
             merges.insert(holds, Merge { before: ends.into(), after });
         }
-        let arms = [(then_scope.imports, then), (otherwise_scope.imports, otherwise)];
+        let arms = [(then_scope, then), (otherwise_scope, otherwise)]
+            .map(|(scope, items)| Guarded { imports: scope.imports, items });
         let kind = Kind::Choice(Box::new(Choice { guard, arms, merges }));
         Ok(Item { node, waits, cluster: self.clusters.current, kind })
     }
@@ -232,10 +246,10 @@ impl<'a> Analysis<'a> {
         self.clusters.enter(ClusterKind::Loop { parallel: false }, span);
         let cluster = self.clusters.current;
         self.symbols.open(true);
-        let test = self.subnet(it.test, node)?;
+        let test = self.region(it.test, node)?;
         let guard = self.guard(node, it.stay);
         self.symbols.open(false);
-        let body = self.subnet(it.body, node)?;
+        let body = self.region(it.body, node)?;
         let body_scope = self.symbols.close();
         self.clusters.current = around;
 
@@ -258,9 +272,9 @@ impl<'a> Analysis<'a> {
             self.symbols.define(holds, after);
             exits.insert(holds, Passed { before, after });
         }
-        let (always_ends, header) = (self.endless == endless_before, it.header);
-        let body = (body_scope.imports, body);
-        let repetition = Repetition { heads, test, guard, body, exits, always_ends, header, span };
+        let always_ends = self.endless == endless_before;
+        let body = Guarded { imports: body_scope.imports, items: body };
+        let repetition = Repetition { heads, test, guard, body, exits, always_ends, span };
         Ok(Item { node, waits, cluster, kind: Kind::Repetition(Box::new(repetition)) })
     }
 }

@@ -4,15 +4,16 @@ use presv_ir::cfg::{Cfg, NaturalLoop};
 use presv_ir::{BinaryOp, BlockId, Expr, ExprKind, InstrKind, Terminator, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::access::Accesses;
-use super::flow::{Flow, Work};
+use super::footprints::Footprints;
+use super::items::Action;
+use super::shape::{Shape, Work};
 
 /// The most copies that a counter may pass through in one pass, as it does in GCC's dumps.
 const LONGEST_CHAIN: usize = 8;
 
 pub(super) struct Progress<'a> {
-    pub flow: &'a Flow,
-    pub accesses: &'a Accesses<'a>,
+    pub shape: &'a Shape,
+    pub footprints: &'a dyn Footprints,
     pub cfg: &'a Cfg,
     /// The innermost loop of each block.
     pub innermost: &'a [Option<usize>],
@@ -40,14 +41,14 @@ impl Progress<'_> {
         let mut steps = Steps::default();
         for &block in &it.blocks {
             let once = in_each_pass(block);
-            for work in &self.flow.work[block.index()] {
-                let step = step_of(work).filter(|_| once);
-                for var in self.accesses.of(work).writes {
+            for action in self.actions(block) {
+                let step = step_of(action).filter(|_| once);
+                for var in self.footprints.of(action).writes {
                     steps.entry(var).and_modify(|earlier| *earlier = None).or_insert(step);
                 }
             }
         }
-        let stops_a_counter = |&block: &BlockId| match &self.flow.graph[block].terminator {
+        let stops_a_counter = |&block: &BlockId| match &self.shape.graph[block].terminator {
             Terminator::Branch { condition, otherwise, .. } => {
                 !it.contains(*otherwise) && in_each_pass(block) && fails_in_the_end(condition, &steps)
             }
@@ -59,15 +60,20 @@ impl Progress<'_> {
             || it.blocks.iter().any(stops_a_counter)
     }
 
-    /// The variables whose values flow into the conditions of a loop.
+    fn actions(&self, block: BlockId) -> impl Iterator<Item = &Action> {
+        let work = self.shape.work[block.index()].iter();
+        work.filter_map(|work| if let Work::Act(action) = work { Some(action) } else { None })
+    }
+
+    /// The variables whose values shape into the conditions of a loop.
     fn tested(&self, it: &NaturalLoop) -> FxHashSet<VarId> {
         let (mut pending, mut sources) = (Vec::new(), FxHashMap::<_, Vec<VarId>>::default());
         for &block in &it.blocks {
-            if let Terminator::Branch { condition, .. } = &self.flow.graph[block].terminator {
+            if let Terminator::Branch { condition, .. } = &self.shape.graph[block].terminator {
                 condition.for_each_load(&mut |place| pending.extend(place.root()));
             }
-            for access in self.flow.work[block.index()].iter().map(|work| self.accesses.of(work)) {
-                access.writes.iter().for_each(|&var| sources.entry(var).or_default().extend(&access.reads));
+            for own in self.actions(block).map(|action| self.footprints.of(action)) {
+                own.writes.iter().for_each(|&var| sources.entry(var).or_default().extend(&own.reads));
             }
         }
         let mut tested = FxHashSet::default();
@@ -79,8 +85,8 @@ impl Progress<'_> {
     }
 }
 
-fn step_of(work: &Work) -> Option<Step> {
-    let Work::Instr(instr) = work else { return None };
+fn step_of(action: &Action) -> Option<Step> {
+    let Action::Instr(instr) = action else { return None };
     let InstrKind::Assign { place, value } = &instr.kind else { return None };
     place.as_var().filter(|_| value.ty.is_integer())?;
     let (from, offset) = match &value.kind {

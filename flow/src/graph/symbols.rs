@@ -1,28 +1,16 @@
 //! The symbol table: the definition of each variable that reaches the statement at hand.
 //!
 //! Each arm, loop test and loop body is a scope. A definition from outside is imported through the
-//! scope's first transition when it is first looked up, so a subnet takes only what it uses.
+//! scope's edge when it is first looked up, so a region takes only what it uses.
 
-use indexmap::{IndexMap, IndexSet};
-use petgraph::graph::{DiGraph, NodeIndex};
+use indexmap::IndexSet;
+use petgraph::graph::DiGraph;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::Holds;
-
-/// An item or a definition, as a node of the dependence graph.
-pub(super) type Node = NodeIndex;
+use super::items::{Holds, Node, Passed, Table};
 
 /// An edge leads from a node to one that it cannot do without.
 pub(super) type Needs = DiGraph<(), ()>;
-
-pub(super) type Table<T> = IndexMap<Holds, T, FxBuildHasher>;
-
-/// One value under two definitions, on the two sides of a transition that only passes it on.
-#[derive(Clone, Copy)]
-pub(super) struct Passed {
-    pub before: Node,
-    pub after: Node,
-}
 
 #[derive(Default)]
 pub(super) struct Scope {
@@ -39,7 +27,7 @@ pub(super) struct Scope {
 #[derive(Default)]
 pub(super) struct Symbols {
     pub needs: Needs,
-    /// The definitions at the kernel's entry.
+    /// The definitions at the function's entry.
     pub inputs: Table<Node>,
     outer: Vec<Scope>,
     current: Scope,
