@@ -163,3 +163,43 @@ fn the_bits_of_a_nan_tell_equal_formulas_apart() {
         &[],
     );
 }
+
+#[test]
+fn a_link_for_the_node_before() {
+    proved_but_not_near_miss(
+        "struct node { int id; struct node *next; }; void f(unsigned key, struct node **head, int id) { @ }",
+        [
+            "struct node *before = 0, *t = *head; while (t && t->id != id) { before = t; t = t->next; }
+             if (t) { if (before) before->next = t->next; else *head = t->next; }",
+            "struct node **link = head; while (*link && (*link)->id != id) link = &(*link)->next; if (*link) *link = (*link)->next;",
+            "struct node **link = head; while (*link && (*link)->id != id) link = &(*link)->next; if (*link) *head = (*link)->next;",
+        ],
+        &[],
+    );
+}
+
+#[test]
+fn bit_fields_through_a_copy() {
+    proved_but_not_near_miss(
+        "struct flags { unsigned on : 1, age : 3; int heat : 4; }; void f(unsigned key, struct flags *p, unsigned t) { @ }",
+        [
+            "if (p->on) p->age = (p->age + t) % 8;",
+            "struct flags copy = *p; if (copy.on) { copy.age += t; *p = copy; }",
+            "struct flags copy = *p; if (copy.on) { copy.age |= t; *p = copy; }",
+        ],
+        &[],
+    );
+}
+
+#[test]
+fn pointers_stored_among_characters() {
+    proved_but_not_near_miss(
+        "void f(unsigned key, int argc, char **argv, char **name) { int i = 1; @ }",
+        [
+            "for (; i < argc; i++) { if (argv[i][0] != '-') break; if (argv[i][1] == 'o') *name = &argv[i][2]; }",
+            "while (i < argc && *argv[i] == '-') { char *arg = argv[i++]; if (arg[1] == 'o') *name = arg + 2; }",
+            "while (i < argc && *argv[i] == '-') { char *arg = argv[i++]; if (arg[1] == 'o') *name = arg + 1; }",
+        ],
+        &[],
+    );
+}

@@ -62,3 +62,20 @@ fn the_length_of_a_memset_is_no_size() {
     let code = "#include <string.h>\nvoid f(char *p, size_t n) { memset(p, 0, @); }";
     never_proved(&with(code, "n"), &with(code, "(int)n"), &[]);
 }
+
+#[test]
+fn the_states_of_a_machine_as_labels() {
+    let original = "unsigned f(const char *s) { unsigned n = 0; int state = 0;
+        for (char c; (c = *s++);) switch (state) {
+            case 0: state = c == 'a' ? 1 : 0; break;
+            case 1: state = c == 'b' ? 2 : 0; break;
+            default: n++; state = 0;
+        }
+        return n; }";
+    let labels = "unsigned f(const char *s) { unsigned n = 0; char c;
+        start: if (!(c = *s++)) return n; if (c != 'a') goto start;
+        if (!(c = *s++)) return n; if (c != 'b') goto start;
+        if (!*s++) return n; n += @; goto start; }";
+    check(original, &with(labels, "1"), &[], "equivalent");
+    crate::never_proved(original, &with(labels, "n != 9999"), &["--timeout", "4"]);
+}

@@ -18,6 +18,7 @@ mod pointers;
 mod preconditions;
 mod refusals;
 mod regions;
+mod same_graph;
 mod statics;
 
 use common::{Run, Scratch};

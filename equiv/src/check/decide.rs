@@ -9,7 +9,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use presv_flow::kernel::Kernel;
 use presv_ir::{Deadline, Explanation};
-use presv_proof::comparison::{Agreement, Attempt, Failure, Method, Refusal, Task};
+use presv_proof::comparison::{Agreement, Attempt, Failure, Form, Method, Refusal, Task};
 use presv_proof::problem::{Cause, Rules};
 use presv_refute::{self, Effort, Findings, Subject};
 
@@ -21,6 +21,8 @@ const PROOF_SHARE: f64 = 0.7;
 const FLAT_SHARE: f64 = 0.5;
 /// The share that the runs after one failed proof may take.
 const RUN_SHARE: f64 = 0.85;
+/// The share that the runs before a proof may take.
+const FIRST_RUNS_SHARE: f64 = 0.1;
 /// The most that is spent on a better message once the verdict is known.
 const EXPLAINING: Duration = Duration::from_secs(4);
 
@@ -84,20 +86,19 @@ impl<'a> Decision<'a> {
         }
         // The user who names an engine, or asks for obligations, wants a prover's proof if there is one.
         let wants_prover = task.options().engine.is_some() || task.rules().record_obligations;
-        let same_graph = match attempts::by_graph(task) {
-            Some(agreement) if !wants_prover => {
-                let findings = self.search(Effort::Quick, task.rules());
-                if !vacuity::may_be_vacuous(&task, &findings) {
-                    return Ok(self.conclude(agreement, findings));
-                }
-                Some(agreement)
-            }
-            other => other,
-        };
+        let mut same_graph = attempts::by_graph(task);
+        if let Some(agreement) = same_graph.take_if(|_| !wants_prover) {
+            let findings = self.search(Effort::Quick, self.before_proofs());
+            let whole =
+                vacuity::is_suspect(&findings).then(|| Attempt::with_distinct_arrays(task, Form::Inlined));
+            let whole = Vec::from_iter(whole.flatten().and_then(Result::ok));
+            vacuity::refuse_empty_assumptions(&task, &whole)?;
+            return self.unless_vacuous(agreement, whole.first(), findings);
+        }
         let attempts = attempts::all(task, &mut |stuck| self.failures.push((stuck, None)));
         let example = vacuity::refuse_empty_assumptions(&task, &attempts)?;
         let mut findings = presv_refute::search(
-            &self.subject(task.rules()),
+            &self.subject(self.before_proofs()),
             task.pairing().programs.original,
             example.as_slice(),
             vacuity::effort_for(example.as_ref()),
@@ -110,7 +111,7 @@ impl<'a> Decision<'a> {
             for method in attempts::methods(attempt, task.options().engine) {
                 // A path checker may take seconds to fail.
                 if method != Method::Affine && !std::mem::replace(&mut has_sampled, true) {
-                    findings = better(findings, self.search(Effort::Sample, task.rules()));
+                    findings = better(findings, self.search(Effort::Sample, self.before_proofs()));
                     if findings.difference.is_some() {
                         return Ok(self.explain(findings, &attempts));
                     }
@@ -122,20 +123,7 @@ impl<'a> Decision<'a> {
                 let rules = Rules { deadline, ..task.rules() };
                 match self.prove(attempt, method, rules) {
                     Some(_) if !findings.races.is_empty() => return Ok(self.refuted(findings)),
-                    Some(agreement) => {
-                        if vacuity::is_suspect(&findings) {
-                            let locate = || self.search(Effort::Defined, self.explaining()).undefined;
-                            vacuity::refuse_undefined_original(&task, attempt, &findings, locate)?;
-                            let doubt = |trap: &Explanation| {
-                                format!(
-                                    "no input was found on which the original is defined: {}",
-                                    trap.message
-                                )
-                            };
-                            self.advice.extend(findings.always_undefined.as_ref().map(doubt));
-                        }
-                        return Ok(self.conclude(agreement, findings));
-                    }
+                    Some(agreement) => return self.unless_vacuous(agreement, Some(attempt), findings),
                     None => {}
                 }
                 let Some(((stuck, _), earlier)) = self.failures.split_last() else { continue };
@@ -168,7 +156,7 @@ impl<'a> Decision<'a> {
             }
         }
         if let Some(agreement) = same_graph {
-            return Ok(self.conclude(agreement, findings));
+            return self.unless_vacuous(agreement, attempts.first(), findings);
         }
         // Running a whole program only to find its callee's fault again is not worth the time.
         if task.is_same_code()
@@ -177,6 +165,25 @@ impl<'a> Decision<'a> {
             return Ok(Outcome::Unknown { why });
         }
         Ok(self.search_longer(findings, &attempts))
+    }
+
+    fn unless_vacuous(
+        &mut self,
+        agreement: Agreement,
+        attempt: Option<&Attempt>,
+        findings: Findings,
+    ) -> Result<Outcome, Refusal> {
+        if vacuity::is_suspect(&findings) {
+            let locate = || self.search(Effort::Defined, self.explaining()).undefined;
+            if let Some(attempt) = attempt {
+                vacuity::refuse_undefined_original(&self.task, attempt, &findings, locate)?;
+            }
+            let doubt = |trap: &Explanation| {
+                format!("no input was found on which the original is defined: {}", trap.message)
+            };
+            self.advice.extend(findings.always_undefined.as_ref().map(doubt));
+        }
+        Ok(self.conclude(agreement, findings))
     }
 
     fn conclude(&mut self, agreement: Agreement, findings: Findings) -> Outcome {
@@ -322,6 +329,10 @@ impl<'a> Decision<'a> {
         {
             self.advice.push("only the order of a floating-point sum or product changed: --reassociate proves the two equivalent".into());
         }
+    }
+
+    fn before_proofs(&self) -> Rules {
+        Rules { deadline: self.task.rules().deadline.share(FIRST_RUNS_SHARE), ..self.task.rules() }
     }
 
     fn explaining(&self) -> Rules {

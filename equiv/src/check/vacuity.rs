@@ -54,11 +54,6 @@ pub(super) fn is_suspect(findings: &Findings) -> bool {
     !findings.has_defined_run || findings.undefined.as_ref().is_some_and(leaves_bounds)
 }
 
-/// Do the runs leave open that the claim is about no input? Those that could not be made say nothing.
-pub(super) fn may_be_vacuous(task: &Task, findings: &Findings) -> bool {
-    is_suspect(findings) && (findings.undefined.is_some() || !task.claim().conditions.is_empty())
-}
-
 /// Refuses a proof whose changed code runs only where the original is undefined. `locate` finds such a place.
 pub(super) fn refuse_undefined_original(
     task: &Task,

@@ -11,11 +11,15 @@ use z3::ast::{Ast, Bool, Dynamic, Float, Int, RoundingMode};
 use super::axioms;
 use crate::term::{BitOp, FloatOp, Op, Sort, Term, Terms};
 
+const LARGE_FACTOR: i128 = 256;
+
 pub struct Arithmetic {
     /// Do products have their meaning?
     products: bool,
     /// Do `float` and `double` have theirs?
     floats: bool,
+    /// Are division, wrapping and large factors uninterpreted too?
+    is_coarse: bool,
     /// Each term's formula, and what must be asserted along with it.
     encoded: FxHashMap<Term, (Dynamic, Vec<Bool>)>,
     side_conditions: Vec<Bool>,
@@ -23,7 +27,13 @@ pub struct Arithmetic {
 
 impl Arithmetic {
     pub fn new(products: bool, floats: bool) -> Arithmetic {
-        Arithmetic { products, floats, encoded: FxHashMap::default(), side_conditions: Vec::new() }
+        let (encoded, side_conditions) = Default::default();
+        Arithmetic { products, floats, is_coarse: false, encoded, side_conditions }
+    }
+
+    /// For words that are taken apart into bytes and put together again, on which Z3's integers are slow.
+    pub fn coarse() -> Arithmetic {
+        Arithmetic { is_coarse: true, ..Arithmetic::new(false, false) }
     }
 
     /// Encodes the roots, and gives the axioms of the terms under them that were not `seen`.
@@ -83,6 +93,23 @@ impl Arithmetic {
             Op::Fits(ty) => {
                 ty.range().map_or(Bool::from_bool(true), |(low, high)| within(&first(), low, high)).into()
             }
+            Op::Sum(ref factors) if self.is_coarse => {
+                let parts = args.iter().zip(factors.iter());
+                parts
+                    .fold(number(factors[args.len()]), |sum, (&arg, &factor)| {
+                        sum + self.coarsely_scaled(terms, arg, factor)
+                    })
+                    .into()
+            }
+            Op::Floor(divisor) if self.is_coarse && divisor >= LARGE_FACTOR => {
+                self.opaque(terms, term, &format!("floor{divisor}"))
+            }
+            Op::Wrap { low, modulus }
+                if self.is_coarse && !is_near(terms.range(args[0]).ends(), low, modulus) =>
+            {
+                let outside = self.opaque(terms, term, &format!("wrap{modulus}from{low}"));
+                within(&first(), low, low + modulus - 1).ite(self.formula(args[0]), &outside)
+            }
             Op::Sum(ref factors) => {
                 let scaled = args.iter().zip(factors.iter()).map(|(&arg, &factor)| match factor {
                     1 => self.integer(arg),
@@ -114,6 +141,19 @@ impl Arithmetic {
             }
             Op::Store => self.stored(self.formula(args[0]), &args[1..]),
         }
+    }
+
+    fn coarsely_scaled(&mut self, terms: &Terms, term: Term, factor: i128) -> Int {
+        let (value, size) = (self.integer(term), factor.unsigned_abs());
+        if size < LARGE_FACTOR as u128 || !terms.range(term).at_least(0) {
+            return number(factor) * value;
+        }
+        let function = FuncDecl::new(format!("times{size}"), &[&z3::Sort::int()], &z3::Sort::int());
+        let scaled = function.apply(&[&value]).as_int().expect("it was declared to give an integer");
+        let greatest = terms.range(term).high.and_then(|high| high.checked_mul(factor.checked_abs()?));
+        self.side_conditions.extend([scaled.ge(&value), value.eq(number(0)).implies(scaled.eq(number(0)))]);
+        self.side_conditions.extend(greatest.map(|greatest| scaled.le(number(greatest))));
+        if factor < 0 { -scaled } else { scaled }
     }
 
     /// An equation between two terms lets Z3 use congruence at once.
@@ -190,6 +230,7 @@ impl Arithmetic {
         let is_opaque = match terms.op(term) {
             Op::Name(_) | Op::Select | Op::Bits(..) | Op::Floating(_) => true,
             Op::Product => !self.products,
+            Op::Floor(_) | Op::Wrap { .. } => self.is_coarse,
             _ => false,
         };
         if let Some(value) = formula.as_int().filter(|_| is_opaque) {
@@ -232,12 +273,17 @@ fn within(value: &Int, low: i128, high: i128) -> Bool {
 
 /// The common case, that nothing wraps, needs no division.
 fn wrapped(value: &Int, range: Option<(i128, i128)>, low: i128, modulus: i128) -> Int {
-    let outside = if range.is_some_and(|(from, to)| from >= low - modulus && to < low + 2 * modulus) {
+    let outside = if is_near(range, low, modulus) {
         value.lt(number(low)).ite(&(value + number(modulus)), &(value - number(modulus)))
     } else {
         (value - number(low)).modulo(number(modulus)) + number(low)
     };
     within(value, low, low + modulus - 1).ite(value, &outside)
+}
+
+/// Does it wrap at most once?
+fn is_near(range: Option<(i128, i128)>, low: i128, modulus: i128) -> bool {
+    range.is_some_and(|(from, to)| from >= low - modulus && to < low + 2 * modulus)
 }
 
 fn exact_float(kind: FloatOp, args: &[Float], result: &z3::Sort) -> Option<Dynamic> {

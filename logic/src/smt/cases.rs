@@ -1,4 +1,4 @@
-//! Proves goals about products by linear reasoning, where the facts pin a factor down.
+//! Proves goals case by case, so that normal forms do what Z3 is slow at.
 //!
 //! After a loop its counter is known only by inequalities, such as `i >= n` and `i - 1 < n`. Putting
 //! `n` in its place lets normal forms do the algebra, which Z3 does slowly or not at all.
@@ -11,8 +11,36 @@ use crate::term::{Op, Sort, Substitution, Term, Terms};
 const DEEPEST_SPLIT: usize = 3;
 const MOST_FACTORS: usize = 5;
 const MOST_VALUES: usize = 6;
+/// The most ways through the branches of a goal that are taken one by one.
+pub(super) const MOST_PATHS: usize = 200;
 
 impl Solver {
+    /// Takes the branches in a goal one way after another. On each, the two sides mostly come to one normal form.
+    pub(super) fn by_paths(
+        &mut self,
+        terms: &mut Terms,
+        facts: &[Fact],
+        goal: Fact,
+        paths_left: &mut usize,
+    ) -> Option<Vec<Step>> {
+        let simpler = Fact { claim: evident::simplify(terms, facts, goal), ..goal };
+        let mut steps = match first_branch(terms, simpler.claim) {
+            _ if simpler.claim == Term::TRUE => Vec::new(),
+            None => self.ask(terms, facts, simpler, Effort::Full)?,
+            Some(condition) => {
+                *paths_left = paths_left.checked_sub(1).filter(|_| !self.deadline.has_passed())?;
+                let cases = [condition, terms.not(condition)].map(|case| terms.and(goal.guard, case));
+                let mut steps =
+                    self.by_paths(terms, facts, Fact { guard: cases[0], ..simpler }, paths_left)?;
+                steps.extend(self.by_paths(terms, facts, Fact { guard: cases[1], ..simpler }, paths_left)?);
+                steps
+            }
+        };
+        steps.extend(self.records.then(|| self.step(&[facts, &[simpler]].concat(), goal, Theory::Exact)));
+        Some(steps)
+    }
+
+    /// Proves goals about products by linear reasoning, where the facts pin a factor down.
     pub(super) fn by_cases(
         &mut self,
         terms: &mut Terms,
@@ -56,6 +84,16 @@ impl Solver {
         steps.extend(self.by_cases(terms, facts, cases[1], depth + 1)?);
         Some(steps)
     }
+}
+
+/// The earliest comparison that a choice in the term rests on.
+fn first_branch(terms: &Terms, term: Term) -> Option<Term> {
+    let choices = terms.subterms(&[term]).into_iter().filter(|&part| terms.op(part) == &Op::Ite);
+    let mut condition = choices.map(|choice| terms.args(choice)[0]).min()?;
+    while matches!(terms.op(condition), Op::And | Op::Not) {
+        condition = *terms.args(condition).first()?;
+    }
+    Some(condition)
 }
 
 /// The wrapped values and the symbols that are multiplied, latest first.

@@ -17,6 +17,7 @@ use presv_ir::Deadline;
 use rustc_hash::{FxHashMap, FxHashSet};
 use z3::SatResult;
 
+use self::arithmetic::Arithmetic;
 use self::session::{Session, Single};
 use super::term::{Op, Term, Terms, Val, mix};
 
@@ -67,6 +68,7 @@ pub struct Step {
 
 pub struct Solver {
     session: Option<Session>,
+    coarse_session: Option<Session>,
     deadline: Deadline,
     records: bool,
     /// By a hash of the facts, and the goal.
@@ -82,7 +84,14 @@ struct Answer {
 
 impl Solver {
     pub fn new(deadline: Deadline, records: bool) -> Solver {
-        Solver { session: None, deadline, records, answers: FxHashMap::default(), work: 0 }
+        Solver {
+            session: None,
+            coarse_session: None,
+            deadline,
+            records,
+            answers: FxHashMap::default(),
+            work: 0,
+        }
     }
 
     /// The work that Z3 has done, of which it does a few million units a second. Unlike time, this
@@ -162,11 +171,18 @@ impl Solver {
         let simpler = Fact { claim, ..goal };
         let is_large = terms.subterms(&[claim]).len() > LARGE_GOAL;
         let mut steps = match effort {
+            Effort::Full if joins_bytes(terms, &[], simpler) => {
+                let mut paths_left = cases::MOST_PATHS;
+                let steps = self.by_paths(terms, facts, simpler, &mut paths_left);
+                steps.or_else(|| (paths_left == 0).then(|| self.sweep(terms, facts, simpler, true))?)
+            }
             Effort::Full if is_large => self.sweep(terms, facts, simpler, true),
             Effort::Full => match needs(terms, &[], simpler) {
                 // Whole bit-vector questions are the slowest, and merging often leaves none.
-                Needs { vectors: true, .. } => self
-                    .ask(terms, facts, simpler, Effort::Linear)
+                Needs { vectors: true, exact } => (!exact)
+                    .then(|| self.by_few_bits(terms, facts, simpler))
+                    .flatten()
+                    .or_else(|| self.ask(terms, facts, simpler, Effort::Linear))
                     .or_else(|| self.sweep(terms, facts, simpler, false))
                     .or_else(|| self.ask(terms, facts, simpler, effort)),
                 Needs { exact, .. } => self
@@ -183,10 +199,20 @@ impl Solver {
 
     fn ask(&mut self, terms: &mut Terms, facts: &[Fact], goal: Fact, effort: Effort) -> Option<Vec<Step>> {
         let near = nearest(terms, facts, goal);
+        if joins_bytes(terms, &near, goal) {
+            let session = self.coarse_session.get_or_insert_with(|| Session::new(Arithmetic::coarse()));
+            let reply = session.check(terms, &near, goal, self.deadline);
+            if self.paid(reply) == SatResult::Unsat {
+                return Some(vec![self.step(&near, goal, Theory::Linear)]);
+            }
+            (effort == Effort::Full).then_some(())?;
+        }
         let mut answer = SatResult::Unknown;
         for facts in [(near.len() < facts.len()).then_some(&near[..]), Some(facts)].into_iter().flatten() {
-            let reply =
-                self.session.get_or_insert_with(Session::new).check(terms, facts, goal, self.deadline);
+            let reply = self
+                .session
+                .get_or_insert_with(|| Session::new(Arithmetic::new(false, false)))
+                .check(terms, facts, goal, self.deadline);
             answer = self.paid(reply);
             if answer == SatResult::Unsat {
                 return Some(vec![self.step(facts, goal, Theory::Linear)]);
@@ -206,6 +232,13 @@ impl Solver {
             }
         }
         None
+    }
+
+    /// Masks and shifts are slow as arithmetic, so a small goal about bits first gets a brief try as it is.
+    fn by_few_bits(&mut self, terms: &mut Terms, facts: &[Fact], goal: Fact) -> Option<Vec<Step>> {
+        let near = nearest(terms, facts, goal);
+        let reply = Single::new(terms, &near, goal, Theory::Vectors).in_brief().check(self.deadline);
+        (self.paid(reply) == SatResult::Unsat).then(|| vec![self.step(&near, goal, Theory::Vectors)])
     }
 
     fn paid(&mut self, (answer, work): (SatResult, u64)) -> SatResult {
@@ -269,6 +302,17 @@ fn needs(terms: &Terms, facts: &[Fact], goal: Fact) -> Needs {
         }
     }
     needs
+}
+
+/// Is a wide word of the question made of cells in memory?
+fn joins_bytes(terms: &Terms, facts: &[Fact], goal: Fact) -> bool {
+    const WIDE: u128 = 1 << 48;
+    let roots: Vec<_> = facts.iter().chain([&goal]).flat_map(|fact| [fact.guard, fact.claim]).collect();
+    terms.subterms(&roots).into_iter().any(|term| match terms.op(term) {
+        Op::Sum(factors) => (terms.args(term).iter().zip(factors.iter()))
+            .any(|(&arg, factor)| factor.unsigned_abs() >= WIDE && terms.op(arg) == &Op::Select),
+        _ => false,
+    })
 }
 
 /// All of a few facts, or of many the latest that speak only of the goal's own terms.

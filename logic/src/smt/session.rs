@@ -24,15 +24,10 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new() -> Session {
+    pub fn new(arithmetic: Arithmetic) -> Session {
         let solver = z3::Solver::new();
         solver.push();
-        Session {
-            solver,
-            arithmetic: Arithmetic::new(false, false),
-            facts: Vec::new(),
-            seen: FxHashSet::default(),
-        }
+        Session { solver, arithmetic, facts: Vec::new(), seen: FxHashSet::default() }
     }
 
     /// Can the facts hold and the goal fail?
@@ -100,6 +95,11 @@ impl Single {
             work: work_for(seen.len()) / if has_products { 5 } else { 1 },
             encoding: Encoding::Arithmetic(arithmetic, seen),
         }
+    }
+
+    /// The same question with only a part of the work.
+    pub fn in_brief(self) -> Single {
+        Single { work: self.work / 16, ..self }
     }
 
     pub fn check(&mut self, deadline: Deadline) -> (SatResult, u64) {

@@ -12,11 +12,24 @@ const WIDEST: u32 = 128;
 /// Terms below this depth become fresh constants, which bounds the recursion.
 const DEEPEST: usize = 400;
 
+/// The most earlier uses of one function that a new one is tied to.
+const MOST_TIED: usize = 24;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Function {
+    Name(u32),
+    Array(Term),
+}
+
 #[derive(Default)]
 pub struct Vectors {
     conditions: FxHashMap<Term, Bool>,
     vectors: FxHashMap<(Term, u32), BV>,
-    /// The ranges of the constants.
+    cells: FxHashMap<(Term, Vec<Term>, u32), Option<BV>>,
+    equations: FxHashMap<(Term, Term), Bool>,
+    /// For each function and array, the operands that it was applied to, and the constant for the result.
+    applications: FxHashMap<Function, Vec<(Vec<Term>, BV)>>,
+    /// The ranges of the constants, and that equal operands give equal results.
     pub axioms: Vec<Bool>,
     depth: usize,
 }
@@ -54,13 +67,7 @@ impl Vectors {
             Op::Ite => {
                 self.boolean(terms, args[0]).ite(&self.boolean(terms, args[1]), &self.boolean(terms, args[2]))
             }
-            Op::Same if terms.sort(args[0]) == Sort::Bool => {
-                self.boolean(terms, args[0]).eq(self.boolean(terms, args[1]))
-            }
-            Op::Same => {
-                let bits = width(terms, args[0])?.max(width(terms, args[1])?);
-                self.low(terms, args[0], bits).eq(self.low(terms, args[1], bits))
-            }
+            Op::Same => self.equal(terms, args[0], args[1]),
             Op::NonNegative | Op::Zero => {
                 let value = self.exact(terms, args[0])?;
                 let zero = constant(0, value.get_size());
@@ -72,6 +79,89 @@ impl Vectors {
             }
             _ => return None,
         })
+    }
+
+    /// For what is no bounded integer, a constant that follows from equal operands.
+    fn equal(&mut self, terms: &Terms, a: Term, b: Term) -> Bool {
+        let (a, b) = (a.min(b), a.max(b));
+        if a == b {
+            return Bool::from_bool(true);
+        }
+        if let Some(known) = self.equations.get(&(a, b)) {
+            return known.clone();
+        }
+        let constant = || Bool::new_const(format!("e{}.{}", a.index(), b.index()));
+        let encode = |this: &mut Self| {
+            if terms.sort(a) == Sort::Bool {
+                return Some(this.boolean(terms, a).eq(this.boolean(terms, b)));
+            }
+            if let Some(bits) = width(terms, a).zip(width(terms, b)).map(|(a, b)| a.max(b)) {
+                return Some(this.low(terms, a, bits).eq(this.low(terms, b, bits)));
+            }
+            if let Some([choice, other]) = [[b, a], [a, b]].into_iter().find(|it| terms.op(it[0]) == &Op::Ite)
+            {
+                let [then, otherwise] = [1, 2].map(|arm| this.equal(terms, terms.args(choice)[arm], other));
+                return Some(this.boolean(terms, terms.args(choice)[0]).ite(&then, &otherwise));
+            }
+            let sorts = |term: Term| terms.args(term).iter().map(|&arg| terms.sort(arg));
+            (terms.op(a) == terms.op(b) && sorts(a).eq(sorts(b))).then_some(())?;
+            let operands = this.all_equal(terms, terms.args(a), terms.args(b));
+            this.axioms.push(operands.implies(constant()));
+            None
+        };
+        let equation = self.deeper(encode).unwrap_or_else(constant);
+        self.equations.entry((a, b)).or_insert(equation).clone()
+    }
+
+    fn all_equal(&mut self, terms: &Terms, a: &[Term], b: &[Term]) -> Bool {
+        let equations: Vec<_> = a.iter().zip(b).map(|(&a, &b)| self.equal(terms, a, b)).collect();
+        // SMT-LIB has no empty conjunction.
+        Bool::and(&[&[Bool::from_bool(true)], &equations[..]].concat())
+    }
+
+    fn remembered_cell(&mut self, terms: &Terms, array: Term, subscripts: &[Term], bits: u32) -> Option<BV> {
+        let key = (array, subscripts.to_vec(), bits);
+        if !self.cells.contains_key(&key) {
+            let cell = self.deeper(|this| this.cell(terms, array, subscripts, bits));
+            self.cells.insert(key.clone(), cell);
+        }
+        self.cells[&key].clone()
+    }
+
+    /// A cell, modulo `2^bits`.
+    fn cell(&mut self, terms: &Terms, array: Term, subscripts: &[Term], bits: u32) -> Option<BV> {
+        if let (Op::Ite, &[condition, a, b]) = (terms.op(array), terms.args(array)) {
+            let [then, otherwise] = [a, b].map(|arm| self.remembered_cell(terms, arm, subscripts, bits));
+            return Some(self.boolean(terms, condition).ite(&then?, &otherwise?));
+        }
+        let Some((before, written, value)) = terms.as_store(array) else {
+            return self.applied(terms, Function::Array(array), subscripts, terms.range(array).ends()?, bits);
+        };
+        let older = self.remembered_cell(terms, before, subscripts, bits)?;
+        Some(self.all_equal(terms, written, subscripts).ite(&self.low(terms, value, bits), &older))
+    }
+
+    /// The result of an uninterpreted function with this range, modulo `2^bits`.
+    fn applied(
+        &mut self,
+        terms: &Terms,
+        function: Function,
+        args: &[Term],
+        range: (i128, i128),
+        bits: u32,
+    ) -> Option<BV> {
+        let earlier = self.applications.get(&function).cloned().unwrap_or_default();
+        if let Some((_, known)) = earlier.iter().find(|(other, _)| other == args) {
+            return Some(resized(known, bits));
+        }
+        let result = BV::fresh_const("a", bits_for(range));
+        self.applications.entry(function).or_default().push((args.to_vec(), result.clone()));
+        self.axioms.push(within(&result, range));
+        for (other, its_result) in earlier.iter().rev().take(MOST_TIED) {
+            let operands = self.all_equal(terms, args, other);
+            self.axioms.push(operands.implies(result.eq(its_result)));
+        }
+        Some(resized(&result, bits))
     }
 
     /// The integer modulo `2^bits`.
@@ -152,6 +242,10 @@ impl Vectors {
                 };
                 operands.reduce(combine)?.zero_ext(1)
             }
+            Op::Select => self.cell(terms, args[0], &args[1..], bits)?,
+            Op::Name(name) if !args.is_empty() => {
+                self.applied(terms, Function::Name(name), args, terms.name(name).range.ends()?, bits)?
+            }
             _ => return None,
         };
         Some(resized(&exact, bits))
@@ -160,9 +254,12 @@ impl Vectors {
 
 /// The bits that hold every value of an integer term, the sign included.
 fn width(terms: &Terms, term: Term) -> Option<u32> {
-    let (low, high) = terms.range(term).ends().filter(|_| terms.sort(term) == Sort::Int)?;
+    terms.range(term).ends().filter(|_| terms.sort(term) == Sort::Int).map(bits_for)
+}
+
+fn bits_for((low, high): (i128, i128)) -> u32 {
     let needed = |end: i128| WIDEST + 1 - (if end < 0 { !end } else { end }).leading_zeros();
-    Some(needed(low).max(needed(high)))
+    needed(low).max(needed(high))
 }
 
 fn resized(vector: &BV, bits: u32) -> BV {

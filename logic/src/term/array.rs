@@ -53,8 +53,15 @@ impl Terms {
     }
 
     /// Two chains on one base are the same when they agree on each cell that either writes.
-    pub(super) fn same_cells(&mut self, a: Term, b: Term) -> Option<Term> {
-        let (_, written) = self.fork(a, b, usize::MAX)?;
+    /// A few choices between such chains are taken arm by arm.
+    pub(super) fn same_cells(&mut self, a: Term, b: Term, choices: usize) -> Option<Term> {
+        let Some((_, written)) = self.fork(a, b, usize::MAX) else {
+            let [choice, other] = [[b, a], [a, b]].into_iter().find(|it| self.op(it[0]) == &Op::Ite)?;
+            let (arms, fewer) = (self.node(choice).1, choices.checked_sub(1)?);
+            let (then, otherwise) =
+                (self.same_cells(arms[1], other, fewer)?, self.same_cells(arms[2], other, fewer)?);
+            return Some(self.ite(arms[0], then, otherwise));
+        };
         let mut agree = Vec::new();
         for cell in written {
             let (of_a, of_b) = (self.select(a, &cell), self.select(b, &cell));

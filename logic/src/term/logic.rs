@@ -2,6 +2,9 @@
 
 use super::{Op, Sort, Term, Terms};
 
+/// How deep a comparison of arrays goes into choices between them.
+const MOST_CHOICES: usize = 4;
+
 impl Terms {
     pub fn not(&mut self, term: Term) -> Term {
         self.normal_not(term)
@@ -147,7 +150,7 @@ impl Terms {
             }
             (_, Op::Float(..), Op::Float(..)) => Term::FALSE,
             (Sort::Array { .. }, ..) => {
-                self.same_cells(a, b).unwrap_or_else(|| self.intern(Op::Same, &[a, b]))
+                self.same_cells(a, b, MOST_CHOICES).unwrap_or_else(|| self.intern(Op::Same, &[a, b]))
             }
             _ => self.intern(Op::Same, &[a, b]),
         }

@@ -24,6 +24,8 @@ pub struct Cells {
     seed: u64,
     /// May a cell be negative at first?
     is_signed: bool,
+    /// If there is one, the values that cells have at first.
+    palette: Option<Rc<[i128]>>,
     /// Of the content, whichever stores led to it.
     digest: u64,
     /// The latest store: a hash of its cell, its value, and the array before it.
@@ -74,9 +76,20 @@ impl Val {
             Sort::Array { .. } => {
                 // Most stay natural, since cells may be sizes and subscripts.
                 let is_signed = !range.at_least(0) && seed.is_multiple_of(3);
-                Val::Array(Rc::new(Cells { seed, is_signed, digest: seed, latest: None }))
+                Val::Array(Rc::new(Cells { seed, is_signed, palette: None, digest: seed, latest: None }))
             }
         }
+    }
+
+    /// An array of integers, each of them one of the `palette`, which must not be empty.
+    pub fn array_of(palette: Rc<[i128]>, seed: u64) -> Val {
+        Val::Array(Rc::new(Cells {
+            seed,
+            is_signed: false,
+            palette: Some(palette),
+            digest: seed,
+            latest: None,
+        }))
     }
 
     pub fn float(value: f64) -> Val {
@@ -156,13 +169,17 @@ impl Terms {
         let cell = args[1..=rank].iter().fold(0, |hash, subscript| mix((hash, subscript.int())));
         let mut stores = std::iter::successors(cells.latest.as_ref(), |store| store.2.latest.as_ref());
         let range = if cells.is_signed { Range::ALL } else { Range::NATURAL };
-        let first = || Val::arbitrary(float.map_or(Sort::Int, Sort::Float), range, mix((cells.seed, cell)));
+        let first = || match (&cells.palette, mix((cells.seed, cell))) {
+            (Some(palette), hash) => Val::Int(palette[hash as usize % palette.len()]),
+            (None, hash) => Val::arbitrary(float.map_or(Sort::Int, Sort::Float), range, hash),
+        };
         let old = stores.find(|store| store.0 == cell).map_or_else(first, |store| store.1.clone());
         let Some(&new) = args.get(rank + 1) else { return old };
         let digest = cells.digest ^ mix((cell, &old)) ^ mix((cell, new));
         Val::Array(Rc::new(Cells {
             seed: cells.seed,
             is_signed: cells.is_signed,
+            palette: cells.palette.clone(),
             digest,
             latest: Some((cell, new.clone(), cells.clone())),
         }))

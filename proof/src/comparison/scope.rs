@@ -45,7 +45,13 @@ fn fixes_a_size(program: &Program, body: &Body) -> bool {
     });
     let mut tests = body.loops.iter().filter_map(|source| body[source.header].terminator.operand());
     let counts_to_constant = tests.any(
-        |test| matches!(&test.kind, ExprKind::Binary(op, _, bound) if op.is_comparison() && is_size(bound)),
+        |test| matches!(&test.kind, ExprKind::Binary(op, counter, bound) if op.is_comparison() && is_size(bound) && !reads_cell(counter)),
     );
     !body.loops.is_empty() && (has_fixed_extent || counts_to_constant)
+}
+
+fn reads_cell(expr: &Expr) -> bool {
+    let mut found = false;
+    expr.for_each_load(&mut |place| found |= !place.path.is_empty());
+    found
 }

@@ -8,7 +8,7 @@ use presv_ir::{Explanation, FunctionId, Pair, Program, SourceFile};
 
 use super::demands::{self, Demands, Distinctions};
 use super::{Task, congruence, errno, exports, ordering, proving, restrict, scope};
-use crate::problem::{Account, Cause, Stuck};
+use crate::problem::{Account, Cause, Pairing, Stuck};
 
 /// Two functions are equivalent and free of races. It holds its whole claim, from which a verdict's
 /// text is made.
@@ -110,6 +110,12 @@ impl<'a> Agreement<'a> {
         let (distinctions, mut account) =
             (demands::cover_calls(&task, &changed).ok()?, account_of(&task, &changed));
         account.lines.push("the two sides have the same value graph".into());
+        let code = task.pairing.programs.zip(task.pairing.bodies(functions)?).map(|(program, body)| {
+            let spans =
+                body.instrs().map(|instr| instr.span).chain(body.blocks.iter().map(|it| it.terminator_span));
+            spans.filter(|span| span.start < span.end).map(|span| program.locate(span)).collect()
+        });
+        account.pairings.push(Pairing { title: "from the entry to the exit".into(), code });
         proving::check_remaining_directives(&task, &mut account).ok()?;
         Some(Agreement { task, method: Method::Graph, account, distinctions })
     }

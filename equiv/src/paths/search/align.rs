@@ -5,27 +5,18 @@ use std::cmp::{Ordering, Reverse};
 
 use itertools::{Itertools, iproduct};
 use presv_ir::{Pair, Side};
-use presv_logic::term::{Sort, Term, Terms};
+use presv_logic::term::Sort;
 use presv_proof::paths::checker::RunId;
-use presv_proof::paths::outline::{Path, Piece};
 use rustc_hash::FxHashMap;
 
-use super::rows::{Column, Rows};
-use super::samples::{TracePoint, probes};
+use super::rows::{Column, Member, Rows};
+use super::runner::probes;
+use super::samples::TracePoint;
 use super::{Attempt, Search};
 
 /// The most passes that a loop takes by itself to get in step.
 const MOST_PEELED: usize = 4;
 const LONGEST_STRIDE: usize = 64;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Member {
-    pub id: RunId,
-    /// The passes that it takes before the first step.
-    pub offset: usize,
-    /// The passes that it takes in each step. 0 stands for as many as the other side's inner loops take.
-    pub stride: usize,
-}
 
 /// A pair has the original's loop first. Further members were fused with one of the two.
 #[derive(Clone, Debug)]
@@ -65,22 +56,6 @@ struct Shape {
 }
 
 type TracePoints = [FxHashMap<RunId, TracePoint>];
-
-/// Does a pass that leaves change nothing, as in a `while` loop?
-pub fn leaves_at_once(terms: &Terms, piece: &Piece) -> bool {
-    let is_kept =
-        |&result: &Term| terms.is_choice(result) || piece.params.iter().any(|param| param.symbol == result);
-    let is_tested = |path: &Path| {
-        let tested = terms.subterms(&[path.again]);
-        piece.params.iter().zip(&path.next).all(|(param, next)| {
-            *next == param.symbol || !tested.contains(next) || terms.args(*next).is_empty()
-        })
-    };
-    piece
-        .path
-        .as_ref()
-        .is_some_and(|path| path.results.iter().all(is_kept) && (!path.results.is_empty() || is_tested(path)))
-}
 
 impl Search<'_, '_> {
     /// The alignments that are worth a try, best first.
@@ -304,7 +279,19 @@ impl Scorer<'_> {
             .take(6)
             .permutations(3)
             .filter(|it| it[0].0 != it[1].0 && rows.add_up(it[0], it[1], it[2]));
-        let summed = sums.flatten().unique().count();
+        let mut summed: Vec<_> = sums.flatten().unique().collect();
+        // A pointer follows an index at a scale, and a pair of bounds may follow a start and a count.
+        if members.len() == 2
+            && members.iter().all(|member| member.offset == 0)
+            && alone.iter().any(|it| it.1 == Sort::Int)
+        {
+            let carried = |member: usize| shapes[member].carried.iter().map(move |&param| (member, param));
+            let integers =
+                (0..2).flat_map(carried).filter(|&(member, param)| shapes[member].sorts[param] == Sort::Int);
+            let related = rows.related_across(&integers.collect_vec());
+            summed.extend(alone.iter().map(|it| it.0).filter(|column| related.contains(column)));
+        }
+        let summed = summed.len();
         Some(Fit { matched: fit.matched + summed, unexplained: alone.len() - summed, ..fit })
     }
 

@@ -1,13 +1,16 @@
 //! Finds the part of the guesses that is inductive, by dropping what a step does not keep.
 
+use presv_ir::Side;
 use presv_logic::smt::Effort;
 use presv_logic::term::{Op, Sort, Substitution, Term, Terms};
 use presv_proof::paths::checker::{Closing, Gap, Relation, RunId};
 use rustc_hash::FxHashSet;
 
-use super::align::{Alignment, Member, leaves_at_once};
+use super::align::Alignment;
 use super::explain::Unmatched;
 use super::guess::Candidates;
+use super::rows::Member;
+use super::runner::leaves_at_once;
 use super::samples::Move;
 use super::{Attempt, Search, Strategy};
 
@@ -147,6 +150,15 @@ impl Search<'_, '_> {
         }
         self.settle(&mut attempt, first);
         attempt.checker.meet_duties(self.setting, Some(Effort::Linear));
+        // In a rotated loop, a pass ends with what the original's next pass starts with.
+        if attempt.checker.duties().len() > before.checker.duties().len() {
+            let is_original = |id: &&RunId| {
+                before.piece(**id).is_some_and(|it| self.setting.outline[it].side == Side::Original)
+            };
+            for id in ids.iter().filter(is_original).copied().collect::<Vec<_>>() {
+                drop(attempt.checker.look_ahead(self.setting, id));
+            }
+        }
 
         let only_while = self.is_eager(alignment).then_some(candidates.all_stay);
         let (goes_on, assumed, claims) = attempt.checker.end_step(self.setting, only_while).ok()?;

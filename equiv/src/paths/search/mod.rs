@@ -10,11 +10,13 @@ mod explain;
 mod guess;
 mod hints;
 mod induct;
+mod inputs;
 mod lockstep;
 mod recurrence;
 mod recursion;
 mod regions;
 mod rows;
+mod runner;
 mod samples;
 
 use std::rc::Rc;
@@ -28,7 +30,8 @@ use presv_proof::paths::setting::Setting;
 use presv_proof::problem::{Cause, Stuck};
 use rustc_hash::FxHashMap;
 
-use self::samples::{Move, Sample};
+use self::runner::Sample;
+use self::samples::Move;
 
 /// The solver work that one strategy may spend, and the more that each piece allows.
 const WORK_FOR_A_STRATEGY: u64 = 2_500_000;

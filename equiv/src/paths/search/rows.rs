@@ -6,11 +6,22 @@ use presv_logic::term::Val;
 use presv_proof::paths::checker::RunId;
 use rustc_hash::FxHashMap;
 
-use super::align::Member;
-use super::samples::{Trace, TracePoint, step_starts};
+use super::affine;
+use super::runner::Trace;
+use super::samples::{TracePoint, step_starts};
 
 /// The most steps of one sample that are looked at.
 const MOST_STEPS: usize = 24;
+
+/// A loop of an alignment.
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub id: RunId,
+    /// The passes that it takes before the first step.
+    pub offset: usize,
+    /// The passes that it takes in each step. 0 stands for as many as the other side's inner loops take.
+    pub stride: usize,
+}
 
 /// A member, and one of its probes.
 pub type Column = (usize, usize);
@@ -84,6 +95,21 @@ impl Rows {
     /// Does the third integer change by as much as the first two together?
     pub fn add_up(&self, a: Column, b: Column, sum: Column) -> bool {
         self.iter().all(|row| row.change(a).wrapping_add(row.change(b)) == row.change(sum))
+    }
+
+    /// Those of the integers whose changes take part in a linear equation between two members.
+    pub fn related_across(&self, integers: &[Column]) -> Vec<Column> {
+        let changes = |&column: &Column| -> Vec<_> {
+            self.iter().filter(|row| row.step > 0).map(|row| row.change(column).into()).collect()
+        };
+        let columns: Vec<_> = integers.iter().map(changes).collect();
+        if columns.first().is_none_or(|column| column.len() <= 2 * columns.len()) {
+            return Vec::new();
+        }
+        let parts = affine::dependences(&columns).into_iter().map(|factors| -> Vec<_> {
+            factors.iter().zip(integers).filter(|part| *part.0 != 0).map(|part| *part.1).collect()
+        });
+        parts.filter(|parts| parts.iter().any(|part| part.0 != parts[0].0)).flatten().collect()
     }
 
     /// Do two integers change alike, but for wrapping?

@@ -44,6 +44,7 @@ impl Guesser<'_> {
             definitions.extend(self.promoted(at));
             definitions.extend(self.as_at_first(at));
             definitions.extend(self.members(at));
+            definitions.extend(self.recoded(at));
             definitions.extend(self.alternating(at));
             definitions.extend(self.total_of_parts(at));
         }
@@ -125,6 +126,32 @@ impl Guesser<'_> {
             self.terms.ite(is_first, first, member)
         };
         others.into_iter().map(definition).collect()
+    }
+
+    /// A variable with a few values may be another code for one of the other side, as the states of two machines are.
+    fn recoded(&mut self, at: usize) -> Vec<Term> {
+        const MOST_STATES: usize = 12;
+        let Variable { column, side, symbol, .. } = self.variables[at];
+        let is_state =
+            |it: &&Variable| it.side != side && !it.is_fixed && !it.is_counter() && self.is_integer(it);
+        let table = |other: &Variable| {
+            let table =
+                self.rows.iter().map(|row| (row.now(other.column).int(), row.now(column).int())).unique();
+            let table = table.take(MOST_STATES + 1).sorted().collect_vec();
+            let is_code =
+                (2..=MOST_STATES).contains(&table.len()) && table.iter().map(|it| it.0).all_unique();
+            (is_code && self.rows.iter().count() > 3 * table.len()).then_some((other.symbol, table))
+        };
+        let others = self.variables.iter().filter(|_| self.terms.sort(symbol) == Sort::Int).filter(is_state);
+        let tables = others.filter_map(table).collect_vec();
+        let definition = |(other, table): (Term, Vec<(i128, i128)>)| {
+            table[1..].iter().fold(self.terms.int(table[0].1), |rest, &(code, value)| {
+                let [code, value] = [code, value].map(|number| self.terms.int(number));
+                let is_code = self.terms.same(other, code);
+                self.terms.ite(is_code, value, rest)
+            })
+        };
+        tables.into_iter().map(definition).collect()
     }
 
     /// A variable that each pass sets from itself alone may go back and forth, as a toggle or a sign does.

@@ -110,6 +110,17 @@ impl Guesser<'_> {
         unbounded.into_iter().map(|(symbol, ty)| self.terms.fits(symbol, ty)).collect()
     }
 
+    /// That an unsigned counter has not wrapped, which ties it to a pointer or an offset that moves along.
+    pub(super) fn unwrapped(&mut self) -> Vec<Term> {
+        let is_address = |it: &Variable| matches!(it.ty, Some(Scalar::Pointer | Scalar::LONG));
+        let has_pointer = self.variables.iter().any(|it| it.is_counter() && !it.is_fixed && is_address(it));
+        let counters = self.variables.iter().filter(|it| has_pointer && it.is_counter() && !it.is_fixed);
+        let forms = counters.filter_map(|it| Some((it.form?.0.value, it.ty?)));
+        let wrapped =
+            forms.filter(|&(value, _)| matches!(self.terms.op(value), Op::Wrap { .. })).collect_vec();
+        wrapped.into_iter().map(|(value, ty)| self.terms.fits(self.terms.args(value)[0], ty)).collect()
+    }
+
     /// Signs and directions of the variables without a formula, and if `ordered` how they compare with others.
     pub(super) fn bounds(&mut self, ordered: bool) -> Vec<Term> {
         let integers: Vec<_> = self

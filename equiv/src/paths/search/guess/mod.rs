@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 use super::align::Alignment;
 use super::recurrence::{self, ClosedForm, at_pass};
 use super::rows::{Column, Row, Rows};
-use super::samples::{Sample, evaluate, probes};
+use super::runner::{Sample, evaluate, probes};
 use super::{Attempt, Search, Strategy};
 
 const MOST_FACTS: usize = 60;
@@ -100,6 +100,7 @@ impl Search<'_, '_> {
         }
         facts.extend(dependences.1);
         facts.extend(guesser.fitting());
+        facts.extend(guesser.unwrapped());
         facts.extend(guesser.flag_facts(is_thorough));
         let needs_order = is_thorough || guesser.pieces.iter().any(|&piece| guesser.outline[piece].may_trap);
         facts.extend(guesser.bounds(needs_order));
