@@ -21,7 +21,7 @@ fn differs(original: &str, transformed: &str) {
 fn temporaries_and_independent_statements() {
     same(
         "x = x * y; y = p->key + 1; return outside(x) - y;",
-        "int k = p->key, product = y * x; return outside(product) - (1 + k);",
+        "int k = 1 + p->key, product = y * x; return outside(product) - k;",
     );
     differs("x = x * y; y = x + 1; return x - y;", "y = x + 1; x = x * y; return x - y;");
 }

@@ -6,5 +6,6 @@ mod common;
 mod bench;
 mod pluto;
 mod printed;
+mod saved;
 mod verdicts;
 mod witnesses;
