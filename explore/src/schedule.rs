@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::outline::{Merging, Outline};
 
 const FORMAT: &str = "presv-schedule";
 const VERSION: u32 = 1;
@@ -18,9 +19,12 @@ pub struct Schedule {
     version: u32,
     #[serde(flatten)]
     pub(crate) setup: Setup,
-    /// See [`Outline::every_choice`](crate::outline::Outline::every_choice).
+    /// See [`Outline::every_choice`].
     #[serde(default)]
     pub(crate) every_choice: bool,
+    /// Does one thread run each loop that synchronises only to merge results?
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) merged: bool,
     /// Are the globals at exit compared with those of serial runs?
     pub(crate) serializable: bool,
     runs: Vec<Run>,
@@ -93,7 +97,7 @@ impl Schedule {
         Ok(schedule)
     }
 
-    pub(crate) fn new(setup: Setup, every_choice: bool, serializable: bool, turns: &[Turn]) -> Schedule {
+    pub(crate) fn new(setup: Setup, outline: &Outline, serializable: bool, turns: &[Turn]) -> Schedule {
         let runs = turns.chunk_by(|turn, next| turn.thread == next.thread && turn.pick.is_none());
         let runs = runs.map(|run| Run {
             thread: run[0].thread,
@@ -104,7 +108,8 @@ impl Schedule {
             format: FORMAT.to_owned(),
             version: VERSION,
             setup,
-            every_choice,
+            every_choice: outline.every_choice,
+            merged: outline.merging == Merging::On,
             serializable,
             runs: runs.collect(),
         }

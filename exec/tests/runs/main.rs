@@ -1,8 +1,10 @@
 //! The interpreter against the C compiler, and the ways in which a run stops.
 
 mod native;
+mod races;
 mod state;
 mod stops;
+mod taints;
 
 use presv_exec::{Code, Limits, Recorder, Stop, Thread};
 use presv_ir::{Program, Value};

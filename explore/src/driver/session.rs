@@ -8,7 +8,7 @@ use presv_ir::{FunctionId, Program, VarId};
 
 use super::summary::{Coverage, Shortfall};
 use crate::machine::{AtExit, Fault, Globals, Machine, Move, Restart, State, Stop, Teams};
-use crate::outline::{Builtin, Outline, with_private_reductions};
+use crate::outline::{Builtin, Merging, Outline, with_private_reductions};
 use crate::player::Player;
 use crate::schedule::Setup;
 use crate::search::best_first::{self, Price, Rules};
@@ -39,6 +39,7 @@ pub(super) struct Session<'o> {
     allowed: Allowed,
     escaped: Vec<VarId>,
     symmetric: bool,
+    merging: Merging,
     pub deadline: Instant,
     pub outcomes: BTreeSet<Globals>,
 }
@@ -63,6 +64,7 @@ impl<'o> Session<'o> {
             allowed,
             escaped: Vec::new(),
             symmetric,
+            merging: Merging::Untried,
             deadline,
             outcomes: BTreeSet::new(),
         })
@@ -71,7 +73,7 @@ impl<'o> Session<'o> {
     /// Where the implementation has many choices, its simplest ones come first: they show most faults sooner.
     pub fn explore(&mut self) -> Result<Exploration, Error> {
         let needs_all_outcomes = matches!(self.allowed, Allowed::Serial | Allowed::Collected(_));
-        if !needs_all_outcomes && Outline::new(&self.prepared(true), &[], true).has_choices() {
+        if !needs_all_outcomes && Outline::new(&self.prepared(true), &[], true, self.merging).has_choices() {
             let whole = self.deadline;
             self.deadline -= whole.saturating_duration_since(Instant::now()) / 2;
             let simple = self.attempt(false)?;
@@ -86,19 +88,25 @@ impl<'o> Session<'o> {
     /// The program as it is run. It has more variables, so those that escaped are found anew.
     fn prepared(&mut self, every_choice: bool) -> Program {
         self.escaped.retain(|var| var.index() < self.program.variables.len());
-        with_private_reductions(self.program, every_choice)
+        with_private_reductions(self.program, every_choice, self.merging)
     }
 
     fn attempt(&mut self, every_choice: bool) -> Result<Exploration, Error> {
         let program = self.prepared(every_choice);
         loop {
-            let outline = Outline::new(&program, &self.escaped, every_choice);
+            let outline = Outline::new(&program, &self.escaped, every_choice, self.merging);
             // A thread that knows its own handle can tell itself from its twin, and a history names threads.
             self.symmetric &=
                 !outline.weak_orders && !outline.uses(|builtin| builtin == Builtin::CurrentThread);
             let (mut machine, mut coverage) = (self.machine(&outline), Coverage::default());
             let found = match self.search_team_sizes(&mut machine, &mut coverage) {
                 Ok(found) => found,
+                // Which reductions are spelt out depends on it.
+                Err(Stop::Restart(Restart::Merging(merging))) => {
+                    self.merging = merging;
+                    drop(machine);
+                    return self.attempt(every_choice);
+                }
                 Err(Stop::Restart(restart)) => {
                     self.learn(restart);
                     continue;
@@ -128,9 +136,10 @@ impl<'o> Session<'o> {
     }
 
     pub fn replay(&mut self, schedule: &Schedule) -> Result<Exploration, Error> {
+        self.merging = if schedule.merged { Merging::On } else { Merging::Off };
         let program = self.prepared(schedule.every_choice);
         loop {
-            let outline = Outline::new(&program, &self.escaped, schedule.every_choice);
+            let outline = Outline::new(&program, &self.escaped, schedule.every_choice, self.merging);
             let mut machine = self.machine(&outline);
             let against_original = matches!(self.allowed, Allowed::Listed(..));
             let sizes = [self.team_sizes(&outline), vec![schedule.setup.team_size]].concat();
@@ -140,6 +149,12 @@ impl<'o> Session<'o> {
             });
             match replayed {
                 Ok(result) => return result,
+                Err(Stop::Restart(Restart::Merging(_))) => {
+                    return Ok(Exploration::new(
+                        Verdict::Incomplete,
+                        "a loop of this run does more than merge results",
+                    ));
+                }
                 Err(Stop::Restart(restart)) => self.learn(restart),
                 Err(stop) => {
                     let coverage = Coverage { shortfall: Some(Shortfall::from(stop)), ..Coverage::default() };
@@ -153,6 +168,7 @@ impl<'o> Session<'o> {
         match restart {
             Restart::Escaped(var) => self.escaped.push(var),
             Restart::Asymmetric => self.symmetric = false,
+            Restart::Merging(merging) => self.merging = merging,
         }
     }
 
@@ -318,10 +334,7 @@ impl<'o> Session<'o> {
             (turns, minimal) = (player().turns_of(machine, &shortest.0), shortest.1);
         }
         let serializable = matches!(self.allowed, Allowed::Serial);
-        Found {
-            schedule: Schedule::new(machine.world.setup, machine.outline.every_choice, serializable, &turns),
-            minimal,
-        }
+        Found { schedule: Schedule::new(machine.world.setup, machine.outline, serializable, &turns), minimal }
     }
 }
 

@@ -93,7 +93,9 @@ impl<'a> Run<'a, '_> {
         let (id, start, count) = (share.construct, share.start.clone(), share.count);
         self.pc = self.outline.construct(self.pc, id).1.units[0].0;
         self.go_to(self.pc);
-        if count.div_ceil(freedom.grain) > MOST_CHUNKS {
+        let chunks = count.div_ceil(freedom.grain);
+        self.consider_merging(id, chunks)?;
+        if chunks > MOST_CHUNKS {
             return cut(format!(
                 "these {count} iterations may be shared out in too many ways, so they were only handed out in order; \
                  use fewer, or state `schedule(static)` or `schedule(monotonic : dynamic)`"

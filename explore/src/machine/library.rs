@@ -27,7 +27,7 @@ impl Run<'_, '_> {
             Err(stop) => return Err(stop.into()),
         };
         if let Some(block) = freed.filter(|block| memory.origin(block.object) == Origin::Dead) {
-            self.track_end(block.object)?;
+            self.track_end(block.object, memory)?;
             self.resize(block.object, None)?;
         }
         Ok(reply)

@@ -22,6 +22,7 @@ mod lifecycle;
 pub(crate) mod log;
 mod memo;
 pub(crate) mod memory;
+mod merges;
 pub(crate) mod objects;
 mod ordering;
 mod run;
@@ -43,7 +44,7 @@ use presv_ir::{Pointer, Span, VarId};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use crate::outline::{Builtin, Outline, Pc, Sharing};
+use crate::outline::{Builtin, Merging, Outline, Pc, Sharing};
 use crate::schedule::Setup;
 use access::{Access, Footprints};
 use log::Log;
@@ -164,6 +165,8 @@ pub(crate) enum Restart {
     Escaped(VarId),
     /// The program tells identical threads apart.
     Asymmetric,
+    /// A loop that only merges results is too long to be shared out, or does more than add after all.
+    Merging(Merging),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

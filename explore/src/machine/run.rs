@@ -3,12 +3,13 @@
 //! The interpreter runs each line, except the markers and the calls that bear on other threads.
 
 use presv_exec::{Memory, Progress, Site, Thread};
-use presv_ir::{Callee, InstrKind, Pointer, Span, Trap, Value, VarId};
+use presv_ir::{Callee, ExprKind, InstrKind, Pointer, Scalar, Span, Trap, Value, VarId};
 use smallvec::SmallVec;
 
 use super::access::{Access, FootprintId};
 use super::calls::Waiting;
 use super::memory::{Cell, Draft};
+use super::merges::Merger;
 use super::objects::Object;
 use super::thread::{Local, Op, Slot};
 use super::units::Tracker;
@@ -48,6 +49,8 @@ pub(super) struct Run<'a, 'p> {
     /// Has such a step stored?
     pub stored: bool,
     pub trackers: Vec<Tracker<'p>>,
+    /// While it runs a loop that only merges results.
+    pub merger: Option<Merger>,
     /// The thread as it entered a loop whose iterations are being counted.
     pub counting: Option<Local>,
     /// Has it gone round a loop that is meant to run for ever?
@@ -127,6 +130,7 @@ impl<'a, 'p> Run<'a, 'p> {
             atomic: false,
             stored: false,
             trackers: Vec::new(),
+            merger: None,
             counting: None,
             looped: false,
             repeatable: true,
@@ -190,9 +194,18 @@ impl<'a, 'p> Run<'a, 'p> {
         self.doubt("what happens here depends on the input, or on an uninitialised value");
     }
 
-    /// The source of the access being made.
+    /// The source of the access being made. The library's go by the last pointer that it is given.
     pub fn span(&self) -> Span {
-        self.site.map_or(self.outline.line(self.pc).span, |site| self.outline.code.span(site))
+        let line = self.outline.line(self.pc);
+        let mut span = self.site.map_or(line.span, |site| self.outline.code.span(site));
+        if span == line.span && line.callee().is_some_and(|id| self.outline.builtins[id.index()].is_some()) {
+            line.for_each_expr(&mut |expr| {
+                if let (ExprKind::Load(place), Scalar::Pointer) = (&expr.kind, expr.ty) {
+                    span = place.span;
+                }
+            });
+        }
+        span
     }
 
     pub fn depth(&self) -> usize {
@@ -319,6 +332,7 @@ impl<'a, 'p> Run<'a, 'p> {
         match (var, self.written.zip(ty)) {
             (Some(var), _) if self.outline.is_register(var) => self.log_variable(var),
             (_, Some((at, ty))) => {
+                self.check_addition(at)?;
                 // All NaNs are alike, so memory holds only one.
                 let memory = &mut self.world.memory;
                 if ty.is_floating() && memory.peek(at, ty) == Some(Value::Float(f64::NAN)) {

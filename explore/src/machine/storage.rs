@@ -110,7 +110,7 @@ impl Run<'_, '_> {
         extent.check(at, size)?;
         self.stored |= write && self.atomic && self.world.objects.stack_variable(at.object).is_none();
         if !self.trackers.is_empty() {
-            self.track(at, size, write)?;
+            self.track(at, size, write, memory)?;
         }
         for (count, access) in (1..).zip(Access::of_range(at, size, write)) {
             self.note(access)?.lend(memory, extent.starts_unknown)?;

@@ -7,11 +7,12 @@ use presv_exec::{Chunk, Datum};
 use presv_ir::{ConstructId, ConstructKind, Marker, Pointer, Value};
 
 use super::memory::{CHUNK, Cell};
+use super::merges::restart;
 use super::objects::Object;
 use super::run::{Flow, Run, cut, reach};
 use super::sync::Given;
 use super::thread::{Op, Share, Stage, Team};
-use crate::outline::{AtomicStep, LockMode, Sharing};
+use crate::outline::{AtomicStep, LockMode, Merging, Sharing};
 
 /// The bytes that a team keeps for a construct: the next unit, the next turn at `ordered`, a mask
 /// of the later units that need no turn, and the rest of a [`Board`](super::claims::Board).
@@ -31,6 +32,10 @@ impl Run<'_, '_> {
         let Some(id) = marker.construct() else { return self.barrier() };
         let (construct, shape) = self.outline.construct(self.pc, id);
         use ConstructKind as Kind;
+        if let (Some(merger), Kind::Atomic | Kind::Critical { .. }) = (&mut self.merger, &construct.kind) {
+            merger.holds_lock = matches!(marker, Marker::Enter(_));
+            return Ok(());
+        }
         // The walk over the units is over, and the last values are copied out.
         if let (Marker::Enter(_), Kind::Atomic)
         | (Marker::Leave(_), Kind::For { .. } | Kind::Sections { .. }) = (marker, &construct.kind)
@@ -45,6 +50,12 @@ impl Run<'_, '_> {
             }
         }
         match (marker, &construct.kind) {
+            // Another thread could see the sums grow, or want the lock.
+            (Marker::Enter(_), Kind::Parallel { .. })
+                if shape.only_merges && !(self.local.alone && self.local.held.is_empty()) =>
+            {
+                restart(Merging::Off)
+            }
             (Marker::Enter(_), Kind::Parallel { threads }) => self.fork(*threads, shape.sole_loop),
             (Marker::Leave(_), Kind::Parallel { .. }) => match self.local.team() {
                 Team { members: 0, .. } => {
@@ -280,12 +291,12 @@ impl Run<'_, '_> {
             _ => 1,
         };
         share.mine = next..next.saturating_add(size);
-        let (end, id) = (share.mine.end, share.construct);
+        let (end, id, count) = (share.mine.end, share.construct, share.seen);
         if share.sharing == Sharing::Independent && next == 0 {
             self.track_loop(id)?;
         }
         self.set_word(counter, end);
-        Ok(())
+        self.consider_merging(id, count)
     }
 
     fn begin_unit(&mut self, end: u32) -> Flow {
@@ -340,6 +351,7 @@ impl Run<'_, '_> {
             && share.sharing == Sharing::Independent
         {
             self.trackers.clear();
+            self.merger = None;
             if share.ran_latest {
                 self.blur_reductions(id)?;
             }

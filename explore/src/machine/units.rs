@@ -3,12 +3,13 @@
 
 use itertools::Itertools;
 use presv_exec::race::{AccessHistory, Record, Relation, Stance, Unit};
-use presv_exec::{Access, Site};
+use presv_exec::{Access, Memory, Site};
 use presv_ir::{Construct, ConstructId, ConstructKind, Pointer, Span, Value, VarId};
 
+use super::merges::{Merger, commute, restart};
 use super::run::{Flow, Run};
 use super::{Fault, Stop};
-use crate::outline::Outline;
+use crate::outline::{Merging, Outline};
 
 /// About what a history takes for each cell.
 const BYTES_OF_CELL: usize = 128;
@@ -53,7 +54,10 @@ impl Tracker<'_> {
 
 impl Run<'_, '_> {
     pub fn track_loop(&mut self, id: ConstructId) -> Flow {
-        let construct = self.outline.construct(self.pc, id).0;
+        let (construct, shape) = self.outline.construct(self.pc, id);
+        if shape.only_merges {
+            self.merger = Some(Merger::default());
+        }
         let mut history = AccessHistory::new(Stance::Prove, self.world.most_bytes / BYTES_OF_CELL);
         history.teams.tick()?;
         history.teams.enter_loop(construct)?;
@@ -92,16 +96,21 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    pub fn track(&mut self, at: Pointer, size: u64, write: bool) -> Flow {
+    pub fn track(&mut self, at: Pointer, size: u64, write: bool, memory: &Memory) -> Flow {
         let (outline, var) = (self.outline, self.world.objects.variable(at.object));
         let access = Access { at, size, write, site: self.site.map_or_else(|| self.next_site(), Ok)? };
+        let locks = self.locks_of(access, memory);
         for Tracker { construct, history, statement, is_inside, .. } in &mut self.trackers {
             if !*is_inside || construct.reductions.iter().any(|reduction| Some(reduction.var) == var) {
                 continue;
             }
-            for conflict in &history.record(access, 0, *statement)? {
-                let mut relations = history.relations(conflict, &outline.code);
-                let Some((_, together)) = relations.find(|found| found.0 == Relation::Race) else { continue };
+            for conflict in &history.record(access, locks, *statement)? {
+                let together = match history.relations(conflict, &outline.code).next() {
+                    None => continue,
+                    Some((Relation::Excluded, _)) if commute(conflict.earlier.locks, locks) => continue,
+                    Some((Relation::Excluded, _)) => return restart(Merging::Off),
+                    Some((Relation::Race | Relation::Private, together)) => together,
+                };
                 let iteration = |(record, unit): (Record, Option<&Unit>)| Iteration {
                     name: unit.map(|unit| name(outline, unit)).unwrap_or_default(),
                     span: outline.code.span(record.site),
@@ -117,9 +126,9 @@ impl Run<'_, '_> {
     }
 
     /// A `free` writes all that any iteration has used of the block.
-    pub fn track_end(&mut self, object: u32) -> Flow {
+    pub fn track_end(&mut self, object: u32, memory: &Memory) -> Flow {
         let used = self.trackers.iter_mut().flat_map(|tracker| tracker.history.used(object)).collect_vec();
-        used.into_iter().try_for_each(|(at, size)| self.track(at, size, true))
+        used.into_iter().try_for_each(|(at, size)| self.track(at, size, true, memory))
     }
 }
 

@@ -12,7 +12,7 @@ use presv_ir::{
 };
 use rustc_hash::FxHashSet;
 
-use super::{Home, LineKind, Outline, Pc, Sharing};
+use super::{Home, LineKind, Merging, Outline, Pc, Sharing};
 
 pub(super) fn classify(outline: &mut Outline) {
     let plain = plain_functions(outline);
@@ -37,7 +37,16 @@ pub(super) fn classify(outline: &mut Outline) {
             }
             let calls = subject.body.iter().any(|&pc| outline.line(pc).is_call());
             let ordered = (orphaned && calls) || ordered.iter().any(|pc| subject.body.contains(pc));
-            let (sharing, steering) = (subject.sharing(&plain, ordered), subject.steering());
+            let (body, is_plain) = (|| subject.body.iter().copied(), |pc| is_plain(outline, pc, &plain));
+            let (mut sharing, steering) =
+                (subject.sharing(body().all(is_plain), ordered), subject.steering());
+            let is_free = matches!(sharing, Sharing::Free(_))
+                || (sharing == Sharing::OneByOne && !outline.every_choice);
+            let only_merges =
+                is_free && subject.is_whole_region() && outline.only_merges(subject.id, body(), is_plain);
+            if only_merges && outline.merging == Merging::On {
+                sharing = subject.sharing(true, ordered);
+            }
             let independent = sharing == Sharing::Independent;
             let of_team = matches!(construct.kind, ConstructKind::For { .. });
             let region =
@@ -48,7 +57,9 @@ pub(super) fn classify(outline: &mut Outline) {
             shapes[index].is_chunked =
                 matches!(construct.dealing(), Some(Dealing::Chunks(2..) | Dealing::AtLeast(2..)));
             shapes[index].copies_both_ways = copies_both_ways;
+            shapes[index].only_merges = only_merges;
             if let Some(region) = region {
+                shapes[region.index()].only_merges = only_merges;
                 (shapes[index].sole_loop, shapes[region.index()].sole_loop) = (true, true);
             }
         }
@@ -147,8 +158,8 @@ impl<'a, 'p> Loop<'a, 'p> {
         written.filter(|&(pc, _)| reached_from(pc).contains(&begin)).map(|(_, var)| var).collect()
     }
 
-    fn sharing(&self, plain: &[bool], ordered: bool) -> Sharing {
-        let independent = self.body.iter().all(|&pc| is_plain(self.outline, pc, plain))
+    fn sharing(&self, is_plain: bool, ordered: bool) -> Sharing {
+        let independent = is_plain
             && self.construct.reductions.iter().all(|reduction| self.only_updates(reduction))
             && self.carries_no_register();
         let ConstructKind::For { schedule, nowait } = &self.construct.kind else {

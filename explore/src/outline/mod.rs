@@ -10,6 +10,7 @@ mod builtins;
 mod line;
 mod liveness;
 mod loops;
+mod merges;
 mod numbering;
 mod reductions;
 mod schedules;
@@ -25,6 +26,7 @@ use presv_ir::{
 pub(crate) use atomics::AtomicStep;
 pub(crate) use builtins::{Builtin, Initial, LockMode};
 pub(crate) use line::{Line, LineKind};
+pub(crate) use merges::{Addition, Merging};
 pub(crate) use reductions::with_private_reductions;
 pub(crate) use schedules::{Freedom, Order, Sharing};
 
@@ -48,6 +50,7 @@ pub(crate) struct Outline<'p> {
     /// Is every choice of the implementation open? If not, units are handed out in order and all atomics
     /// are strong and `seq_cst`. Those runs are among the others, and far fewer.
     pub every_choice: bool,
+    pub merging: Merging,
     /// Must runs keep a history of what happens before what?
     pub weak_orders: bool,
 }
@@ -79,6 +82,8 @@ pub(crate) struct Shape {
     pub ordered: bool,
     /// Is it an independent loop that is all of its region, or such a region? No team size differs then.
     pub sole_loop: bool,
+    /// Is it a loop that is all of its region and synchronises only to merge results, or such a region?
+    pub only_merges: bool,
     /// Does its schedule keep some iterations on one thread in any case?
     pub is_chunked: bool,
     /// The variables that its head changes between two units.
@@ -101,7 +106,7 @@ pub(crate) enum Home {
 }
 
 impl<'p> Outline<'p> {
-    pub fn new(program: &'p Program, escaped: &[VarId], every_choice: bool) -> Outline<'p> {
+    pub fn new(program: &'p Program, escaped: &[VarId], every_choice: bool, merging: Merging) -> Outline<'p> {
         let builtin = |function: &presv_ir::Function| {
             function.body.is_none().then(|| Builtin::named(&function.name)).flatten()
         };
@@ -113,6 +118,7 @@ impl<'p> Outline<'p> {
             builtins: program.functions.iter().map(builtin).collect(),
             homes: vec![Home::Static; program.variables.len()],
             every_choice,
+            merging,
             weak_orders: false,
         };
         for function in program.defined_functions() {

@@ -6,16 +6,16 @@ use presv_ir::{
     InstrKind, Marker, Place, Program, Reduction, Scalar, Storage, Unsupported, VarId, Variable,
 };
 
-use super::{Outline, Sharing};
+use super::{Merging, Outline, Sharing};
 
 /// The most cells of an array that is reduced.
 const LARGEST_ARRAY: usize = 256;
 
 /// The program with copies in place of the reductions of teams, other than those of independent loops.
-pub(crate) fn with_private_reductions(program: &Program, every_choice: bool) -> Program {
+pub(crate) fn with_private_reductions(program: &Program, every_choice: bool, merging: Merging) -> Program {
     let mut program = program.clone();
     program.functions.iter_mut().filter_map(|function| function.body.as_mut()).for_each(move_into_loops);
-    let outline = Outline::new(&program, &[], every_choice);
+    let outline = Outline::new(&program, &[], every_choice, merging);
     let mut work = Vec::new();
     for function in program.defined_functions() {
         let routine = outline.routine(function);

@@ -111,3 +111,19 @@ fn outcomes_are_compared_with_another_program() {
     assert_eq!(commuting.verdict, Verdict::Pass, "{}", commuting.message);
     assert_eq!(against("FACTOR=2").message, "a schedule ends with x = 9, which the original cannot end with");
 }
+
+/// Each line was written by the first release, with what that made of the schedule.
+#[test]
+fn schedules_of_version_1_end_as_they_did() {
+    for line in include_str!("version_1.jsonl").lines() {
+        let saved: serde_json::Value = serde_json::from_str(line).unwrap();
+        let defines: Vec<_> =
+            saved["defines"].as_array().unwrap().iter().filter_map(|it| it.as_str()).collect();
+        let program = load(saved["program"].as_str().unwrap(), &defines);
+        let schedule = Schedule::from_json(&saved["schedule"].to_string()).unwrap();
+        let again = replay(&program, &schedule, &Options::default())
+            .unwrap_or_else(|error| panic!("{error}: {line}"));
+        assert_eq!(again.verdict.name(), saved["verdict"], "{line}");
+        assert_eq!(again.message, saved["message"], "{line}");
+    }
+}
