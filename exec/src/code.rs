@@ -12,14 +12,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::memory::moved;
 use super::operands::{FUNCTIONS, decode};
-use super::{Memory, Origin, Stop, Store, Taint, address, compile, evaluate, size_of};
+use super::{Memory, Origin, Position, Site, Stop, Store, Taint, address, evaluate, size_of};
 
 /// A program that is ready to run.
 #[derive(Debug)]
 pub struct Code<'p> {
     program: &'p Program,
     pub(super) settings: Settings,
-    routines: Vec<OnceCell<Routine>>,
+    pub(super) routines: Vec<OnceCell<Routine>>,
     /// The objects after [`FUNCTIONS`]: the static variables, and then the string literals.
     statics: IndexSet<VarId, FxBuildHasher>,
     texts: OnceCell<IndexSet<Arc<[u8]>, FxBuildHasher>>,
@@ -46,21 +46,6 @@ pub struct Settings {
     /// [`Thread::step`](super::Thread::step) follows each value's [`Taint`]. A scalar that nothing has
     /// written is then tainted, and can stay in a register.
     pub taints: bool,
-}
-
-/// An instruction, or the terminator when `index` is the number of the block's instructions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Position {
-    pub function: FunctionId,
-    pub block: BlockId,
-    pub index: usize,
-}
-
-/// One operation within an instruction, such as a single load.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Site {
-    pub function: FunctionId,
-    pub(super) op: u32,
 }
 
 pub(super) type Register = u32;
@@ -307,11 +292,6 @@ impl<'p> Code<'p> {
         let spans = [self.place(site).map(|place| place.span), self.instr(site).map(|instr| instr.span)];
         let mut spans = spans.into_iter().chain([block.map(|block| block.terminator_span)]).flatten();
         spans.find(|span| span.end > span.start).unwrap_or(function.span)
-    }
-
-    #[inline]
-    pub(super) fn routine(&self, function: FunctionId) -> &Routine {
-        self.routines[function.index()].get_or_init(|| compile::routine(self, function))
     }
 
     fn texts(&self) -> &IndexSet<Arc<[u8]>, FxBuildHasher> {

@@ -15,7 +15,14 @@ use super::eval::open_step;
 use super::operands::{FUNCTIONS, to_register};
 use super::{Code, Stop, Taint, read_before_written};
 
-pub(super) fn routine(code: &Code, function: FunctionId) -> Routine {
+impl Code<'_> {
+    #[inline]
+    pub(super) fn routine(&self, function: FunctionId) -> &Routine {
+        self.routines[function.index()].get_or_init(|| routine(self, function))
+    }
+}
+
+fn routine(code: &Code, function: FunctionId) -> Routine {
     let function = &code.program()[function];
     let source = Source { block: Body::ENTRY, index: 0, place: None };
     let mut compiler = Compiler {

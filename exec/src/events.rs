@@ -5,7 +5,7 @@ use presv_ir::{Pointer, Scalar, Trap, Value};
 
 use super::format::{directives, print};
 use super::memory::moved;
-use super::{Access, Call, Host, Memory, Origin, Reply, Site, Stop, Use, library};
+use super::{Access, Argument, Call, Host, Memory, Origin, Reply, Site, Stop, Use, library};
 
 /// A run that makes more calls than this is stopped.
 const MOST_EVENTS: usize = 1 << 20;
@@ -33,15 +33,6 @@ pub struct Stored {
     pub offset: i64,
     pub ty: Scalar,
     pub value: Value,
-}
-
-/// An argument, as far as it can be told from outside the program.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Argument {
-    Number(Value, Scalar),
-    /// A string literal, or what a `%s` prints.
-    Text(Vec<u8>),
-    Pointer(Pointer, Origin),
 }
 
 /// A value that the world is asked for.

@@ -2,7 +2,7 @@
 
 use presv_ir::{FunctionId, Marker, Pointer, Scalar, Trap, Value};
 
-use super::{Code, Memory, Origin, Site, Taint, Thread, Use, library};
+use super::{Code, Memory, Origin, Site, Stop, Taint, Thread, Use, library};
 
 /// The surroundings of a run. Every method has a default, and `()` is the host that keeps them all.
 pub trait Host {
@@ -134,56 +134,11 @@ pub enum Reply {
     Blocked,
 }
 
-/// Why a run ended without returning. [`Thread::site`] tells where.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
-pub enum Stop {
-    #[error(transparent)]
-    Trap(#[from] Trap),
-    #[error(transparent)]
-    Breach(#[from] Breach),
-    #[error("a read of a value that was never written")]
-    Uninitialised,
-    #[error("a construct that is not modelled")]
-    Unsupported,
-    /// The program called `exit`.
-    #[error("exit with status {0}")]
-    Exit(i32),
-    /// The program called `abort`, or an `assert` failed.
-    #[error("an abort")]
-    Abort,
-    /// A function without a body keeps control.
-    #[error("a call that does not return")]
-    NoReturn,
-    /// The program is in a state that it was in before, so it never stops.
-    #[error("a return to an earlier state")]
-    Repeats,
-    #[error("the limit on steps")]
-    OutOfFuel,
-    #[error("the time limit")]
-    OutOfTime,
-    /// Too much memory, or calls nested too deeply.
-    #[error("the limit on memory")]
-    OutOfMemory,
-    /// The host has seen enough, or a call blocked with no other thread to wait for.
-    #[error("an interruption")]
-    Interrupted,
-}
-
-/// Undefined behaviour that is no operator's [`Trap`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
-pub enum Breach {
-    #[error("a write to a constant object")]
-    ReadOnly,
-    #[error("a copy between ranges that overlap")]
-    OverlappingCopy,
-    #[error("a `free` of memory that it may not free")]
-    Free,
-}
-
-impl Stop {
-    /// Is it undefined behaviour of the program, rather than an end or a limit?
-    pub fn is_undefined(self) -> bool {
-        matches!(self, Stop::Trap(_) | Stop::Breach(_)) && self != Stop::Trap(Trap::NotModelled)
+impl Taint {
+    /// Tells the host of a use, unless the value is clean.
+    #[inline]
+    pub(super) fn report(self, usage: Use, site: Site, host: &mut impl Host) -> Result<(), Stop> {
+        if self == Taint::NONE { Ok(()) } else { host.tainted(usage, self, site) }
     }
 }
 

@@ -12,6 +12,7 @@
 //! undefined, or cannot be matched, ends the run with a [`Stop`] that says so.
 
 mod addresses;
+mod argument;
 mod cells;
 mod chunk;
 mod code;
@@ -19,6 +20,7 @@ mod compile;
 mod eval;
 mod events;
 mod execute;
+mod filling;
 mod format;
 mod frame;
 mod host;
@@ -33,17 +35,20 @@ mod reduce;
 mod run;
 mod scheduled;
 mod shadow;
+mod site;
+mod stop;
 mod taint;
 mod tainting;
 mod thread;
 
+pub use argument::Argument;
 pub use cells::{Cells, Finished, run_on};
 pub use chunk::Chunk;
-pub use code::{Code, Position, Settings, Site};
+pub use code::{Code, Settings};
 pub use eval::{Store, address, evaluate, locate, size_of, subscripts};
-pub use events::{Argument, Delivery, Event, Recorder, Stored, read_arguments};
+pub use events::{Delivery, Event, Recorder, Stored, read_arguments};
 pub use format::conversions;
-pub use host::{Access, Breach, Call, Host, Reply, Stop};
+pub use host::{Access, Call, Host, Reply};
 pub use liveness::read_before_written;
 pub use math::math;
 pub use memory::{Memory, Origin};
@@ -51,5 +56,7 @@ pub use overflow::Excess;
 pub use reduce::identity;
 pub use run::Limits;
 pub use shadow::Shadow;
+pub use site::{Position, Site};
+pub use stop::{Breach, Stop};
 pub use taint::{Datum, Taint, Use};
 pub use thread::{Progress, Thread};

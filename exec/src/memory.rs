@@ -11,7 +11,7 @@ use std::rc::Rc;
 use presv_ir::{Pointer, Scalar, Trap, Value, VarId};
 
 use super::operands::{FUNCTIONS, MOST_OBJECTS, decode, from_bytes, from_register, to_bytes, to_register};
-use super::{Breach, Host, Stop, Taint};
+use super::{Breach, Stop, Taint};
 
 const PAGE_WORDS: usize = 128;
 const PAGE_BYTES: i64 = PAGE_WORDS as i64 * 8;
@@ -201,23 +201,6 @@ impl Memory {
         self.read_slowly(at, ty).ok()?.ok().map(|bits| from_register(bits, ty))
     }
 
-    /// The value at `at`, for which the host is asked if nothing has written it.
-    pub fn load(&mut self, at: Pointer, ty: Scalar, host: &mut impl Host) -> Result<Value, Stop> {
-        let (at, mut asked) = (self.resolve(at), None);
-        loop {
-            match self.read_slowly(at, ty)? {
-                Ok(bits) => {
-                    self.loaded = self.loaded.max(self.taint(at, ty.size()));
-                    return Ok(from_register(bits, ty));
-                }
-                Err(missing) if asked.replace(missing) == Some(missing) || self.is_written(missing) => {
-                    return Err(Stop::Uninitialised);
-                }
-                Err(missing) => host.fill(missing, ty, self)?,
-            }
-        }
-    }
-
     /// Writes as the program does.
     pub fn store(&mut self, at: Pointer, ty: Scalar, value: Value) -> Result<(), Stop> {
         self.write_slowly(at, ty, to_register(value)?, true)
@@ -226,39 +209,6 @@ impl Memory {
     /// Gives the bytes at `at` their first value. Those that already have one keep it.
     pub fn provide(&mut self, at: Pointer, ty: Scalar, value: Value) -> Result<(), Stop> {
         self.write_slowly(at, ty, to_register(value)?, false)
-    }
-
-    /// Copies as `memmove` does. A byte without a value stays so.
-    pub fn copy(&mut self, to: Pointer, from: Pointer, size: u64, host: &mut impl Host) -> Result<(), Stop> {
-        let (to, from) = (self.resolve(to), self.resolve(from));
-        self.check(to, size)?;
-        self.check(from, size)?;
-        let step = if (to.offset | from.offset | size as i64) % 8 == 0 { 8 } else { 1 };
-        let (count, backwards) = (size as i64 / step, to.offset > from.offset);
-        for done in 0..count {
-            let distance = step * if backwards { count - 1 - done } else { done };
-            let (to, from) = (moved(to, distance), moved(from, distance));
-            for byte in (0..step).map(|byte| moved(from, byte)) {
-                if self.word(byte).known & mask(byte, 1) == 0 && !self.is_written(byte) {
-                    host.fill(byte, Scalar::CHAR, self)?;
-                }
-            }
-            let (source, target) = (self.word(from), self.word_mut(to)?);
-            if step == 8 {
-                *target = Word { written: 0xff, ..source };
-            } else if source.pointer {
-                return Err(Trap::NotModelled.into());
-            } else {
-                target.put(to, 1, source.bits >> (from.offset % 8 * 8), true);
-                if source.known & mask(from, 1) == 0 {
-                    target.known &= !mask(to, 1);
-                }
-                if source.tainted & mask(from, 1) != 0 {
-                    target.add_taint(mask(to, 1), source.taint);
-                }
-            }
-        }
-        Ok(())
     }
 
     /// The greatest taint among `size` bytes that are in bounds.
@@ -358,7 +308,7 @@ impl Memory {
     }
 
     /// The register's bits, or else the first byte that has no value.
-    fn read_slowly(&self, at: Pointer, ty: Scalar) -> Result<Result<u64, Pointer>, Trap> {
+    pub(super) fn read_slowly(&self, at: Pointer, ty: Scalar) -> Result<Result<u64, Pointer>, Trap> {
         let at = self.resolve(at);
         self.check(at, ty.size())?;
         let size = ty.size().min(8) as i64;
@@ -405,7 +355,7 @@ impl Memory {
         self.objects.get(self.resolve(Pointer { object, offset: 0 }).object as usize)
     }
 
-    fn is_written(&self, at: Pointer) -> bool {
+    pub(super) fn is_written(&self, at: Pointer) -> bool {
         self.word(at).written & mask(at, 1) != 0
     }
 
@@ -501,13 +451,13 @@ impl Object {
 
 impl Word {
     /// A word has one taint, so bytes with a lesser one take on the greater.
-    fn add_taint(&mut self, bytes: u8, taint: Taint) {
+    pub(super) fn add_taint(&mut self, bytes: u8, taint: Taint) {
         self.taint = if self.tainted & !bytes == 0 { taint } else { self.taint.max(taint) };
         self.tainted |= bytes;
     }
 
     #[inline(always)]
-    fn put(&mut self, at: Pointer, size: i64, bytes: u64, own: bool) {
+    pub(super) fn put(&mut self, at: Pointer, size: i64, bytes: u64, own: bool) {
         // What is left of a pointer that is partly overwritten has no value.
         if self.pointer {
             *self = Word { written: 0xff, ..Word::default() };
@@ -538,7 +488,7 @@ impl Hash for Word {
 }
 
 #[inline(always)]
-fn mask(at: Pointer, size: i64) -> u8 {
+pub(super) fn mask(at: Pointer, size: i64) -> u8 {
     (0xff_u32 >> (8 - size) << (at.offset & 7)) as u8
 }
 

@@ -6,8 +6,6 @@
 
 use presv_ir::Value;
 
-use super::{Host, Site, Stop};
-
 /// What is worked out from several values has the greatest of their taints. The host may give those
 /// between [`Taint::NONE`] and [`Taint::OUTSIDE`] a meaning of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -40,12 +38,6 @@ pub enum Use {
 impl Taint {
     pub const NONE: Taint = Taint(0);
     pub const OUTSIDE: Taint = Taint(u8::MAX);
-
-    /// Tells the host of a use, unless the value is clean.
-    #[inline]
-    pub(super) fn report(self, usage: Use, site: Site, host: &mut impl Host) -> Result<(), Stop> {
-        if self == Taint::NONE { Ok(()) } else { host.tainted(usage, self, site) }
-    }
 }
 
 impl Datum {

@@ -9,6 +9,7 @@
 //! meaning of locks and teams, the store of states, and the searches.
 
 mod driver;
+mod error;
 mod explain;
 mod machine;
 mod options;
@@ -20,6 +21,7 @@ mod search;
 mod table;
 
 pub use driver::{explore, explore_against, replay};
+pub use error::Error;
 pub use options::{Options, Strategy};
-pub use result::{Change, Error, Exploration, Label, Row, Statistics, Trace, Verdict};
+pub use result::{Change, Exploration, Label, Row, Statistics, Trace, Verdict};
 pub use schedule::Schedule;

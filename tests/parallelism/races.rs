@@ -101,6 +101,8 @@ fn one_run_stands_for_all_only_when_no_input_steers_it() {
         ("int t = (rand() ^ 77) * 3 == 370370367", "a[k[i]] = t ? a[0] : 0"),
         ("set((rand() ^ 77) * 3 == 370370367)", "a[k[i]] = i"),
         ("k[0] -= omp_get_max_threads() == 77", "a[k[i]] = i"),
+        ("static char s[9]; scanf(\"%s\", s); k[0] -= s[7] == 77", "a[k[i]] = i"),
+        ("static char s[999]; fread(s, 1, 999, stdin); k[0] -= s[777] == 77", "a[k[i]] = i"),
         ("k[0] -= (long)a % 4096 != 0", "a[k[i]] = i"),
         ("", "{ a[k[i]] = 0; printf(\"%s\", (char *)a); }"),
     ] {

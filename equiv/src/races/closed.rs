@@ -246,7 +246,17 @@ impl Host for Run<'_> {
         let deliver = |_: &mut Self, wanted: Delivery, _: &mut Memory| {
             Ok(if wanted.ty.is_integer() { Value::Int(1) } else { Value::zero(wanted.ty) })
         };
-        Ok(Event::perform(call, memory, self, deliver)?.1)
+        let (event, reply) = Event::perform(call, memory, self, deliver)?;
+        // Other input may be longer than this sample, and fill the rest of a buffer.
+        let has_length = known.positions(Usage::Length).next().is_some();
+        let buffers = known.positions(Usage::Writes).filter(|_| has_length);
+        let words = event.stored.iter().filter(|stored| stored.ty == Scalar::CHAR && stored.offset == 1);
+        for start in buffers.chain(words.map(|stored| stored.argument)).filter_map(|at| call.pointer(at).ok())
+        {
+            let rest = memory.bounds(start.object).end - start.offset;
+            memory.set_taint(start, rest as u64, Taint::OUTSIDE)?;
+        }
+        Ok(reply)
     }
 }
 

@@ -5,8 +5,8 @@ use presv_ir::{Location, Pointer, Span};
 
 use super::Ending;
 use crate::machine::access::Access;
+use crate::machine::cell::{CHUNK, Cell};
 use crate::machine::log::cell_name;
-use crate::machine::memory::{CHUNK, Cell};
 use crate::machine::objects::Object;
 use crate::machine::thread::{Op, Slot, slots_in};
 use crate::machine::{AtExit, Blocker, Fault, Globals};

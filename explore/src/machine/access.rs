@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use presv_ir::Pointer;
 use rustc_hash::FxBuildHasher;
 
-use super::memory::{CHUNK, Cell, bits};
+use super::cell::{CHUNK, Cell, bits};
 
 /// Bytes of one chunk, one bit each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -70,6 +70,13 @@ impl Footprint {
             if self.accesses.len() < other.accesses.len() { (self, other) } else { (other, self) };
         few.accesses.iter().any(|access| many.at(access.cell).is_some_and(|same| access.clash(same) != 0))
     }
+}
+
+/// What a step of one thread touches.
+pub(crate) struct Action<'m> {
+    pub footprints: [&'m Footprint; 2],
+    /// Is it a step that an exit of the process could come before?
+    pub enabled: bool,
 }
 
 /// An entry of [`Footprints`]. The default is the empty footprint.

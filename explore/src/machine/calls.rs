@@ -2,19 +2,11 @@
 
 use presv_exec::Datum;
 use presv_ir::{FunctionId, InstrKind, Pointer, Scalar, Trap, Value, ops};
-use smallvec::SmallVec;
 
 use super::lifecycle::Fate;
-use super::run::{Flow, Run, cut, reach};
+use super::run::{Flow, Run, Waiting, cut, reach};
 use super::thread::{MOST_THREADS, Op, Slot};
 use crate::outline::{Builtin, Initial, LineKind, LockMode};
-
-/// A call that the interpreter has come to, with the values of its arguments.
-pub(super) struct Waiting {
-    pub builtin: Builtin,
-    pub function: FunctionId,
-    pub arguments: SmallVec<[Datum; 4]>,
-}
 
 impl Run<'_, '_> {
     pub fn builtin(&mut self, call: &Waiting) -> Flow {

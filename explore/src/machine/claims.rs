@@ -7,7 +7,7 @@ use presv_exec::Chunk;
 use presv_ir::{Pointer, VarId};
 
 use super::Choice;
-use super::memory::Cell;
+use super::cell::Cell;
 use super::run::{Flow, Run, cut, reach};
 use super::thread::{Op, Share};
 use crate::outline::{Freedom, Order};

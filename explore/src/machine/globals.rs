@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use presv_exec::Chunk;
 use presv_ir::{Pointer, Program, Scalar, Storage, Type, VarId};
 
+use super::cell::{CHUNK, Cell};
 use super::log::{cell_name, show};
-use super::memory::{CHUNK, Cell};
 use super::{AtExit, Machine, State};
 
 /// The chunks that are not fresh, each after its variable's position in [`Machine::observed`] and

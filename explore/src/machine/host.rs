@@ -7,10 +7,9 @@
 use presv_exec::{Access, Call, Chunk, Datum, Host, Memory, Origin, Reply, Site, Stop, Taint, Use};
 use presv_ir::{Pointer, Scalar};
 
-use super::calls::Waiting;
-use super::memory::Cell;
+use super::cell::Cell;
 use super::objects::Object;
-use super::run::{Flow, Run, cut};
+use super::run::{Flow, Run, Waiting, cut};
 use crate::outline::{Builtin, Home};
 
 impl Host for Run<'_, '_> {

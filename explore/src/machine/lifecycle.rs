@@ -5,7 +5,7 @@
 
 use presv_ir::Pointer;
 
-use super::memory::{Cell, bits};
+use super::cell::{Cell, bits};
 use super::objects::Object;
 use super::run::{Flow, Run};
 use super::thread::Slot;
@@ -13,7 +13,7 @@ use super::thread::Slot;
 /// The bits of an object's first word that hold its state.
 pub(super) const STATE: u32 = READY - 1;
 const READY: u32 = 1 << 30;
-const DESTROYED: u32 = 1 << 31;
+pub(super) const DESTROYED: u32 = 1 << 31;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fate {
@@ -29,13 +29,6 @@ impl Run<'_, '_> {
                 .violation("a lock or the like is initialised a second time, without having been destroyed");
         }
         self.write_word(at, READY | state.min(STATE))
-    }
-
-    pub fn destroy(&mut self, at: Pointer, is_lock: bool) -> Flow {
-        if is_lock && !super::sync::is_free(self.word(at), crate::outline::LockMode::Exclusive) {
-            return self.violation("a lock is destroyed while it is held");
-        }
-        self.write_word(at, DESTROYED)
     }
 
     /// Fails unless the object may be used. With `zeros`, a static initialiser is enough.

@@ -6,7 +6,6 @@
 
 use presv_exec::{Access, Memory, Taint};
 use presv_ir::{ConstructId, Pointer, Scalar};
-use rustc_hash::FxHashMap;
 
 use super::run::{Flow, Run};
 use super::{Restart, Stop};
@@ -16,15 +15,6 @@ use crate::outline::{Addition, LineKind, Merging};
 const LOCK: u16 = 1;
 /// Every order of this many chunks takes seconds at most.
 const FEW_CHUNKS: u32 = 10;
-
-#[derive(Default)]
-pub(super) struct Merger {
-    pub holds_lock: bool,
-    /// What the addition that is being stored found in its cell.
-    before: Option<i128>,
-    /// By cell: the least and the greatest value that some order of its signed additions reaches.
-    ranges: FxHashMap<Pointer, (i128, i128)>,
-}
 
 pub(super) fn restart<T>(merging: Merging) -> Flow<T> {
     Err(Stop::Restart(Restart::Merging(merging)).into())

@@ -11,6 +11,7 @@
 
 pub(crate) mod access;
 mod calls;
+pub(crate) mod cell;
 mod claims;
 mod enabled;
 mod frames;
@@ -19,9 +20,10 @@ mod history;
 mod host;
 mod library;
 mod lifecycle;
+mod lines;
 pub(crate) mod log;
 mod memo;
-pub(crate) mod memory;
+mod memory;
 mod merges;
 pub(crate) mod objects;
 mod ordering;
@@ -33,6 +35,7 @@ mod symmetry;
 mod sync;
 mod team;
 pub(crate) mod thread;
+mod tracker;
 mod units;
 
 use std::collections::BTreeSet;
@@ -338,7 +341,7 @@ impl<'a, 'p> Machine<'a, 'p> {
         let (word, bytes) = (local.op.word(), local.bytes());
         let (id, new) = self.locals.insert_full(local);
         if new {
-            let place = word.map(memory::Cell::holding);
+            let place = word.map(cell::Cell::holding);
             self.words
                 .push(place.map_or((0, 0), |(cell, first)| (self.world.memories.leaf(cell), first as u8)));
             self.local_bytes += bytes;

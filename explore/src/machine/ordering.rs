@@ -8,8 +8,9 @@ use presv_ir::{MemoryOrder, Pointer};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::access::Access;
+use super::cell::{CHUNK, Cell};
 use super::history::{History, Operation, Site};
-use super::memory::{CHUNK, Cell, Draft};
+use super::memory::Draft;
 use super::objects::Object;
 use super::thread::{Op, Slot, Slots, Team, slots_in};
 use super::{Fault, Machine, State, Stop};

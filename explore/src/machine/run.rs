@@ -1,24 +1,18 @@
 //! One step of one thread: its operation, then its plain code up to the next one.
-//!
-//! The interpreter runs each line, except the markers and the calls that bear on other threads.
 
-use presv_exec::{Memory, Progress, Site, Thread};
-use presv_ir::{Callee, ExprKind, InstrKind, Pointer, Scalar, Span, Trap, Value, VarId};
+use presv_exec::{Datum, Memory, Site, Thread};
+use presv_ir::{ExprKind, FunctionId, Pointer, Scalar, Span, Trap, VarId};
 use smallvec::SmallVec;
 
 use super::access::{Access, FootprintId};
-use super::calls::Waiting;
-use super::memory::{Cell, Draft};
-use super::merges::Merger;
+use super::cell::Cell;
+use super::memory::Draft;
 use super::objects::Object;
 use super::thread::{Local, Op, Slot};
-use super::units::Tracker;
+use super::tracker::{Merger, Tracker};
 use super::{Fault, Limit, Restart, Stop, World};
-use crate::outline::{LineKind, Outline, Pc};
+use crate::outline::{Builtin, Outline, Pc};
 
-/// A thread pauses after this many jumps back, or 16 times as many when it is alone.
-const JUMPS_IN_A_STEP: u64 = 1 << 11;
-const DEEPEST_CALL: usize = 1 << 9;
 /// Past this many bytes, the interpreter's memory is rid of what earlier steps have left there.
 const MOST_LEFT_OVER: usize = 32 << 20;
 const NO_CODE: &str = "the thread has no code to run";
@@ -57,7 +51,14 @@ pub(super) struct Run<'a, 'p> {
     pub looped: bool,
     /// Would the step be the same in any slot, given the chunks in `draft`?
     pub repeatable: bool,
-    jumps: u64,
+    pub jumps: u64,
+}
+
+/// A call that the interpreter has come to, with the values of its arguments.
+pub(super) struct Waiting {
+    pub builtin: Builtin,
+    pub function: FunctionId,
+    pub arguments: SmallVec<[Datum; 4]>,
 }
 
 /// Why a line does not simply lead to the next.
@@ -244,107 +245,11 @@ impl<'a, 'p> Run<'a, 'p> {
         result
     }
 
-    pub fn line(&mut self) -> Flow {
-        let (site, depth) = (self.next_site()?, self.depth());
-        self.pc = self.outline.line_of(site);
-        (self.site, self.unknown, self.written) = (Some(site), false, None);
-        self.trackers.iter_mut().for_each(|tracker| tracker.come_to(site, depth));
-        match self.outline.line(self.pc).kind {
-            LineKind::Instr(InstrKind::Assign { .. }) if self.skips_last_private() => {
-                self.go_to(self.pc + 1);
-                Ok(())
-            }
-            LineKind::Instr(InstrKind::Marker(marker)) => {
-                self.go_to(self.pc + 1);
-                self.marker(*marker)
-            }
-            LineKind::Instr(InstrKind::Call { callee: Callee::Pointer(pointer), .. }) => {
-                let callee = self.decided(pointer)?;
-                self.function_at(callee).and_then(|_| self.interpret(depth))
-            }
-            LineKind::Instr(InstrKind::Unsupported(unsupported)) => {
-                cut(format!("{} is not modelled", unsupported.what))
-            }
-            LineKind::Halt => cut("a function that should not return has returned"),
-            _ => self.interpret(depth),
-        }
-    }
-
     /// Checks the deadline and the memory of a step that may be long.
     pub fn check_limits(&self) -> Flow {
         let tracked: usize = self.trackers.iter().map(Tracker::bytes).sum();
         let drafted = self.draft.open.len() * 160 + self.world.memory.bytes();
         self.world.within_limits(tracked + drafted).map_err(|limit: Limit| Stop::Limit(limit).into())
-    }
-
-    /// Has the interpreter run the line, in the frame at `depth`.
-    fn interpret(&mut self, depth: usize) -> Flow {
-        let outline = self.outline;
-        self.next_depth = depth as u16 + 1;
-        match self.with_thread(|thread, memory, run| Ok(thread.step(&outline.code, memory, run)?))? {
-            Progress::Ran => {}
-            Progress::Blocked => {
-                self.go_to(self.pc + 1);
-                return self.waiting.take().map_or(Ok(()), |call| self.builtin(&call));
-            }
-            Progress::Returned(_) if self.slot == 0 => return reach(Op::Exit),
-            Progress::Returned(result) => return self.end_thread(result.filter(|_| !self.unknown)),
-        }
-        match outline.line(self.pc).kind {
-            LineKind::Goto(_) | LineKind::Branch { .. } => {
-                let to = self.next_line()?;
-                self.looped |= outline.line(to).endless;
-                if to <= self.pc { self.count_jump(to) } else { Ok(()) }
-            }
-            LineKind::Return(_) => self.resume(),
-            _ if self.depth() >= DEEPEST_CALL => cut(format!("calls nest more than {DEEPEST_CALL} deep")),
-            _ if self.depth() > depth => self.count_jump(self.next_line()?),
-            _ => self.note_assignment(),
-        }
-    }
-
-    /// A function has returned to its caller.
-    fn resume(&mut self) -> Flow {
-        let (depth, next) = (self.depth(), self.next_line()?);
-        match self.local.interrupted.pop_if(|waiting| waiting.0 == depth) {
-            Some((_, Some(control))) => {
-                self.pc = next;
-                self.go_to(next + 1);
-                reach(Op::OnceDone { control })
-            }
-            Some(_) => Ok(()),
-            None => {
-                self.pc = next - 1;
-                self.note_assignment()
-            }
-        }
-    }
-
-    /// The line is done, and may have assigned.
-    fn note_assignment(&mut self) -> Flow {
-        let (var, ty) = match self.outline.line(self.pc).kind {
-            LineKind::Instr(InstrKind::Assign { place, value }) => (place.as_var(), Some(value.ty)),
-            LineKind::Instr(&InstrKind::Call { result: Some(var), .. }) => {
-                (Some(var), self.outline.program[var].ty.scalar())
-            }
-            _ => return Ok(()),
-        };
-        match (var, self.written.zip(ty)) {
-            (Some(var), _) if self.outline.is_register(var) => self.log_variable(var),
-            (_, Some((at, ty))) => {
-                self.check_addition(at)?;
-                // All NaNs are alike, so memory holds only one.
-                let memory = &mut self.world.memory;
-                if ty.is_floating() && memory.peek(at, ty) == Some(Value::Float(f64::NAN)) {
-                    let taint = memory.taint(at, ty.size());
-                    memory.store(at, ty, Value::Float(f64::NAN))?;
-                    memory.set_taint(at, ty.size(), taint)?;
-                }
-                self.log_cell(at, ty)
-            }
-            _ => {}
-        }
-        Ok(())
     }
 
     /// What it means that the interpreter has stopped.
@@ -356,22 +261,6 @@ impl<'a, 'p> Run<'a, 'p> {
             _ if stop.is_undefined() => self.violation(stop.to_string()),
             _ => cut("this operation cannot be run"),
         }
-    }
-
-    fn count_jump(&mut self, to: Pc) -> Flow {
-        self.jumps += 1;
-        self.world.jumps += 1;
-        if !self.jumps.is_multiple_of(JUMPS_IN_A_STEP) {
-            return Ok(());
-        }
-        self.check_limits()?;
-        let copying_out = self.local.team().share.as_ref().is_some_and(|share| share.copying_out);
-        let indivisible = self.atomic || copying_out || self.counting.is_some() || !self.trackers.is_empty();
-        if indivisible || (self.local.alone && self.jumps < 16 * JUMPS_IN_A_STEP) {
-            return Ok(());
-        }
-        self.pc = to;
-        reach(Op::Pause)
     }
 
     fn wipe_dead_registers(&mut self) {

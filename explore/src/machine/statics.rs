@@ -4,7 +4,8 @@ use itertools::Itertools;
 use presv_exec::{Code, Memory};
 use presv_ir::VarId;
 
-use super::memory::{CHUNK, Cell, Draft, Memories};
+use super::cell::{CHUNK, Cell};
+use super::memory::{Draft, Memories};
 
 pub(super) struct Statics {
     /// Their objects, of which only the constants have values.

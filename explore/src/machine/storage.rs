@@ -4,7 +4,8 @@ use presv_exec::{Chunk, Datum, Memory, Origin, Use, evaluate, locate, subscripts
 use presv_ir::{Expr, Place, Pointer, Scalar, Storage, Trap, Value, VarId};
 
 use super::access::Access;
-use super::memory::{CHUNK, Cell, Draft, Open};
+use super::cell::{CHUNK, Cell};
+use super::memory::{Draft, Open};
 use super::objects::Object;
 use super::run::{Flow, Run, cut, escape};
 

@@ -8,7 +8,7 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::memory::Cell;
+use super::cell::Cell;
 use super::thread::{Local, Op, Slot, Slots};
 use super::{Machine, Restart, State, Stop};
 

@@ -4,8 +4,8 @@ use presv_exec::Datum;
 use presv_ir::{Expr, ExprKind, InstrKind, Marker, Place, Pointer, Scalar, Value, ops};
 
 use super::Choice;
-use super::lifecycle::{Fate, STATE};
-use super::memory::Cell;
+use super::cell::Cell;
+use super::lifecycle::{DESTROYED, Fate, STATE};
 use super::run::{Flow, Run, cut, reach};
 use super::thread::Op;
 use crate::outline::{Builtin, LineKind, LockMode};
@@ -171,6 +171,13 @@ impl<'p> Run<'_, 'p> {
         let (cell, first) = Cell::holding(at);
         let chunk = self.chunk(cell);
         chunk.set_number(first, 4, (chunk.number(first, 4) as u32 & !STATE | word & STATE).into());
+    }
+
+    pub fn destroy(&mut self, at: Pointer, is_lock: bool) -> Flow {
+        if is_lock && !is_free(self.word(at), LockMode::Exclusive) {
+            return self.violation("a lock is destroyed while it is held");
+        }
+        self.write_word(at, DESTROYED)
     }
 
     /// Frees the slots of threads that have been joined, for this thread's next children.

@@ -6,7 +6,7 @@
 use presv_exec::{Chunk, Datum};
 use presv_ir::{ConstructId, ConstructKind, Marker, Pointer, Value};
 
-use super::memory::{CHUNK, Cell};
+use super::cell::{CHUNK, Cell};
 use super::merges::restart;
 use super::objects::Object;
 use super::run::{Flow, Run, cut, reach};

@@ -3,11 +3,12 @@
 
 use itertools::Itertools;
 use presv_exec::race::{AccessHistory, Record, Relation, Stance, Unit};
-use presv_exec::{Access, Memory, Site};
-use presv_ir::{Construct, ConstructId, ConstructKind, Pointer, Span, Value, VarId};
+use presv_exec::{Access, Memory};
+use presv_ir::{Construct, ConstructId, Pointer, Span, Value, VarId};
 
-use super::merges::{Merger, commute, restart};
+use super::merges::{commute, restart};
 use super::run::{Flow, Run};
+use super::tracker::{Merger, Tracker};
 use super::{Fault, Stop};
 use crate::outline::{Merging, Outline};
 
@@ -21,35 +22,6 @@ pub(crate) struct Iteration {
     pub name: String,
     pub span: Span,
     pub write: bool,
-}
-
-pub(super) struct Tracker<'p> {
-    construct: &'p Construct,
-    history: AccessHistory<'p>,
-    /// That of the loop's frame.
-    depth: usize,
-    /// In a vector loop: the line of that frame that is being run.
-    statement: Option<Site>,
-    /// Between two iterations, accesses belong to none.
-    is_inside: bool,
-}
-
-impl Tracker<'_> {
-    /// The thread starts a line in the frame at `depth`.
-    pub fn come_to(&mut self, site: Site, depth: usize) {
-        if depth == self.depth && !matches!(self.construct.kind, ConstructKind::For { .. }) {
-            self.statement = Some(site);
-        }
-    }
-
-    /// The object's lifetime starts anew.
-    pub fn renew(&mut self, object: u32) {
-        self.history.renew_at(object, 0);
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.history.bytes()
-    }
 }
 
 impl Run<'_, '_> {

@@ -15,9 +15,8 @@ use presv_ir::Pointer;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use smallvec::SmallVec;
 
-use super::stubborn::Action;
-use crate::machine::access::{Access, Footprint};
-use crate::machine::memory::Cell;
+use crate::machine::access::{Access, Action, Footprint};
+use crate::machine::cell::Cell;
 use crate::machine::thread::{Local, MOST_THREADS, Op, Slot, slots_in};
 use crate::machine::{AtExit, Machine};
 use crate::outline::LockMode;

@@ -13,9 +13,8 @@ use presv_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::stubborn::Action;
-use crate::machine::access::Access;
-use crate::machine::memory::{CHUNK, bits};
+use crate::machine::access::{Access, Action};
+use crate::machine::cell::{CHUNK, bits};
 use crate::machine::objects::Object;
 use crate::machine::thread::Op;
 use crate::machine::{AtExit, Machine};

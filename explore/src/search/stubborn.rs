@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::learned::Learned;
 use super::reach::Reach;
-use crate::machine::access::{Footprint, FootprintId};
+use crate::machine::access::{Action, FootprintId};
 use crate::machine::thread::{Op, Slot, Slots, slots_in};
 use crate::machine::{Blocker, Machine, State};
 
@@ -18,13 +18,6 @@ pub(crate) enum Reduction {
     None,
     Static(Reach),
     Dynamic(Learned),
-}
-
-/// What a step of one thread touches.
-pub(crate) struct Action<'m> {
-    pub footprints: [&'m Footprint; 2],
-    /// Is it a step that an exit of the process could come before?
-    pub enabled: bool,
 }
 
 impl Reduction {

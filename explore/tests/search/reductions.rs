@@ -1,6 +1,10 @@
 //! Holds every reduction to plain search on random programs. `PRESV_SEEDS=N` tries more of them.
 
+use std::cell::Cell;
+
 use presv_explore::{Options, Strategy, Verdict};
+use proptest::prelude::any;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use crate::random::{Family, program};
 use crate::{EXACT, explore, parse};
@@ -10,8 +14,10 @@ const MOST_STATES: u64 = 4_000;
 
 fn check(family: Family, serializable: bool) {
     let seeds = std::env::var("PRESV_SEEDS").map_or(40, |seeds| seeds.parse().unwrap());
-    let (mut passed, mut failed) = (0, 0);
-    for seed in 0..seeds {
+    let (passed, failed) = (Cell::new(0), Cell::new(0));
+    let config = Config { cases: seeds, max_shrink_iters: 0, failure_persistence: None, ..Config::default() };
+    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let outcome = runner.run(&any::<u64>(), |seed| {
         let text = program(family, seed);
         let parsed = parse(&text, &[]);
         let run = |choose: &dyn Fn(&mut Options)| {
@@ -26,10 +32,10 @@ fn check(family: Family, serializable: bool) {
         });
         if plain.verdict == Verdict::Incomplete {
             assert!(plain.message.contains("the limit of"), "seed {seed}: {}\n{text}", plain.message);
-            continue;
+            return Ok(());
         }
         let passes = plain.verdict == Verdict::Pass;
-        *(if passes { &mut passed } else { &mut failed }) += 1;
+        (if passes { &passed } else { &failed }).update(|count| count + 1);
         // Where several kinds of fault are possible, each search reports the first that it meets.
         let agrees = |verdict| match family {
             Family::Mixed | Family::Team if !passes => {
@@ -61,7 +67,10 @@ fn check(family: Family, serializable: bool) {
                 plain.message
             );
         }
-    }
+        Ok(())
+    });
+    outcome.unwrap();
+    let (passed, failed) = (passed.get(), failed.get());
     assert!(20 * passed.min(failed) >= seeds, "{passed} programs pass and {failed} fail");
 }
 
