@@ -20,7 +20,9 @@ fn saved() -> Scratch {
 /// The path to each value that is not null, with its kind. The items of a list share a path.
 fn fields(value: &Value, path: &str) -> BTreeSet<String> {
     match value {
-        Value::Object(members) => members.iter().flat_map(|(name, it)| fields(it, &format!("{path}.{name}"))).collect(),
+        Value::Object(members) => {
+            members.iter().flat_map(|(name, it)| fields(it, &format!("{path}.{name}"))).collect()
+        }
         Value::Array(items) => items.iter().flat_map(|it| fields(it, &format!("{path}[]"))).collect(),
         Value::Null => BTreeSet::new(),
         _ => BTreeSet::from([format!("{path}: {:?}", std::mem::discriminant(value))]),
@@ -38,7 +40,8 @@ fn has_all_fields_of(scratch: &Scratch, name: &str, now: &Value) {
 fn schedules_replay_to_the_same_fault() {
     let scratch = saved();
     for name in ["peterson_turn_first", "lock_order", "omp_counter", "transfer"] {
-        let [source, schedule, result] = ["c", "schedule.json", "result.json"].map(|end| format!("{name}.{end}"));
+        let [source, schedule, result] =
+            ["c", "schedule.json", "result.json"].map(|end| format!("{name}.{end}"));
         let now = scratch.presv(&["explore", &source, "-DGAP", "--replay", &schedule, "--json"]).json();
         has_all_fields_of(&scratch, &result, &now);
         assert!(scratch.read(&result).contains(&now["message"].to_string()), "{}", now["message"]);
@@ -63,7 +66,8 @@ fn models_keep_their_fields() {
 fn results_and_obligations_keep_their_fields() {
     let scratch = saved();
     for name in ["sum.fault", "sum.reversed"] {
-        let now = scratch.presv(&["check", "sum.c", &format!("{name}.c"), "--json", "--obligations", "proof"]);
+        let now =
+            scratch.presv(&["check", "sum.c", &format!("{name}.c"), "--json", "--obligations", "proof"]);
         has_all_fields_of(&scratch, &format!("{name}.json"), &now.json());
     }
     let index = serde_json::from_str(&scratch.read("proof/index.json")).unwrap();

@@ -5,7 +5,8 @@
 // pass -DINCREASING -DCLAUSES=schedule(monotonic:guided)
 // pass -DINCREASING -DCLAUSES=schedule(monotonic:runtime)
 // pass -DINCREASING -DCLAUSES=schedule(static,1)
-// incomplete -DCOUNT=40
+// pass -DCOUNT=40
+// incomplete -DCOUNT=40 -DAWAITS=i-i-1
 // deadlock -DAWAITS=i-1
 // pass -DAWAITS=i-1 -DCLAUSES=schedule(monotonic:auto)
 // deadlock -DAWAITS=i==0?1:-1 -DCLAUSES=schedule(monotonic:auto)
