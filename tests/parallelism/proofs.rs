@@ -46,6 +46,7 @@ fn subscripts_bounds_and_guards() {
         ("@parallel for@ for (int i = n - 2; i >= 0; i -= $) a[i] = a[i + 1];", "2", "1"),
         ("@parallel for@ for (int i = 0; i < $; i++) a[i] = a[i + m];", "m", "m + 1"),
         ("if (m $ 0) { @parallel for@ for (int i = 0; i < n; i++) a[i] = a[i + m]; }", "==", ">="),
+        ("if (m < $) { @parallel for@ for (int i = 0; i < n; i++) a[0] = i; }", "0", "1"),
         ("@parallel for@ for (int i = 0; i < n; i++) if (i $ 7) b[0] = a[i];", "==", "!="),
         (
             "@parallel for@ for (int i = 0; i < n; i++) a[i] = i % 2 $ 0 ? 0 : a[i - 1];",
@@ -344,6 +345,38 @@ fn reductions_and_locks() {
             ),
             "1",
             "i % 2",
+        ),
+    ]);
+}
+
+#[test]
+fn each_thread_hands_in_its_own_table() {
+    let team = |start: &str, update: &str, merge: &str| {
+        format!("@parallel@ {{ {start} @for nowait@ for (int i = 0; i < n; i++) {update} {merge} }}")
+    };
+    let (start, count) = ("int t[16] = {0};", "t[a[i] & 15]++;");
+    let merge = "@critical@ for (int k = 0; k < 16; k++) b[k] += t[k];";
+    check(&[
+        (&team("int t[16] $;", count, merge), "= {0}", ""),
+        (&team("int t[16] = {0, $};", count, merge), "0", "1"),
+        (&team("int t[16]; memset(t, $, sizeof t);", count, merge), "0", "1"),
+        (&team("int t[16]; memset(t, 0, $);", count, merge), "64", "60"),
+        (&team("int t[16]; for (int k = $; k < 16; k++) t[k] = 0;", count, merge), "0", "1"),
+        (&team(start, "t[a[i] & 15] += $;", merge), "i", "t[0]"),
+        (&team(start, count, &merge.replace("critical", "$")), "critical", "for"),
+        (&team(start, count, &merge.replace("critical", "$")), "critical", "single"),
+        (&team(start, count, &merge.replace("+=", "$")), "-=", "^="),
+        (&team(start, count, &merge.replace("b[k]", "b[$]")), "15 - k", "t[k]"),
+        (&team(start, count, &merge.replace("t[k]", "$")), "t[15 - k]", "t[k] * t[k]"),
+        (&team(start, count, &merge.replace("b[k]", "if ($) b[k]")), "k < m", "t[k] > 1"),
+        (
+            &team(
+                start,
+                "if (a[i] > t[i & 15]) t[i & 15] = a[i];",
+                "@critical@ for (int k = 0; k < 16; k++) if (t[k] $ b[k]) b[k] = t[k];",
+            ),
+            ">",
+            "<",
         ),
     ]);
 }

@@ -138,9 +138,9 @@ pub struct Access {
     pub reducers: Vec<usize>,
     /// When the unit has not written all of the object before.
     pub unwritten_if: Cond,
-    /// For a read of a scalar that is the whole operand of an update: that update.
+    /// For a read of a variable that is the whole operand of an update: that update.
     pub feeds: Option<Update>,
-    /// For an assignment: the value.
+    /// For an assignment: the value. For bytes that are cleared: 0.
     pub stored: Option<Affine>,
     pub context: Rc<Context>,
     /// The loops around it, outermost first, as entries of [`AccessList::loops`].

@@ -1,7 +1,7 @@
 //! Recognises assignments that combine a cell with a value, in a way whose order does not matter.
 
 use itertools::Itertools;
-use presv_ir::{BinaryOp, Block, Expr, ExprKind, InstrKind, Place, Scalar, Value, VarId};
+use presv_ir::{BinaryOp, Block, Expr, ExprKind, InstrKind, Place, Scalar, Value};
 
 /// Two equal updates of one integer cell commute; of a floating one, they do up to rounding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,8 +37,8 @@ pub(super) fn of_branch<'a>(condition: &Expr, then: &'a Block) -> Option<(&'a Pl
     Some((place, Update::Combine(cell.chooses(comparison, value, &kept)?)))
 }
 
-/// The variable that `expr`, the value or the test of an update of `place`, takes just as it is.
-pub(super) fn sole_operand(place: &Place, expr: &Expr) -> Option<VarId> {
+/// The cell that `expr`, the value or the test of an update of `place`, takes just as it is.
+pub(super) fn sole_operand<'a>(place: &Place, expr: &'a Expr) -> Option<&'a Place> {
     let mut operands = Vec::new();
     match &bare(expr).kind {
         ExprKind::Select(test, ..) => return sole_operand(place, test),
@@ -47,7 +47,7 @@ pub(super) fn sole_operand(place: &Place, expr: &Expr) -> Option<VarId> {
         _ => operands.push(expr),
     }
     let others = operands.iter().filter(|it| !matches!(&bare(it).kind, ExprKind::Load(own) if own == place));
-    bare(others.exactly_one().ok()?).as_var()
+    if let ExprKind::Load(operand) = &bare(others.exactly_one().ok()?).kind { Some(operand) } else { None }
 }
 
 struct Cell<'a> {

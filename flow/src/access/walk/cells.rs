@@ -191,11 +191,13 @@ impl Walker<'_> {
     /// Marks the reads, from the access `first` on, of the variable that the current update takes in `expr`.
     pub fn note_operand(&mut self, first: usize, expr: &Expr) {
         let Some((place, update)) = &self.updating else { return };
-        let Some(operand) = sole_operand(place, expr) else { return };
-        let mut locates = false;
-        place.for_each_operand(&mut |part| {
-            part.for_each_load(&mut |read| locates |= read.root() == Some(operand))
-        });
+        let Some(taken) = sole_operand(place, expr) else { return };
+        let (Some(operand), mut locates) = (taken.root(), false) else { return };
+        for cell in [place, taken] {
+            cell.for_each_operand(&mut |part| {
+                part.for_each_load(&mut |read| locates |= read.root() == Some(operand))
+            });
+        }
         let reads =
             self.list.accesses[first..].iter_mut().filter(|read| read.named == Some(operand) && !locates);
         reads.for_each(|read| read.feeds = Some(*update));

@@ -33,7 +33,10 @@ impl Walker<'_> {
                 {
                     let (address, place) =
                         (Address { size: size.clone(), ..self.behind(value) }, addressed(argument));
-                    self.record(state, &address, None, writes, place, span);
+                    let listed = self.record(state, &address, None, writes, place, span);
+                    if let Some(listed) = listed.filter(|_| clears(function, arguments)) {
+                        self.list.accesses[listed].stored = Some(Affine::default());
+                    }
                     if writes {
                         let cell = self.left_by(function, usage, place, values);
                         self.store(state, &address, cell);
@@ -140,6 +143,11 @@ impl Walker<'_> {
         let born = self.list.symbols.tick();
         Value::Pointer(self.list.objects.add(ObjectKind::Heap, born, true), Affine::default())
     }
+}
+
+/// Does the call write only zeros?
+fn clears(function: LibraryFunction, arguments: &[Expr]) -> bool {
+    function.name == "memset" && arguments.get(1).and_then(Expr::as_integer) == Some(0)
 }
 
 /// Is its result at least 1?

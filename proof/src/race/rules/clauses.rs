@@ -1,8 +1,7 @@
-//! The rules for single accesses: reductions, loop counters, sync_points, and code that every thread runs.
+//! The rules for single accesses: reductions, loop counters, barriers, and code that every thread runs.
 
 use presv_flow::access::{Access, LockName, ObjectKind, Promise, Update};
 use presv_ir::{BinaryOp, ConstructKind, Explanation};
-use presv_logic::affine::Cond;
 
 use super::Checker;
 use crate::problem::{Cause, Stuck};
@@ -87,17 +86,14 @@ impl Checker<'_> {
 
     /// Whether a thread gets to a barrier or to shared work does not depend on the thread.
     pub(super) fn check_sync_points(&self, team: usize) -> Result<(), Stuck> {
-        let (list, instance) = (self.list, &self.list.instances[team]);
-        for meeting in list.sync_points.iter().filter(|meeting| meeting.team == team) {
-            let path = meeting.context.path.iter().skip(instance.context.path.len()).flat_map(Cond::symbols);
-            let iterations = meeting.loops.iter().flat_map(|&id| list.loops[id].iteration.symbols());
-            if path.chain(iterations).any(|symbol| list.symbols[symbol].variation >= instance.stamp) {
+        for point in self.list.sync_points.iter().filter(|point| point.team == team) {
+            if !self.is_reached_by_all(team, &point.context, &point.loops) {
                 let why = Explanation::new(
                     "threads may disagree on whether, or how often, this directive is reached",
                 );
                 return Err(Stuck::new(
                     Cause::Race,
-                    why.label(self.program.locate(meeting.span), "every thread must get here"),
+                    why.label(self.program.locate(point.span), "every thread must get here"),
                 ));
             }
         }

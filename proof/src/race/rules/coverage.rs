@@ -11,10 +11,11 @@ use presv_logic::affine::{Affine, Atom, Cond, Symbol};
 use super::Checker;
 
 impl Checker<'_> {
-    /// `writes` are in the same unit as `read`, which began at `since`.
+    /// Has one of `writes` filled the cell, wherever the read is made under its condition? One thread makes
+    /// them all, in code that began at `since`.
     pub(super) fn is_covered(
         &mut self,
-        read: &Access,
+        (read, given): (&Access, &Cond),
         writes: &[&Access],
         since: Stamp,
     ) -> Result<bool, OutOfTime> {
@@ -44,9 +45,7 @@ impl Checker<'_> {
             }
         }
         let missed = Cond::any(written).negated();
-        Ok(self
-            .satisfy([&missed, &read.unwritten_if].into_iter().chain(read.context.path.iter().rev()))?
-            .is_none())
+        Ok(self.satisfy([&missed, given].into_iter().chain(read.context.path.iter().rev()))?.is_none())
     }
 
     /// A condition at the read which implies that some iteration of `loops` has written its cell. If

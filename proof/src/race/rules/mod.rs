@@ -15,6 +15,7 @@ mod overlap;
 mod privates;
 mod report;
 mod teams;
+mod totals;
 
 use std::collections::BTreeSet;
 

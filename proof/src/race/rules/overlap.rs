@@ -3,7 +3,7 @@
 use presv_flow::access::{
     Access, AccessList, Address, OutOfTime, Promise, Relation, Stamp, may_share_storage,
 };
-use presv_logic::affine::{Affine, Cond};
+use presv_logic::affine::{Affine, Cond, Symbol};
 
 use super::Checker;
 use crate::race::oracle::Witness;
@@ -141,6 +141,11 @@ impl Checker<'_> {
                 query.assume([&access.address.within_rows()], side);
             }
         }
+        let Some(witness) = self.answer(query.clone())? else { return Ok(None) };
+        // No extent is negative. Those of other sizes are left out, so that a hint leaves those open.
+        let is_involved = |symbol: &Symbol| witness.system.inputs().iter().any(|input| input.0 == *symbol);
+        let extents = self.list.extents.iter().filter(|extent| extent.symbols().iter().all(is_involved));
+        query.assume(extents, Side::First);
         self.answer(query)
     }
 

@@ -1,11 +1,11 @@
 //! What a unit leaves in private storage is never read, since the schedule decides which thread has it.
 //!
-//! There are two exceptions: `lastprivate`, and a total that each thread keeps and hands in.
+//! There are two exceptions: `lastprivate`, and a [total](super::totals) that each thread keeps and hands in.
 
 use std::collections::BTreeMap;
 
-use presv_flow::access::{Access, ObjectId, Promise, Stamp, Update};
-use presv_ir::{BinaryOp, ConstructKind, Explanation, Storage};
+use presv_flow::access::{Access, ObjectId, Stamp};
+use presv_ir::{ConstructKind, Explanation, Storage};
 use presv_logic::affine::Cond;
 
 use super::{Checker, Concurrent};
@@ -33,7 +33,7 @@ impl Checker<'_> {
             if writes.is_empty() {
                 continue;
             }
-            if let Some(merge) = self.as_total(owner, &inside, &outside) {
+            if let Some(merge) = self.as_total(owner, &inside, &outside)? {
                 merges.extend(merge);
                 continue;
             }
@@ -144,7 +144,7 @@ impl Checker<'_> {
             let own_writes: Vec<_> =
                 uses.iter().copied().filter(|it| it.writes && self.work_of(owner, it) == reader).collect();
             if let Some(unit) = reader.and_then(|work| work.unit)
-                && self.is_covered(read, &own_writes, list.units[unit].stamp)?
+                && self.is_covered((read, &read.unwritten_if), &own_writes, list.units[unit].stamp)?
             {
                 return Ok(());
             }
@@ -184,54 +184,5 @@ impl Checker<'_> {
                     unit.stamp < read.stamp && unit.loops.iter().all(|id| !read.loops.contains(id))
                 })
         })
-    }
-
-    /// Is an object a total that the units only add to? If the result matters, each thread must start
-    /// it with a value that can be taken any number of times, and hand it in once. The write that does so is given.
-    fn as_total(&self, owner: usize, inside: &[&Access], outside: &[&Access]) -> Option<Option<usize>> {
-        let (list, team) = (self.list, &self.list.instances[owner]);
-        let Some(Update::Combine(op)) = inside.first()?.update else { return None };
-        if team.is_vector() || inside.iter().any(|access| access.update != Some(Update::Combine(op))) {
-            return None;
-        }
-        if self.promise == Promise::NoRace {
-            return outside.iter().any(|access| access.writes).then_some(None);
-        }
-        let [start, reads @ ..] = outside else { return None };
-        let (total, last) = (reads.first()?, reads.last()?);
-        let next_write =
-            |read: &Access| list.accesses.iter().position(|it| it.writes && it.stamp > read.stamp);
-        let index = next_write(total).filter(|&index| next_write(last) == Some(index))?;
-        let (merge, first_value) = (&list.accesses[index], start.stored.as_ref()?);
-        let is_neutral = match (op, start.ty?.is_floating()) {
-            (BinaryOp::Add | BinaryOp::BitXor, _) => first_value.as_constant() == Some(0),
-            (BinaryOp::Mul, false) => first_value.as_constant() == Some(1),
-            (BinaryOp::Mul, true) => first_value.as_constant() == Some(1.0_f64.to_bits().into()),
-            (BinaryOp::BitOr | BinaryOp::BitAnd | BinaryOp::Min | BinaryOp::Max, _) => {
-                first_value.symbols().all(|symbol| list.symbols[symbol].variation < team.stamp)
-            }
-            _ => false,
-        };
-        let runs_once = |access: &Access| {
-            access.loops == team.loops
-                && access.context.path == team.context.path
-                && list.teams(&access.context).next_back() == Some(owner)
-                && list.work_of(owner, &access.context).is_none()
-        };
-        let is_scalar = start.named.is_some_and(|var| self.program[var].ty.scalar().is_some());
-        let is_between = |access: &&Access| start.stamp < access.stamp && access.stamp < total.stamp;
-        let is_shared = list.objects[merge.address.object].born < team.stamp
-            && merge.address.offset.symbols().all(|symbol| list.symbols[symbol].born < team.stamp);
-        let fits = is_neutral
-            && reads.iter().all(|read| read.feeds == merge.update)
-            && merge.update == Some(Update::Combine(op))
-            && merge.ty == start.ty;
-        (fits
-            && is_scalar
-            && is_shared
-            && runs_once(start)
-            && runs_once(total)
-            && inside.iter().all(is_between))
-        .then_some(Some(index))
     }
 }

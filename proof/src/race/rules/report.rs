@@ -1,7 +1,9 @@
 //! Says why a proof failed, and at which sizes to look.
 
+use itertools::Itertools;
 use presv_flow::access::{Access, ObjectId, ObjectKind, Origin};
 use presv_ir::{ConstructKind, Explanation, Value};
+use presv_logic::affine::Symbol;
 
 use super::Checker;
 use crate::problem::{Cause, Hint, Stuck};
@@ -84,6 +86,12 @@ impl Checker<'_> {
                 hint.scalars.extend(self.program[var].ty.scalar().map(|ty| (var, Value::wrapped(value, ty))));
             }
         }
+        let size = |&(symbol, value): &(Symbol, i128)| match symbols[symbol].origin {
+            Origin::Input(var) => Some(format!("{} = {value}", self.program[var].name)),
+            _ => None,
+        };
+        let sizes = chosen.iter().filter_map(size).join(", ");
+        stuck.why.notes.extend((!sizes.is_empty()).then(|| format!("the proof fails when {sizes}")));
         let last =
             chosen.iter().map(|choice| choice.0).filter(|symbol| self.list.delivered.contains(symbol)).max();
         for &symbol in self.list.delivered.iter().filter(|&&symbol| Some(symbol) <= last) {

@@ -4,9 +4,9 @@
 
 use std::collections::BTreeSet;
 
-use presv_flow::access::{Access, Phase, Scope, Stamp, Unit};
+use presv_flow::access::{Access, Context, Phase, Scope, Stamp, Unit};
 use presv_ir::{ConstructKind, Dealing};
-use presv_logic::affine::{Affine, Cond};
+use presv_logic::affine::{Affine, Cond, Symbol};
 
 use super::{Checker, Concurrent};
 
@@ -135,6 +135,21 @@ impl Checker<'_> {
         } else {
             self.list.work_of(owner, &access.context)
         }
+    }
+
+    /// Do all threads of a team agree on whether, and how often, they get to a point?
+    pub(super) fn is_reached_by_all(&self, team: usize, context: &Context, loops: &[usize]) -> bool {
+        let path =
+            context.path.iter().skip(self.list.instances[team].context.path.len()).flat_map(Cond::symbols);
+        self.is_uniform(
+            team,
+            path.chain(loops.iter().flat_map(|&id| self.list.loops[id].iteration.symbols())),
+        )
+    }
+
+    /// Do all threads of a team have the same values for these symbols?
+    pub(super) fn is_uniform(&self, team: usize, mut symbols: impl Iterator<Item = Symbol>) -> bool {
+        symbols.all(|symbol| self.list.symbols[symbol].variation < self.list.instances[team].stamp)
     }
 
     /// Are the two constructs one, or parts of one directive such as `for simd`?
