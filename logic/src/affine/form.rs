@@ -10,8 +10,6 @@ use std::sync::Arc;
 use presv_ir::VarId;
 use smallvec::SmallVec;
 
-use crate::affine::Symbol;
-
 /// A constant plus multiples of atoms. Equal forms have equal values.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Affine {
@@ -36,6 +34,10 @@ pub enum Atom {
     Product(Arc<(Affine, Affine)>),
     TooLarge,
 }
+
+/// An integer of which only its owner knows more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Symbol(pub u32);
 
 impl Affine {
     pub fn terms(&self) -> &[(Atom, i64)] {

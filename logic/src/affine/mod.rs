@@ -8,8 +8,7 @@ mod products;
 mod term;
 
 pub use cond::{Cond, Integer};
-pub use form::{Affine, Atom};
+pub use form::{Affine, Atom, Symbol};
 pub use intervals::Intervals;
-pub use polynomial::Symbol;
 pub use products::linearised;
 pub use term::{MAX_SIZE, Range, Term};

@@ -2,11 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::affine::{Affine, Atom};
-
-/// An integer of which only its owner knows more.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Symbol(pub u32);
+use crate::affine::{Affine, Atom, Symbol};
 
 /// The sorted factors of a term; none for the constant.
 pub type Monomial = SmallVec<[Atom; 2]>;

@@ -125,46 +125,47 @@ mod tests {
     use std::time::Duration;
 
     use presv_ir::Deadline;
-    use rand::rngs::SmallRng;
-    use rand::{Rng, SeedableRng};
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::sets::Solver;
 
-    fn random(rng: &mut SmallRng) -> Affine {
-        (0..3).fold(rng.random_range(-3..4).into(), |sum: Affine, symbol| {
-            sum.plus_scaled(&Symbol(symbol).into(), [0, 0, 1, -1, 2][rng.random_range(0..5)])
+    fn form() -> impl Strategy<Value = Affine> {
+        (-3..4_i128, prop::array::uniform3(select(&[0, 0, 1, -1, 2][..]))).prop_map(|(constant, factors)| {
+            (0..).zip(factors).fold(constant.into(), |sum: Affine, (at, factor)| {
+                sum.plus_scaled(&Symbol(at).into(), factor)
+            })
         })
     }
 
-    #[test]
-    fn equal_polynomials_are_equal_forms() {
-        let rng = &mut SmallRng::seed_from_u64(1);
-        for _ in 0..200 {
-            let (a, b, c) = (random(rng), random(rng), random(rng));
-            let times = |left: &Affine, right: &Affine| left.times(right).unwrap();
-            assert_eq!(times(&times(&a, &b), &c), times(&times(&c, &a), &b));
-            assert_eq!(times(&(&a + &b), &c), &times(&a, &c) + &times(&c, &b));
-        }
+    fn times(left: &Affine, right: &Affine) -> Affine {
+        left.times(right).unwrap()
     }
 
-    #[test]
-    fn no_solution_is_lost() {
-        let solver = Solver::new(Deadline::after(Duration::from_secs(600)));
-        let rng = &mut SmallRng::seed_from_u64(1);
-        for _ in 0..150 {
-            let point: [i128; 3] = std::array::from_fn(|_| rng.random_range(-6..7));
-            let at =
-                |atom: &Atom| if let Atom::Symbol(it) = atom { Some(point[it.0 as usize]) } else { None };
-            let mut forms: Vec<Affine> = (0..3).map(|symbol| Symbol(symbol).into()).collect();
-            for divisor in [1, 1, 3] {
-                forms.push((&random(rng).times(&random(rng)).unwrap() + &random(rng)).floor(divisor));
-            }
-            let pinned: Vec<_> =
-                forms.iter().map(|form| Cond::zero(form + -form.evaluate(&at).unwrap())).collect();
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(150) })]
+
+        #[test]
+        fn equal_polynomials_are_equal_forms(a in form(), b in form(), c in form()) {
+            prop_assert_eq!(times(&times(&a, &b), &c), times(&times(&c, &a), &b));
+            prop_assert_eq!(times(&(&a + &b), &c), &times(&a, &c) + &times(&c, &b));
+        }
+
+        #[test]
+        fn no_solution_is_lost(
+            point in prop::array::uniform3(-6..7_i128),
+            polynomials in prop::array::uniform3((form(), form(), form(), 1..4_i64)),
+        ) {
+            let at = |atom: &Atom| Some(point[Affine::from(atom.clone()).as_symbol()?.0 as usize]);
+            let polynomials = polynomials.map(|(a, b, c, divisor)| (&times(&a, &b) + &c).floor(divisor));
+            let forms = (0..3).map(|at| Affine::from(Symbol(at))).chain(polynomials);
+            let pinned: Vec<_> = forms.map(|form| Cond::zero(&form + -form.evaluate(&at).unwrap())).collect();
             let linear = linearised(&pinned, vec![true, false, false]);
-            assert!(!linear.iter().any(Cond::has_product), "{linear:?}");
-            assert!(solver.satisfy(&linear, &[], &mut |_| {}).unwrap().is_some(), "{pinned:?}");
+            let solver = Solver::new(Deadline::after(Duration::from_secs(600)));
+            prop_assert!(!linear.iter().any(Cond::has_product));
+            prop_assert!(solver.satisfy(&linear, &[], &mut |_| ()).unwrap().is_some());
         }
     }
 }

@@ -18,10 +18,24 @@ mod unions;
 pub use bridge::Layout;
 pub use polyhedron::{Constraint, Point, Polyhedron};
 pub use search::least_point;
-pub use solver::{Limit, Solver};
+pub use solver::Solver;
 pub use text::{Described, describe};
 
 use crate::affine::{Affine, Atom};
+
+/// Why an operation gave up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Deadline,
+    /// The sets or their numbers grew too large, or a budget ran out.
+    Size,
+}
+
+impl From<presv_isl::Error> for Limit {
+    fn from(error: presv_isl::Error) -> Limit {
+        if error == presv_isl::Error::Deadline { Limit::Deadline } else { Limit::Size }
+    }
+}
 
 /// The families of unknowns, each numbered from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

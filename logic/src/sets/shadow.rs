@@ -5,8 +5,6 @@
 
 use smallvec::SmallVec;
 
-use super::simplex::common_factor;
-
 /// `rows` hold a constant and then coefficients, and each is at least zero. False proves nothing.
 pub(super) fn is_empty<'a>(rows: impl Iterator<Item = &'a [i64]>) -> bool {
     eliminate(
@@ -75,4 +73,16 @@ fn combine(low: &[i64], high: &[i64], column: usize) -> Option<SmallVec<[i64; 16
         cells.iter_mut().for_each(|cell: &mut i64| *cell = cell.div_euclid(factor));
     }
     Some(cells)
+}
+
+/// The greatest common divisor, or 1 if that does not fit.
+pub(super) fn common_factor(cells: &[i64]) -> i64 {
+    let mut factor = 0;
+    for cell in cells.iter().filter(|&&cell| cell != 0) {
+        factor = num_integer::gcd(factor, cell.unsigned_abs());
+        if factor == 1 {
+            break;
+        }
+    }
+    i64::try_from(factor).unwrap_or(1)
 }

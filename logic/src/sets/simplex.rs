@@ -4,7 +4,7 @@
 //! then finds a rational point, and cuts and branches that lose no integer point move it to an
 //! integer one. Overflow, or too many steps, gives [`Answer::Open`].
 
-use super::shadow;
+use super::shadow::{self, common_factor};
 
 pub(super) enum Answer {
     Empty,
@@ -272,16 +272,4 @@ fn reduce(row: &mut [i64]) {
     if factor > 1 {
         row.iter_mut().for_each(|cell| *cell /= factor);
     }
-}
-
-/// The greatest common divisor, or 1 if that does not fit.
-pub(super) fn common_factor(cells: &[i64]) -> i64 {
-    let mut factor = 0;
-    for cell in cells.iter().filter(|&&cell| cell != 0) {
-        factor = num_integer::gcd(factor, cell.unsigned_abs());
-        if factor == 1 {
-            break;
-        }
-    }
-    i64::try_from(factor).unwrap_or(1)
 }

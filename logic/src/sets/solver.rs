@@ -6,7 +6,7 @@ use presv_ir::Deadline;
 use presv_isl::Ctx;
 
 use super::simplex::{Answer, Tableau};
-use super::{Constraint, Layout, Point, Polyhedron};
+use super::{Constraint, Layout, Limit, Point, Polyhedron};
 use crate::affine::{Affine, Atom};
 
 pub struct Solver {
@@ -15,20 +15,6 @@ pub struct Solver {
     scratch: RefCell<(Tableau, Vec<Atom>)>,
     questions: Cell<u64>,
     last_question: Cell<u64>,
-}
-
-/// Why an operation gave up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Limit {
-    Deadline,
-    /// The sets or their numbers grew too large, or a budget ran out.
-    Size,
-}
-
-impl From<presv_isl::Error> for Limit {
-    fn from(error: presv_isl::Error) -> Limit {
-        if error == presv_isl::Error::Deadline { Limit::Deadline } else { Limit::Size }
-    }
 }
 
 impl Solver {

@@ -3,8 +3,6 @@
 //! Intervals over the loop bounds settle most checks and find the limit. The rest go to the solver,
 //! and those with products are compared with what the original computes ([`super::magnitudes`]).
 
-use std::cell::Cell;
-
 use presv_flow::nest::{Check, CheckKind, Node, Store};
 use presv_flow::sizes::MOST_CELLS;
 use presv_ir::{BinaryOp, Side, VarId};
@@ -17,17 +15,6 @@ use super::{Checked, Fault, IterationSpace, Prover, Stop, magnitudes};
 
 /// The questions that are spent on doing without an exception.
 const BUDGET: u64 = 4000;
-
-/// How far a proof relies on the exceptions to the rule that new overflow is a difference.
-#[derive(Clone, Default)]
-pub(super) struct Exceptions {
-    pub size_limit: Cell<Option<u64>>,
-    /// Does it take arrays that are indexed in 32 bits to have few cells?
-    pub limits_arrays: Cell<bool>,
-    pub cancels: Cell<bool>,
-    /// Does it take a [`CheckKind::Assumed`] for granted?
-    pub assumes_no_wrap: Cell<bool>,
-}
 
 /// The transformed side has no new overflow, given that it agrees with the original on exact integers.
 /// In a reordering, each subscript has the value of one of the original's.

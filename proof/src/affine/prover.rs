@@ -4,7 +4,7 @@
 //! original into no trap. The last of these is costly, so it is worked out only for a set that is
 //! not empty without it.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use indexmap::IndexMap;
 use presv_flow::nest::{Access, Check, CheckKind, Node};
@@ -12,7 +12,6 @@ use presv_ir::{Scalar, Side, Span};
 use presv_logic::affine::{Affine, Atom, Cond, Term};
 use presv_logic::sets::{Constraint, Described, Limit, Polyhedron, Solver, describe};
 
-use super::overflow::Exceptions;
 use super::spaces::counters;
 use super::{Checked, Failure, Fault, IterationSpace, Sides, Stop};
 use crate::Obligation;
@@ -34,6 +33,17 @@ pub struct Prover<'a> {
 pub struct ProofLog {
     lines: RefCell<IndexMap<Subject, Vec<String>>>,
     pub(super) exceptions: Exceptions,
+}
+
+/// How far a proof relies on the exceptions to the rule that new overflow is a difference.
+#[derive(Clone, Default)]
+pub(super) struct Exceptions {
+    pub size_limit: Cell<Option<u64>>,
+    /// Does it take arrays that are indexed in 32 bits to have few cells?
+    pub limits_arrays: Cell<bool>,
+    pub cancels: Cell<bool>,
+    /// Does it take a [assumed check](CheckKind::Assumed) for granted?
+    pub assumes_no_wrap: Cell<bool>,
 }
 
 /// What an obligation establishes, and where.
