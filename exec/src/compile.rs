@@ -284,7 +284,7 @@ impl<'p> Compiler<'_, 'p> {
                 return self.choose(condition, Some([then, otherwise]), result);
             }
             ExprKind::Binary(op, left, right) => self.binary(*op, left, right, result),
-            ExprKind::Distance(to, from) => Op::Distance(result, self.value(to), self.value(from)),
+            ExprKind::Distance(to, from, _) => Op::Distance(result, self.value(to), self.value(from)),
             ExprKind::Math(name, operands) => {
                 let operands = operands.iter().map(|operand| (self.value(operand), operand.ty)).collect();
                 self.routine.formulas.push(Formula { name: name.clone(), operands, result: expr.ty });
@@ -384,7 +384,13 @@ impl<'p> Compiler<'_, 'p> {
                     Cell { index: result, ty: element, ..cell }
                 }
                 (Type::Array { element, extent: None }, Step::Index(index)) => {
-                    Cell { base: self.address(cell), index: self.value(index), ty: element }
+                    let (base, index) = (self.address(cell), self.value(index));
+                    // A struct's last array has no end, but it has a start.
+                    if checked && matches!(place.path[..position], [.., Step::Field(_)]) {
+                        let (result, extent) = (self.scratch(), self.constant(i64::MAX as u64));
+                        self.emit_at(Op::Subscript { result, outer: zero, index, extent, checked }, place);
+                    }
+                    Cell { base, index, ty: element }
                 }
                 (Type::Struct(id), &Step::Field(field)) if program.structs[id.index()].size.is_some() => {
                     let field = &program.structs[id.index()].fields[field as usize];

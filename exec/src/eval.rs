@@ -60,7 +60,7 @@ pub fn evaluate<S: Store>(expr: &Expr, store: &mut S) -> Result<Value, S::Error>
         ExprKind::Cast(operand) => {
             let value = evaluate(operand, store)?;
             let [value, _] = if expr.ty.is_integer() { store.flatten([value; 2]) } else { [value; 2] };
-            ops::cast(value, operand.ty, expr.ty)?
+            math::cast(value, operand.ty, expr.ty)?
         }
         ExprKind::Select(condition, then, otherwise) => {
             let chosen = if evaluate(condition, store)?.is_true() { then } else { otherwise };
@@ -71,7 +71,7 @@ pub fn evaluate<S: Store>(expr: &Expr, store: &mut S) -> Result<Value, S::Error>
                 operands.iter().map(|operand| evaluate(operand, store)).collect();
             math(name, &operands?, expr.ty)?
         }
-        ExprKind::Distance(to, from) => {
+        ExprKind::Distance(to, from, _) => {
             let ends = [evaluate(to, store)?, evaluate(from, store)?];
             distance(store.flatten(ends))?
         }

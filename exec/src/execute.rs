@@ -216,7 +216,7 @@ fn cast(operand: u64, from: Scalar, to: Scalar, memory: &Memory) -> Result<u64, 
             to_register(ops::cast(memory.flatten([value; 2])[0], from, to)?)
         }
         (_, Scalar::Pointer) => to_register(memory.unflatten(ops::cast(value, from, to)?)),
-        _ => to_register(ops::cast(value, from, to)?),
+        _ => to_register(math::cast(value, from, to)?),
     }
 }
 

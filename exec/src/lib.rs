@@ -39,7 +39,9 @@ mod site;
 mod stop;
 mod taint;
 mod tainting;
+mod text;
 mod thread;
+mod variadic;
 
 pub use argument::Argument;
 pub use cells::{Cells, Finished, run_on};
@@ -60,3 +62,4 @@ pub use site::{Position, Site};
 pub use stop::{Breach, Stop};
 pub use taint::{Datum, Taint, Use};
 pub use thread::{Progress, Thread};
+pub use variadic::{remaining_arguments, without_list};

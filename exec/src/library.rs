@@ -1,15 +1,22 @@
 //! The functions of the C library that only compute: no observation, and no input.
 //!
-//! OpenMP's functions answer as in a team of one thread.
+//! OpenMP's functions answer as in a team of one thread, and a `volatile` object holds what was stored in it.
 
-use presv_ir::library::{LibraryFunction, Role, Usage, plain_name};
+mod strings;
+
+use presv_ir::library::{
+    LIST_AFTER_CALL, LibraryFunction, Role, Usage, VOLATILE_LOAD, VOLATILE_STORE, plain_name,
+};
+use presv_ir::variadic::SLOT_SIZE;
 use presv_ir::{Pointer, Scalar, Trap, Value};
 
 use super::memory::moved;
+pub use super::text::text;
+pub(super) use super::text::text_up_to;
+use super::text::{BYTE, LONGEST_TEXT};
+use super::variadic::without_list;
 use super::{Access, Breach, Call, Host, Memory, Origin, Reply, Stop};
 
-const BYTE: Scalar = Scalar::Int { bits: 8, signed: false };
-const LONGEST_TEXT: usize = 1 << 16;
 /// The fuel for any call, and for each byte that it may have to ask the host for.
 const PRICE: u64 = 200;
 const PRICE_OF_BYTE: u64 = 2;
@@ -71,6 +78,15 @@ pub fn call<H: Host>(call: &Call, memory: &mut Memory, host: &mut H) -> Result<O
         }
         "abs" if call.integer(0)? == i64::from(i32::MIN) => return Err(Trap::Overflow.into()),
         "abs" | "labs" | "llabs" => Value::Int(call.integer(0)?.checked_abs().ok_or(Trap::Overflow)?),
+        "vsprintf" | "vsnprintf" => {
+            let (name, arguments) =
+                without_list(call, library.memory, library.host)?.ok_or(Trap::NotModelled)?;
+            Library { call: &Call { name, arguments: &arguments, ..*call }, ..library }.on_strings(name)?
+        }
+
+        VOLATILE_LOAD | VOLATILE_STORE => call.arguments.get(1).ok_or(Trap::NotModelled)?.0,
+        // The callee has taken one argument.
+        LIST_AFTER_CALL => Value::Pointer(moved(call.pointer(0)?, SLOT_SIZE)),
         "exit" | "_Exit" | "_exit" | "quick_exit" => return Err(Stop::Exit(call.integer(0)? as i32)),
         "assert" if call.arguments.first().is_some_and(|(value, _)| value.is_true()) => Value::Int(0),
         "abort" | "assert" | "__assert_fail" | "trap" => return Err(Stop::Abort),
@@ -84,33 +100,9 @@ pub fn call<H: Host>(call: &Call, memory: &mut Memory, host: &mut H) -> Result<O
         | "omp_test_nest_lock" => Value::Int(1),
         name if !knows(name) => return Ok(None),
         name if name == "prefetch" || name.starts_with("omp_") => Value::Int(0),
-        _ => return Err(Trap::NotModelled.into()),
+        name => library.on_strings(name)?,
     };
     Ok(Some(Reply::Value(value)))
-}
-
-/// The bytes from `start` up to a zero.
-pub fn text(start: Pointer, memory: &mut Memory, host: &mut impl Host) -> Result<Vec<u8>, Stop> {
-    text_up_to(start, None, memory, host)
-}
-
-pub(super) fn text_up_to(
-    start: Pointer,
-    most: Option<usize>,
-    memory: &mut Memory,
-    host: &mut impl Host,
-) -> Result<Vec<u8>, Stop> {
-    let mut bytes = Vec::new();
-    while bytes.len() < LONGEST_TEXT {
-        if Some(bytes.len()) == most {
-            return Ok(bytes);
-        }
-        match memory.load(moved(start, bytes.len() as i64), BYTE, host)? {
-            Value::Int(byte @ 1..) => bytes.push(byte as u8),
-            _ => return Ok(bytes),
-        }
-    }
-    Err(Stop::OutOfMemory)
 }
 
 /// The fuel that a call takes. A length past the end of an object costs nothing, as it ends the run.

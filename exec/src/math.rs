@@ -3,11 +3,15 @@
 //! Those that IEEE 754 defines are computed here. The others come from the C library that this
 //! program is linked with, and only when that is glibc. All else is [`Trap::NotModelled`].
 
-use presv_ir::{BinaryOp, Scalar, Trap, Value, ops};
+pub(super) use presv_ir::extended::{binary, cast};
+use presv_ir::wide::WideOp;
+use presv_ir::{Scalar, Trap, Value, ops};
 
 /// Applies the function with this C name; `result` is the type that it returns.
 pub fn math(name: &str, operands: &[Value], result: Scalar) -> Result<Value, Trap> {
-    if result == Scalar::LongDouble {
+    if let Some(op) = WideOp::named(name) {
+        return op.apply(operands, result);
+    } else if result == Scalar::LongDouble {
         return Err(Trap::NotModelled);
     }
     let name = name.strip_prefix("__builtin_").unwrap_or(name);
@@ -19,25 +23,6 @@ pub fn math(name: &str, operands: &[Value], result: Scalar) -> Result<Value, Tra
         _ => None,
     };
     value.map(Value::Float).ok_or(Trap::NotModelled)
-}
-
-/// Applies an operator as [`ops::binary`] does. On `long double`, it also gives each result that a
-/// `double` holds exactly, since no precision rounds those.
-pub(super) fn binary(op: BinaryOp, left: Value, right: Value, ty: Scalar) -> Result<Value, Trap> {
-    let (Scalar::LongDouble, Value::Float(a), Value::Float(b)) = (ty, left, right) else {
-        return ops::binary(op, left, right, ty);
-    };
-    let result = ops::binary(op, left, right, Scalar::Double)?;
-    let Value::Float(c) = result else { return Ok(result) };
-    // In this range the tests below neither overflow nor underflow.
-    let is_moderate = |real: f64| real == 0.0 || (1e-100..1e100).contains(&real.abs());
-    let is_exact = match op {
-        BinaryOp::Add => c - a == b && c - b == a,
-        BinaryOp::Sub => a - c == b && c + b == a,
-        BinaryOp::Mul => a.mul_add(b, -c) == 0.0,
-        _ => c.mul_add(b, -a) == 0.0,
-    };
-    if is_exact && is_moderate(a) && is_moderate(b) { Ok(result) } else { Err(Trap::NotModelled) }
 }
 
 fn to_integer(name: &str, x: f64, result: Scalar) -> Result<Value, Trap> {

@@ -152,6 +152,11 @@ impl Memory {
         self.entry(object).is_some_and(|object| object.read_only)
     }
 
+    /// Lets the program access fixed addresses past the page of null, as those of devices.
+    pub fn map_devices(&mut self) {
+        self.objects[0].bounds = NULL_PAGE..Memory::LARGEST as i64;
+    }
+
     /// Takes all values out of an object.
     pub fn forget(&mut self, object: u32) -> Result<(), Stop> {
         self.renew(object, self.bounds(object).end as u64, self.origin(object), false)

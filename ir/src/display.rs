@@ -69,6 +69,7 @@ impl Value {
     pub fn show(self, ty: Scalar) -> String {
         match self {
             Value::Int(_) => self.to_integer(ty).unwrap_or_default().to_string(),
+            Value::Float(real) if crate::ops::is_boxed(real) => crate::extended::show(real),
             Value::Float(real) if ty == Scalar::Float => format!("{:?}", real as f32),
             Value::Float(real) => format!("{real:?}"),
             Value::Pointer(pointer) if pointer.object == 0 => pointer.offset.to_string(),
@@ -148,7 +149,7 @@ impl Printer<'_> {
                 TIGHTEST,
             ),
             ExprKind::Address(place) => (format!("&{}", self.place(place)), PREFIX),
-            ExprKind::Distance(a, b) => {
+            ExprKind::Distance(a, b, _) => {
                 (format!("(char *){} - (char *){}", self.expr(a, PREFIX), self.expr(b, PREFIX)), 9)
             }
             ExprKind::Function(id) => (self.program[*id].name.clone(), TIGHTEST),

@@ -25,12 +25,14 @@ pub enum ExprKind {
     Cast(Box<Expr>),
     /// `condition ? then : otherwise`. Only the chosen side is evaluated.
     Select(Box<Expr>, Box<Expr>, Box<Expr>),
-    /// A pure function of `math.h` under its C name (`sqrt`, `fabsf`), on operands of its C types.
+    /// A pure function of `math.h` under its C name (`sqrt`, `fabsf`), on operands of its C types,
+    /// or a [`WideOp`](crate::wide::WideOp).
     Math(Arc<str>, Vec<Expr>),
     /// The address of a place. `p + i` is the address of `p[i]`.
     Address(Place),
-    /// The distance from the second pointer to the first, in bytes.
-    Distance(Box<Expr>, Box<Expr>),
+    /// The distance from the second pointer to the first, in bytes. C asks that it be a multiple of the
+    /// number, which is the size of what they point to, or 1.
+    Distance(Box<Expr>, Box<Expr>, u32),
     Function(FunctionId),
     /// A pointer to a string literal with these bytes, and a zero after them.
     Text(Arc<[u8]>),
@@ -245,7 +247,9 @@ impl Expr {
             ExprKind::Const(_) | ExprKind::Function(_) | ExprKind::Text(_) => {}
             ExprKind::Load(place) | ExprKind::Address(place) => place.for_each_operand(visit),
             ExprKind::Unary(_, a) | ExprKind::Cast(a) => visit(a),
-            ExprKind::Binary(_, a, b) | ExprKind::Distance(a, b) => [a, b].into_iter().for_each(|e| visit(e)),
+            ExprKind::Binary(_, a, b) | ExprKind::Distance(a, b, _) => {
+                [a, b].into_iter().for_each(|e| visit(e))
+            }
             ExprKind::Select(a, b, c) => [a, b, c].into_iter().for_each(|e| visit(e)),
             ExprKind::Math(_, operands) => operands.iter().for_each(visit),
         }
@@ -256,7 +260,9 @@ impl Expr {
             ExprKind::Const(_) | ExprKind::Function(_) | ExprKind::Text(_) => {}
             ExprKind::Load(place) | ExprKind::Address(place) => place.for_each_operand_mut(visit),
             ExprKind::Unary(_, a) | ExprKind::Cast(a) => visit(a),
-            ExprKind::Binary(_, a, b) | ExprKind::Distance(a, b) => [a, b].into_iter().for_each(|e| visit(e)),
+            ExprKind::Binary(_, a, b) | ExprKind::Distance(a, b, _) => {
+                [a, b].into_iter().for_each(|e| visit(e))
+            }
             ExprKind::Select(a, b, c) => [a, b, c].into_iter().for_each(|e| visit(e)),
             ExprKind::Math(_, operands) => operands.iter_mut().for_each(visit),
         }

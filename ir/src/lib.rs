@@ -11,6 +11,7 @@ mod dialect;
 mod display;
 mod explanation;
 mod expr;
+pub mod extended;
 pub mod idioms;
 pub mod library;
 mod names;
@@ -21,6 +22,8 @@ mod parallel;
 mod program;
 mod source;
 mod types;
+pub mod variadic;
+pub mod wide;
 
 pub use block::{Block, Callee, Instr, InstrKind, Terminator, Unsupported};
 pub use deadline::Deadline;

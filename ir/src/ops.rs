@@ -8,12 +8,16 @@ use std::hash::{Hash, Hasher};
 
 use super::{BinaryOp, Expr, ExprKind, Scalar, UnaryOp};
 
+/// The bits of a boxed `long double`, but for its sign and its position, which is below [`MOST_BOXES`].
+pub(crate) const BOX: u64 = 0x7ffd_5a3c_9100_0000;
+pub(crate) const MOST_BOXES: u64 = 1 << 21;
+
 /// A value, to be read with its [`Scalar`] type. Floats are equal when their bits are, with all NaNs alike.
 #[derive(Clone, Copy, Debug)]
 pub enum Value {
     /// In range for its type; a 64-bit unsigned value is held by its bits.
     Int(i64),
-    /// A `float` is held exactly.
+    /// A `float` is held exactly. In a run, a `long double` may be [boxed](crate::extended).
     Float(f64),
     Pointer(Pointer),
 }
@@ -42,7 +46,7 @@ pub enum Trap {
     NegativeExtent,
     #[error("a precondition that does not hold")]
     Precondition,
-    /// Not the program's fault, so never evidence: `long double`, or an address used as a number.
+    /// Not the program's fault, so never evidence: an address used as a number, for one.
     #[error("an operation that cannot be run")]
     NotModelled,
 }
@@ -93,7 +97,8 @@ impl Value {
     fn identity(self) -> (u8, u32, u64) {
         match self {
             Value::Int(value) => (0, 0, value as u64),
-            Value::Float(value) => (1, 0, if value.is_nan() { f64::NAN } else { value }.to_bits()),
+            Value::Float(value) if value.is_nan() && !is_boxed(value) => (1, 0, f64::NAN.to_bits()),
+            Value::Float(value) => (1, 0, value.to_bits()),
             Value::Pointer(pointer) => (2, pointer.object, pointer.offset as u64),
         }
     }
@@ -134,6 +139,11 @@ impl Expr {
             _ => self,
         }
     }
+}
+
+#[inline]
+pub(crate) fn is_boxed(real: f64) -> bool {
+    real.abs().to_bits() & !(MOST_BOXES - 1) == BOX
 }
 
 /// Applies `op` to an operand of type `ty`.
@@ -252,7 +262,7 @@ fn floating(op: BinaryOp, a: f64, b: f64, ty: Scalar) -> Result<Value, Trap> {
 }
 
 #[inline]
-fn compared(op: BinaryOp, order: Option<Ordering>) -> Result<Value, Trap> {
+pub(crate) fn compared(op: BinaryOp, order: Option<Ordering>) -> Result<Value, Trap> {
     let holds = match op {
         BinaryOp::Eq => Ordering::is_eq,
         BinaryOp::Ne => return Ok(order.is_none_or(Ordering::is_ne).into()),

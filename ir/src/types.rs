@@ -14,7 +14,7 @@ pub enum Scalar {
     },
     Float,
     Double,
-    /// Proofs treat it like the other floating types; it cannot be run.
+    /// The x87's, with 64 significant bits.
     LongDouble,
     Pointer,
 }

@@ -18,7 +18,7 @@ use super::world::{Read, Run, World};
 /// How far a pointer may be moved backwards, in bytes.
 const MARGIN: i64 = 1 << 16;
 /// Chains of pointers end in null after this many.
-const LONGEST_CHAIN: u32 = 4;
+pub(super) const LONGEST_CHAIN: u32 = 4;
 const MOST_BLOCKS: usize = 1 << 16;
 const MOST_ARGUMENTS: i64 = 16;
 
@@ -70,6 +70,11 @@ impl Reach {
 
     pub(super) fn is_freed(&self, key: u64) -> bool {
         self.0.get(&key).is_some_and(|block| block.is_freed)
+    }
+
+    /// Did the original take the word at this offset of a block for a pointer?
+    pub(super) fn has_pointer(&self, key: u64, offset: i64) -> bool {
+        self.0.contains_key(&mix(key, offset as u64))
     }
 
     /// The original's read that gave a byte its value.
@@ -131,13 +136,17 @@ impl<'a> World<'a> {
         memory: &mut Memory,
     ) -> Result<Pointer, Stop> {
         let (holder, cell) = (&self.blocks[parent], self.layout.cell(&self.blocks[parent], offset));
-        let Some(Type::Pointer(pointee)) = cell.ty else { return Err(Stop::Interrupted) };
+        let pointee = match cell.ty {
+            Some(Type::Pointer(pointee)) => &**pointee,
+            None if !cell.is_padding => &Type::Void,
+            _ => return Err(Stop::Interrupted),
+        };
         let (key, way) = (mix(holder.key, offset as u64), holder.way.as_ref().map(|way| way.through(offset)));
         let is_word = holder.root.is_some_and(|root| self.interface.is_command_line(root));
         let is_stream = holder.root.is_some_and(|root| STREAMS.contains(&self.interface.roots[root].name()));
         let path = Path { depth: cell.path.depth + 1, ..cell.path };
         let ends = path.depth > LONGEST_CHAIN || (is_word && Value::Int(offset / 8) == self.input.scalars[0]);
-        if **pointee == Type::Function {
+        if *pointee == Type::Function {
             return Err(Trap::NotModelled.into());
         } else if ends || (!is_stream && self.reach.as_ref().is_some_and(|reach| !reach.0.contains_key(&key)))
         {

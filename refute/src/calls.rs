@@ -6,9 +6,12 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
-use presv_exec::{Argument, Call, Delivery, Event, Memory, Origin, Reply, Stop};
-use presv_ir::library::{LibraryFunction, Role, Usage};
-use presv_ir::{Function, Scalar, Terminator, Trap, Type, Value};
+use presv_exec::{
+    Argument, Call, Delivery, Event, Memory, Origin, Reply, Stop, remaining_arguments, without_list,
+};
+use presv_ir::library::{LibraryFunction, Role, Usage, is_volatile};
+use presv_ir::variadic::{LIST, SLOT};
+use presv_ir::{Function, InstrKind, Scalar, Terminator, Trap, Type, Value};
 
 use super::escape::Escaped;
 use super::input::{Upset, convert, mix};
@@ -73,10 +76,23 @@ impl World<'_> {
             Value::Pointer(at) => (Value::Pointer(memory.resolve(at)), ty),
             _ => (value, ty),
         };
-        let call = &Call { arguments: &call.arguments.iter().map(resolve).collect_vec(), ..*call };
+        let mut arguments = call.arguments.iter().map(resolve).collect_vec();
+        let (mut name, list) = (call.name, self.list_among(call)?);
+        if let Some(spelled_out) = without_list(call, memory, self)? {
+            (name, arguments) = spelled_out;
+        } else if let Some(Ok(first)) = list.map(|list| call.pointer(list))
+            && self.outward_target(first, memory) == Target::Own
+        {
+            arguments.extend(remaining_arguments(first, memory));
+        }
+        let list = list.filter(|_| name == call.name).map(|position| (position, call.arguments.len()));
+        let (is_renamed, call) = (name != call.name, &Call { name, arguments: &arguments, ..*call });
         let (event, reply) = Event::perform(call, memory, self, World::deliver)?;
+        if is_renamed && event.printed.is_none() {
+            return Err(Trap::NotModelled.into());
+        }
         let licence = self.licence(call.name);
-        let (mut made, mut reply) = (self.record(event, call, licence, memory), reply);
+        let (mut made, mut reply) = (Made { list, ..self.record(event, call, licence, memory) }, reply);
         if let Some(printed) = &made.printed {
             self.calls.kept += printed.text.len();
             self.calls.made.push(made);
@@ -118,7 +134,7 @@ impl World<'_> {
 
     /// The input's delivered value at `position`.
     pub(super) fn delivery(&self, position: usize, ty: Scalar) -> Value {
-        let drawn = || self.input.data.value(4, position as i64, ty, false);
+        let drawn = || self.input.data.delivered(position, ty);
         self.input.delivered.get(position).map_or_else(drawn, |&value| convert(value, ty))
     }
 
@@ -128,6 +144,17 @@ impl World<'_> {
             let function = &program[program.function_named(name)?];
             Some((function, program.sources.file(function.span.file).is_system()))
         })
+    }
+
+    /// The position of the argument that stands for a `va_list`.
+    fn list_among(&self, call: &Call) -> Result<Option<usize>, Trap> {
+        let Some(InstrKind::Call { arguments, .. }) = self.code.instr(call.site).map(|instr| &instr.kind)
+        else {
+            return Ok(None);
+        };
+        let position = |name| arguments.iter().position(|it| self.code.program().points_to_struct(it, name));
+        // Through a pointer, or without a prototype, the list goes as it is. No other call could match that.
+        if position(LIST).is_some() { Err(Trap::NotModelled) } else { Ok(position(SLOT)) }
     }
 
     fn licence(&self, name: &str) -> Licence {
@@ -243,7 +270,7 @@ impl World<'_> {
                 Value::Float((random >> 16) as f64 / 2f64.powi(48))
             }
             (name, Value::Int(value @ ..0))
-                if wanted.into.is_none() && Role::of(name) == Some(Role::Effect) =>
+                if wanted.into.is_none() && Role::of(name) == Some(Role::Effect) && !is_volatile(name) =>
             {
                 Value::Int(value.max(-1))
             }
@@ -278,6 +305,7 @@ impl World<'_> {
                 .collect(),
             name: event.name,
             site: call.site,
+            list: None,
             keeps: Vec::new(),
             seen: Vec::new(),
             masks: Vec::new(),
@@ -292,7 +320,9 @@ impl World<'_> {
             Argument::Number(value, ty) => Passed::Number(value, ty),
             Argument::Text(text) => Passed::Text(text),
             Argument::Pointer(pointer, origin) => {
-                self.block_at(pointer.object).inspect(|&block| self.blocks[block].escaped = true);
+                if !matches!(licence, Licence::Listed(listed) if is_volatile(listed.name)) {
+                    self.block_at(pointer.object).inspect(|&block| self.blocks[block].escaped = true);
+                }
                 if matches!(licence, Licence::System | Licence::Anything) {
                     self.calls.escaped.functions.extend(self.code.function_at(pointer));
                 }

@@ -16,7 +16,7 @@ use super::trial::Bench;
 
 /// Sizes just past the usual tile widths and their multiples.
 const LADDER: [i64; 12] = [5, 7, 9, 12, 17, 20, 33, 36, 65, 72, 130, 260];
-const SPECIAL_REALS: [f64; 16] = [
+pub(super) const SPECIAL_REALS: [f64; 16] = [
     0.0,
     -0.0,
     1.0,
@@ -62,6 +62,8 @@ pub(super) enum Kind {
     Small,
     Overlapping,
     Eventful,
+    /// Those of a [`Mutator`](super::mutation::Mutator), with this much patience.
+    Mutants(usize),
     OverlappingAtRandom,
     MoreEventful,
     Ladder,
@@ -78,9 +80,10 @@ impl Effort {
         use Kind::*;
         match self {
             Effort::Glance => &[Tiny, StartOfHints],
-            Effort::Sample => &[Sample, Overlapping, Eventful],
+            Effort::Sample => &[Sample, Overlapping, Eventful, Mutants(6)],
             Effort::Quick => &[Tiny, Hints, LongHints, NearHints],
-            Effort::Patient | Effort::Races => &[Tiny, Hints, LongestHints, NearHints],
+            Effort::Patient => &[Tiny, Mutants(2), Hints, LongestHints, NearHints],
+            Effort::Races => &[Tiny, Hints, LongestHints, NearHints],
             Effort::Defined => &[TinyAndLong],
             Effort::Thorough => &[
                 Tiny,
@@ -90,6 +93,7 @@ impl Effort {
                 Small,
                 Overlapping,
                 MoreEventful,
+                Mutants(100),
                 Extremes,
                 Ladder,
                 Constants,
@@ -148,6 +152,7 @@ impl<'a> Candidates<'a> {
             Kind::Small => ((0..400).map(|seed| self.small(seed)).collect(), 100_000, 6_000_000),
             Kind::Overlapping => (self.overlapping(bench, spent), 40_000, 600_000),
             Kind::Eventful => (self.eventful(24), 10_000, 400_000),
+            Kind::Mutants(patience) => (Vec::new(), 4_000, 600_000 * patience.min(25) as u64),
             Kind::OverlappingAtRandom => (self.overlapping_at_random(bench, spent), 3_000_000, 40_000_000),
             Kind::MoreEventful => (self.eventful(300), 100_000, 10_000_000),
             Kind::Ladder => (self.ladder(&LADDER[..8]), 40_000_000, 150_000_000),
@@ -392,6 +397,11 @@ impl<'a> Candidates<'a> {
         (integers, reals)
     }
 
+    /// Does an extent read this root?
+    pub(super) fn is_extent(&self, root: usize) -> bool {
+        self.integers.iter().any(|&(other, _, is_size)| other == root && is_size)
+    }
+
     fn free_integers(&self) -> usize {
         self.integers.iter().filter(|&&(root, ..)| !self.interface.is_command_line(root)).count()
     }
@@ -412,6 +422,7 @@ impl<'a> Candidates<'a> {
         }
         if self.interface.calls_out() {
             input.meddles = input.data.seed % 2 == 1;
+            input.unlinks = input.data.seed % 8 == 3;
             let count = if input.data.seed % 5 == 4 { 0 } else { DELIVERED };
             input.delivered = (0..count)
                 .map(|position| Value::Int(pick(&mut self.random, position, Scalar::INT, false)))

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use presv_exec::{Call, Memory, Origin, Stop};
 use presv_ir::library::{LibraryFunction, Usage};
-use presv_ir::{ExprKind, FunctionId, InstrKind, Pointer, Scalar, Storage, Type, Value};
+use presv_ir::{FunctionId, InstrKind, Pointer, Scalar, Storage, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::calls::{Calls, Licence};
@@ -98,6 +98,7 @@ impl<'a> World<'a> {
             return Ok(changes);
         }
 
+        let mut links = Vec::new();
         for block in self.blocks.clone().iter().filter(|block| self.is_exposed(block)).collect::<Vec<_>>() {
             let written = memory.written(block.start.object).into_iter().filter(|_| block.uniform.is_none());
             for bytes in written.take(MOST_CHANGED) {
@@ -121,6 +122,15 @@ impl<'a> World<'a> {
                 let cells =
                     self.layout.cells(block, 0..end).into_iter().filter(|cell| cell.1 != Scalar::Pointer);
                 cells.take(most).for_each(|(offset, ty)| change(Slot::Block(block.key, offset), ty));
+                let is_link = |cell: &(i64, Scalar)| self.input.unlinks && cell.1 == Scalar::Pointer;
+                links.extend(
+                    self.layout
+                        .cells(block, 0..end)
+                        .into_iter()
+                        .filter(is_link)
+                        .take(most)
+                        .map(|(offset, _)| (block.key, block.at(offset), offset)),
+                );
             }
         }
         // What is found on the way joins the end of the list.
@@ -156,6 +166,18 @@ impl<'a> World<'a> {
                 }
             }
             number += 1;
+        }
+        for (key, cell, offset) in
+            links.into_iter().filter(|link| mix(mix(key, link.0), link.2 as u64).is_multiple_of(2))
+        {
+            // Reading the pointer makes it part of the input, for a side that reads it before the call.
+            if memory.load(cell, Scalar::Pointer, self).is_ok() {
+                changes.push(Transfer {
+                    at: Slot::Block(key, offset),
+                    ty: Scalar::Pointer,
+                    value: Value::Pointer(Pointer::NULL),
+                });
+            }
         }
         Ok(changes)
     }
@@ -213,6 +235,7 @@ impl<'a> World<'a> {
             || self.interface.has_scop();
         match block.source {
             _ if block.freed.is_some() || STREAMS.contains(&root.name()) => false,
+            _ if self.layout.program.is_of_variable_arguments(block.ty) => false,
             _ if block.root.is_some_and(|root| self.interface.is_command_line(root)) => false,
             Source::Variable => {
                 root.kind == Kind::Global && root.variable.storage == Storage::Global { exported: true }
@@ -307,14 +330,8 @@ impl<'a> World<'a> {
         else {
             return Vec::new();
         };
-        let pointees = arguments.iter().map(|argument| match &argument.kind {
-            ExprKind::Address(place) => program.type_of(place),
-            ExprKind::Load(place) => match program.type_of(place)? {
-                Type::Pointer(pointee) => Some(&**pointee),
-                _ => None,
-            },
-            _ => None,
-        });
+        let is_memory = |ty: &&Type| !program.is_of_variable_arguments(ty);
+        let pointees = arguments.iter().map(|argument| program.pointee_of(argument).filter(is_memory));
         let describe = |(position, pointee): (usize, Option<&'a Type>)| {
             Some((position, call.pointer(position).ok().filter(|at| at.object != 0)?, pointee?))
         };

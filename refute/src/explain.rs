@@ -22,6 +22,9 @@ pub(super) fn difference(bench: &Bench, input: &Input, trial: &Trial, weight: We
     let Described { kind, cell, observations, mut explanation } = writer.describe();
     explanation.notes.extend(in_words(&shown));
     explanation.notes.extend(shown.events.iter().cloned());
+    if input.devices {
+        explanation = explanation.note("each volatile access is observed, and a read may deliver anything");
+    }
     if input.meddles {
         explanation = explanation.note(
             "functions without a body change exported globals, and what they can reach through pointers",
@@ -30,7 +33,9 @@ pub(super) fn difference(bench: &Bench, input: &Input, trial: &Trial, weight: We
     if trial.runs.transformed.world.read_garbage {
         explanation = explanation
             .note("the transformed side reads a variable that nothing wrote, which may hold anything");
-    } else if weight <= Weight::Quiet && matches!(trial.mismatch, Mismatch::Ending | Mismatch::Overflow(_)) {
+    } else if weight <= Weight::Quiet
+        && matches!(trial.mismatch, Mismatch::Ending | Mismatch::Overflow(_) | Mismatch::Misaligned(_))
+    {
         explanation = explanation.note("a native run may survive this: -fsanitize=undefined shows it");
     }
     let root = cause::first_divergence(bench, input, trial);
@@ -127,6 +132,15 @@ impl Writer<'_> {
                 let what = format!("writes {cell} through a pointer to const");
                 self.undefined(&what, Some(cell), here, "this memory need not be writable")
             }
+            Mismatch::Misaligned(site) => {
+                let here = locate(&runs.transformed, site);
+                self.undefined(
+                    "has a misaligned access",
+                    None,
+                    here,
+                    "the address is not aligned for this type",
+                )
+            }
             Mismatch::Restrict(Clash { ref pointer, sites: [through, around] }) => {
                 let (run, what) = (&runs.transformed, format!("breaks the `restrict` on `{pointer}`"));
                 let label = format!("reaches a cell that is written through `{pointer}`");
@@ -195,7 +209,15 @@ impl Writer<'_> {
             transformed: positions.transformed.map(|position| &runs.transformed.world.calls.made[position]),
         };
         let shown = calls.map(|call| call.map(|call| call.show()));
+        let is_volatile = calls.both().into_iter().flatten().any(|call| call.access().is_some());
+        let actions = calls
+            .zip(Side::PAIR)
+            .map(|(call, side)| call.map_or_else(|| self.ends(side), |call| call.action()));
+        let shown = if is_volatile { actions.as_ref().map(|action| Some(action.clone())) } else { shown };
         let message = match shown.as_ref().both() {
+            _ if is_volatile => {
+                format!("`{name}` {}{when}, where the original {}", actions.transformed, actions.original)
+            }
             [Some(original), Some(transformed)] => {
                 format!("`{name}` calls {transformed} instead of {original}{when}")
             }
@@ -209,16 +231,17 @@ impl Writer<'_> {
             let run = side.of(runs.as_ref());
             explanation = match side.of(calls) {
                 Some(call) => explanation
-                    .label(locate(run, call.site), format!("the {} calls {}", side.noun(), call.show())),
+                    .label(locate(run, call.site), format!("the {} {}", side.noun(), call.action())),
                 None => {
                     explanation.label(stand(run), format!("the {} {} first", side.noun(), self.ends(side)))
                 }
             };
         }
+        let step = if is_volatile { "observation" } else { "call" };
         explanation.notes.extend(match positions.transformed.or(positions.original).unwrap_or(0) {
             0 => None,
-            1 => Some("the one call before it agrees".to_owned()),
-            count => Some(format!("the {count} calls before it agree")),
+            1 => Some(format!("the one {step} before it agrees")),
+            count => Some(format!("the {count} {step}s before it agree")),
         });
         let observations = shown.map(|call| Observation::Words(call.unwrap_or_else(|| "no call".to_owned())));
         Described { kind: "call", cell: None, observations, explanation }

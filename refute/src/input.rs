@@ -21,6 +21,10 @@ pub(super) struct Input {
     pub(super) delivered: Vec<Value>,
     /// Do unknown functions use their right to change what has escaped?
     pub(super) meddles: bool,
+    /// Do they also set stored pointers to null?
+    pub(super) unlinks: bool,
+    /// Are volatile objects devices, which see each access and deliver anything? Otherwise they are memory.
+    pub(super) devices: bool,
     /// The pointers that do not each point to the start of an array of their own.
     pub(super) aims: Vec<Aim>,
     /// The calls that come before the one that is compared, and after it.
@@ -136,6 +140,16 @@ impl Data {
         Data { seed, integers: Draw::Among(integers), reals: Draw::Among(reals), divisor: 1.0, diagonal: 0.0 }
     }
 
+    /// The value that the world delivers at this position.
+    pub(super) fn delivered(&self, position: usize, ty: Scalar) -> Value {
+        self.value(4, position as i64, ty, false)
+    }
+
+    /// The offset of a zero in the bytes called `key`, which ends them if they are a string. Most are short.
+    pub(super) fn end_of_string(&self, key: u64) -> i64 {
+        [3, 1, 4, 2, 5, 3, 9, 40][mix(mix(self.seed, key), u64::MAX) as usize % 8]
+    }
+
     /// The value of the cell at `offset` in the storage called `key`.
     pub(super) fn value(&self, key: u64, offset: i64, ty: Scalar, on_diagonal: bool) -> Value {
         let random = mix(mix(self.seed, key), offset as u64);
@@ -184,13 +198,27 @@ impl Input {
                 data.value(0, root as i64, ty, false)
             };
         }
-        let (cells, delivered, meddles, aims, earlier, later, callback, upset) = Default::default();
-        Input { scalars, data, cells, delivered, meddles, aims, earlier, later, callback, upset }
+        let (cells, delivered, meddles, unlinks, aims, earlier, later, callback, upset) = Default::default();
+        let devices = data.seed.is_multiple_of(2) && interface.has_volatile();
+        Input {
+            scalars,
+            data,
+            cells,
+            delivered,
+            meddles,
+            unlinks,
+            devices,
+            aims,
+            earlier,
+            later,
+            callback,
+            upset,
+        }
     }
 
     /// Does it need more than distinct arrays and a world that returns and succeeds?
     pub(super) fn is_contrived(&self) -> bool {
-        !self.aims.is_empty() || self.callback.is_some() || self.upset.is_some()
+        !self.aims.is_empty() || self.callback.is_some() || self.upset.is_some() || self.devices
     }
 
     /// Takes over what a hint says. `kernel` is the program that its variables belong to.

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use indexmap::IndexSet;
 use presv_exec::Settings;
+use presv_ir::library::is_volatile;
 use presv_ir::{
     Base, Body, Callee, Expr, ExprKind, FunctionId, InstrKind, Pair, Place, Program, Scalar, Side,
     SignedOverflow, Step, Storage, StructId, Type, VarId, Variable,
@@ -183,6 +184,13 @@ impl<'a> Interface<'a> {
         root < 2 && self.roots[root].kind == Kind::Parameter && self.is_main()
     }
 
+    /// May either side access a `volatile` object?
+    pub(super) fn has_volatile(&self) -> bool {
+        let accesses =
+            |side: Side| self.reached.of(side).iter().any(|&id| is_volatile(&self.program(side)[id].name));
+        Side::BOTH.into_iter().any(accesses)
+    }
+
     /// May either side call a function without a body?
     pub(super) fn calls_out(&self) -> bool {
         let calls_out = |side: Side| side.of(self.reached.as_ref()).len() > self.bodies(side).count();
@@ -247,7 +255,10 @@ impl<'a> Interface<'a> {
                     self.add(vars, Kind::Global, true)
                 }
                 (Some(first), Some(second)) if alike(programs, &first.ty, &second.ty) => {
+                    let holders = programs.zip(vars).map(|(program, var)| holder_of(program, var?));
+                    let is_lent = holders.original.is_some() && holders.original == holders.transformed;
                     let is_own = is_private(first)
+                        && !is_lent
                         && programs.original.is_complete
                         && programs.transformed.is_complete;
                     if first.external && second.external {
@@ -310,6 +321,17 @@ fn reach(program: &Program, entry: FunctionId) -> Vec<FunctionId> {
         }
     }
     found.into_iter().collect()
+}
+
+/// An exported constant that points to the whole of a variable, so that any caller can get at that, and
+/// the path to the pointer.
+fn holder_of(program: &Program, var: VarId) -> Option<(&str, &[Step])> {
+    let is_start = |step: &Step| matches!(step, Step::Index(index) if index.as_integer() == Some(0));
+    let leads_there = |value: &Expr| matches!(&value.kind, ExprKind::Address(place) if place.root() == Some(var) && place.path.iter().all(is_start));
+    let holders =
+        program.variables.iter().filter(|it| it.constant && it.storage == Storage::Global { exported: true });
+    let mut cells = holders.flat_map(|holder| holder.initialiser.iter().map(move |cell| (holder, cell)));
+    cells.find(|(_, cell)| leads_there(&cell.1)).map(|(holder, cell)| (&holder.name[..], &cell.0[..]))
 }
 
 fn is_private(variable: &Variable) -> bool {

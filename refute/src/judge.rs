@@ -11,7 +11,7 @@ use super::race::{Detector, Scope};
 use super::results::Reached;
 use super::script::Slot;
 use super::trial::{Bench, Ending, Mismatch, Mode, Outcome, Trial};
-use super::{restrict, situations};
+use super::{alignment, restrict, situations};
 
 /// Reals past this size, or below its inverse, can make a rounding error as large as the result.
 const MODERATE: f64 = 1e6;
@@ -48,7 +48,7 @@ impl Bench<'_> {
             | (Mismatch::Ending, Ending::Stopped(Stop::Trap(Trap::Shift | Trap::Conversion))) => {
                 again(Mode::Wrapping).map_or(Weight::Quiet, |_| Weight::Trap)
             }
-            (Mismatch::ReadOnly { .. } | Mismatch::Restrict(_), _) => Weight::Quiet,
+            (Mismatch::ReadOnly { .. } | Mismatch::Restrict(_) | Mismatch::Misaligned(_), _) => Weight::Quiet,
             _ if trial.runs.transformed.world.read_garbage => Weight::Quiet,
             (Mismatch::Reached(Reached { transformed: None, .. }), _) => Weight::Trap,
             (Mismatch::Ending, Ending::Stopped(Stop::Trap(Trap::OutOfBounds))) => {
@@ -96,6 +96,16 @@ impl Bench<'_> {
     fn is_inside_claim(&self, trial: &Trial, input: &Input, fuel: u64, spent: &mut u64) -> bool {
         let world = &trial.runs.original.world;
         if world.overlaps() && !self.allows_overlap(input, fuel, spent) {
+            return false;
+        }
+        let is_misaligned = |spent| {
+            alignment::first_misalignment(self, self.world(input, Side::Original, Mode::Exact), spent)
+                .is_some()
+        };
+        if !input.aims.is_empty()
+            && alignment::is_at_risk(self.interface, Side::Original)
+            && is_misaligned(spent)
+        {
             return false;
         }
         if !self.interface.is_strict() {
@@ -200,6 +210,11 @@ impl Bench<'_> {
             }
         });
         found
+    }
+
+    /// May a sum or a product of reals be formed in another order?
+    pub(super) fn may_reorder_reals(&self) -> bool {
+        self.interface.subject.rules.reassociate || self.reduces_reals()
     }
 
     fn reduces_reals(&self) -> bool {

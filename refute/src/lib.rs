@@ -4,6 +4,7 @@
 //! interpreter on the programs as they were read, and says no more than that run showed. Finding
 //! nothing proves nothing.
 
+mod alignment;
 mod blocks;
 mod calls;
 mod candidates;
@@ -16,7 +17,9 @@ mod input;
 mod interface;
 mod judge;
 mod layout;
+mod mutation;
 mod overlap;
+mod probe;
 mod race;
 mod restrict;
 mod results;
@@ -73,6 +76,7 @@ pub enum Effort {
     /// A few tiny inputs, and the start of a run at each hint.
     Glance,
     /// A few hundred short runs on small inputs, with overlap, earlier calls and failures among them.
+    /// More follow as long as they make comparisons go new ways.
     Sample,
     /// The hints and a few tiny inputs, shrunk as usual. Finding nothing costs about a millisecond plus the hints.
     Quick,

@@ -89,6 +89,7 @@ impl Survey {
                 _ => block.size.is_none(),
             };
             is_reachable
+                && !run.world.layout.program.is_of_variable_arguments(block.ty)
                 && root.is_input
                 && !root.is_ignored
                 && !STREAMS.contains(&root.name())
@@ -130,8 +131,8 @@ impl Survey {
             }
         }
         let entry = &interface.program(Side::Original)[interface.subject.functions.original];
-        let reads_addresses = interface.has_expr(|expr| matches!(&expr.kind, ExprKind::Cast(from) if from.ty == Scalar::Pointer && expr.ty != Scalar::Bool));
-        for (_, guest) in guests().filter(|_| is_tested) {
+        let reads_addresses = bench.may_misalign || interface.has_expr(|expr| matches!(&expr.kind, ExprKind::Cast(from) if from.ty == Scalar::Pointer && expr.ty != Scalar::Bool));
+        for (_, guest) in guests().filter(|_| is_tested || reads_addresses) {
             let is_demanded = |root: usize| {
                 let positions = entry.attributes.get("nonnull").into_iter().flat_map(|list| list.split(','));
                 interface.roots[root].variable.demands_extent
@@ -139,9 +140,10 @@ impl Survey {
                         .map(|position| position.trim().parse())
                         .any(|position| position.is_err() || position == Ok(root + 1))
             };
-            let may_be_null = guest.source != Source::Argument || !guest.root.is_some_and(is_demanded);
-            let skew =
-                guest.uniform.filter(|_| reads_addresses).map(|ty| Destination::Skewed(ty.size() as i64));
+            let may_be_null =
+                is_tested && (guest.source != Source::Argument || !guest.root.is_some_and(is_demanded));
+            let cell = guest.uniform.or((*guest.ty == Type::Void).then_some(Scalar::CHAR));
+            let skew = cell.filter(|_| reads_addresses).map(|ty| Destination::Skewed(ty.size() as i64));
             let destinations = may_be_null.then_some(Destination::Null).into_iter().chain(skew);
             survey.others.extend(destinations.filter_map(|to| Some(Aim { pointer: guest.way.clone()?, to })));
         }
@@ -184,7 +186,7 @@ fn tests_pointers(interface: &Interface) -> bool {
     let is_test = |expr: &Expr| match &expr.kind {
         ExprKind::Binary(_, operand, _)
         | ExprKind::Cast(operand)
-        | ExprKind::Distance(operand, _)
+        | ExprKind::Distance(operand, _, _)
         | ExprKind::Unary(_, operand) => operand.ty == Scalar::Pointer && expr.ty != Scalar::Pointer,
         _ => false,
     };

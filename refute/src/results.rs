@@ -116,6 +116,8 @@ impl Bench<'_> {
         };
         match block.source {
             _ if block.freed.is_some() => false,
+            // C does not say where a callee leaves a `va_list`.
+            _ if self.interface.program(Side::Original).is_of_variable_arguments(block.ty) => false,
             Source::Variable => root.is_compared,
             Source::Argument if root.variable.by_value => root.name() == RESULT,
             _ => !root.is_ignored,

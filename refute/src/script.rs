@@ -4,7 +4,7 @@
 
 use itertools::{EitherOrBoth, Itertools};
 use presv_exec::Site;
-use presv_ir::library::{LibraryFunction, Role, Usage};
+use presv_ir::library::{LibraryFunction, Role, Usage, VOLATILE_STORE, is_volatile};
 use presv_ir::{Pair, Scalar, Trap, Value};
 
 use super::calls::Calls;
@@ -16,6 +16,8 @@ pub(super) struct Made {
     pub(super) name: String,
     pub(super) arguments: Vec<Passed>,
     pub(super) site: Site,
+    /// The position of a `va_list`, and that from which the arguments are the ones in the list.
+    pub(super) list: Option<(usize, usize)>,
     pub(super) printed: Option<Printed>,
     /// The pointers to the side's own objects that it takes hold of. They are numbered through the run.
     pub(super) keeps: Vec<Keep>,
@@ -100,10 +102,18 @@ impl Calls<'_> {
         let is_alike = matches!(calls, [Some(a), Some(b)] if a.name == b.name && a.texts().eq(b.texts()));
         let both_print =
             calls.iter().all(|call| call.is_some_and(|call| Role::of(&call.name) == Some(Role::Prints)));
-        if calls
-            .iter()
-            .flatten()
-            .any(|call| call.is_pure || (is_unknown_text(call) && both_print && !is_alike))
+        // Two such accesses may be the same bits, or the same bytes of a word.
+        let is_other_view = |a: &Made, b: &Made| {
+            a.name == b.name
+                && a.access().zip(b.access()).is_some_and(|(x, y)| {
+                    (x != y && x.size() == y.size()) || a.arguments.len() != b.arguments.len()
+                })
+        };
+        if matches!(calls, [Some(a), Some(b)] if is_other_view(a, b))
+            || calls
+                .iter()
+                .flatten()
+                .any(|call| call.is_pure || (is_unknown_text(call) && both_print && !is_alike))
         {
             return Err(Trap::NotModelled);
         }
@@ -120,6 +130,28 @@ impl Made {
             Passed::Pointer(_, shown) => shown.clone(),
         });
         format!("{}({})", self.name, arguments.format(", "))
+    }
+
+    /// The type in which it accesses a volatile object, if that is what it does.
+    pub(super) fn access(&self) -> Option<Scalar> {
+        match self.arguments.get(1) {
+            Some(&Passed::Number(_, ty)) if is_volatile(&self.name) => Some(ty),
+            _ => None,
+        }
+    }
+
+    /// What it does, as a predicate.
+    pub(super) fn action(&self) -> String {
+        match (self.access(), &self.arguments[..]) {
+            (Some(ty), [Passed::Pointer(_, at), Passed::Number(value, _), ..]) => {
+                let (bits, value) = (8 * ty.size(), value.show(ty));
+                match &self.name[..] {
+                    VOLATILE_STORE => format!("writes {value} to the {bits} volatile bits at {at}"),
+                    _ => format!("reads the {bits} volatile bits at {at}, which hold {value}"),
+                }
+            }
+            _ => format!("calls {}", self.show()),
+        }
     }
 
     fn texts(&self) -> impl Iterator<Item = &Vec<u8>> {
@@ -144,6 +176,7 @@ impl Made {
             _ => true,
         };
         self.name == other.name
+            && self.access() == other.access()
             && self.arguments.len() == other.arguments.len()
             && self.arguments.iter().zip(&other.arguments).enumerate().all(is_same)
     }

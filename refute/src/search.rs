@@ -6,10 +6,11 @@ use presv_exec::Stop;
 use presv_ir::{Explanation, Program, Side, Span};
 use presv_proof::problem::Hint;
 
-use super::candidates::{Candidates, Kind};
+use super::candidates::{Candidates, Kind, Stage};
 use super::input::{Data, Input};
 use super::interface::Interface;
 use super::judge::Weight;
+use super::mutation::Mutator;
 use super::race::{Detector, Scope};
 use super::shrink::shrink;
 use super::trial::{Bench, Mode, Outcome};
@@ -79,6 +80,9 @@ impl<'a> Search<'a> {
             }
             let stage = candidates.stage(kind, self.bench, hints, kernel, &mut self.spent);
             let end = self.spent + stage.total;
+            if let Kind::Mutants(patience) = kind {
+                self.mutate(Mutator::new(self.bench, &mut candidates), patience, &stage, effort);
+            }
             for input in stage.inputs {
                 if self.is_done() || self.spent > end || (effort == Effort::Defined && self.has_defined_run) {
                     break;
@@ -86,7 +90,7 @@ impl<'a> Search<'a> {
                     self.run_original(&input, stage.each);
                 } else if !settled.contains(&input)
                     && self.attempt(&input, stage.each, effort)
-                    && position < 3
+                    && position < 4
                 {
                     settled.push(input);
                 }
@@ -133,12 +137,31 @@ impl<'a> Search<'a> {
             || match &self.difference {
                 Some((_, Weight::Trap | Weight::Plain)) => true,
                 Some((found, weight)) => {
-                    let more = if *weight == Weight::Quiet { SECOND_THOUGHTS } else { PLAINER };
+                    let more = match weight {
+                        // A loop that polls plain memory spends all the fuel that it is given.
+                        _ if found.input.devices => ONE_MORE,
+                        Weight::Quiet => SECOND_THOUGHTS,
+                        _ => PLAINER,
+                    };
                     self.spent > found.when + more + 4 * found.cost
                 }
                 None if !self.compares => self.race.is_some() || self.detectors.is_empty(),
                 None => self.race.as_ref().is_some_and(|(found, ..)| found.cost > LONG_RUN),
             }
+    }
+
+    /// Tries the inputs of a stage that chooses each from how those before it ran.
+    fn mutate(&mut self, mut mutator: Mutator, patience: usize, stage: &Stage, effort: Effort) {
+        let end = self.spent + stage.total;
+        while self.compares
+            && !self.is_done()
+            && self.spent <= end
+            && let Some(input) = mutator.next(patience, &mut self.spent)
+        {
+            let before = self.spent;
+            self.attempt(&input, stage.each, effort);
+            mutator.learn(input, self.spent - before, &mut self.spent);
+        }
     }
 
     /// Tries one input, and tells whether more fuel would show nothing more.

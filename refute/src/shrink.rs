@@ -8,6 +8,7 @@ use super::input::{Data, Destination, Input, convert};
 use super::interface::Interface;
 
 const MOST_DELIVERED: usize = 8;
+const MOST_CELLS: usize = 32;
 const MOST_ROUNDS: usize = 6;
 
 /// A number in an input.
@@ -43,7 +44,12 @@ struct Shrinker<F> {
 impl<F: FnMut(&Input) -> Option<bool>> Shrinker<F> {
     fn all(&mut self) -> Option<()> {
         self.attempt(|input| input.cells.clear())?;
+        self.attempt(|input| input.unlinks = false)?;
         self.attempt(|input| input.meddles = false)?;
+        self.attempt(|input| input.devices = false)?;
+        for key in self.best.cells.keys().take(MOST_CELLS).cloned().collect::<Vec<_>>() {
+            self.attempt(|input| _ = input.cells.remove(&key))?;
+        }
         self.attempt(|input| input.upset = None)?;
         self.attempt(|input| input.callback = None)?;
         for aim in (0..self.best.aims.len()).rev() {

@@ -5,11 +5,15 @@
 
 use std::collections::BTreeSet;
 
-use presv_flow::kernel::Kernel;
+use itertools::Itertools;
+use presv_flow::kernel::{Kernel, inlined};
 use presv_flow::sizes::{MOST_CELLS, Steering, least_limit};
-use presv_ir::{ExprKind, InstrKind, Scalar, Side, Value, VarId, address_taken};
+use presv_ir::cfg::Cfg;
+use presv_ir::{
+    Body, ExprKind, FunctionId, InstrKind, Program, Scalar, Side, Value, VarId, Variable, address_taken,
+};
 
-use super::interface::Interface;
+use super::interface::{Interface, Root};
 use super::trial::{Bench, Trial};
 
 #[derive(Default)]
@@ -26,11 +30,18 @@ impl Sizes {
         for side in Side::BOTH {
             let Ok(kernel) = Kernel::new(interface.program(side), side.of(interface.subject.functions))
             else {
-                if interface
+                let has_loops = interface
                     .bodies(side)
-                    .any(|body| !body.loops.is_empty() || !Steering::of(body).bounds.is_empty())
-                {
-                    return Sizes { roots: (0..interface.roots.len()).collect(), has_others: true };
+                    .any(|body| !body.loops.is_empty() || !Steering::of(body).bounds.is_empty());
+                let (program, function) = (interface.program(side), side.of(interface.subject.functions));
+                match inlined(program, function).and_then(|body| tested_by_loops(program, function, &body)) {
+                    _ if !has_loops => {}
+                    Some(tested) => {
+                        let is_tested =
+                            |root: &Root| side.of(root.vars).is_some_and(|var| tested.contains(&var));
+                        sizes.roots.extend(interface.roots.iter().positions(is_tested))
+                    }
+                    None => return Sizes { roots: (0..interface.roots.len()).collect(), has_others: true },
                 }
                 continue;
             };
@@ -52,6 +63,29 @@ impl Sizes {
         }
         sizes
     }
+}
+
+/// The variables whose values flow into the test of any loop. `None` if memory or a call has a say.
+fn tested_by_loops(program: &Program, function: FunctionId, body: &Body) -> Option<BTreeSet<VarId>> {
+    let (cfg, taken, mut tested) = (Cfg::new(body), address_taken(body), BTreeSet::new());
+    (cfg.is_reducible() && !body.named_functions().contains(&function)).then_some(())?;
+    let blocks = cfg.loops().into_iter().flat_map(|natural| natural.blocks);
+    let mut pending = blocks.filter_map(|block| body[block].terminator.operand()).collect_vec();
+    while let Some(expr) = pending.pop() {
+        let mut places = Vec::new();
+        expr.for_each_load(&mut |place| places.push(place.as_var()));
+        for var in places {
+            let var = var.filter(|var| {
+                !taken.contains(var) && !program.variables.get(var.index()).is_some_and(Variable::is_static)
+            })?;
+            let is_new = tested.insert(var);
+            for instr in body.instrs().filter(|instr| is_new && instr.target() == Some(var)) {
+                let InstrKind::Assign { value, .. } = &instr.kind else { return None };
+                pending.push(value);
+            }
+        }
+    }
+    Some(tested)
 }
 
 impl Bench<'_> {

@@ -41,6 +41,9 @@ impl<'a> World<'a> {
         };
         let given: Vec<_> = interface.numbers().filter_map(number).collect();
         let mut memory = self.statics(&given)?;
+        if input.devices {
+            memory.map_devices();
+        }
         // Any layout is a possible one, as long as the original's results do not depend on it.
         if side == Side::Transformed {
             memory.place_all();

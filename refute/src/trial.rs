@@ -11,6 +11,7 @@ use std::time::Duration;
 use presv_exec::{Code, Excess, Limits, Settings, Site, Stop};
 use presv_ir::{Deadline, Pair, Scalar, Side, Span, Trap, Value};
 
+use super::alignment;
 use super::blocks::Reach;
 use super::input::{Input, mix};
 use super::interface::Interface;
@@ -24,7 +25,7 @@ use super::world::{Run, World};
 pub(super) const START: u64 = 1_000;
 /// How long past the deadline a finding may take to be explained.
 const GRACE: Duration = Duration::from_secs(3);
-/// The longest run in which a new `restrict` is checked.
+/// The longest run in which a new `restrict` and alignment are checked.
 const SHORT_RUN: u64 = 4_000;
 
 /// Both sides, ready to run.
@@ -33,6 +34,7 @@ pub(super) struct Bench<'a> {
     codes: [Pair<Code<'a>>; 4],
     deadline: Cell<Deadline>,
     adds_restrict: bool,
+    pub(super) may_misalign: bool,
     pub(super) sizes: OnceCell<Sizes>,
 }
 
@@ -111,6 +113,7 @@ pub(super) enum Mismatch {
         offset: i64,
     },
     Restrict(Clash),
+    Misaligned(Site),
     /// A call after the compared one gives another result.
     Later,
 }
@@ -138,6 +141,7 @@ impl<'a> Bench<'a> {
             codes: modes.map(|mode| Side::PAIR.map(|side| code(mode, side))),
             deadline: Cell::new(interface.subject.rules.deadline),
             adds_restrict: restrict::is_added(interface),
+            may_misalign: alignment::is_at_risk(interface, Side::Transformed),
             sizes: OnceCell::new(),
         }
     }
@@ -256,10 +260,16 @@ impl<'a> Bench<'a> {
             _ if found != Some(expected) => Some(Mismatch::Later),
             _ => self.at_exit(&mut runs, endings, &excess),
         };
-        let is_checked = self.adds_restrict && mode == Mode::Exact && used < SHORT_RUN;
-        let clash =
-            || restrict::new_clash(self, self.second_world(&runs.original.world, &script, mode), spent);
-        match mismatch.or_else(|| is_checked.then(clash).flatten().map(Mismatch::Restrict)) {
+        let is_checked = mode == Mode::Exact && used < SHORT_RUN;
+        let again = |is_wanted: bool| {
+            (is_checked && is_wanted).then(|| self.second_world(&runs.original.world, &script, mode))
+        };
+        let mismatch = mismatch
+            .or_else(|| restrict::new_clash(self, again(self.adds_restrict)?, spent).map(Mismatch::Restrict))
+            .or_else(|| {
+                alignment::new_misalignment(self, again(self.may_misalign)?, spent).map(Mismatch::Misaligned)
+            });
+        match mismatch {
             Some(mismatch) => {
                 Outcome::Different(Box::new(Trial { runs, endings, script, mismatch, has_overflowed }))
             }

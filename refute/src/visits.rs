@@ -95,7 +95,9 @@ fn entry(interface: &Interface, original: FunctionId) -> Option<Entry> {
     let is_plain = |&var: &VarId| {
         let mut has_sizes = false;
         programs.original[var].ty.for_each_extent(&mut |extent| has_sizes |= extent.as_const().is_none());
+        let ty = &programs.original[var].ty;
         !has_sizes
+            && !matches!(ty, Type::Pointer(to) if programs.original.is_of_variable_arguments(to))
             && !programs.original[var].by_value
             && programs.original[var].ty != Type::Pointer(Type::Function.into())
     };

@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use presv_exec::{Access, Breach, Call, Code, Host, Limits, Memory, Origin, Reply, Stop, Thread, library};
+use presv_ir::library::is_volatile;
+use presv_ir::variadic::{MEMBERS, SLOT, SLOT_SIZE};
 use presv_ir::{Pointer, Scalar, Side, Span, Storage, Trap, Type, Value};
 use rustc_hash::FxHashMap;
 
-use super::blocks::{Alias, Reach};
+use super::blocks::{Alias, LONGEST_CHAIN, Reach};
 use super::calls::Calls;
 use super::input::{Aim, Input, Upset, convert, mix};
 use super::interface::Interface;
@@ -18,6 +20,8 @@ use super::start::Visited;
 /// How many cells that follow the input's rule are listed, and how many may be read that do not.
 const MOST_LISTED: usize = 1 << 16;
 const MOST_SPECIAL: usize = 1 << 20;
+/// The key of the memory at fixed addresses.
+const DEVICES: u64 = 12;
 
 pub(super) struct World<'a> {
     pub(super) interface: &'a Interface<'a>,
@@ -157,6 +161,7 @@ impl<'a> World<'a> {
                 format!("&{}", self.layout.cell(block, pointer.offset - block.start.offset).path.text)
             }
             None if pointer == Pointer::NULL => "NULL".to_owned(),
+            None if pointer.object == 0 => format!("{:#x}", pointer.offset),
             None => "a pointer".to_owned(),
         }
     }
@@ -185,13 +190,24 @@ impl<'a> World<'a> {
             }
             _ => {
                 let cell = self.layout.cell(block, offset);
-                if let Some(Type::Pointer(_)) = cell.ty {
-                    let to = self.stored_pointer(index, cell.offset, memory)?;
-                    return memory.provide(
-                        self.blocks[index].at(cell.offset),
-                        Scalar::Pointer,
-                        Value::Pointer(to),
-                    );
+                let word = offset - offset.rem_euclid(8);
+                if self.layout.program.is_struct(block.ty, SLOT) && self.fill_slot(block, word, memory)? {
+                    return Ok(());
+                }
+                let is_pointer = match (cell.ty, &self.reach) {
+                    (Some(ty), _) => matches!(ty, Type::Pointer(_)),
+                    (None, Some(reach)) => reach.has_pointer(block.key, word),
+                    (None, None) => {
+                        wanted == Scalar::Pointer
+                            && offset == word
+                            && !cell.is_padding
+                            && cell.path.depth < LONGEST_CHAIN
+                    }
+                };
+                if is_pointer {
+                    let offset = if cell.ty.is_some() { cell.offset } else { word };
+                    let to = Value::Pointer(self.stored_pointer(index, offset, memory)?);
+                    return memory.provide(self.blocks[index].at(offset), Scalar::Pointer, to);
                 }
                 // A kernel drops the subscript of a pointer to a single struct.
                 let (name, subscripts) = &cell.path.key;
@@ -212,11 +228,42 @@ impl<'a> World<'a> {
             return Err(Trap::NotModelled.into());
         }
         let number = block.root.filter(|&root| self.interface.roots[root].number().is_some());
-        let special = number.map(|root| self.input.scalars[root]).or(special).map(|value| convert(value, ty));
+        let is_string =
+            ty.size() == 1 && block.size.is_none() && (block.uniform.is_some() || *block.ty == Type::Void);
+        let end = (is_string && offset == self.input.data.end_of_string(block.key)).then_some(Value::Int(0));
+        let special =
+            number.map(|root| self.input.scalars[root]).or(special).or(end).map(|value| convert(value, ty));
         let value = special.unwrap_or_else(|| {
             self.input.data.value(block.key, offset, ty, block.is_on_diagonal(offset, ty))
         });
         self.provide(Read { block: index, offset, ty, value, is_special: special.is_some() }, memory)
+    }
+
+    /// A variable argument has the type that the original first reads it as. Tells whether the word
+    /// that is read is the set of its types, which this then provides.
+    fn fill_slot(&self, block: &Block, offset: i64, memory: &mut Memory) -> Result<bool, Stop> {
+        let slot = offset - offset.rem_euclid(SLOT_SIZE);
+        let mut members = MEMBERS.iter().zip((slot..).step_by(8)).skip(1);
+        if offset == slot {
+            memory.provide(block.at(slot), MEMBERS[0].1, Value::wrapped(-1, MEMBERS[0].1))?;
+        } else if self.side == Side::Original
+            && members.any(|(&(_, ty), at)| memory.peek(block.at(at), ty).is_some())
+        {
+            return Err(Trap::NotModelled.into());
+        }
+        Ok(offset == slot)
+    }
+
+    /// Answers a call for the `host` that holds this world.
+    fn answer<H: Host>(
+        host: &mut H,
+        world: fn(&mut H) -> &mut Self,
+        call: &Call,
+        memory: &mut Memory,
+    ) -> Result<Reply, Stop> {
+        let is_watched = world(host).input.devices && is_volatile(call.name);
+        let reply = if is_watched { None } else { library::call(call, memory, host)? };
+        reply.map_or_else(|| world(host).call_out(call, memory), Ok)
     }
 
     /// The offsets of a block that belong to the input: all of a known size, or else what is
@@ -243,6 +290,9 @@ impl Host for World<'_> {
         let is_input = |block: &Block| block.root.is_none_or(|root| self.interface.roots[root].is_input);
         if let Some(block) = self.block_at(at.object).filter(|&block| is_input(&self.blocks[block])) {
             return self.fill_input(block, at.offset - self.blocks[block].start.offset, ty, memory);
+        }
+        if at.object == 0 && ty != Scalar::Pointer {
+            return memory.provide(at, ty, self.input.data.value(DEVICES, at.offset, ty, false));
         }
         let is_unknown = match memory.origin(at.object) {
             Origin::Variable(var) => {
@@ -285,7 +335,7 @@ impl Host for World<'_> {
     }
 
     fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop> {
-        library::call(call, memory, self)?.map_or_else(|| self.call_out(call, memory), Ok)
+        World::answer(self, |world| world, call, memory)
     }
 }
 
@@ -314,7 +364,7 @@ impl<F: FnMut(&World, Access)> Host for Watch<'_, F> {
     }
 
     fn call(&mut self, call: &Call, memory: &mut Memory) -> Result<Reply, Stop> {
-        library::call(call, memory, self)?.map_or_else(|| self.0.call_out(call, memory), Ok)
+        World::answer(self, |watch| &mut watch.0, call, memory)
     }
 }
 

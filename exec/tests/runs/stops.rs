@@ -37,11 +37,14 @@ fn a_value_that_nothing_wrote_is_not_made_up() {
 #[test]
 fn what_cannot_be_matched_is_refused() {
     check("int x; return (long)&x;", Trap::NotModelled);
-    check("long double x = 1; return x / 3;", Trap::NotModelled);
-    check("long double x = 1e17; return x + 1 > x;", Trap::NotModelled);
+    check("long double x = 2; return sqrtl(x);", Trap::NotModelled);
+    check("long double x = 1e19L + 1; return (long)x;", Trap::Conversion);
+    check("__int128 x = 1, zero = 0; return x / zero;", Trap::DivisionByZero);
+    check("__int128 x = 1; return x << 128;", Trap::Shift);
+    check("__int128 x = (__int128)1 << 126; return x + x > 0;", Trap::NotModelled);
     check("double x = 0.0; return fmax(x, -x);", Trap::NotModelled);
     check("double x = 2; return tgamma(x);", Trap::NotModelled);
-    check("char s[9]; return sprintf(s, \"%d\", 1);", Trap::NotModelled);
+    check("char s[9]; return sprintf(s, \"%p\", s);", Trap::NotModelled);
 }
 
 #[test]

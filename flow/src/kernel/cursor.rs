@@ -53,7 +53,7 @@ impl Rewriter<'_> {
                 let (a, b, _) = self.positions(a, b)?;
                 *expr = Expr::binary(*op, a, b);
             }
-            ExprKind::Distance(a, b) => *expr = self.distance(a, b)?.cast(expr.ty),
+            ExprKind::Distance(a, b, _) => *expr = self.distance(a, b)?.cast(expr.ty),
             ExprKind::Binary(BinaryOp::Sub, a, b) if self.is_address(b) => {
                 *expr = self.distance(a, b)?.cast(expr.ty)
             }

@@ -71,6 +71,11 @@ pub struct Recipe {
     pub dispatched: Vec<FunctionId>,
 }
 
+/// The body of a function with its callees inlined, over the source's variables and new ones after them.
+pub fn inlined(source: &Program, function: FunctionId) -> Option<Body> {
+    inline::flatten(&File::new(source), &mut edit::without_bodies(source), function, &Recipe::default()).ok()
+}
+
 impl Kernel {
     pub fn new(program: &Program, function: FunctionId) -> Result<Kernel, NotModelled> {
         Kernel::with(program, function, &Recipe::default())

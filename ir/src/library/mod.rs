@@ -14,6 +14,14 @@ use rustc_hash::FxHashMap;
 use super::{Expr, ExprKind, FunctionId, Program};
 pub use math::{MathFunction, math_function};
 
+/// An access to a `volatile` object is a plain one, and a call of one of these, which is observed. The
+/// arguments are the address and the content, and for a bit-field its first bit and its width. A load
+/// gives what is read, which may be anything; its name goes on with the type of that.
+pub const VOLATILE_LOAD: &str = "__volatile_load";
+pub const VOLATILE_STORE: &str = "__volatile_store";
+/// Follows a call that hands a `va_list` to a function without a body, and gives where that has left it.
+pub const LIST_AFTER_CALL: &str = "__va_after_call";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LibraryFunction {
     /// Without the prefixes that compilers and headers add.
@@ -169,6 +177,11 @@ impl Program {
     }
 }
 
+/// Is it the name of [`VOLATILE_LOAD`] or [`VOLATILE_STORE`]?
+pub fn is_volatile(name: &str) -> bool {
+    matches!(plain_name(name), VOLATILE_LOAD | VOLATILE_STORE)
+}
+
 /// Is it the name of a type that only the library's functions may look into?
 pub fn is_opaque_type(name: &str) -> bool {
     const THREADS: &str = "attr barrier barrierattr cond condattr mutex mutexattr rwlock rwlockattr spinlock";
@@ -187,6 +200,9 @@ pub fn is_standard(name: &str) -> bool {
 
 /// A name without the prefix that GCC or the C library's headers give to a standard function.
 pub fn plain_name(name: &str) -> &str {
+    if name.starts_with(VOLATILE_LOAD) {
+        return VOLATILE_LOAD;
+    }
     ["__builtin_", "__isoc99_", "__isoc23_"]
         .iter()
         .find_map(|prefix| name.strip_prefix(prefix))

@@ -60,6 +60,9 @@ pub(super) const ROWS: &[(Role, Returns, &str, &str)] = &[
     (Effect, Number, "-w", "clock_gettime getrusage"),
     (Effect, Number, "-", "sleep usleep"),
     (Effect, Outside, "r", "fopen getenv tmpfile"),
+    (Effect, Number, "-", super::VOLATILE_LOAD),
+    (Effect, Number, "-", super::VOLATILE_STORE),
+    (Effect, IntoFirst, "-", super::LIST_AFTER_CALL),
 
     (Unlocked, Number, "-", "rand srand random srandom drand48 lrand48 mrand48 srand48 fclose"),
     (Unlocked, Outside, "-", "strerror"),

@@ -1,6 +1,6 @@
 //! The values of number, character and string literals.
 
-use presv_ir::{Dialect, Expr, ExprKind, Scalar, Value};
+use presv_ir::{BinaryOp, Dialect, Expr, ExprKind, Scalar, Value, extended};
 
 /// Reading a file turns a byte that is not UTF-8 into the character this far above it.
 const RAW_BYTES: u32 = 0xF700;
@@ -132,53 +132,18 @@ fn floating(text: &str) -> Result<Option<Expr>, LiteralError> {
         (_, Some(digits)) => (digits, Scalar::LongDouble),
         _ => (text, Scalar::Double),
     };
-    let read = match digits.strip_prefix("0x") {
-        Some(digits) => hexadecimal(digits, ty),
-        None if ty == Scalar::Float => digits.parse::<f32>().ok().map(|value| (value.into(), false)),
-        None => digits.parse().ok().map(|value| (value, ty == Scalar::LongDouble && spells(digits, value))),
+    let constant = |value| Expr { kind: ExprKind::Const(Value::Float(value)), ty };
+    let value = match ty {
+        _ if digits.starts_with("0x") => extended::parse(digits, ty),
+        Scalar::Float => digits.parse::<f32>().ok().map(f64::from),
+        Scalar::Double => digits.parse().ok(),
+        _ => digits.parse::<f64>().ok().and_then(|_| extended::parse(digits, ty)),
     };
-    match read {
-        Some((_, false)) if ty == Scalar::LongDouble => {
-            Err(LiteralError::Unmodelled("a `long double` constant that no `double` holds"))
-        }
-        _ => Ok(read.map(|(value, _)| Expr { kind: ExprKind::Const(Value::Float(value)), ty })),
+    let Some(long) = value.filter(|_| ty == Scalar::LongDouble) else { return Ok(value.map(constant)) };
+    // The constants of the blocks are values of `double`.
+    match extended::as_sum(long) {
+        Some([high, 0.0]) => Ok(Some(constant(high))),
+        Some([high, low]) => Ok(Some(Expr::binary(BinaryOp::Add, constant(high), constant(low)))),
+        None => Err(LiteralError::Unmodelled("a `long double` constant past the range of `double`")),
     }
-}
-
-/// Is `value` the `long double` that these decimal digits round to? They must be exactly its digits,
-/// or so many of them that no other `long double` is nearer, as in the compiler's `DBL_MAX`.
-fn spells(digits: &str, value: f64) -> bool {
-    const ENOUGH: usize = 21;
-    let significant =
-        |text: &str| text.split('e').next().unwrap_or("").replace('.', "").trim_matches('0').to_owned();
-    let written = significant(digits);
-    let places = if written.len() < ENOUGH { 800 } else { written.len().min(800) - 1 };
-    written == significant(&format!("{value:.places$e}"))
-}
-
-/// The rounded value of a hexadecimal constant, and whether it is known to be exact.
-fn hexadecimal(text: &str, ty: Scalar) -> Option<(f64, bool)> {
-    let (digits, exponent) = text.split_once('p')?;
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let mut exponent = i64::from(exponent.parse::<i32>().ok()?) - 4 * fraction.len() as i64;
-    let mut mantissa = 0u128;
-    for digit in whole.chars().chain(fraction.chars()) {
-        let digit = u128::from(digit.to_digit(16)?);
-        if mantissa >> 116 == 0 {
-            mantissa = mantissa << 4 | digit;
-        } else {
-            // Far past the rounding position, all that counts is whether any digit is set.
-            mantissa |= u128::from(digit != 0);
-            exponent += 4;
-        }
-    }
-    let (precision, least) = if ty == Scalar::Float { (24, -149) } else { (53, -1074) };
-    let excess = (i64::from(128 - mantissa.leading_zeros()) - precision).max(least - exponent).clamp(0, 126);
-    let (kept, dropped) = (mantissa >> excess, mantissa & ((1 << excess) - 1));
-    let rounds_up = 2 * dropped + (kept & 1) > 1 << excess;
-    let exponent = (exponent + excess).clamp(-2000, 2000) as i32;
-    let value =
-        (kept + u128::from(rounds_up)) as f64 * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2);
-    let value = if ty == Scalar::Float { (value as f32).into() } else { value };
-    Some((value, dropped == 0 && value.is_finite()))
 }

@@ -86,7 +86,7 @@ pub enum Kind {
     // Names become these on their way to the grammar.
     TypeName, TypeWord, Qualifier, StorageWord, Record, Enum, TypeOf, AtomicOf,
     If, Else, While, Do, For, Switch, Case, Default, Goto, Break, Continue, Return,
-    SizeOf, AlignOf, Generic, StaticAssert, OffsetOf, TypeBuiltin, ComplexPart, LocalLabel,
+    SizeOf, AlignOf, Generic, StaticAssert, OffsetOf, VaArg, TypeBuiltin, ComplexPart, LocalLabel,
     Asm, Attribute, Extension,
     /// A directive with the statement that follows it, and one without; `text` holds its position.
     Directive, LoneDirective,

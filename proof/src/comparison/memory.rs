@@ -11,7 +11,7 @@ use crate::problem::{Cause, Problem, Stuck};
 use itertools::Itertools;
 use presv_flow::kernel::{Kernel, may_do_anything};
 use presv_flow::overlap::{Distinct, Overlaps};
-use presv_ir::library::Usage;
+use presv_ir::library::{Usage, is_volatile};
 use presv_ir::{
     Callee, Explanation, ExprKind, InstrKind, Pair, Program, Scalar, Side, Type, VarId, address_taken,
 };
@@ -193,6 +193,7 @@ fn beyond_arguments(kernel: &Kernel, is_followed: bool) -> Option<Stuck> {
         for (position, argument) in arguments.iter().enumerate().filter(|(_, it)| it.ty == Scalar::Pointer) {
             let usage = kernel.usage(*callee, arguments, position);
             let reason = match &argument.kind {
+                _ if is_volatile(&program[*callee].name) => continue,
                 _ if usage == Some(Usage::Frees) => "frees memory",
                 _ if usage == Some(Usage::StoresEnd) && argument.as_const().is_none() => "stores a pointer",
                 ExprKind::Load(_) if usage.is_some_and(|usage| usage.reads() || usage.writes()) => {

@@ -91,7 +91,7 @@ enum Operator {
     Binary(BinaryOp),
     Cast(Scalar),
     Math(Arc<str>),
-    Distance,
+    Distance(u32),
     Load(Scalar),
     Address,
     // Places.
@@ -448,7 +448,7 @@ impl Walker<'_> {
             }
             ExprKind::Unary(op, operand) => (Operator::Unary(*op), &[operand]),
             ExprKind::Cast(operand) => (Operator::Cast(expr.ty), &[operand]),
-            ExprKind::Distance(a, b) => (Operator::Distance, &[a, b]),
+            ExprKind::Distance(a, b, unit) => (Operator::Distance(*unit), &[a, b]),
             ExprKind::Math(name, operands) => (Operator::Math(name.clone()), &Vec::from_iter(operands)),
         };
         let operands =

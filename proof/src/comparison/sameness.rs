@@ -238,7 +238,9 @@ impl<'a> Matcher<'a> {
                 (Cast(x), Cast(y)) => self.expr(x, y),
                 (Unary(f, x), Unary(g, y)) => f == g && self.expr(x, y),
                 (Binary(f, x1, x2), Binary(g, y1, y2)) => f == g && self.expr(x1, y1) && self.expr(x2, y2),
-                (Distance(x1, x2), Distance(y1, y2)) => self.expr(x1, y1) && self.expr(x2, y2),
+                (Distance(x1, x2, m), Distance(y1, y2, n)) => {
+                    m == n && self.expr(x1, y1) && self.expr(x2, y2)
+                }
                 (Select(x1, x2, x3), Select(y1, y2, y3)) => {
                     self.expr(x1, y1) && self.expr(x2, y2) && self.expr(x3, y3)
                 }

@@ -2,6 +2,7 @@
 //! show its `static` variables.
 
 use itertools::Itertools;
+use presv_ir::variadic::{LIST, MEMBERS, SLOT, SLOT_SIZE};
 use presv_ir::{Program, Scalar, Side, Type, Value};
 
 use super::literal::{boxed, number, type_name};
@@ -9,21 +10,22 @@ use super::renamed;
 use crate::interface::RESULT;
 use crate::layout::Source;
 use crate::start::Visited;
-use crate::world::World;
+use crate::world::{Run, World};
 
 /// The largest struct that is passed in registers.
 const TWO_REGISTERS: u64 = 16;
 
 /// The body of `presv_call`.
-pub(super) fn sequence(world: &World) -> Result<Vec<String>, String> {
+pub(super) fn sequence(run: &Run) -> Result<Vec<String>, String> {
+    let world = &run.world;
     let mut visits = world.visits.iter().positions(|visit| visit.during.is_none());
     let mut lines = visits
         .by_ref()
         .take(world.input.earlier.len())
         .map(|visit| format!("presv_visit({visit});"))
         .collect_vec();
-    lines.push(format!("if (presv_side == 0) {{ {}; }}", call(world, Side::Original)?));
-    lines.push(format!("else {{ {}; }}", call(world, Side::Transformed)?));
+    lines.push(format!("if (presv_side == 0) {{ {}; }}", call(run, Side::Original)?));
+    lines.push(format!("else {{ {}; }}", call(run, Side::Transformed)?));
     lines
         .extend(visits.map(|visit| {
             format!("presv_see(\"the result of a later call, before\", presv_visit({visit}));")
@@ -62,7 +64,8 @@ pub(super) fn visits(world: &World) -> Vec<String> {
 }
 
 /// A struct goes as another that the ABI treats alike, since C may have no name for its type.
-fn call(world: &World, side: Side) -> Result<String, String> {
+fn call(run: &Run, side: Side) -> Result<String, String> {
+    let (world, mut lists) = (&run.world, Vec::new());
     let program = world.interface.program(side);
     let function = &program[side.of(world.interface.subject.functions)];
     let (mut before, mut types, mut arguments, mut returned) = (String::new(), Vec::new(), Vec::new(), None);
@@ -71,6 +74,23 @@ fn call(world: &World, side: Side) -> Result<String, String> {
         let block =
             world.blocks.iter().position(|block| (block.source, block.root) == own).map(|block| (block, 0));
         let alias = world.aliases.iter().find(|alias| (alias.source, alias.root) == own);
+        match &variable.ty {
+            Type::Pointer(slot) if program.is_struct(slot, SLOT) => {
+                types.push("...".to_owned());
+                arguments.extend(block.into_iter().flat_map(|(block, _)| in_slots(run, block)));
+                continue;
+            }
+            Type::Pointer(list) if program.is_struct(list, LIST) => {
+                let slots = block.and_then(|(list, _)| {
+                    world.blocks.iter().position(|it| it.source == Source::Behind(list, 0))
+                });
+                lists.push((root, slots.into_iter().flat_map(|block| in_slots(run, block)).collect_vec()));
+                types.push("va_list".to_owned());
+                arguments.push(format!("list{root}"));
+                continue;
+            }
+            _ => {}
+        }
         let pointer = block.or(alias.and_then(|alias| alias.to));
         let pointer = pointer
             .map_or("(void *)0".to_owned(), |(block, offset)| format!("(void *)presv_at({block}, {offset})"));
@@ -107,11 +127,30 @@ fn call(world: &World, side: Side) -> Result<String, String> {
         callee = "callee".to_owned();
     }
     let call = format!("{callee}({})", arguments.join(", "));
-    Ok(match (returned, result) {
+    let call = match (returned, result) {
         (Some(copy), _) => format!("{before}s0 = {call}; {copy}"),
         (_, Some(ty)) => format!("{before}presv_result[presv_side] = {}", boxed(&call, ty)),
         _ => before + &call,
-    })
+    };
+    // Only a function with variable arguments can make a `va_list`.
+    Ok(lists.into_iter().fold(call, |call, (root, arguments)| {
+    let arguments = arguments.iter().map(|argument| format!(", {argument}")).join("");
+    format!("void with{root}(int first, ...) {{ va_list list{root}; va_start(list{root}, first); {call}; }} with{root}(0{arguments})")
+}))
+}
+
+/// The variable arguments that the original has read from a block.
+fn in_slots(run: &Run, block: usize) -> Vec<String> {
+    let slots = &run.world.blocks[block];
+    let argument = |slot: i64| {
+        let mut members = MEMBERS.iter().zip((slot..).step_by(8)).skip(1);
+        match members.find_map(|(&(_, ty), at)| Some((run.memory.peek(slots.at(at), ty)?, ty, at))) {
+            Some((Value::Pointer(_), _, at)) => format!("*(void **)presv_at({block}, {at})"),
+            Some((value, ty, _)) => number(value, ty),
+            None => "0L".to_owned(),
+        }
+    };
+    (0..run.extent(slots).end).step_by(SLOT_SIZE as usize).map(argument).collect()
 }
 
 /// A struct type that the x86-64 System V ABI passes as it does `ty`.

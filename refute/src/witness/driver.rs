@@ -37,7 +37,7 @@ impl<'a> Driver<'a> {
         let parts = [
             ("void presv_prepare(void)", self.prepare()),
             ("presv_value presv_visit(int visit)", calls::visits(self.world)),
-            ("void presv_call(void)", calls::sequence(self.world)?),
+            ("void presv_call(void)", calls::sequence(&self.trial.runs.original)?),
             ("void presv_compare_results(void)", self.compare()),
         ];
         let function = |(head, lines): &(&str, Vec<String>)| {

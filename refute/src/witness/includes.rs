@@ -215,14 +215,16 @@ fn missing_definitions(interface: &Interface, trial: &Trial) -> String {
                 .blocks
                 .iter()
                 .find(|block| root.is_some() && block.root == root && block.source == Source::Variable);
+            let class =
+                if program[var].attributes.contains_key("thread_local") { "_Thread_local " } else { "" };
             lines.insert(match (block, &program[var].ty) {
                 (Some(block), Type::Array { extent: None, .. }) => {
                     format!(
-                        "__typeof__({name}[0]) {name}[{} / sizeof {name}[0] + 1];\n",
+                        "{class}__typeof__({name}[0]) {name}[{} / sizeof {name}[0] + 1];\n",
                         trial.runs.original.extent(block).end
                     )
                 }
-                (Some(_), _) => format!("__typeof__({name}) {name};\n"),
+                (Some(_), _) => format!("{class}__typeof__({name}) {name};\n"),
                 (None, _) => format!("#pragma weak {name}\n"),
             });
         }

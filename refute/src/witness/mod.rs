@@ -19,6 +19,7 @@ use presv_parser::Options;
 
 use self::includes::Includes;
 use super::input::{Input, Upset};
+use super::script::Passed;
 use super::trial::{Bench, Ending, Mismatch, Trial};
 
 const RUNTIME: [&str; 4] = [
@@ -46,6 +47,12 @@ impl Witness {
         }
         if matches!(trial.mismatch, Mismatch::Restrict(_)) {
             return Err("no run shows that a `restrict` is broken".to_owned());
+        }
+        if input.devices {
+            return Err("no C program can watch volatile accesses".to_owned());
+        }
+        if moves_list(trial) {
+            return Err("no C program can tell where a `va_list` stands".to_owned());
         }
         let (stubs, driver) = (stubs::Stubs::new(trial), driver::Driver::new(bench, trial));
         let never_stops = trial.endings.both().contains(&Ending::Stopped(Stop::Repeats));
@@ -109,6 +116,21 @@ impl Witness {
             self.settings, self.driver
         ))
     }
+}
+
+/// Do the two calls that differ hand on a `va_list` from different places?
+fn moves_list(trial: &Trial) -> bool {
+    let Mismatch::Call(Pair { original: Some(first), transformed: Some(second) }) = trial.mismatch else {
+        return false;
+    };
+    let [first, second] =
+        [&trial.script[first], &trial.runs.transformed.world.calls.made[second]].map(|made| {
+            match made.arguments.get(made.list?.0)? {
+                Passed::Pointer(target, _) => Some(*target),
+                _ => None,
+            }
+        });
+    first.zip(second).is_some_and(|(first, second)| first != second)
 }
 
 /// Does a header of the system declare what stands here?

@@ -19,7 +19,8 @@ use crate::world::World;
 
 /// The runtime has a `presv_NAME` for each of these.
 const EXITS: [&str; 4] = ["exit", "_exit", "_Exit", "quick_exit"];
-const PRINTERS: [&str; 8] = ["printf", "fprintf", "puts", "fputs", "putchar", "putc", "fputc", "fwrite"];
+const PRINTERS: [&str; 10] =
+    ["vprintf", "vfprintf", "printf", "fprintf", "puts", "fputs", "putchar", "putc", "fputc", "fwrite"];
 const ALLOCATORS: [&str; 6] = ["malloc", "calloc", "realloc", "aligned_alloc", "memalign", "posix_memalign"];
 
 pub(super) struct Stubs<'a> {
@@ -140,11 +141,14 @@ impl<'a> Stubs<'a> {
         let mut deeds = Vec::new();
         for (number, argument) in made.arguments.iter().enumerate() {
             let (at, ty) = (place(Slot::Behind(number, 0)), passed_as(argument));
-            if number >= stub.parameters.len() && !stub.parameters.is_empty() {
+            if let Some((list, _)) = made.list.filter(|&(_, first)| number >= first) {
+                deeds.push(format!("PRESV_PULLS, {at}, {}, {list}", type_code(ty)));
+            } else if number >= stub.parameters.len() && !stub.parameters.is_empty() {
                 deeds.push(format!("PRESV_TAKES, {at}, {}", type_code(ty)));
             }
             match argument {
                 Passed::Text(_) => deeds.push(format!("PRESV_READS, {at}")),
+                _ if made.list.is_some_and(|(list, _)| list == number) => {}
                 // Where a library function reads from or into shows in the content, if it matters.
                 Passed::Pointer(..) if listed.is_none_or(|listed| listed.usage(number) == Usage::Value) => {
                     deeds.push(format!("PRESV_NOTES, {at}"))
@@ -166,7 +170,10 @@ impl<'a> Stubs<'a> {
         for Transfer { at, ty, value } in made.gave.iter().copied().chain(counted) {
             let deed = if at == Slot::Result { "PRESV_GIVES" } else { "PRESV_STORES" };
             deeds.push(match value {
-                Value::Pointer(Pointer::NULL) => continue,
+                Value::Pointer(Pointer::NULL) if at == Slot::Result => continue,
+                Value::Pointer(Pointer::NULL) => {
+                    format!("{deed}, {}, {}", place(at), type_code(Scalar::LONG))
+                }
                 Value::Pointer(_) if listed.is_some_and(|listed| listed.returns == Returns::IntoFirst) => {
                     format!("{deed}, {}", place(Slot::Behind(0, 0)))
                 }
@@ -201,7 +208,7 @@ impl Stub {
             parameters: made
                 .arguments
                 .iter()
-                .take(format.map_or(usize::MAX, |at| at + 1))
+                .take(format.map(|at| at + 1).or(made.list.map(|(_, first)| first)).unwrap_or(usize::MAX))
                 .map(passed_as)
                 .collect(),
             result,

@@ -66,7 +66,7 @@ impl Walker<'_> {
                 let operands = operands.iter().map(|operand| self.number(state, operand)).collect();
                 self.opaque(Operator::Math(name.clone()), operands, expr.ty)
             }
-            ExprKind::Distance(left, right) => match (self.eval(state, left), self.eval(state, right)) {
+            ExprKind::Distance(left, right, _) => match (self.eval(state, left), self.eval(state, right)) {
                 (Value::Pointer(x, a), Value::Pointer(y, b)) if x == y => &a - &b,
                 (a, b) => return self.unknown_from(expr.ty, &[a, b]),
             },

@@ -5,13 +5,14 @@
 
 use std::collections::BTreeSet;
 
-use presv_ir::library::{Role, Usage};
-use presv_ir::{Callee, Expr, ExprKind, Function, FunctionId, InstrKind, Place, Scalar, VarId};
+use presv_ir::library::{Role, Usage, is_volatile};
+use presv_ir::{Callee, Expr, ExprKind, Function, FunctionId, InstrKind, Place, Scalar, Side, VarId};
 
 use super::FORGET;
 use super::classes::Access;
-use super::objects::{ERRNO, Targets};
-use super::rewrite::{Rewriter, Rewritten, unknown};
+use super::numbers::unknown;
+use super::objects::{ERRNO, Object, ObjectId, Targets};
+use super::rewriter::{Rewriter, Rewritten};
 use crate::kernel::may_do_anything;
 
 impl Rewriter<'_> {
@@ -35,6 +36,11 @@ impl Rewriter<'_> {
             return result.map_or(Ok(()), |var| self.store(&Place::var(var, self.span), address));
         }
         let function = match callee {
+            Callee::Function(_)
+                if entry.is_some_and(|it| it.name == "memcpy") && self.needs_no_room(arguments) =>
+            {
+                self.declared("memmove")
+            }
             Callee::Function(id) => *id,
             Callee::Pointer(pointer) => {
                 values.insert(0, self.named(pointer)?);
@@ -46,7 +52,9 @@ impl Rewriter<'_> {
             .flat_map(|entry| entry.positions(Usage::Frees))
             .filter_map(|at| values.get(at).cloned())
             .next();
-        if let Some(entry) = entry.filter(|_| !may_do_anything(&self.program, function)) {
+        if let Some(entry) =
+            entry.filter(|it| !may_do_anything(&self.program, function) && !is_volatile(it.name))
+        {
             let [reads, mut writes] =
                 Access::of_call(self.side, self.code, self.objects, self.points_to, function, arguments);
             writes.extend((entry.role != Role::Computes).then_some(ERRNO));
@@ -100,6 +108,21 @@ impl Rewriter<'_> {
             self.end_epoch(address);
         }
         Ok(())
+    }
+
+    /// Is a `memcpy` of the transformed side between two objects, so that it need not be shown not to overlap?
+    fn needs_no_room(&self, arguments: &[Expr]) -> bool {
+        let [target, source, ..] = arguments else { return false };
+        let [target, source] = [target, source].map(|pointer| self.points_to.targets(self.side, pointer));
+        let is_own = |id: &ObjectId| {
+            matches!(self.objects.get(*id), Object::Local { .. } | Object::Heap(_))
+                && !self.points_to.escaped.contains(id)
+        };
+        let are_own = |objects: &Targets| !objects.is_empty() && objects.iter().all(is_own);
+        self.side == Side::Transformed
+            && self.program[self.code.function].name != "memmove"
+            && target.is_disjoint(&source)
+            && (are_own(&target) || are_own(&source))
     }
 
     fn end_epoch(&mut self, freed: Expr) {

@@ -10,15 +10,20 @@
 //! The kernels keep the promises of [`Kernel`], except that pointers are numbers with exact
 //! arithmetic, so they cannot be run.
 
+mod addresses;
 mod calls;
 mod cells;
 mod classes;
+mod numbers;
 mod objects;
 mod owners;
 mod points_to;
 mod prepare;
 mod rewrite;
+mod rewriter;
+mod teams;
 mod validity;
+mod values;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -217,7 +217,7 @@ impl<'a> PointsTo<'a> {
             ExprKind::Binary(op, a, b) if !matches!(op, presv_ir::BinaryOp::Eq | presv_ir::BinaryOp::Ne) => {
                 self.order(side, a, b)
             }
-            ExprKind::Distance(a, b) => self.order(side, a, b),
+            ExprKind::Distance(a, b, _) => self.order(side, a, b),
             _ => {}
         }
     }

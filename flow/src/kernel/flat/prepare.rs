@@ -3,6 +3,8 @@
 //! No parameter has its address taken, short copies are loads and stores, each allocation has the
 //! number of its site as its last argument, and the user's conditions come first.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use itertools::Itertools;
 use presv_ir::cfg::Cfg;
 use presv_ir::library::Returns;
@@ -35,6 +37,11 @@ pub(super) fn prepare(code: &mut Pair<Code>, conditions: &[Expr]) {
     code.body[Body::ENTRY].instrs.splice(0..0, stated);
 }
 
+/// The variable that an expression is the address of, or of a part of.
+fn variable(pointer: &Expr) -> Option<VarId> {
+    if let ExprKind::Address(place) = &pointer.kind { place.root() } else { None }
+}
+
 impl Code<'_> {
     fn allocations(&self) -> Vec<(BlockId, usize)> {
         let allocates = |instr: &Instr| match instr.kind {
@@ -65,16 +72,47 @@ impl Code<'_> {
         }
     }
 
+    /// The locals and parameters whose address goes only straight to `memcpy` and its like, so that no
+    /// other pointer leads to them.
+    fn confined_variables(&self) -> BTreeSet<VarId> {
+        let mut addresses = BTreeMap::<VarId, isize>::new();
+        self.body.for_each_place(&mut |place, is_address| {
+            place
+                .root()
+                .filter(|_| is_address)
+                .into_iter()
+                .for_each(|var| *addresses.entry(var).or_default() += 1)
+        });
+        for instr in self.body.instrs() {
+            if let InstrKind::Call { callee: Callee::Function(callee), arguments, result: None } = &instr.kind
+                && self
+                    .program
+                    .library_function(*callee)
+                    .is_some_and(|it| matches!(it.name, "memcpy" | "memmove" | "memset"))
+            {
+                arguments.iter().filter_map(variable).for_each(|var| *addresses.entry(var).or_default() -= 1);
+            }
+        }
+        addresses
+            .into_iter()
+            .filter(|&(var, others)| others == 0 && !self.program[var].is_static())
+            .map(|it| it.0)
+            .collect()
+    }
+
     fn spell_out_copies(&mut self) {
+        let confined = self.confined_variables();
         for block in self.body.block_ids() {
             let instrs = std::mem::take(&mut self.body[block].instrs);
-            self.body[block].instrs =
-                instrs.into_iter().flat_map(|instr| self.as_copy(&instr).unwrap_or(vec![instr])).collect();
+            self.body[block].instrs = instrs
+                .into_iter()
+                .flat_map(|instr| self.as_copy(&instr, &confined).unwrap_or(vec![instr]))
+                .collect();
         }
     }
 
     /// A `memcpy` or `memmove` of one word. An access to an opaque type may overlap any other.
-    fn as_copy(&mut self, instr: &Instr) -> Option<Vec<Instr>> {
+    fn as_copy(&mut self, instr: &Instr, confined: &BTreeSet<VarId>) -> Option<Vec<Instr>> {
         let InstrKind::Call { callee: Callee::Function(callee), arguments, result: None } = &instr.kind
         else {
             return None;
@@ -91,12 +129,11 @@ impl Code<'_> {
             span,
         };
         let value = Expr::load(word(source), Scalar::Int { bits: size as u8 * 8, signed: false });
-        let variable =
-            |pointer: &Expr| if let ExprKind::Address(place) = &pointer.kind { place.root() } else { None };
-        let are_apart =
-            name == "memmove" || variable(target).zip(variable(source)).is_some_and(|(a, b)| a != b);
-        let is_own =
-            |pointer: &Expr| variable(pointer).is_some_and(|var| self.program[var].storage == Storage::Local);
+        let ends = [variable(target), variable(source)];
+        let are_apart = name == "memmove"
+            || (ends[0] != ends[1] && ends.iter().flatten().any(|var| confined.contains(var)))
+            || variable(target).zip(variable(source)).is_some_and(|(a, b)| a != b);
+        let is_own = |pointer: &Expr| variable(pointer).is_some_and(|var| !self.program[var].is_static());
         let is_given = |pointer: &Expr| pointer.as_var().is_some_and(|var| self.is_fixed_parameter(var));
         let mut instrs = Vec::new();
         let has_local_end = (is_own(target) && is_given(source)) || (is_own(source) && is_given(target));

@@ -3,11 +3,13 @@
 //! The bounds and the lifetime of a variable are known. Of other memory, only uninterpreted predicates
 //! speak, which hold where the original accesses it and until something may have been freed.
 
-use presv_ir::{BinaryOp, Expr, Scalar, Side, Type, UnaryOp, VarId};
+use presv_ir::{BinaryOp, Expr, Scalar, Side, Type, VarId};
 
+use super::addresses::Located;
 use super::classes::Access;
+use super::numbers::{all, any, exact, less, not, number, offset, unknown};
 use super::objects::{Object, ObjectId};
-use super::rewrite::{Located, Rewriter, Rewritten, exact, number, offset, unknown};
+use super::rewriter::{Rewriter, Rewritten};
 
 impl Rewriter<'_> {
     /// `sizes` are those of the access and of its class's cells.
@@ -133,12 +135,18 @@ impl Rewriter<'_> {
     }
 
     /// The distance in bytes. In the original it fits its type, and is a whole number of cells.
-    pub(super) fn distance(&mut self, a: &Expr, b: &Expr) -> Rewritten<Expr> {
+    pub(super) fn distance(&mut self, a: &Expr, b: &Expr, unit: u32) -> Rewritten<Expr> {
         let difference = Expr::binary(BinaryOp::Sub, self.value(a)?, self.value(b)?);
         let difference = self.hold(difference);
         let bytes = difference.clone().cast(Scalar::LONG);
         if self.side == Side::Original {
-            self.assume(Expr::binary(BinaryOp::Eq, exact(bytes.clone()), difference));
+            let cells =
+                Expr::binary(BinaryOp::FloorDiv, bytes.clone(), Expr::integer(unit.into(), Scalar::LONG));
+            let whole = Expr::binary(BinaryOp::Mul, exact(cells), number(unit.into()));
+            let is_whole = (unit > 1).then(|| Expr::binary(BinaryOp::Eq, whole, difference.clone()));
+            self.assume(all([Expr::binary(BinaryOp::Eq, exact(bytes.clone()), difference)]
+                .into_iter()
+                .chain(is_whole)));
         }
         Ok(bytes)
     }
@@ -185,20 +193,4 @@ impl Rewriter<'_> {
             || self.objects.constant.contains(&object)
             || self.objects.read_only.contains(&object)
     }
-}
-
-pub(super) fn all(claims: impl IntoIterator<Item = Expr>) -> Expr {
-    claims.into_iter().reduce(|a, b| Expr::binary(BinaryOp::And, a, b)).unwrap_or(Expr::boolean(true))
-}
-
-pub(super) fn any(claims: impl IntoIterator<Item = Expr>) -> Expr {
-    claims.into_iter().reduce(|a, b| Expr::binary(BinaryOp::Or, a, b)).unwrap_or(Expr::boolean(false))
-}
-
-pub(super) fn not(claim: Expr) -> Expr {
-    Expr::unary(UnaryOp::Not, claim)
-}
-
-fn less(a: Expr, b: Expr) -> Expr {
-    Expr::binary(BinaryOp::Lt, a, b)
 }

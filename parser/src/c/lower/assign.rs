@@ -34,6 +34,10 @@ impl<'a> Lowerer<'a> {
         let source = self.operand(value, true)?;
         let source = self.decayed(source, self.expr_span(value))?;
         let mut target = self.assignable(target)?;
+        let gives = if wanted { Yield::New } else { Yield::Nothing };
+        if self.wide_sign(&target.ty).or(self.sign_of_wide(&source)).is_some() {
+            return self.wide_update(target, (op, source), gives, span);
+        }
         if let (Shape::Record(_), None) = (&target.ty.shape, op) {
             let source = self.same_record(source, &target.ty, span)?;
             self.pin(&mut target.place, span);
@@ -41,7 +45,7 @@ impl<'a> Lowerer<'a> {
             return Ok(if wanted { Operand::Object(target) } else { Operand::Void });
         }
         let value = self.load(source, self.expr_span(value))?;
-        self.update(target, op, value, if wanted { Yield::New } else { Yield::Nothing }, span)
+        self.update(target, op, value, gives, span)
     }
 
     /// `++` and `--`.
@@ -59,6 +63,9 @@ impl<'a> Lowerer<'a> {
             (_, true) => Yield::New,
             (_, false) => Yield::Old,
         };
+        if self.wide_sign(&target.ty).is_some() {
+            return self.wide_update(target, (Some(op), Operand::Value(one)), gives, span);
+        }
         self.update(target, Some(op), one, gives, span)
     }
 
@@ -76,6 +83,9 @@ impl<'a> Lowerer<'a> {
         }
         if target.ty.qualifiers.atomic {
             return self.atomic_update(target, op, value, gives, span);
+        }
+        if target.is_volatile() {
+            return self.volatile_update(target, (op, value), gives, span);
         }
         let (scalar, ty) = (self.accessible(&target, span)?, target.ty.unqualified());
         let current = Expr::load(target.place.clone(), scalar);
@@ -136,6 +146,15 @@ impl<'a> Lowerer<'a> {
             (_, Shape::Opaque(name, _)) => unmodelled(format!("a value of type `{name}`")),
             _ => invalid(span, format!("`{}` cannot be converted to `{}`", self.show(&found), self.show(ty))),
         }
+    }
+
+    /// Stores a struct or a wide integer.
+    pub(super) fn store_whole(&mut self, to: Object, from: Operand, span: Span) -> Lowered<()> {
+        if self.wide_sign(&to.ty).is_some() {
+            return self.store_wide(to, from, span).map(drop);
+        }
+        let from = self.same_record(from, &to.ty, span)?;
+        self.copy(to, from, span)
     }
 
     /// Copies an object of any type, cell by cell.

@@ -1,6 +1,6 @@
 //! Calls that the compiler or a macro of the library turns into something else.
 
-use presv_ir::{BinaryOp, Expr, ExprKind, Scalar, Span, UnaryOp, Value};
+use presv_ir::{BinaryOp, Expr, ExprKind, Scalar, Span, Terminator, UnaryOp, Value};
 
 use super::object::{Operand, Rvalue};
 use super::types::{CType, common};
@@ -22,7 +22,25 @@ impl Lowerer<'_> {
             return self.atomic_call(name, operation, arguments, wanted, span).map(Some);
         }
         let short = name.strip_prefix("__builtin_");
+        let computes = match name {
+            "htonl" | "ntohl" => Some("bswap32"),
+            "htons" | "ntohs" => Some("bswap16"),
+            _ => short,
+        };
+        if let Some(short) = computes
+            && let Some(value) = self.integer_builtin(short, arguments, span)?
+        {
+            return Ok(Some(Operand::Value(value)));
+        }
         let value = match (short, short.unwrap_or(name), arguments) {
+            (Some(name @ ("va_start" | "va_copy" | "va_end")), ..) => {
+                return self.set_list(name, arguments, span).map(|()| Some(Operand::Void));
+            }
+            (Some("trap"), _, []) => {
+                self.call_intrinsic("__builtin_trap", None, Vec::new(), span)?;
+                self.code.leave(Terminator::Halt, span);
+                return Ok(Some(Operand::Void));
+            }
             (Some("expect"), _, &[value, expected]) => {
                 self.discard(expected)?;
                 let (value, long) = (self.value(value)?, CType::number(Scalar::LONG));

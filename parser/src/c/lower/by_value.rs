@@ -74,16 +74,14 @@ impl Lowerer<'_> {
     /// Evaluates a struct into the function's result.
     pub(super) fn return_record(&mut self, result: VarId, value: ExprId, span: Span) -> Lowered<()> {
         let (to, from) = (self.behind(result, span)?, self.operand(value, true)?);
-        let from = self.same_record(from, &to.ty, span)?;
-        self.copy(to, from, span)
+        self.store_whole(to, from, span)
     }
 
     /// Evaluates a struct into a new local, and gives its address.
     pub(super) fn pass_record(&mut self, argument: ExprId, ty: &CType) -> Lowered<Expr> {
         let (from, span) = (self.operand(argument, true)?, self.expr_span(argument));
-        let (from, copy) =
-            (self.same_record(from, ty, span)?, self.unnamed_variable(ty.unqualified(), span)?);
-        self.copy(self.variable(copy, span), from, span)?;
+        let copy = self.unnamed_variable(ty.unqualified(), span)?;
+        self.store_whole(self.variable(copy, span), from, span)?;
         Ok(address(self.variable(copy, span).place))
     }
 

@@ -45,11 +45,14 @@ impl<'a> Lowerer<'a> {
                 }
                 self.undeclared_or_external(symbol, name, self.expr_span(callee))?
             }
-            None => match self.ast.as_name(callee).filter(|&name| self.scopes.get(name).is_none()) {
-                Some(later) => {
+            None => match self.ast.as_name(callee).map(|name| (name, self.scopes.get(name))) {
+                Some((later, None)) => {
                     self.undeclared_or_external(later, self.text(later), self.expr_span(callee))?
                 }
-                None => self.value(callee)?,
+                Some((_, Some(&Binding::Function(id)))) if self.takes_slots(id) => {
+                    self.function_value(id).and_then(|function| self.load(Operand::Value(function), span))?
+                }
+                _ => self.value(callee)?,
             },
         };
         let Some(Shape::Function(signature)) = function.ty.pointee().map(|pointee| &pointee.shape) else {
@@ -67,6 +70,17 @@ impl<'a> Lowerer<'a> {
         } else {
             self.arguments(signature, arguments, has_body, span)?
         };
+        let mut lent = Vec::new();
+        match function.expr.kind {
+            ExprKind::Function(id) if self.takes_slots(id) => {
+                let rest = arguments.split_off(signature.parameters.as_ref().map_or(0, Vec::len));
+                arguments.push(self.pass_slots(rest, span)?);
+            }
+            ExprKind::Function(id) if !self.is_defined(id) => {
+                lent = self.lend_lists(signature, &mut arguments, span)?
+            }
+            _ => {}
+        }
         let result_type = signature.result.unqualified();
         let record = (has_body && is_record(&result_type))
             .then(|| self.unnamed_variable(result_type.clone(), span))
@@ -86,6 +100,7 @@ impl<'a> Lowerer<'a> {
         let is_harmless = matches!(callee, Callee::Function(id) if self.functions[id.index()].writes_nothing);
         self.code.writing_calls += usize::from(!is_harmless);
         self.code.emit(InstrKind::Call { result: result.map(|(var, _)| var), callee, arguments }, span);
+        self.take_back(lent, span)?;
         if Role::of(name) == Some(Role::Stops) {
             self.code.leave(Terminator::Halt, span);
         }
@@ -105,6 +120,15 @@ impl<'a> Lowerer<'a> {
             Expr { kind: ExprKind::Function(id), ty: Scalar::Pointer },
             Shape::Function(info.signature.clone()).into(),
         ))
+    }
+
+    /// Has it variable arguments, and a body in the file?
+    pub(super) fn takes_slots(&self, id: FunctionId) -> bool {
+        self.functions[id.index()].signature.variadic && self.is_defined(id)
+    }
+
+    fn is_defined(&self, id: FunctionId) -> bool {
+        self.unit.names.find(&self.program[id].name).is_some_and(|name| self.defined.contains(&name))
     }
 
     /// Does the name stand for a function that this file does not define?
@@ -180,7 +204,10 @@ impl<'a> Lowerer<'a> {
                 values.push((self.pass_record(argument, ty)?, self.moment()));
                 continue;
             }
-            let value = self.value(argument)?;
+            let value = match parameters.get(position) {
+                Some(ty) => self.value_for(argument, ty)?,
+                None => self.value(argument)?,
+            };
             let value = match (parameters.get(position), value.ty.scalar()) {
                 (Some(ty), _) => self.convert(value, ty, self.expr_span(argument))?,
                 (None, Some(Scalar::Float)) => value.expr.cast(Scalar::Double),

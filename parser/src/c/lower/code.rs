@@ -31,6 +31,8 @@ pub(super) struct Code {
     pub literals: usize,
     /// The parameter through which it returns a struct.
     pub result: Option<VarId>,
+    /// The parameter through which it takes variable arguments.
+    pub slots: Option<VarId>,
     /// How many calls it has had that may write memory of their caller.
     pub writing_calls: usize,
     pub lifetimes: Lifetimes,
@@ -81,6 +83,7 @@ impl Code {
             first_private: VarId(0),
             literals: 0,
             result: None,
+            slots: None,
             writing_calls: 0,
             lifetimes: Lifetimes::default(),
             events: Vec::new(),

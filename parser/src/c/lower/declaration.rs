@@ -11,7 +11,7 @@ use super::types::{CType, Qualifiers, Shape};
 use super::{Gap, Lowered, Lowerer, invalid};
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{Declaration, Declarator, Initialiser, InitialiserId, Subject, Tokens};
-use crate::c::token::{Symbol, Token};
+use crate::c::token::{Kind, Symbol, Token};
 
 impl Lowerer<'_> {
     pub(super) fn declaration(&mut self, declaration: &Declaration) -> Result<(), Fault> {
@@ -164,8 +164,10 @@ impl Lowerer<'_> {
         recorded.retain(|name, _| name != "visibility" || owner.is_none());
         recorded.extend(specified.thread_local.then(|| ("thread_local".into(), String::new())));
         self.program[var].attributes.extend(recorded);
-        let mut gap = match (specified.thread_local, declarator.label.is_some()) {
-            (true, _) => Some(Gap::new(format!("the thread-local variable `{text}`"))),
+        let mut gap = match (specified.thread_local && self.may_start_threads(), declarator.label.is_some()) {
+            (true, _) => {
+                Some(Gap::new(format!("the thread-local variable `{text}`, in a file with threads,")))
+            }
             (_, true) => Some(Gap::new("a variable with an `asm` label")),
             _ => None,
         };
@@ -195,6 +197,17 @@ impl Lowerer<'_> {
             self.variables[var.index()].gap = Some(Box::new((gap, tokens)));
         }
         Ok(())
+    }
+
+    /// Otherwise each call runs on one thread, to which a thread-local variable is a plain one.
+    fn may_start_threads(&self) -> bool {
+        let starters = ["pthread_create", "thrd_create", "clone"].map(|name| self.unit.names.find(name));
+        !self.ast.directives.is_empty()
+            || self
+                .unit
+                .tokens
+                .iter()
+                .any(|token| token.kind == Kind::Name && starters.contains(&Some(token.text)))
     }
 
     /// A compound literal.

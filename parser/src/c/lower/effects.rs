@@ -31,6 +31,8 @@ pub(super) struct Access {
 pub(super) enum Event {
     Read(Access),
     Write(Access),
+    /// An access to a `volatile` object.
+    Observed,
     /// With what each argument points into. Without a function, it may do anything.
     Call(Option<FunctionId>, Vec<Option<Root>>),
 }
@@ -210,6 +212,7 @@ impl<'a> Effects<'a> {
             match event {
                 Event::Read(access) => _ = own.reads.insert(*access),
                 Event::Write(access) => _ = own.writes.insert(*access),
+                Event::Observed => own.is_observed = true,
                 Event::Call(..) => {}
             }
         }

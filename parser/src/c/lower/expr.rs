@@ -47,14 +47,14 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn truth_of(&mut self, id: ExprId) -> Lowered<Expr> {
-        self.value(id).map(|value| self.truth(value))
+        self.value_for(id, &CType::number(Scalar::Bool)).map(|value| self.truth(value))
     }
 
     /// Evaluates an expression for its effects and its traps.
     pub(super) fn discard(&mut self, id: ExprId) -> Lowered<()> {
         let (operand, span) = (self.operand(id, false)?, self.expr_span(id));
         let value = match operand {
-            Operand::Void | Operand::Text(..) => return Ok(()),
+            Operand::Void | Operand::Text(..) | Operand::Wide(_) => return Ok(()),
             Operand::Object(object) if object.ty.scalar().is_none() && !object.ty.qualifiers.volatile => {
                 self.address_of(Operand::Object(object), span)?
             }
@@ -111,28 +111,15 @@ impl Lowerer<'_> {
                 let pointer = self.value(pointer)?;
                 return self.dereference(pointer, span);
             }
-            ast::Expr::Unary(op, operand) => {
-                let operand = self.value(operand)?;
-                self.unary(op, operand, span)?
-            }
+            ast::Expr::Unary(op, operand) => match self.number(operand)? {
+                Operand::Value(operand) => self.unary(op, operand, span)?,
+                wide => return self.wide_unary(op, wide, span),
+            },
             ast::Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
                 self.logical(op, left, right, span)?
             }
-            ast::Expr::Binary(op, left, right) => {
-                let (mut left, moment) = (self.value(left)?, self.moment());
-                let right = self.value(right)?;
-                // GCC moves a plain variable to the right of an operator that allows it.
-                let is_moved = left.expr.as_var().is_some()
-                    && left.expr.ty == right.expr.ty
-                    && !matches!(
-                        op,
-                        BinaryOp::Sub | BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr
-                    );
-                if !is_moved && !left.in_array {
-                    left.expr = self.as_it_was(left.expr, moment, span);
-                }
-                self.binary(op, left, right, span)?
-            }
+            ast::Expr::Binary(op, left, right) => return self.operation(op, left, right, span),
+            ast::Expr::VaArg(list, ty) => self.next_argument(list, ty, span)?,
             ast::Expr::Step { op, prefix, operand } => return self.step(op, prefix, operand, wanted, span),
             ast::Expr::Assign(op, target, value) => return self.assignment(op, target, value, wanted, span),
             ast::Expr::Comma(first, second) => {
@@ -177,6 +164,23 @@ impl Lowerer<'_> {
         Ok(Operand::Value(value))
     }
 
+    fn operation(&mut self, op: BinaryOp, left: ExprId, right: ExprId, span: Span) -> Lowered<Operand> {
+        use BinaryOp::*;
+        let (left, moment) = (self.number(left)?, self.moment());
+        let (mut left, right) = match (left, self.number(right)?) {
+            (Operand::Value(left), Operand::Value(right)) => (left, right),
+            (left, right) => return self.wide_binary(op, left, right, span),
+        };
+        // GCC moves a plain variable to the right of an operator that allows it.
+        let is_moved = left.expr.as_var().is_some()
+            && left.expr.ty == right.expr.ty
+            && !matches!(op, Sub | Div | Rem | Shl | Shr);
+        if !is_moved && !left.in_array {
+            left.expr = self.as_it_was(left.expr, moment, span);
+        }
+        self.binary(op, left, right, span).map(Operand::Value)
+    }
+
     /// The operand as a value, unless it is `void` or a struct.
     pub(super) fn decayed(&mut self, operand: Operand, span: Span) -> Lowered<Operand> {
         match operand.ty().shape {
@@ -204,6 +208,10 @@ impl Lowerer<'_> {
                 None if self.program[var].by_value => self.behind(var, span).map(Operand::Object),
                 None => Ok(Operand::Object(self.variable(var, span))),
             },
+            // A call through a pointer does not put its arguments into slots.
+            Some(Binding::Function(id)) if self.takes_slots(id) => {
+                unmodelled("the address of a function with variable arguments")
+            }
             Some(Binding::Function(id)) => self.function_value(id).map(Operand::Value),
             Some(Binding::Constant(value, ty)) => Ok(Operand::constant(value, ty)),
             Some(Binding::Unmodelled(what, _)) => unmodelled(what),
@@ -244,7 +252,11 @@ impl Lowerer<'_> {
         if ty.is_void() {
             return self.discard(operand).map(|()| Operand::Void);
         }
-        let value = self.value(operand)?;
+        if let Some(signed) = self.wide_sign(&ty) {
+            let operand = self.operand(operand, true)?;
+            return self.widened(operand, signed, span).map(Operand::from);
+        }
+        let value = self.value_for(operand, &ty)?;
         Ok(Operand::Value(Rvalue::new(self.convert(value, &ty, span)?, ty)))
     }
 

@@ -14,7 +14,7 @@ use super::linkage::any_within;
 use super::scope::Binding;
 use super::specifier::Class;
 use super::types::{CType, Shape, Signature};
-use super::{Gap, Lowered, Lowerer, invalid};
+use super::{Lowered, Lowerer, invalid};
 use crate::c::fault::Fault;
 use crate::c::syntax::ast::{Definition, Derived, Stmt, Tokens};
 use crate::c::token::{Kind, Symbol, Token};
@@ -107,6 +107,7 @@ impl Lowerer<'_> {
         let types = parameters.iter().map(|var| self.variables[var.index()].ty.clone()).collect_vec();
         let is_prototype = !matches!(list, Derived::OldFunction(names) if names.is_empty());
         self.receive_records(&mut parameters, &result, head)?;
+        parameters.extend(variadic.then(|| self.receive_slots(span)));
         self.program[id].result = if self.code.result.is_some() { Type::Void } else { result.to_ir() };
         self.functions[id.index()].signature =
             Rc::new(Signature { result, parameters: is_prototype.then_some(types), variadic });
@@ -114,7 +115,7 @@ impl Lowerer<'_> {
         (self.program[id].parameters, self.program[id].span) = (parameters, name.span);
 
         let gap = self.describe_function(id, &definition.head, declarator, &specified).map(|gap| (gap, head));
-        let gap = gap.or(variadic.then(|| (Gap::new("a function with variable arguments"), head)));
+
         if let Some((gap, tokens)) = gap.or(self.functions[id.index()].gap.take()) {
             self.emit_unsupported(gap, tokens)?;
         }
@@ -240,16 +241,18 @@ impl Lowerer<'_> {
         };
         let callee = &self.program[*id];
         let expected = callee.parameters.iter().map(|&parameter| self.program[parameter].ty.scalar());
-        let passed = if self.functions[id.index()].signature.variadic { expected.len() } else { usize::MAX };
+
         let passes_copy = |(parameter, argument): (&VarId, &Expr)| {
             let is_copy = |place: &Place| {
-                place.as_var().is_some_and(|var| self.program[var].name.starts_with("_literal"))
+                place.root().is_some_and(|var| self.program[var].name.starts_with("_literal"))
             };
-            !self.program[*parameter].by_value
+            let takes_slots =
+                self.functions[id.index()].signature.variadic && callee.parameters.last() == Some(parameter);
+            !(self.program[*parameter].by_value || takes_slots)
                 || matches!(&argument.kind, ExprKind::Address(place) if is_copy(place))
         };
         let arguments_fit = callee.parameters.iter().zip(arguments).all(passes_copy)
-            && arguments.iter().take(passed).map(|argument| Some(argument.ty)).eq(expected);
+            && arguments.iter().map(|argument| Some(argument.ty)).eq(expected);
         let result_fits = result.is_none_or(|var| self.program[var].ty.scalar() == callee.result.scalar());
         if (callee.body.is_none() && *id != caller) || (arguments_fit && result_fits) {
             return None;

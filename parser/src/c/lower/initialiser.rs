@@ -77,8 +77,8 @@ impl<'a> Lowerer<'a> {
             self.program[var].initialiser = constants;
             return Ok(());
         }
-        if ty.innermost().qualifiers.volatile {
-            return unmodelled("an access to a volatile object");
+        if ty.innermost().qualifiers.volatile && ty.scalar().is_none() {
+            return unmodelled("this initialiser of a volatile object");
         }
         let whole = self.variable(var, span).place;
         let is_cell =
@@ -94,10 +94,13 @@ impl<'a> Lowerer<'a> {
             })?;
         }
         for (path, part) in parts {
+            // The members of a struct start with their values, in no order that could be observed.
             let to = self.part_of(var, &path);
+            let to = if path.is_empty() { to } else { to.without_volatile() };
             match part {
-                Part::Scalar(value) if to.bits.is_some() => {
-                    _ = self.update(to, None, Rvalue::number(value), Yield::Nothing, span)?
+                Part::Scalar(value) if to.bits.is_some() || to.is_volatile() => {
+                    let ty = CType::of_scalar(value.ty);
+                    self.update(to, None, Rvalue::new(value, ty), Yield::Nothing, span)?;
                 }
                 Part::Scalar(value) => self.assign_place(to.place, value, span),
                 Part::Copy(from) => self.copy(Object { ty: from.ty.unqualified(), ..to }, from, span)?,
@@ -164,9 +167,17 @@ impl<'a> Lowerer<'a> {
             (Source::Operand(_), Shape::Array(..)) => {
                 return invalid(span, "an array needs an initialiser in braces");
             }
+            (Source::Operand(from), _) if self.wide_sign(ty).is_some() => {
+                let signed = self.wide_sign(ty) == Some(true);
+                let [low, high] = self.widened(from, signed, span)?.words;
+                for (word, at) in [low, high.cast(Scalar::Int { bits: 64, signed })].into_iter().zip(0..) {
+                    parts.insert([path, &[Position::Member(at)]].concat(), Part::Scalar(word));
+                }
+                return Ok(0);
+            }
             (Source::Operand(from), Shape::Record(_)) => Part::Copy(self.same_record(from, ty, span)?),
             (Source::Operand(operand), _) => {
-                let value = self.load(operand, span)?;
+                let value = self.load_for(operand, ty, span)?;
                 // All zeros, as in `PTHREAD_MUTEX_INITIALIZER`, is how a type of the library starts.
                 if matches!(ty.shape, Shape::Opaque(_, 1..)) && value.expr.as_integer() == Some(0) {
                     return Ok(0);
@@ -186,7 +197,7 @@ impl<'a> Lowerer<'a> {
         parts: &mut Parts,
         span: Span,
     ) -> Lowered<u64> {
-        if !matches!(ty.shape, Shape::Array(..) | Shape::Record(_)) {
+        if !matches!(ty.shape, Shape::Array(..) | Shape::Record(_)) || self.wide_sign(ty).is_some() {
             let source = match entries {
                 [only] => self.source(only.value)?,
                 [] => Source::Operand(Operand::constant(0, Scalar::INT)),
@@ -218,7 +229,9 @@ impl<'a> Lowerer<'a> {
             }
             // Without braces, a value goes to the first part within that can take it.
             let mut target = self.next_part(&levels)?;
-            while let Some(ty) = target.take_if(|ty| !takes_whole(ty, &source)) {
+            while let Some(ty) =
+                target.take_if(|ty| !takes_whole(ty, &source) && self.wide_sign(ty).is_none())
+            {
                 levels.push(Level { ty, next: 0 });
                 target = self.next_part(&levels)?;
             }

@@ -5,9 +5,10 @@
 
 use presv_ir::{BinaryOp, BlockId, Expr, ExprKind, InstrKind, Place, Scalar, Span};
 
+use super::bit_fields::odd_type;
 use super::object::{Operand, Rvalue};
 use super::types::{CType, Shape, common};
-use super::{Lowered, Lowerer, invalid};
+use super::{Lowered, Lowerer, invalid, unmodelled};
 use crate::c::syntax::ast::{self, ExprId, Stmt, StmtId, Unary};
 
 impl Lowerer<'_> {
@@ -77,20 +78,42 @@ impl Lowerer<'_> {
         if let (Some(then), false) = (then, wanted) {
             return self.choice_of_effects(condition, then, otherwise, span);
         }
-        let mut tested = self.value(condition)?;
+        let mut tested = match then {
+            Some(_) => self.value_for(condition, &CType::number(Scalar::Bool))?,
+            None => self.value(condition)?,
+        };
         if then.is_none() && tested.expr.as_const().is_none() {
             tested.expr = self.spill(tested.expr, &tested.ty, span);
         }
         let (before, then_block) = (self.code.current, self.code.start_new());
-        let (first, is_record) =
-            then.map_or_else(|| Ok((Some(tested.clone()), false)), |then| self.arm(then))?;
+        let first = then.map_or_else(|| Ok(Operand::Value(tested.clone())), |then| self.arm(then))?;
         let (then_end, then_is_pure) = (self.code.current, self.code.is_untouched(then_block));
         let else_block = self.code.start_new();
-        let (second, other_is_record) = self.arm(otherwise)?;
+        let second = self.arm(otherwise)?;
         let (else_end, test) = (self.code.current, self.truth(tested));
+        let join = |this: &mut Self, test| {
+            let after = this.code.new_block();
+            for end in [then_end, else_end] {
+                this.code.current = end;
+                this.code.goto(after, span);
+            }
+            this.code.current = before;
+            this.code.branch(test, then_block, else_block, this.expr_span(condition));
+            this.code.start(after);
+        };
+        if self.sign_of_wide(&first).or(self.sign_of_wide(&second)).is_some() {
+            let chosen = self.wide_choice([(then_end, first), (else_end, second)], span)?;
+            join(self, test);
+            return Ok(chosen.into());
+        }
+        let ((first, is_record), (second, other_is_record)) =
+            (self.as_scalar(first, span)?, self.as_scalar(second, span)?);
 
         let mut arms = None;
         if let (Some(first), Some(second)) = (&first, &second) {
+            if odd_type(BinaryOp::Add, first, second).is_some() {
+                return unmodelled("`?:` on a bit-field of 33 to 63 bits");
+            }
             let ty = self.type_of_choice(first, second);
             arms = Some(ty).filter(|_| is_record == other_is_record);
             if arms.is_none() {
@@ -124,14 +147,7 @@ impl Lowerer<'_> {
                 None
             }
         };
-        let after = self.code.new_block();
-        for end in [then_end, else_end] {
-            self.code.current = end;
-            self.code.goto(after, span);
-        }
-        self.code.current = before;
-        self.code.branch(test, then_block, else_block, self.expr_span(condition));
-        self.code.start(after);
+        join(self, test);
         result.map_or(Ok(Operand::Void), |value| self.chosen(value, is_record, span))
     }
 
@@ -222,10 +238,15 @@ impl Lowerer<'_> {
         Ok(Operand::Void)
     }
 
-    /// The value of one side of `?:`. For a struct it is the address, and then the flag is set.
-    fn arm(&mut self, id: ExprId) -> Lowered<(Option<Rvalue>, bool)> {
+    /// One side of `?:`.
+    fn arm(&mut self, id: ExprId) -> Lowered<Operand> {
         let (operand, span) = (self.operand(id, true)?, self.expr_span(id));
-        match self.decayed(operand, span)? {
+        self.decayed(operand, span)
+    }
+
+    /// The value of one side of `?:`. For a struct it is the address, and then the flag is set.
+    fn as_scalar(&mut self, arm: Operand, span: Span) -> Lowered<(Option<Rvalue>, bool)> {
+        match arm {
             Operand::Value(value) => Ok((Some(value), false)),
             Operand::Void => Ok((None, false)),
             record => Ok((Some(self.address_of(record, span)?), true)),

@@ -18,6 +18,7 @@ mod effects;
 mod expr;
 mod function;
 mod initialiser;
+mod integer_builtins;
 mod layout;
 mod lazy;
 mod library;
@@ -37,9 +38,13 @@ mod specifier;
 mod statement;
 mod types;
 mod unsupported;
+mod variadic;
+mod volatile;
+mod wide;
+mod wide_operator;
 
 use presv_ir::idioms::{self, Overflow};
-use presv_ir::{Expr, ExprKind, FunctionId, Program, Scalar, Span, Storage, Unsupported};
+use presv_ir::{Expr, ExprKind, FunctionId, Program, Scalar, Span, Storage, StructId, Unsupported};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::code::Code;
@@ -124,6 +129,8 @@ struct Lowerer<'a> {
     variables: Vec<VariableInfo>,
     functions: Vec<FunctionInfo>,
     records: Vec<Record>,
+    /// The structs that stand for types of the compiler's own.
+    built_in: Vec<(&'static str, StructId)>,
     scopes: Scopes,
     /// The globals and functions, whether or not they are in scope.
     linked: FxHashMap<&'a str, Binding>,
@@ -203,6 +210,7 @@ impl<'a> Lowerer<'a> {
             variables: Vec::new(),
             functions: Vec::new(),
             records: Vec::new(),
+            built_in: Vec::new(),
             scopes: Scopes::new(unit.names.count()),
             linked: FxHashMap::default(),
             defined: FxHashSet::default(),

@@ -17,6 +17,7 @@ pub(super) enum Operand {
     Object(Object),
     /// A function is a value here too: its address, with the function's own type.
     Value(Rvalue),
+    Wide(Box<Wide>),
     /// A string literal: its elements without the final zero, and their type.
     Text(Rc<[u32]>, Scalar),
 }
@@ -36,6 +37,30 @@ pub(super) struct Rvalue {
     pub ty: CType,
     /// Is it the address of an element, in the array that it was computed from?
     pub in_array: bool,
+    /// The type of 33 to 63 bits that it has as, or from, a bit-field. It is held as a `long`.
+    pub odd: Option<Scalar>,
+}
+
+/// A value of `__int128`.
+#[derive(Clone)]
+pub(super) struct Wide {
+    /// The low and the high word, as `unsigned long`. They read only temporaries that do not change.
+    pub words: [Expr; 2],
+    /// As a signed number, it lies within this power of two from zero.
+    pub magnitude: u32,
+    pub signed: bool,
+    pub ty: CType,
+}
+
+impl Wide {
+    /// The magnitude of a value of which nothing is known.
+    pub const ANY: u32 = 128;
+}
+
+impl From<Wide> for Operand {
+    fn from(wide: Wide) -> Operand {
+        Operand::Wide(Box::new(wide))
+    }
 }
 
 impl Operand {
@@ -46,6 +71,7 @@ impl Operand {
     pub fn ty(&self) -> CType {
         match self {
             Operand::Void => Shape::Void.into(),
+            Operand::Wide(wide) => wide.ty.clone(),
             Operand::Object(Object { ty, .. }) | Operand::Value(Rvalue { ty, .. }) => ty.clone(),
             Operand::Text(units, unit) => {
                 CType::number(*unit).array(Some(Expr::integer(units.len() as i128 + 1, Scalar::INT)))
@@ -55,6 +81,17 @@ impl Operand {
 }
 
 impl Object {
+    /// Are its accesses observed as those to a `volatile` object? Those of an atomic one are as atomics.
+    pub fn is_volatile(&self) -> bool {
+        self.ty.qualifiers.volatile && !self.ty.qualifiers.atomic
+    }
+
+    pub fn without_volatile(&self) -> Object {
+        let mut plain = self.clone();
+        plain.ty.qualifiers.volatile = false;
+        plain
+    }
+
     pub fn member(mut self, member: &Member) -> Object {
         self.place.path.push(Step::Field(member.field));
         let inherited = Qualifiers { alignment: None, ..self.ty.qualifiers };
@@ -64,7 +101,7 @@ impl Object {
 
 impl Rvalue {
     pub fn new(expr: Expr, ty: CType) -> Rvalue {
-        Rvalue { expr, ty, in_array: false }
+        Rvalue { expr, ty, in_array: false, odd: None }
     }
 
     pub fn number(expr: Expr) -> Rvalue {
@@ -93,14 +130,16 @@ impl Lowerer<'_> {
                 Ok(Rvalue::new(Expr { kind, ty: Scalar::Pointer }, CType::number(unit).pointer()))
             }
             Operand::Text(..) => unmodelled("a wide string"),
+            Operand::Wide(_) => unmodelled("this use of `__int128`"),
             Operand::Object(Object { mut place, ty, .. }) if matches!(ty.shape, Shape::Array(..)) => {
                 place.path.push(Step::Index(Expr::integer(0, Scalar::INT)));
-                Ok(Rvalue { expr: address(place), ty: ty.decayed(), in_array: true })
+                Ok(Rvalue { expr: address(place), ty: ty.decayed(), in_array: true, odd: None })
             }
             Operand::Object(ref object @ Object { bits: Some(bits), .. }) => {
                 self.load_bits(object, bits, span)
             }
             Operand::Object(object) if object.ty.qualifiers.atomic => self.atomic_load(object, span),
+            Operand::Object(object) if object.is_volatile() => self.volatile_load(object, span),
             Operand::Object(object) => {
                 let scalar = self.accessible(&object, span)?;
                 Ok(Rvalue::new(Expr::load(object.place, scalar), object.ty.unqualified()))
@@ -118,9 +157,7 @@ impl Lowerer<'_> {
             {
                 unmodelled("an access through a pointer to an unaligned type")
             }
-            _ if object.ty.qualifiers.volatile && !object.ty.qualifiers.atomic => {
-                unmodelled("an access to a volatile object")
-            }
+            _ if object.is_volatile() => unmodelled("this access to a volatile object"),
             Shape::Record(_) | Shape::Opaque(..) => {
                 unmodelled(format!("a value of type `{}`", self.show(&object.ty)))
             }
@@ -195,7 +232,10 @@ impl Lowerer<'_> {
 
     pub(super) fn member(&mut self, whole: Operand, name: Symbol, span: Span) -> Lowered<Operand> {
         let (ty, name) = (whole.ty(), self.text(name));
-        if matches!(ty.shape, Shape::Opaque(..)) || ty.qualifiers.atomic {
+        if matches!(ty.shape, Shape::Opaque(..))
+            || ty.qualifiers.atomic
+            || self.is_built_in(&ty, presv_ir::variadic::LIST)
+        {
             return unmodelled(format!("a member of `{}`", self.show(&ty)));
         }
         let (Operand::Object(mut object), &Shape::Record(id)) = (whole, &ty.shape) else {

@@ -2,6 +2,7 @@
 
 use presv_ir::{BinaryOp, Expr, ExprKind, Scalar, Span, UnaryOp, Value};
 
+use super::bit_fields::odd_type;
 use super::object::{Operand, Rvalue, address};
 use super::types::{CType, Shape, common, promoted};
 use super::{Lowered, Lowerer, invalid, unmodelled};
@@ -64,6 +65,11 @@ impl Lowerer<'_> {
     pub(super) fn unary(&mut self, op: Unary, operand: Rvalue, span: Span) -> Lowered<Rvalue> {
         let expr = match (op, operand.ty.as_number().map(promoted)) {
             (Unary::Not, _) => return Ok(Rvalue::truth(self.negation(self.truth(operand)))),
+            (Unary::Plus, _) if operand.odd.is_some() => return Ok(operand),
+            (Unary::Minus | Unary::Complement, _) if operand.odd.is_some() => {
+                let (op, left) = if op == Unary::Minus { (BinaryOp::Sub, 0) } else { (BinaryOp::BitXor, -1) };
+                return self.binary(op, Rvalue::number(Expr::integer(left, Scalar::INT)), operand, span);
+            }
             (Unary::Complement, _) => Expr::unary(UnaryOp::BitNot, self.as_integer(operand, span)?),
             (Unary::Minus, Some(ty)) if self.defines_overflow(BinaryOp::Sub, ty) => {
                 self.with_defined_overflow(BinaryOp::Sub, Expr::integer(0, ty), operand.expr.cast(ty), span)?
@@ -87,6 +93,9 @@ impl Lowerer<'_> {
         let (Some(left_type), Some(right_type)) = (left.ty.as_number(), right.ty.as_number()) else {
             return self.on_pointers(op, left, right, span);
         };
+        if let Some(ty) = odd_type(op, &left, &right) {
+            return self.odd_binary(op, [left.expr, right.expr], ty, span);
+        }
         let ty = common(left_type, right_type);
         let (left, right) = match op {
             Rem | Shl | Shr | BitAnd | BitOr | BitXor if !ty.is_integer() => {
@@ -122,7 +131,7 @@ impl Lowerer<'_> {
                     Operand::Object(element) => {
                         let in_array = in_array
                             && element.place.path.len() > usize::from(element.place.root().is_none());
-                        Ok(Rvalue { expr: address(element.place), ty, in_array })
+                        Ok(Rvalue { expr: address(element.place), ty, in_array, odd: None })
                     }
                     function => self.load(function, span),
                 }
@@ -130,8 +139,9 @@ impl Lowerer<'_> {
             BinaryOp::Sub => {
                 let Some(element) = left.ty.pointee() else { return self.misfit(op, &left, &right, span) };
                 let size = self.size_of(element, span)?.cast(Scalar::LONG);
+                let unit = size.as_integer().and_then(|size| u32::try_from(size).ok()).unwrap_or(1).max(1);
                 let bytes = Expr {
-                    kind: ExprKind::Distance(Box::new(left.expr), Box::new(right.expr)),
+                    kind: ExprKind::Distance(Box::new(left.expr), Box::new(right.expr), unit),
                     ty: Scalar::LONG,
                 };
                 Ok(Rvalue::number(if size.as_integer() == Some(1) {

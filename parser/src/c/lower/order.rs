@@ -54,11 +54,15 @@ impl Lowerer<'_> {
             let access = Access::of(&this.program, &object.place);
             match parent {
                 Some(&(Expr::Assign(_, target, _) | Expr::Step { operand: target, .. })) if target == id => {
-                    this.order.target = Some(access)
+                    this.order.target = Some(access);
+                    let is_read = !matches!(parent, Some(Expr::Assign(None, ..)));
+                    this.code.events.extend((is_read && object.is_volatile()).then_some(Event::Observed));
                 }
                 Some(Expr::Unary(Unary::Address, _) | Expr::Member { through_pointer: false, .. }) => {}
                 _ if matches!(object.ty.shape, Shape::Array(..)) => {}
-                _ => this.code.events.push(Event::Read(access)),
+                _ => this.code.events.extend(
+                    [Event::Read(access)].into_iter().chain(object.is_volatile().then_some(Event::Observed)),
+                ),
             }
         })
     }

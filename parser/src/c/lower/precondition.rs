@@ -25,7 +25,8 @@ impl Lowerer<'_> {
             let span = self.span(requirement.tokens);
             let outside = self.scopes.open();
             // A prototype may name the parameters otherwise. A struct's result comes before them.
-            for (name, &var) in requirement.parameters.iter().rev().zip(parameters.iter().rev()) {
+            let named = parameters.iter().rev().skip(self.code.slots.iter().count());
+            for (name, &var) in requirement.parameters.iter().rev().zip(named) {
                 name.inspect(|&name| self.scopes.bind(name, Binding::Variable(var)));
             }
             let what = format!(

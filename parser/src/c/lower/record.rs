@@ -92,6 +92,29 @@ impl<'a> Lowerer<'a> {
         Ok(ty)
     }
 
+    /// The struct that stands for the compiler's own type `key`.
+    pub(super) fn built_in_record(
+        &mut self,
+        key: &'static str,
+        name: &str,
+        members: &[(&str, CType)],
+        alignment: Option<u64>,
+    ) -> CType {
+        let known = self.built_in.iter().find(|(other, _)| *other == key).map(|&(_, id)| id);
+        let id = known.unwrap_or_else(|| {
+            let id = self.new_record(Some(name.to_owned()), false);
+            let members = members.iter().map(|(name, ty)| Declared::plain(name, ty.clone())).collect();
+            self.lay_out(id, members, Packing { alignment, ..Packing::default() });
+            self.built_in.push((key, id));
+            id
+        });
+        Shape::Record(id).into()
+    }
+
+    pub(super) fn is_built_in(&self, ty: &CType, key: &'static str) -> bool {
+        matches!(ty.shape, Shape::Record(id) if self.built_in.contains(&(key, id)))
+    }
+
     pub(super) fn members_of(&self, id: StructId) -> &[Member] {
         self.records[id.index()].members.as_deref().unwrap_or_default()
     }
@@ -194,7 +217,9 @@ impl<'a> Lowerer<'a> {
                     {
                         Ok(width)
                     }
-                    _ if matches!(ty.shape, Shape::Opaque(..)) => unmodelled("a bit-field of this type"),
+                    _ if matches!(ty.shape, Shape::Opaque(..)) || this.wide_sign(&ty).is_some() => {
+                        unmodelled("a bit-field of this type")
+                    }
                     _ => invalid(span, "this bit-field does not fit its type"),
                 });
                 let (width, alignment) = (width.transpose()?, this.stated_alignment(&stated)?);

@@ -100,7 +100,7 @@ impl Lowerer<'_> {
             (Some(ty), _) if named.is_empty() && words.is_empty() => ty,
             (None, Some(ty)) => ty,
             (None, None) if words.iter().any(|word| word.starts_with('_') && *word != "_Bool") => {
-                CType::opaque(&words.join(" "), 0)
+                self.extended_type(&words)
             }
             _ => return invalid(self.span(tokens), "this declaration names two types; is a `;` missing?"),
         };
@@ -112,6 +112,18 @@ impl Lowerer<'_> {
             never_returns,
             inferred: words[..] == ["__auto_type"],
         })
+    }
+
+    /// The type that keywords beyond those of standard C name.
+    fn extended_type(&mut self, words: &[&str]) -> CType {
+        let others: Vec<_> =
+            words.iter().copied().filter(|word| word.trim_matches('_') != "signed").collect();
+        match others[..] {
+            ["__builtin_va_list"] => self.argument_list_type(),
+            ["__int128" | "__int128_t"] => self.wide_type(true),
+            ["__uint128_t"] | ["unsigned", "__int128"] | ["__int128", "unsigned"] => self.wide_type(false),
+            _ => CType::opaque(&words.join(" "), 0),
+        }
     }
 
     pub(super) fn plain_char(&self) -> Scalar {

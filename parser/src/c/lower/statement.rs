@@ -183,7 +183,7 @@ impl Lowerer<'_> {
             let lowered = self.attempt(tokens, |this| match this.code.result {
                 Some(result) => this.return_record(result, value, span).map(|()| None),
                 None if ty.is_void() => this.discard(value).map(|()| None),
-                None => this.value(value).and_then(|value| this.convert(value, &ty, span)).map(Some),
+                None => this.value_for(value, &ty).and_then(|value| this.convert(value, &ty, span)).map(Some),
             })?;
             returned = lowered.unwrap_or_else(|| {
                 self.code.result.into_iter().for_each(|result| self.note_use(result));

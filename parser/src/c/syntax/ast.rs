@@ -116,6 +116,7 @@ pub enum Expr {
     SizeOf(Subject),
     AlignOf(Subject),
     OffsetOf(TypeId, ExprId),
+    VaArg(ExprId, TypeId),
     Index(ExprId, ExprId),
     Call(ExprId, Vec<ExprId>),
     Member {

@@ -13,7 +13,7 @@
 use presv_exec::conversions;
 use presv_flow::kernel::flat::FORGET;
 use presv_flow::kernel::may_do_anything;
-use presv_ir::library::{LibraryFunction, Role, Usage, plain_name};
+use presv_ir::library::{LibraryFunction, Role, Usage, is_volatile, plain_name};
 use presv_ir::{Callee, Expr, ExprKind, FunctionId, Program, Scalar, Side, Trap, Type, VarId};
 use presv_logic::term::{Range, Sort, Term};
 use presv_pres::Holds;
@@ -66,9 +66,9 @@ impl Meaning<'_, '_> {
         }
         let name = if recurses { "the function itself" } else { plain_name(&program[id].name) };
         // Where `memcpy` is defined, it is `memmove`.
-        let needs_apart = role.is_some() && name == "memcpy";
-        let mut seen =
-            Seen { shape: if needs_apart { "memmove" } else { name }.to_owned(), ..Seen::default() };
+        let is_memcpy = role.is_some() && name == "memcpy";
+        let needs_apart = is_memcpy && !(self.side == Side::Transformed && self.has_own_end(arguments));
+        let mut seen = Seen { shape: if is_memcpy { "memmove" } else { name }.to_owned(), ..Seen::default() };
         match constant_output(&program, id, arguments).filter(|_| result.is_none()) {
             Some(text) => seen.shape = format!("print \"{}\"", text.escape_ascii()),
             None => self.see_arguments(bindings, &mut seen, id, arguments),
@@ -127,6 +127,17 @@ impl Meaning<'_, '_> {
             call.returns = self.terms.function("returns", &[after], Sort::Bool, Range::ALL);
         }
         self.event(EventKind::Call(call));
+    }
+
+    /// Do the first two arguments lead into two variables, of which one is this call's own?
+    fn has_own_end(&self, arguments: &[Expr]) -> bool {
+        let kernel = self.inputs.kernel(self.side);
+        let mut ends = arguments.iter().map(|argument| match &argument.kind {
+            ExprKind::Address(place) => place.root().map(|var| (kernel.source_of(var), kernel.is_own(var))),
+            _ => None,
+        });
+        let ends = ends.next().flatten().zip(ends.next().flatten());
+        !kernel.is_flat() && ends.is_some_and(|(a, b)| a.0 != b.0 && (a.1 || b.1))
     }
 
     /// Each field takes a value from the world, or keeps the one that it had.
@@ -223,7 +234,10 @@ impl Meaning<'_, '_> {
             if !is_external {
                 seen.values.extend(self.extents(bindings, self.side, var).into_iter().flatten());
             }
-            seen.values.push(bindings.get(self, Holds::Var(var)));
+            // A volatile access is told the content of its own cell.
+            if !is_volatile(&program[callee].name) {
+                seen.values.push(bindings.get(self, Holds::Var(var)));
+            }
             let may_write =
                 |at: usize| kernel.is_flat() || kernel.usage(callee, arguments, at).is_none_or(Usage::writes);
             if first == position && !program[var].constant && aliases().any(may_write) {

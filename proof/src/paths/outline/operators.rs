@@ -3,6 +3,7 @@
 //! A signed result is the mathematical one. That it fits its type is a condition like the others.
 
 use presv_flow::kernel::flat::{BITS_OF, WITH_BITS};
+use presv_ir::wide::WideOp;
 use presv_ir::{BinaryOp, Expr, ExprKind, Scalar, Trap, Type, UnaryOp, Value};
 use presv_logic::term::{BitOp, FloatOp, Range, Sort, Term, Terms};
 
@@ -65,7 +66,8 @@ impl Meaning<'_, '_> {
             }
             ExprKind::Math(name, operands) => {
                 let operands: Vec<_> = operands.iter().map(|operand| self.value(bindings, operand)).collect();
-                if let Some(number) = self.restored(name, &operands, expr.ty) {
+                let on_words = WideOp::named(name).and_then(|op| on_words(self.terms, op, &operands));
+                if let Some(number) = on_words.or_else(|| self.restored(name, &operands, expr.ty)) {
                     return number;
                 }
                 match &**name {
@@ -279,6 +281,25 @@ pub(super) fn constant(terms: &mut Terms, value: Value, ty: Scalar) -> Option<Te
 /// A condition as 0 or 1; any other value as it is.
 pub(super) fn number(terms: &mut Terms, value: Term) -> Term {
     if terms.sort(value) == Sort::Bool { terms.ite(value, Term::ONE, Term::ZERO) } else { value }
+}
+
+/// `None` for a function that stays uninterpreted.
+fn on_words(terms: &mut Terms, op: WideOp, operands: &[Term]) -> Option<Term> {
+    const BASE: i128 = 1 << 64;
+    let (exact, high) = match (op, operands) {
+        (WideOp::Fits, &[fits]) => return Some(fits),
+        (WideOp::HighProduct, &[a, b]) => (terms.mul(a, b), true),
+        (WideOp::Divide { signed, remainder, high }, &[a_low, a_high, b_low, b_high]) => {
+            let [a, b] = [(a_low, a_high), (b_low, b_high)].map(|(low, high)| {
+                let high = terms.wrap(high, Scalar::Int { bits: 64, signed });
+                terms.sum(&[(1, low), (BASE, high)], 0)
+            });
+            (if remainder { terms.remainder(a, b) } else { terms.quotient(a, b) }, high)
+        }
+        _ => return None,
+    };
+    let word = if high { terms.floor(exact, BASE) } else { exact };
+    Some(terms.modulo(word, BASE))
 }
 
 fn bitwise(terms: &mut Terms, kind: BitOp, a: Term, b: Term, ty: Scalar) -> Term {

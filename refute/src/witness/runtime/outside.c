@@ -5,7 +5,7 @@
 #define PRESV_REPLACE(name, by) void presv_as_##name(void) PRESV_LABEL(__USER_LABEL_PREFIX__, name) __attribute__((alias(#by)));
 
 /* One thing that a call did in presv's run, at `offset` bytes past the place with this `number`. */
-enum { PRESV_TAKES, PRESV_READS, PRESV_NOTES, PRESV_KEEPS, PRESV_LOOKS, PRESV_STORES, PRESV_GIVES, PRESV_CALLS_BACK, PRESV_STAYS };
+enum { PRESV_TAKES, PRESV_PULLS, PRESV_READS, PRESV_NOTES, PRESV_KEEPS, PRESV_LOOKS, PRESV_STORES, PRESV_GIVES, PRESV_CALLS_BACK, PRESV_STAYS };
 enum { PRESV_NOWHERE, PRESV_ARGUMENT, PRESV_BLOCK, PRESV_KEPT };
 typedef struct { int call, deed, place, number; long offset; int type; long long whole; double real; } presv_deed;
 
@@ -52,6 +52,7 @@ static presv_value presv_answer(void **pointers, va_list rest) {
     if (at) at += e->offset;
     switch (e->deed) {
     case PRESV_TAKES: presv_take(pointers + e->number, e->type, rest); break;
+    case PRESV_PULLS: presv_take(pointers + e->number, e->type, *(va_list *)pointers[e->whole]); break;
     case PRESV_READS: presv_see("an argument of", presv_text(at, -1)); break;
     case PRESV_NOTES: presv_see("an argument of", presv_pointer(at)); break;
     case PRESV_KEEPS: presv_kept[presv_keeps++] = e->type ? *(char **)at : at; break;
@@ -80,7 +81,7 @@ size_t presv_fwrite(const void *bytes, size_t size, size_t count, FILE *stream) 
   return size ? count : 0;
 }
 
-static int presv_vfprintf(FILE *stream, const char *format, va_list rest) {
+int presv_vfprintf(FILE *stream, const char *format, va_list rest) {
   va_list again;
   va_copy(again, rest);
   int length = vsnprintf(0, 0, format, again);
@@ -93,6 +94,7 @@ static int presv_vfprintf(FILE *stream, const char *format, va_list rest) {
 
 int presv_fprintf(FILE *to, const char *format, ...) { va_list rest; va_start(rest, format); return presv_vfprintf(to, format, rest); }
 int presv_printf(const char *format, ...) { va_list rest; va_start(rest, format); return presv_vfprintf(stdout, format, rest); }
+int presv_vprintf(const char *format, va_list rest) { return presv_vfprintf(stdout, format, rest); }
 int presv_puts(const char *text) { return presv_printf("%s\n", text); }
 int presv_fputs(const char *text, FILE *to) { return presv_fprintf(to, "%s", text), 1; }
 int presv_fputc(int byte, FILE *to) { return presv_fprintf(to, "%c", byte), byte & 255; }

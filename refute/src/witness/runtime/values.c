@@ -13,7 +13,7 @@
 #define PRESV_TYPE(kind, size) ((kind) << 8 | (size))
 #define PRESV_PAD 4096
 
-typedef struct { int type; long long whole; double real; const char *text; char *to; } presv_value;
+typedef struct { int type; long long whole; long double real; const char *text; char *to; } presv_value;
 /* `start` is what the input points to; the offsets from `low` to `high` belong to it. */
 typedef struct { const char *name; char *start; long low, high; int padded, freed; } presv_block;
 
@@ -39,7 +39,7 @@ static void presv_fail(const char *format, ...) {
 }
 
 static presv_value presv_whole(int type, long long whole) { presv_value v = {type, whole, 0, 0}; return v; }
-static presv_value presv_real(int type, double real) { presv_value v = {type, 0, real, 0}; return v; }
+static presv_value presv_real(int type, long double real) { presv_value v = {type, 0, real, 0}; return v; }
 static presv_value presv_text(const char *text, size_t most) {
   presv_value v = {PRESV_TYPE('s', 8), 0, 0, text ? strndup(text, most) : "NULL"};
   return v;
@@ -81,7 +81,7 @@ static void presv_store(void *at, presv_value v) {
 /* Bit for bit, with all NaNs alike. */
 static int presv_same(presv_value a, presv_value b) {
   if (a.text || b.text) return a.text && b.text && !strcmp(a.text, b.text) && a.whole == b.whole;
-  return a.whole == b.whole && (!memcmp(&a.real, &b.real, sizeof a.real) || (a.real != a.real && b.real != b.real));
+  return a.whole == b.whole && (a.real == b.real ? 1 / a.real == 1 / b.real : a.real != a.real && b.real != b.real);
 }
 
 static void presv_expect(const char *what, presv_value original, presv_value transformed) {
@@ -90,7 +90,7 @@ static void presv_expect(const char *what, presv_value original, presv_value tra
   for (int side = 0; side < 2; side++) {
     presv_value v = side ? transformed : original;
     switch (v.type >> 8) {
-    case 'f': snprintf(shown[side], 256, "%.17g", v.real); break;
+    case 'f': snprintf(shown[side], 256, "%.*Lg", (v.type & 255) == 16 ? 21 : 17, v.real); break;
     case 'u': snprintf(shown[side], 256, "%llu", (unsigned long long)v.whole); break;
     case 'i': snprintf(shown[side], 256, "%lld", v.whole); break;
     case 'p': snprintf(shown[side], 256, "%s + %lld bytes", v.text, v.whole); break;
