@@ -4,8 +4,10 @@
 //! makes this crate panic.
 
 pub mod c;
+mod input;
 mod load;
 pub mod tac;
 
-pub use c::compiler::Flags;
-pub use load::{Error, Options, load, parse};
+pub use c::compiler::{Flags, Options};
+pub use input::Error;
+pub use load::{load, parse};

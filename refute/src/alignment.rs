@@ -6,11 +6,17 @@
 use presv_exec::{Access, Site};
 use presv_ir::{Base, Expr, InstrKind, Place, Program, Side, Step, Type};
 
+use super::bench::{Bench, Mode};
 use super::interface::Interface;
-use super::trial::{Bench, Mode};
 use super::world::{Run, Watch, World};
 
 const FUEL: u64 = 100_000;
+
+impl Bench<'_> {
+    pub(super) fn may_misalign(&self) -> bool {
+        *self.may_misalign.get_or_init(|| is_at_risk(self.interface, Side::Transformed))
+    }
+}
 
 /// Does a side take a pointer for one to something wider?
 pub(super) fn is_at_risk(interface: &Interface, side: Side) -> bool {

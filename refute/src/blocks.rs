@@ -4,7 +4,6 @@
 //! of the blocks is all that the transformed side has.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use presv_exec::{Memory, Origin, Stop};
 use presv_ir::{Pointer, Scalar, Trap, Type, Value};
@@ -12,45 +11,14 @@ use rustc_hash::FxHashMap;
 
 use super::input::{Destination, Way, mix};
 use super::interface::{Kind, Root, STREAMS};
-use super::layout::{Block, Path, Source};
-use super::world::{Read, Run, World};
+use super::layout::{Block, LONGEST_CHAIN, Path, Source};
+use super::records::{Alias, Reach, Reached, Read};
+use super::world::{Run, World};
 
 /// How far a pointer may be moved backwards, in bytes.
 const MARGIN: i64 = 1 << 16;
-/// Chains of pointers end in null after this many.
-pub(super) const LONGEST_CHAIN: u32 = 4;
 const MOST_BLOCKS: usize = 1 << 16;
 const MOST_ARGUMENTS: i64 = 16;
-
-/// A pointer of the input that has no block of its own.
-#[derive(Clone, Debug)]
-pub(super) struct Alias {
-    /// These three are what its block would have had.
-    pub(super) source: Source,
-    pub(super) root: Option<usize>,
-    pub(super) name: String,
-    /// The block and the offset that it points to, unless it is null.
-    pub(super) to: Option<(usize, i64)>,
-    /// The object id that it holds.
-    pub(super) object: u32,
-    pub(super) is_restricted: bool,
-}
-
-/// What the original's run has shown of the input, by the keys of its blocks and aliases.
-#[derive(Default)]
-pub(super) struct Reach(FxHashMap<u64, Reached>);
-
-#[derive(Default)]
-struct Reached {
-    /// Its position among the original's blocks, which fixes its address.
-    rank: usize,
-    way: Option<Way>,
-    /// The offsets that may be used, unless all may.
-    extent: Option<Range<i64>>,
-    is_freed: bool,
-    /// The reads of a block that is not all numbers of one type, by their offsets.
-    reads: BTreeMap<i64, Read>,
-}
 
 impl Reach {
     pub(super) fn of(run: &Run) -> Reach {

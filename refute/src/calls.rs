@@ -3,8 +3,6 @@
 //! The original's calls are the script. The transformed side is held to it call by call, and gets
 //! the same answers. Calls that print are no part of it: only their text counts.
 
-use std::rc::Rc;
-
 use itertools::Itertools;
 use presv_exec::{
     Argument, Call, Delivery, Event, Memory, Origin, Reply, Stop, remaining_arguments, without_list,
@@ -13,50 +11,17 @@ use presv_ir::library::{LibraryFunction, Role, Usage, is_volatile};
 use presv_ir::variadic::{LIST, SLOT};
 use presv_ir::{Function, InstrKind, Scalar, Terminator, Trap, Type, Value};
 
-use super::escape::Escaped;
 use super::input::{Upset, convert, mix};
-use super::layout::{Block, Path, Source, shows_through};
+use super::layout::{Block, Path, Source, Target, shows_through};
+use super::records::{Calls, Licence};
 use super::script::{Departure, Made, Passed, Printed, Slot, Transfer};
-use super::world::{Target, World};
+use super::world::World;
 
 const MOST_CALLS: usize = 1 << 19;
 /// The most bytes of text, and the most cells, that are kept of all calls together.
 const MOST_KEPT: usize = 1 << 22;
 /// How many calls call back.
 const MOST_CALLBACKS: usize = 8;
-
-#[derive(Default)]
-pub(super) struct Calls<'a> {
-    pub(super) made: Vec<Made>,
-    /// The original's calls, when this is the transformed side, and how many of them have been passed.
-    pub(super) script: Option<Rc<Vec<Made>>>,
-    passed: usize,
-    /// How the last call departs from the script.
-    pub(super) departure: Option<Departure>,
-    /// The numbers delivered so far.
-    pub(super) delivered: Vec<(Value, Scalar)>,
-    pub(super) escaped: Escaped<'a>,
-    /// How many calls there were that do not print, that could fail, and that could do anything.
-    pub(super) scripted: usize,
-    fallible: usize,
-    unknown: usize,
-    /// The position of the call that failed.
-    pub(super) failed: Option<usize>,
-    is_called_back: bool,
-    kept: usize,
-}
-
-/// How much a function without a body may do.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Licence {
-    /// What its entry in the library's table says.
-    Listed(LibraryFunction),
-    /// It is declared `const` or `pure`.
-    Pure,
-    /// It belongs to the system, whose manual may limit it. It only sets what it is handed unset.
-    System,
-    Anything,
-}
 
 impl Calls<'_> {
     pub(super) fn fails(&mut self, upset: Option<Upset>) -> Option<usize> {

@@ -10,9 +10,9 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use super::Effort;
+use super::bench::Bench;
 use super::input::{Data, Input, convert};
 use super::interface::{Interface, mentions};
-use super::trial::Bench;
 
 /// Sizes just past the usual tile widths and their multiples.
 const LADDER: [i64; 12] = [5, 7, 9, 12, 17, 20, 33, 36, 65, 72, 130, 260];

@@ -7,10 +7,11 @@
 use presv_ir::Side;
 use rustc_hash::FxHashMap;
 
+use super::bench::Bench;
 use super::findings::bindings;
 use super::input::Input;
+use super::outcome::{Mismatch, Trial};
 use super::trace::{CellId, Trace, Write};
-use super::trial::{Bench, Mismatch, Trial};
 use super::{Access, Race};
 
 /// Runs with more instances than this get no cause.

@@ -6,9 +6,9 @@ use presv_exec::{Progress, Stop};
 use presv_ir::{InstrKind, Side, Span};
 
 use super::Subject;
+use super::bench::{Bench, Mode};
 use super::candidates::Candidates;
 use super::interface::Interface;
-use super::trial::{Bench, Mode};
 use super::world::Run;
 
 const INPUTS: u64 = 24;

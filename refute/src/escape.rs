@@ -5,19 +5,17 @@
 //! something states otherwise, at the caller's arrays. Each such choice is one that a real function
 //! could make, and the transformed side meets the same one through the script.
 
-use std::collections::BTreeSet;
-
 use presv_exec::{Call, Memory, Origin, Stop};
 use presv_ir::library::{LibraryFunction, Usage};
-use presv_ir::{FunctionId, InstrKind, Pointer, Scalar, Storage, Type, Value};
+use presv_ir::{InstrKind, Pointer, Scalar, Storage, Type, Value};
 use rustc_hash::FxHashMap;
 
-use super::calls::{Calls, Licence};
 use super::input::mix;
 use super::interface::{Kind, STREAMS};
-use super::layout::{BYTE, Block, Layout, Path, Source};
+use super::layout::{BYTE, Block, Layout, Path, Source, Target};
+use super::records::{Calls, Kept, Licence};
 use super::script::{Keep, Made, Slot, Transfer};
-use super::world::{Target, World};
+use super::world::World;
 
 /// How many bytes around a pointer a function looks at, and how many cells it changes in one object.
 const MOST_SEEN: i64 = 2048;
@@ -27,22 +25,6 @@ const FIRST_CELLS: usize = 2;
 /// Later calls than these only get at their own arguments.
 const BUSY_CALLS: usize = 64;
 const MOST_OBJECTS: usize = 256;
-
-#[derive(Default)]
-pub(super) struct Escaped<'a> {
-    /// In the order of the calls' `keeps`. `None` has died, or was not found.
-    kept: Vec<Option<Kept<'a>>>,
-    /// The functions whose address has been handed out.
-    pub(super) functions: BTreeSet<FunctionId>,
-}
-
-#[derive(Clone)]
-struct Kept<'a> {
-    at: Pointer,
-    origin: Origin,
-    /// What the source takes it to point to.
-    pointee: &'a Type,
-}
 
 impl Calls<'_> {
     /// An object's lifetime has ended, or its id now names another.

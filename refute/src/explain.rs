@@ -3,14 +3,13 @@
 use presv_exec::{Origin, Site, Stop, locate as find, subscripts};
 use presv_ir::{Explanation, Location, Pair, Scalar, Side, Trap, Value};
 
+use super::bench::Bench;
 use super::findings::{Number, Observation, Recipe, bindings};
 use super::input::Input;
 use super::judge::Weight;
-use super::restrict::Clash;
-use super::results::Reached;
+use super::outcome::{Clash, Ending, Mismatch, Reached, Trial};
 use super::script::Slot;
 use super::shown::{events, in_words, shown};
-use super::trial::{Bench, Ending, Mismatch, Trial};
 use super::witness::Witness;
 use super::world::Run;
 use super::{Difference, cause, trace};

@@ -278,3 +278,11 @@ pub(super) fn mix(state: u64, next: u64) -> u64 {
     bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     bits ^ bits >> 31
 }
+
+/// Do two numbers have the same value, though their types may differ?
+pub(super) fn same_number((a, first): (Value, Scalar), (b, second): (Value, Scalar)) -> bool {
+    match a.to_integer(first).zip(b.to_integer(second)) {
+        Some((a, b)) => a == b,
+        None => a == b,
+    }
+}

@@ -11,7 +11,7 @@ use presv_ir::{
 };
 
 use super::Subject;
-use super::visits::{Entry, constructors, entries};
+use super::entry::{Entry, constructors};
 
 /// The streams of the C library, which have values even before `main` starts.
 pub(super) const STREAMS: [&str; 3] = ["stdin", "stdout", "stderr"];
@@ -29,7 +29,7 @@ pub(super) struct Interface<'a> {
     pub(super) constructors: Pair<Vec<FunctionId>>,
     /// The structs of which the original sees arrays behind a pointer.
     subscripted: OnceCell<Vec<StructId>>,
-    entries: OnceCell<Vec<Entry>>,
+    pub(super) entries: OnceCell<Vec<Entry>>,
 }
 
 /// A variable that is an input or is compared, with all that it reaches.
@@ -144,11 +144,6 @@ impl<'a> Interface<'a> {
             found
         });
         matches!(ty, Type::Struct(id) if found.contains(id))
-    }
-
-    /// The functions that share `static` variables with the compared one.
-    pub(super) fn entries(&self) -> &[Entry] {
-        self.entries.get_or_init(|| entries(self))
     }
 
     /// May the original run a `#pragma scop`?

@@ -6,11 +6,11 @@ use std::collections::BTreeSet;
 use presv_exec::Stop;
 use presv_ir::{BinaryOp, Expr, ExprKind, InstrKind, Pair, Scalar, Side, Trap, Value};
 
+use super::bench::{Bench, Mode};
 use super::input::{Data, Input, Upset, as_real};
+use super::outcome::{Ending, Mismatch, Outcome, Reached, Trial};
 use super::race::{Detector, Scope};
-use super::results::Reached;
 use super::script::Slot;
-use super::trial::{Bench, Ending, Mismatch, Mode, Outcome, Trial};
 use super::{alignment, restrict, situations};
 
 /// Reals past this size, or below its inverse, can make a rounding error as large as the result.

@@ -273,3 +273,15 @@ impl Path {
         self.key.0 += &format!(".{name}");
     }
 }
+
+/// Where a pointer points, in terms that both sides share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Target {
+    Nothing(i64),
+    Block(u64, i64),
+    /// Into an object of this side's own.
+    Own,
+}
+
+/// Chains of pointers end in null after this many.
+pub(super) const LONGEST_CHAIN: u32 = 4;

@@ -5,11 +5,14 @@
 //! nothing proves nothing.
 
 mod alignment;
+mod assumed;
+mod bench;
 mod blocks;
 mod calls;
 mod candidates;
 mod cause;
 mod coverage;
+mod entry;
 mod escape;
 mod explain;
 mod findings;
@@ -18,9 +21,12 @@ mod interface;
 mod judge;
 mod layout;
 mod mutation;
+mod outcome;
 mod overlap;
+mod parting;
 mod probe;
 mod race;
+mod records;
 mod restrict;
 mod results;
 mod schedules;
@@ -40,6 +46,7 @@ mod world;
 use presv_ir::{Expr, FunctionId, Pair, Program, Value, VarId};
 use presv_proof::problem::{Hint, Rules};
 
+use self::bench::Bench;
 pub use self::coverage::{Stores, stores};
 pub use self::findings::{Access, Difference, Findings, Race};
 use self::interface::Interface;
@@ -47,7 +54,6 @@ use self::race::Scope;
 pub use self::schedules::search_schedules;
 use self::search::Search;
 pub use self::trace::{Instance, instances};
-use self::trial::Bench;
 
 /// Two functions to run side by side, as they were read: no kernel stands between a refutation
 /// and the source. Parameters pair by position, globals by name.
@@ -128,7 +134,7 @@ fn small_inputs(subject: &Subject, count: usize) -> Vec<Vec<(String, Vec<i64>, V
     let interface = Interface::new(subject);
     let (bench, mut candidates) = (Bench::new(&interface), candidates::Candidates::new(&interface));
     let describe = |input: input::Input| {
-        let mut run = bench.world(&input, presv_ir::Side::Original, trial::Mode::Exact).start().ok()?;
+        let mut run = bench.world(&input, presv_ir::Side::Original, bench::Mode::Exact).start().ok()?;
         run.finish(&mut bench.limits(100_000)).ok()?;
         let (world, roots) = (&run.world, &interface.roots);
         let scalars = interface

@@ -11,11 +11,11 @@ use rand::Rng;
 use rand::seq::IndexedRandom;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::bench::Bench;
 use super::candidates::{Candidates, SPECIAL_REALS};
 use super::input::{Aim, Data, Destination, Draw, Input, convert};
 use super::overlap::Survey;
 use super::probe::{Feature, Handle, Number, Probe, beside};
-use super::trial::Bench;
 
 /// How often a wish for one feature is granted.
 const MOST_TRIES: u8 = 8;

@@ -8,8 +8,8 @@ use presv_ir::library::Usage;
 use presv_ir::{BinaryOp, Callee, Expr, ExprKind, Instr, InstrKind, Pointer, Scalar, Side, Value, ops};
 use rustc_hash::FxHashMap;
 
+use super::bench::{Bench, Mode};
 use super::input::{CellKey, Input, convert};
-use super::trial::{Bench, Mode};
 use super::world::{Run, World};
 
 const MOST_STEPS: usize = 400;

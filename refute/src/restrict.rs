@@ -14,22 +14,16 @@ use presv_ir::{
 };
 use rustc_hash::FxHashMap;
 
+use super::bench::{Bench, Mode};
 use super::input::Input;
 use super::interface::Interface;
+use super::outcome::Clash;
 use super::overlap::Stated;
-use super::trial::{Bench, Mode};
 use super::world::{Run, Watch, World};
 
 const MOST_STEPS: usize = 400_000;
 /// The most bytes in one access.
 const WIDEST: u64 = 1 << 16;
-
-/// Two accesses to one byte, of which only the first is based on a `restrict` pointer.
-#[derive(Clone, Debug)]
-pub(super) struct Clash {
-    pub(super) pointer: String,
-    pub(super) sites: [Site; 2],
-}
 
 /// A run, with what each of its accesses is based on.
 struct Log {

@@ -9,34 +9,16 @@ use presv_exec::{Excess, Origin, Stop};
 use presv_ir::{Pair, Pointer, Scalar, Side, Type, Value};
 use rustc_hash::FxHashSet;
 
+use super::bench::Bench;
+use super::input::same_number;
 use super::interface::RESULT;
-use super::layout::{Block, Path, Source, shows_through};
-use super::trial::{Bench, Ending, Mismatch, same_number};
-use super::world::{Run, Target};
+use super::layout::{Block, Path, Source, Target, shows_through};
+use super::outcome::{Ending, Mismatch, Reached, Start};
+use super::world::Run;
 
 /// How many bytes are split into cells at a time.
 const STRETCH: i64 = 1 << 16;
 const MOST_OBJECTS: usize = 1 << 12;
-
-/// A cell that differs in memory that the sides made themselves.
-#[derive(Clone, Debug)]
-pub(super) struct Reached {
-    /// The first pointer on the way to it.
-    pub(super) start: Start,
-    /// The offset from each pointer to the next, and from the last to the cell.
-    pub(super) offsets: Vec<i64>,
-    pub(super) name: String,
-    pub(super) ty: Scalar,
-    pub(super) original: Value,
-    /// `None` when the transformed side has no such cell, or no longer.
-    pub(super) transformed: Option<Value>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Start {
-    Result,
-    Cell { block: usize, offset: i64 },
-}
 
 /// Two pointers, at one place on each side, to objects of the sides' own.
 struct Lead<'a> {

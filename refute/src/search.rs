@@ -6,14 +6,15 @@ use presv_exec::Stop;
 use presv_ir::{Explanation, Program, Side, Span};
 use presv_proof::problem::Hint;
 
+use super::bench::{Bench, Mode};
 use super::candidates::{Candidates, Kind, Stage};
 use super::input::{Data, Input};
 use super::interface::Interface;
 use super::judge::Weight;
 use super::mutation::Mutator;
+use super::outcome::Outcome;
 use super::race::{Detector, Scope};
 use super::shrink::shrink;
-use super::trial::{Bench, Mode, Outcome};
 use super::{Difference, Effort, Findings, Race, cause, explain};
 
 /// What shrinking may spend, beyond a few times the cost of the run that it starts from.

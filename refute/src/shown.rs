@@ -6,8 +6,8 @@ use presv_ir::{Pointer, Scalar, Value};
 use super::findings::{Number, Shown, bindings};
 use super::input::{Destination, Upset};
 use super::interface::Kind;
+use super::records::Visited;
 use super::script::Made;
-use super::start::Visited;
 use super::world::World;
 
 /// How many cells and delivered values the evidence lists, and how many a message does.

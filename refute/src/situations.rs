@@ -8,12 +8,12 @@ use presv_ir::{BinaryOp, ExprKind, Side, Value};
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
+use super::bench::Bench;
 use super::candidates::Candidates;
+use super::entry::Entry;
 use super::input::{Aim, Data, Destination, Input, Upset, convert};
 use super::interface::Interface;
 use super::overlap::Survey;
-use super::trial::Bench;
-use super::visits::Entry;
 
 /// The shifts that are tried first, in elements.
 const SHIFTS: [i64; 5] = [0, 1, -1, 2, -2];

@@ -13,16 +13,9 @@ use presv_ir::{
     Body, ExprKind, FunctionId, InstrKind, Program, Scalar, Side, Value, VarId, Variable, address_taken,
 };
 
+use super::bench::{Bench, Sizes};
 use super::interface::{Interface, Root};
-use super::trial::{Bench, Trial};
-
-#[derive(Default)]
-pub(super) struct Sizes {
-    /// The roots that are sizes, or reach some.
-    pub(super) roots: BTreeSet<usize>,
-    /// May one come from elsewhere: a call, or memory that is no root's?
-    has_others: bool,
-}
+use super::outcome::Trial;
 
 impl Sizes {
     pub(super) fn of(interface: &Interface) -> Sizes {

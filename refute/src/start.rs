@@ -7,20 +7,12 @@ use presv_ir::{Expr, Scalar, Side, Storage, Type, Value, VarId};
 use super::input::{Visit, Way, convert, mix};
 use super::interface::{Kind, mentions};
 use super::layout::{Block, Path, Source};
+use super::records::Visited;
 use super::world::{Run, World};
 
 /// The fuel for a constructor, and for any other call beside the one that is compared.
 const CONSTRUCTING: u64 = 5_000_000;
 const VISITING: u64 = 200_000;
-
-/// A [`Visit`] that was made.
-#[derive(Clone, Debug)]
-pub(super) struct Visited {
-    pub(super) name: String,
-    pub(super) arguments: Vec<(Value, Scalar)>,
-    /// For a callback: the position of the call that made it.
-    pub(super) during: Option<usize>,
-}
 
 impl<'a> World<'a> {
     /// `Interrupted` means that the input is outside the assumptions.

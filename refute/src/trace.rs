@@ -10,10 +10,11 @@ use presv_proof::problem::Rules;
 use rustc_hash::FxHashMap;
 
 use super::Subject;
+use super::bench::{Bench, Mode};
 use super::input::{Data, Input, convert, mix};
 use super::interface::Interface;
-use super::trial::{Bench, Mode};
-use super::world::{Run, Target, Watch, World};
+use super::layout::Target;
+use super::world::{Run, Watch, World};
 
 /// How many instructions a trace may take for each instance that it is allowed.
 const STEPS_PER_INSTANCE: usize = 100;

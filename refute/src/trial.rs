@@ -4,157 +4,27 @@
 //! unless the assumptions hold, the original is defined to its end, and the two runs were exact.
 //! Whether the rules excuse what it reports is for [`Bench::weigh`] to say.
 
-use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use presv_exec::{Code, Excess, Limits, Settings, Site, Stop};
-use presv_ir::{Deadline, Pair, Scalar, Side, Span, Trap, Value};
+use presv_exec::{Excess, Stop};
+use presv_ir::{Deadline, Pair, Scalar, Side, Trap, Value};
 
 use super::alignment;
-use super::blocks::Reach;
+use super::bench::{Bench, Mode};
 use super::input::{Input, mix};
-use super::interface::Interface;
-use super::restrict::{self, Clash};
-use super::results::Reached;
-use super::script::{Departure, Made, Slot};
-use super::sizes::Sizes;
+use super::outcome::{Ending, Mismatch, Outcome, Trial};
+use super::records::Reach;
+use super::restrict::{self};
+use super::script::Departure;
 use super::world::{Run, World};
 
 /// What setting up a run is worth in fuel.
 pub(super) const START: u64 = 1_000;
-/// How long past the deadline a finding may take to be explained.
-const GRACE: Duration = Duration::from_secs(3);
 /// The longest run in which a new `restrict` and alignment are checked.
 const SHORT_RUN: u64 = 4_000;
 
-/// Both sides, ready to run.
-pub(super) struct Bench<'a> {
-    pub(super) interface: &'a Interface<'a>,
-    codes: [Pair<Code<'a>>; 4],
-    deadline: Cell<Deadline>,
-    adds_restrict: bool,
-    pub(super) may_misalign: bool,
-    pub(super) sizes: OnceCell<Sizes>,
-}
-
-/// How the sides are run.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
-    Exact,
-    /// Only leaving a whole array is out of bounds, as in a native run.
-    FlatArrays,
-    WithoutReductions,
-    /// In the transformed side, whatever overflows or wraps is no evidence.
-    WithoutWrapping,
-    /// There, overflow, shifts and conversions out of range go on as they mostly do in a native run.
-    Wrapping,
-}
-
-pub(super) enum Outcome<'a> {
-    Same,
-    Different(Box<Trial<'a>>),
-    /// The assumptions fail, or an extent is negative.
-    OutsideClaim,
-    /// The original is undefined, at this place.
-    Undefined(Stop, Span),
-    /// The fuel ran out, or something could not be run. The flag tells whether the original had ended by then.
-    OutOfFuel(bool),
-    NoEvidence(bool),
-}
-
-/// Two runs that differ.
-pub(super) struct Trial<'a> {
-    pub(super) runs: Pair<Run<'a>>,
-    pub(super) endings: Pair<Ending>,
-    /// The original's calls.
-    pub(super) script: Rc<Vec<Made>>,
-    pub(super) mismatch: Mismatch,
-    /// Did signed arithmetic overflow in the transformed side, to whatever effect?
-    pub(super) has_overflowed: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Ending {
-    Returned(Option<(Value, Scalar)>),
-    Stopped(Stop),
-}
-
-/// A `block` is one of the original's run.
-#[derive(Clone, Debug)]
-pub(super) enum Mismatch {
-    /// The calls at these positions differ or print other text, or only one side makes one.
-    Call(Pair<Option<usize>>),
-    /// At this position of the script, the function can read another value.
-    Content {
-        position: usize,
-        slot: Slot,
-        ty: Scalar,
-        values: Pair<Value>,
-    },
-    /// One side traps, exits or never stops where the other does not.
-    Ending,
-    /// The transformed side uses, or leaves behind, a value that overflowed here.
-    Overflow(Site),
-    Result {
-        ty: Scalar,
-        values: Pair<Value>,
-    },
-    Cell {
-        block: usize,
-        offset: i64,
-        ty: Scalar,
-        values: Pair<Value>,
-    },
-    Reached(Reached),
-    /// The transformed side stores behind a pointer to `const`, where the original stores nothing.
-    ReadOnly {
-        block: usize,
-        offset: i64,
-    },
-    Restrict(Clash),
-    Misaligned(Site),
-    /// A call after the compared one gives another result.
-    Later,
-}
-
-impl Trial<'_> {
-    pub(super) fn overflows(&self) -> bool {
-        matches!(self.mismatch, Mismatch::Overflow(_))
-    }
-}
-
-impl<'a> Bench<'a> {
-    pub(super) fn new(interface: &'a Interface<'a>) -> Bench<'a> {
-        let code = |mode, side| {
-            let settings = Settings {
-                flat_arrays: mode == Mode::FlatArrays,
-                skip_reductions: mode == Mode::WithoutReductions,
-                traps_wrapping: mode == Mode::WithoutWrapping && side == Side::Transformed,
-                ..interface.settings(side)
-            };
-            Code::with(interface.program(side), settings)
-        };
-        let modes = [Mode::Exact, Mode::FlatArrays, Mode::WithoutReductions, Mode::WithoutWrapping];
-        Bench {
-            interface,
-            codes: modes.map(|mode| Side::PAIR.map(|side| code(mode, side))),
-            deadline: Cell::new(interface.subject.rules.deadline),
-            adds_restrict: restrict::is_added(interface),
-            may_misalign: alignment::is_at_risk(interface, Side::Transformed),
-            sizes: OnceCell::new(),
-        }
-    }
-
-    pub(super) fn limits(&self, fuel: u64) -> Limits {
-        Limits { fuel, deadline: Some(self.deadline.get().instant()) }
-    }
-
-    /// What was found in time is worth a moment more.
-    pub(super) fn grant_grace(&self) {
-        self.deadline.set(self.deadline.get().max(Deadline::after(GRACE)));
-    }
-
+impl Bench<'_> {
     /// Runs an input again that is known to differ within `fuel`, however late it is.
     pub(super) fn replay<'w>(&'w self, input: &'w Input, fuel: u64) -> Outcome<'w> {
         let deadline = self.deadline.replace(Deadline::after(Duration::MAX));
@@ -162,24 +32,6 @@ impl<'a> Bench<'a> {
         self.deadline.set(deadline);
         self.grant_grace();
         outcome
-    }
-
-    pub(super) fn world<'w>(&'w self, input: &'w Input, side: Side, mode: Mode) -> World<'w> {
-        let mode = if mode == Mode::Wrapping { Mode::Exact } else { mode };
-        World::new(self.interface, input, self.codes[mode as usize].of(side), side)
-    }
-
-    /// The transformed side's world, in which all is as the original found it.
-    pub(super) fn second_world<'w>(
-        &'w self,
-        original: &World<'w>,
-        script: &Rc<Vec<Made>>,
-        mode: Mode,
-    ) -> World<'w> {
-        let mut world = self.world(original.input, Side::Transformed, mode);
-        (world.reach, world.calls.script) = (original.reach.clone(), Some(script.clone()));
-        world.allows_garbage = true;
-        world
     }
 
     /// Runs the original to an end that is defined, and gives the fuel that this took.
@@ -265,9 +117,17 @@ impl<'a> Bench<'a> {
             (is_checked && is_wanted).then(|| self.second_world(&runs.original.world, &script, mode))
         };
         let mismatch = mismatch
-            .or_else(|| restrict::new_clash(self, again(self.adds_restrict)?, spent).map(Mismatch::Restrict))
             .or_else(|| {
-                alignment::new_misalignment(self, again(self.may_misalign)?, spent).map(Mismatch::Misaligned)
+                restrict::new_clash(
+                    self,
+                    again(*self.adds_restrict.get_or_init(|| restrict::is_added(self.interface)))?,
+                    spent,
+                )
+                .map(Mismatch::Restrict)
+            })
+            .or_else(|| {
+                alignment::new_misalignment(self, again(self.may_misalign())?, spent)
+                    .map(Mismatch::Misaligned)
             });
         match mismatch {
             Some(mismatch) => {
@@ -283,29 +143,10 @@ impl<'a> Bench<'a> {
     }
 }
 
-impl Ending {
-    /// Is it an end, or a lack of one, that C gives a meaning?
-    fn is_defined(self) -> bool {
-        matches!(
-            self,
-            Ending::Returned(_)
-                | Ending::Stopped(Stop::Exit(_) | Stop::Abort | Stop::NoReturn | Stop::Repeats)
-        )
-    }
-}
-
 impl World<'_> {
     /// The fuel that a run took outside its thread. Handing out a cell costs far more than an operation does.
     fn overhead(&self) -> u64 {
         self.spent + 30 * (self.read.len() + self.unlisted) as u64
-    }
-}
-
-/// Do two numbers have the same value, though their types may differ?
-pub(super) fn same_number((a, first): (Value, Scalar), (b, second): (Value, Scalar)) -> bool {
-    match a.to_integer(first).zip(b.to_integer(second)) {
-        Some((a, b)) => a == b,
-        None => a == b,
     }
 }
 

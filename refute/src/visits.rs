@@ -4,20 +4,19 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use presv_ir::{Expr, FunctionId, Pair, Program, Side, Storage, Type, Value, VarId, statics_named};
+use presv_ir::{FunctionId, Pair, Side, Storage, Type, Value, VarId, statics_named};
 
+use super::entry::Entry;
 use super::input::Visit;
 use super::interface::Interface;
 
 const MOST_CALLERS: usize = 32;
 
-/// A function that both sides have with the same parameters.
-pub(super) struct Entry {
-    functions: Pair<FunctionId>,
-    conditions: Vec<Expr>,
-    pub(super) parameters: usize,
-    /// May anyone call it? Otherwise only those can who were handed its address.
-    pub(super) is_open: bool,
+impl Interface<'_> {
+    /// The functions that share `static` variables with the compared one.
+    pub(super) fn entries(&self) -> &[Entry] {
+        self.entries.get_or_init(|| entries(self))
+    }
 }
 
 impl Entry {
@@ -29,7 +28,7 @@ impl Entry {
 
 /// The functions that share a `static` with the compared one, directly or by way of each other, or that
 /// hand out the address of one that does. There are none for `main`, which starts a run.
-pub(super) fn entries(interface: &Interface) -> Vec<Entry> {
+fn entries(interface: &Interface) -> Vec<Entry> {
     let (programs, compared) = (interface.subject.programs, interface.subject.functions);
     let state = |functions: Pair<FunctionId>| -> BTreeSet<(Side, VarId)> {
         let of_side = |side: Side| {
@@ -64,21 +63,6 @@ pub(super) fn entries(interface: &Interface) -> Vec<Entry> {
         found.push(entry);
     }
     found
-}
-
-/// The constructors that set up a variable which another function names, in the order in which they run.
-pub(super) fn constructors(program: &Program) -> Vec<FunctionId> {
-    let matters = |&id: &FunctionId| {
-        let own = program.reachable_from([id]);
-        let others =
-            program.defined_functions().filter(|other| !own.contains(other) || program[*other].exported);
-        !statics_named(program, others).is_disjoint(&statics_named(program, own))
-    };
-    let priority = |&id: &FunctionId| {
-        program[id].attributes["constructor"].trim_matches(['(', ')', ' ']).parse().unwrap_or(u32::MAX)
-    };
-    let all = program.defined_functions().filter(|&id| program[id].attributes.contains_key("constructor"));
-    all.filter(matters).sorted_by_key(priority).collect()
 }
 
 fn entry(interface: &Interface, original: FunctionId) -> Option<Entry> {

@@ -9,13 +9,11 @@ use presv_ir::variadic::{MEMBERS, SLOT, SLOT_SIZE};
 use presv_ir::{Pointer, Scalar, Side, Span, Storage, Trap, Type, Value};
 use rustc_hash::FxHashMap;
 
-use super::blocks::{Alias, LONGEST_CHAIN, Reach};
-use super::calls::Calls;
+use super::assumed::assumed_aims;
 use super::input::{Aim, Input, Upset, convert, mix};
 use super::interface::Interface;
-use super::layout::{Block, Layout, Source};
-use super::overlap::assumed_aims;
-use super::start::Visited;
+use super::layout::{Block, LONGEST_CHAIN, Layout, Source, Target};
+use super::records::{Alias, Calls, Reach, Read, Visited};
 
 /// How many cells that follow the input's rule are listed, and how many may be read that do not.
 const MOST_LISTED: usize = 1 << 16;
@@ -54,30 +52,11 @@ pub(super) struct World<'a> {
     pub(super) spent: u64,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Read {
-    pub(super) block: usize,
-    pub(super) offset: i64,
-    pub(super) ty: Scalar,
-    pub(super) value: Value,
-    /// Is it something other than what the input's rule for cells gives?
-    pub(super) is_special: bool,
-}
-
 /// A side that is about to run, or has run.
 pub(super) struct Run<'a> {
     pub(super) world: World<'a>,
     pub(super) memory: Memory,
     pub(super) thread: Thread,
-}
-
-/// Where a pointer points, in terms that both sides share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Target {
-    Nothing(i64),
-    Block(u64, i64),
-    /// Into an object of this side's own.
-    Own,
 }
 
 /// A world that also shows each access to a function.

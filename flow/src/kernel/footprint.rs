@@ -7,13 +7,26 @@ use presv_ir::library::{Role, Usage};
 use presv_ir::{Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Storage, Type, VarId};
 
 use super::Kernel;
+use crate::overlap::Distinct;
+
+/// The function that gives a local which is declared again an unknown content. It does nothing else.
+pub const FORGET: &str = "(forget)";
 
 /// May a call of this function without a body read and change all that has escaped, or not return?
 /// Other threads can do the first at a lock, and handlers can at an exit.
 pub fn may_do_anything(program: &Program, callee: FunctionId) -> bool {
     let role = program.library_function(callee).map(|entry| entry.role);
     matches!(role, None | Some(Role::Stops | Role::Lock | Role::Unlock | Role::Unmodelled))
-        && program[callee].name != super::flat::FORGET
+        && program[callee].name != FORGET
+}
+
+impl Distinct {
+    /// Adds to each `#pragma scop` of the function the variables behind the pointers that it uses,
+    /// as a kernel of the function, or of a part of it, shows them.
+    pub fn through(mut self, kernel: &Kernel) -> Distinct {
+        self.add_sources(&kernel.function().scops, kernel.body(), |part| kernel.source_of(part));
+        self
+    }
 }
 
 impl Kernel {

@@ -7,8 +7,6 @@ use std::collections::BTreeSet;
 
 use presv_ir::{Body, FunctionId, Program, Span, VarId, named_in_expr, named_in_instr};
 
-use crate::kernel::Kernel;
-
 #[derive(Clone, Debug, Default)]
 pub struct Distinct {
     /// `--no-alias`.
@@ -31,13 +29,11 @@ impl Distinct {
         Distinct { all: no_alias, restricted, regions: regions.collect() }
     }
 
-    /// Adds to each `#pragma scop` of the function the variables behind the pointers that it uses,
-    /// as a kernel of the function, or of a part of it, shows them.
-    pub fn through(mut self, kernel: &Kernel) -> Distinct {
-        for (region, &scop) in self.regions.iter_mut().zip(&kernel.function().scops) {
-            region.extend(named_in(kernel.body(), scop).into_iter().map(|part| kernel.source_of(part)));
+    /// Adds to each `#pragma scop` of the function the sources of the variables that `body` names there.
+    pub(crate) fn add_sources(&mut self, scops: &[Span], body: &Body, source_of: impl Fn(VarId) -> VarId) {
+        for (region, &scop) in self.regions.iter_mut().zip(scops) {
+            region.extend(named_in(body, scop).into_iter().map(&source_of));
         }
-        self
     }
 
     /// Is what `a` holds or reaches stated to be distinct from what another variable `b` does?

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use itertools::Itertools;
-use logos::{Lexer, Logos};
+use logos::Logos;
 use presv_ir::{FileId, Span};
 
 use super::fault::{self, Fault};
@@ -101,25 +101,6 @@ fn escaped_name(text: &str) -> Option<(String, usize)> {
         rest = &rest[length..];
     }
     (!name.is_empty()).then_some((name, text.len() - rest.len()))
-}
-
-/// Reads on to the closing quote. Without one, the rest of the line is a stray token.
-pub(super) fn quoted(lexer: &mut Lexer<Kind>, quote: u8) -> bool {
-    let rest = lexer.remainder().as_bytes();
-    let mut escaped = false;
-    let end = rest.iter().position(|&byte| {
-        let ends = matches!(byte, b'\n' | b'\r') || (byte == quote && !escaped);
-        escaped = byte == b'\\' && !escaped;
-        ends
-    });
-    let closed = end.is_some_and(|end| rest[end] == quote);
-    lexer.bump(end.unwrap_or(rest.len()) + usize::from(closed));
-    closed
-}
-
-pub(super) fn line_comment(lexer: &mut Lexer<Kind>) {
-    let rest = lexer.remainder();
-    lexer.bump(rest.find(['\n', '\r']).unwrap_or(rest.len()));
 }
 
 /// Up to position `at` of the spliced text, `removed` bytes are missing.

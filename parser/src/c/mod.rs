@@ -9,6 +9,7 @@ mod fault;
 mod lexer;
 mod literal;
 mod lower;
+mod operators;
 mod preprocess;
 mod syntax;
 mod system;

@@ -1,8 +1,9 @@
 //! Tokens, from the lexer to the grammar, and the table of their spellings.
 
+use std::ops::Range;
 use std::rc::Rc;
 
-use logos::Logos;
+use logos::{Lexer, Logos};
 use presv_ir::Span;
 use rustc_hash::FxHashMap;
 
@@ -31,8 +32,8 @@ impl Token {
 pub enum Kind {
     #[regex(r"[a-zA-Z_$\u{A1}-\u{FFFC}\u{10000}-\u{EFFFD}][a-zA-Z0-9_$\u{A1}-\u{FFFC}\u{10000}-\u{EFFFD}]*")] Name,
     #[regex(r"\.?[0-9]([0-9a-zA-Z_.]|[eEpP][+-])*")] Number,
-    #[regex(r#"(L|u|U|u8)?'"#, |lexer| super::lexer::quoted(lexer, b'\''))] Character,
-    #[regex(r#"(L|u|U|u8)?""#, |lexer| super::lexer::quoted(lexer, b'"'))] String,
+    #[regex(r#"(L|u|U|u8)?'"#, |lexer| quoted(lexer, b'\''))] Character,
+    #[regex(r#"(L|u|U|u8)?""#, |lexer| quoted(lexer, b'"'))] String,
     #[token("(")] LeftParen,
     #[token(")")] RightParen,
     #[token("[")] #[token("<:")] LeftBracket,
@@ -59,7 +60,7 @@ pub enum Kind {
     #[token("##")] #[token("%:%:")] Paste,
 
     // The lexer drops these.
-    #[regex(r"[ \t\x0B\x0C]+")] #[token("//", super::lexer::line_comment)] Space,
+    #[regex(r"[ \t\x0B\x0C]+")] #[token("//", line_comment)] Space,
     #[regex(r"[\n\r]")] Newline,
     #[token("/*")] CommentStart,
 
@@ -185,4 +186,44 @@ pub fn closing(tokens: &[Token], open: usize) -> Option<usize> {
         }
     }
     None
+}
+
+/// Reads on to the closing quote. Without one, the rest of the line is a stray token.
+fn quoted(lexer: &mut Lexer<Kind>, quote: u8) -> bool {
+    let rest = lexer.remainder().as_bytes();
+    let mut escaped = false;
+    let end = rest.iter().position(|&byte| {
+        let ends = matches!(byte, b'\n' | b'\r') || (byte == quote && !escaped);
+        escaped = byte == b'\\' && !escaped;
+        ends
+    });
+    let closed = end.is_some_and(|end| rest[end] == quote);
+    lexer.bump(end.unwrap_or(rest.len()) + usize::from(closed));
+    closed
+}
+
+fn line_comment(lexer: &mut Lexer<Kind>) {
+    let rest = lexer.remainder();
+    lexer.bump(rest.find(['\n', '\r']).unwrap_or(rest.len()));
+}
+
+/// A run of the file's tokens.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tokens {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Tokens {
+    pub fn new(start: u32, end: u32) -> Tokens {
+        Tokens { start, end }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    pub fn contains(self, position: u32) -> bool {
+        (self.start..self.end).contains(&position)
+    }
 }

@@ -20,8 +20,9 @@ use presv_ir::Side;
 
 use self::watcher::{Hindsight, Watcher};
 use super::Race;
+use super::bench::Bench;
 use super::input::Input;
-use super::trial::{Bench, START};
+use super::trial::START;
 use super::world::{Run, World};
 
 /// What counts as a race.

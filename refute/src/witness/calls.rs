@@ -9,7 +9,7 @@ use super::literal::{boxed, number, type_name};
 use super::renamed;
 use crate::interface::RESULT;
 use crate::layout::Source;
-use crate::start::Visited;
+use crate::records::Visited;
 use crate::world::{Run, World};
 
 /// The largest struct that is passed in registers.

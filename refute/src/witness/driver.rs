@@ -7,11 +7,12 @@ use presv_ir::{Scalar, Side};
 
 use super::literal::{boxed, number, text, type_code};
 use super::{calls, locals, renamed};
+use crate::bench::Bench;
 use crate::input::mix;
 use crate::interface::{Kind, STREAMS};
 use crate::layout::{Block, Source};
-use crate::results::{Reached, Start, written_cells};
-use crate::trial::{Bench, Ending, Mismatch, Trial};
+use crate::outcome::{Ending, Mismatch, Reached, Start, Trial};
+use crate::results::written_cells;
 use crate::world::World;
 
 /// The most cells of structs that are compared one by one.

@@ -15,7 +15,7 @@ use super::stubs::Stubs;
 use super::{is_system, literal, renamed};
 use crate::interface::{Interface, Kind, STREAMS};
 use crate::layout::Source;
-use crate::trial::{Ending, Trial};
+use crate::outcome::{Ending, Trial};
 
 /// The variables of the C library, which keep their names.
 const LIBRARY_VARIABLES: [&str; 5] = ["optarg", "optind", "opterr", "optopt", "errno"];

@@ -13,7 +13,7 @@ use super::scan::mentions;
 use super::{literal, renamed};
 use crate::interface::Kind;
 use crate::layout::Source;
-use crate::trial::Trial;
+use crate::outcome::Trial;
 use crate::world::Run;
 
 pub(super) fn prototypes(trial: &Trial) -> String {

@@ -18,9 +18,10 @@ use presv_ir::{Pair, Program, Side, SignedOverflow, Span};
 use presv_parser::Options;
 
 use self::includes::Includes;
+use super::bench::Bench;
 use super::input::{Input, Upset};
+use super::outcome::{Ending, Mismatch, Trial};
 use super::script::Passed;
-use super::trial::{Bench, Ending, Mismatch, Trial};
 
 const RUNTIME: [&str; 4] = [
     include_str!("runtime/values.c"),

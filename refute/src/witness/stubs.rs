@@ -13,8 +13,8 @@ use presv_ir::{Callee, Function, InstrKind, Pointer, Program, Scalar, Side, Valu
 use super::literal::{boxed, double, long, text, type_code};
 use super::{is_system, renamed};
 use crate::input::{Upset, as_real};
+use crate::outcome::{Ending, Mismatch, Trial};
 use crate::script::{Keep, Made, Passed, Slot, Transfer};
-use crate::trial::{Ending, Mismatch, Trial};
 use crate::world::World;
 
 /// The runtime has a `presv_NAME` for each of these.

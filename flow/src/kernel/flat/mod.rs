@@ -33,12 +33,10 @@ use presv_ir::{Body, Callee, Expr, FunctionId, InstrKind, Pair, Program, Side, V
 use self::classes::Classes;
 use self::objects::Objects;
 use self::points_to::PointsTo;
+pub use super::footprint::FORGET;
 use super::{Kernel, NotModelled, Obstacle, Recipe, edit, inline};
 use crate::file::File;
 use crate::overlap::Distinct;
-
-/// The function that gives a local which is declared again an unknown content. It does nothing else.
-pub const FORGET: &str = "(forget)";
 
 /// Before a size in bytes, these name the functions from a floating-point number to its bits, and back.
 pub const BITS_OF: &str = "bits of ";

@@ -194,7 +194,7 @@ fn unwrapped(words: Vec<String>, depth: usize) -> Result<Vec<String>, String> {
             if depth == DEEPEST_FILE {
                 return Err(format!("`{word}` lies more than {DEEPEST_FILE} files of flags deep"));
             }
-            let text = crate::load::read_text(&PathBuf::from(path)).map_err(|error| error.to_string())?;
+            let text = crate::input::read_text(&PathBuf::from(path)).map_err(|error| error.to_string())?;
             plain.extend(unwrapped(split(&text)?, depth + 1)?);
         } else {
             plain.push(word);

@@ -5,6 +5,7 @@
 
 pub(super) mod cache;
 mod flags;
+mod options;
 mod search;
 
 use std::io::Write;
@@ -20,8 +21,8 @@ use serde::{Deserialize, Serialize};
 
 use self::cache::{Cache, Stamp};
 pub use self::flags::Flags;
+pub use self::options::Options;
 use self::search::SearchPath;
-use crate::Options;
 
 /// Macros that `-dM` does not list, since the compiler computes them.
 const COMPUTED: &str = "__DATE__ __TIME__ __TIMESTAMP__ __BASE_FILE__ __FILE_NAME__ __INCLUDE_LEVEL__ __has_include \

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use presv_ir::{Expr, ExprKind, Place, Scalar, Span, Step, Value, VarId};
 
 use super::assign::Yield;
-use super::bit_fields::{BYTE, shifted};
+use super::bits::{BYTE, shifted};
 use super::object::{Object, Operand, Rvalue};
 use super::types::{CType, Shape};
 use super::{Lowered, Lowerer, invalid, size_of_tree, unmodelled};

@@ -5,8 +5,8 @@ use presv_ir::{Base, Expr, Field, Place, Program, Scalar, Step, StructId, Type};
 use rustc_hash::FxHashSet;
 
 use super::Lowerer;
-use super::bit_fields::{BYTE, Bits};
-use super::record::{Member, Record};
+use super::bits::{BYTE, Bits};
+use super::members::{Member, Record};
 use super::types::{CType, Shape};
 
 /// A member as it is written.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use presv_ir::{Expr, Function, FunctionId, Place, Program, Scalar, Span, Storage, VarId, Variable};
 
-use super::record::Record;
+use super::members::Record;
 use super::scope::Binding;
 use super::types::{CType, Shape, Signature};
 use super::{Gap, Lowered, Lowerer, invalid};

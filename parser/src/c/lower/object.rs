@@ -5,8 +5,8 @@ use std::rc::Rc;
 use presv_ir::idioms::take;
 use presv_ir::{Base, BinaryOp, Expr, ExprKind, Place, Scalar, Span, Step, Type, VarId};
 
-use super::bit_fields::Bits;
-use super::record::Member;
+use super::bits::Bits;
+use super::members::Member;
 use super::types::{CType, Qualifiers, Shape};
 use super::{Lowered, Lowerer, invalid, unmodelled};
 use crate::c::token::Symbol;

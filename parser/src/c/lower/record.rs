@@ -1,45 +1,14 @@
 //! Structs and unions, and the sizes of types.
 
-use std::rc::Rc;
+use presv_ir::{BinaryOp, Expr, Scalar, Span, Struct, StructId};
 
-use presv_ir::{BinaryOp, Expr, Field, Scalar, Span, Struct, StructId};
-
-use super::bit_fields::Bits;
 use super::declarator::Extents;
 use super::layout::{Declared, Packing};
+use super::members::{Member, Record};
 use super::types::{CType, Shape};
 use super::{Lowered, Lowerer, invalid, unmodelled};
 use crate::c::fault::{self, Fault};
 use crate::c::syntax::ast::{Declaration, Declarator, Specifier, Tagged, Tokens};
-
-#[derive(Default)]
-pub(super) struct Record {
-    /// `None` while it is incomplete.
-    pub members: Option<Vec<Member>>,
-    /// How many types lie within each other in it.
-    pub depth: usize,
-}
-
-#[derive(Clone)]
-pub(super) struct Member {
-    pub name: Rc<str>,
-    pub ty: CType,
-    /// The field of the blocks that holds it.
-    pub field: u32,
-    pub bits: Option<Bits>,
-}
-
-impl Record {
-    pub fn from_ir(record: &Struct) -> Record {
-        let member = |(written, field): (&Field, u32)| Member {
-            name: written.name.as_str().into(),
-            ty: CType::from_ir(&written.ty),
-            field,
-            bits: None,
-        };
-        Record { members: Some(record.fields.iter().zip(0..).map(member).collect()), depth: 0 }
-    }
-}
 
 impl<'a> Lowerer<'a> {
     /// With `stands_alone`, the declaration is just `struct tag;`.

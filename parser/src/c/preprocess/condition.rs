@@ -6,7 +6,7 @@ use super::macros::Macro;
 use super::{Preprocessor, sharing};
 use crate::c::fault::{self, Fault};
 use crate::c::literal::{self, LiteralError};
-use crate::c::syntax::builder::{binary_operator, precedence};
+use crate::c::operators::{binary_operator, precedence};
 use crate::c::token::{Kind, Token};
 
 impl Preprocessor<'_> {

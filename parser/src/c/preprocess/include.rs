@@ -158,7 +158,7 @@ impl Preprocessor<'_> {
 
     fn load(&mut self, found: &Found, span: Span) -> Result<Header, Fault> {
         let text =
-            crate::load::read_text(&found.path).map_err(|error| Fault::new(span, error.to_string()))?;
+            crate::input::read_text(&found.path).map_err(|error| Fault::new(span, error.to_string()))?;
         let name = found.path.to_string_lossy();
         let id = match found.is_system {
             true => FileId(FIRST_SYSTEM_FILE + self.system_sources.add(name, text).0),

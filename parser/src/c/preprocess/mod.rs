@@ -26,7 +26,7 @@ use self::snapshot::Snapshots;
 use super::compiler::Build;
 use super::fault::{self, Fault};
 use super::lexer;
-use super::syntax::ast::Tokens;
+use super::token::Tokens;
 use super::token::{Kind, Names, Symbol, Token};
 
 /// The files of the system's headers are numbered from here. They are not among a program's sources.

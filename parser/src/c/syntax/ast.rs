@@ -1,11 +1,12 @@
 //! The syntax tree. Nodes refer to each other by position, so dropping a deep tree takes no stack.
 
-use std::ops::{Index, Range};
+use std::ops::Index;
 
 use presv_ir::BinaryOp;
 use rustc_hash::FxHashMap;
 
 use super::directive::Directive;
+pub use crate::c::token::Tokens;
 use crate::c::token::{Symbol, Token};
 
 #[derive(Default)]
@@ -48,27 +49,6 @@ pub struct Attribute {
     pub arguments: Tokens,
     /// The argument of `aligned`. That of `_Alignas` is read as the operand of an `_Alignof`.
     pub value: Option<ExprId>,
-}
-
-/// A run of the file's tokens.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Tokens {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Tokens {
-    pub fn new(start: u32, end: u32) -> Tokens {
-        Tokens { start, end }
-    }
-
-    pub fn range(self) -> Range<usize> {
-        self.start as usize..self.end as usize
-    }
-
-    pub fn contains(self, position: u32) -> bool {
-        (self.start..self.end).contains(&position)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

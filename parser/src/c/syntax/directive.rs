@@ -3,8 +3,8 @@
 use presv_ir::{BinaryOp, MemoryOrder};
 
 use super::ast::{ExprId, Tokens};
-use super::builder::binary_operator;
 use crate::c::fault::Fault;
+use crate::c::operators::binary_operator;
 use crate::c::preprocess::Unit;
 use crate::c::token::{Kind, Token, closing};
 
