@@ -81,9 +81,9 @@ impl<'a, 'b> Mutator<'a, 'b> {
 
     /// `None` once `patience` inputs for each feature have shown nothing new.
     pub(super) fn next(&mut self, patience: usize, spent: &mut u64) -> Option<Input> {
-        self.is_directed = !self.pending.is_empty();
+        self.is_directed = self.special.is_empty() && !self.pending.is_empty();
         self.idle += 1;
-        self.pending.pop_front().or_else(|| self.special.pop_front()).or_else(|| {
+        self.special.pop_front().or_else(|| self.pending.pop_front()).or_else(|| {
             let is_hopeful = !self.parents.is_empty() && self.idle <= patience * (4 + self.covered.len());
             is_hopeful.then(|| self.mutant(spent))
         })

@@ -129,7 +129,9 @@ impl Watcher<'_> {
         });
         for number in cells.chain(delivered).take(room) {
             // The latest is the likeliest to be compared, so it goes last.
-            self.probe.numbers.retain(|other| other.handle != number.handle);
+            let known = self.probe.numbers.iter().position(|other| other.handle == number.handle);
+            // Of a union, the type that the original reads counts.
+            let number = known.map_or(number, |known| self.probe.numbers.remove(known));
             self.probe.numbers.push(number);
         }
         self.known = (world.read.len(), world.calls.delivered.len());

@@ -46,7 +46,7 @@ fn memory_that_the_caller_reaches_is_observed() {
     case(LIST, "x = 1", "x = 2").differs("leaves result->next->x = 2");
     case("const char *f(void) { return \"yes\"; }", "yes", "yet").differs("leaves result[2]");
     case("static int cells[2]; int *const all = cells; void f(void) { all[1] = 1; }", "= 1;", "= 2;")
-        .differs("leaves all[1]");
+        .differs("leaves cells[1]");
 }
 
 #[test]
