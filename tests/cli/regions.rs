@@ -128,3 +128,13 @@ fn a_region_knows_a_local_that_is_set_once() {
         never_proved(&program(setup, by_one), &program(setup, by_two), &[]);
     }
 }
+
+#[test]
+fn a_returned_row_needs_no_model() {
+    let function = |region: &str, row: &str| {
+        format!("int a[64], b[64], rows[2][8]; int *f(int n) {{ int i; {region} return rows[{row}]; }}")
+    };
+    check(&function(UP, "n & 1"), &function(DOWN, "n & 1"), &[], "equivalent");
+    never_proved(&function(UP, "n & 1"), &function(DOWN, "n == 41"), &[]);
+    never_proved(&function(UP, "n & 1"), &function(SHORT, "n & 1"), &[]);
+}

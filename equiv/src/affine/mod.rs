@@ -21,16 +21,42 @@ use self::guess::{Guess, Sampling};
 
 /// Proves two wholly affine kernels equivalent on one thread, for all sizes.
 pub fn prove(problem: &Problem) -> Result<Proof<'_>, Stuck> {
+    /// The questions that are spent on the statements as they stand, once the coarse ones were alike.
+    const SECOND_BUDGET: u64 = 20_000;
     let solver = Solver::new(problem.rules.deadline);
     let plain = Explainer { problem, solver: &solver, guess: None };
     let checker = Checker::new(problem, &solver).map_err(|stop| plain.stuck(stop))?;
+    match checker.coarse().map(|coarse| attempt(problem, &coarse, QUOTAS)) {
+        Some(Ok(proof)) => Ok(proof),
+        Some(Err(first)) if first.is_reordering => {
+            let second = solver.within_budget(SECOND_BUDGET, || attempt(problem, &checker, [QUOTAS[1]; 2]));
+            second.map_err(|_| first.stuck)
+        }
+        _ => attempt(problem, &checker, QUOTAS).map_err(|miss| miss.stuck),
+    }
+}
+
+/// What following the values may take, in isl's operations: when the storage differs, and when it is the same.
+const QUOTAS: [u64; 2] = [30_000_000, 150_000];
+
+/// An attempt that gave no proof.
+struct Miss {
+    stuck: Stuck,
+    /// Was each statement of the transformed side like one of the original's?
+    is_reordering: bool,
+}
+
+fn attempt<'p>(problem: &'p Problem, checker: &Checker<'_>, quotas: [u64; 2]) -> Result<Proof<'p>, Miss> {
     let prover = checker.prover();
-    let (guess, reordering) = reordering(&prover).map_err(|limit| plain.stuck(limit.into()))?;
+    let plain = Explainer { problem, solver: prover.solver, guess: None };
+    let (guess, reordering) = reordering(&prover)
+        .map_err(|limit| Miss { stuck: plain.stuck(limit.into()), is_reordering: false })?;
     let explainer = Explainer { guess: Some((&prover, &guess.origins)), ..plain };
-    match reordering.or_else(|failure| other_storage(&prover, &guess, failure)) {
+    let outcome = match reordering.or_else(|failure| other_storage(&prover, &guess, failure, quotas)) {
         Ok(agreement) => prover.conclude(problem, agreement).map_err(|stop| explainer.stuck(stop)),
         Err(stop) => Err(with_more_hints(explainer.stuck(stop), problem, &guess)),
-    }
+    };
+    outcome.map_err(|stuck| Miss { stuck, is_reordering: guess.strangers.is_empty() })
 }
 
 /// Is the original affine, and sure to trap at all sizes at which it runs one of the wanted statements?
@@ -73,11 +99,14 @@ fn reordering<'a>(prover: &Prover<'a>) -> Result<(Guess, Checked<Agreement<'a>>)
 }
 
 /// Follows the values, now that no reordering is proved. The failure is that of the method that fits better.
-fn other_storage<'a>(prover: &Prover<'a>, guess: &Guess, failure: Stop) -> Checked<Agreement<'a>> {
+fn other_storage<'a>(
+    prover: &Prover<'a>,
+    guess: &Guess,
+    failure: Stop,
+    quotas: [u64; 2],
+) -> Checked<Agreement<'a>> {
     /// Exact dataflow is for code written by hand. On many copies it takes too long.
     const MAX_STATEMENTS: usize = 150;
-    /// In isl's operations: when the storage differs, and when it is the same.
-    const QUOTAS: [u64; 2] = [30_000_000, 150_000];
     if guess.origins.len() > MAX_STATEMENTS || matches!(failure, Stop::Limit(Limit::Deadline)) {
         return Err(failure);
     }
@@ -85,7 +114,7 @@ fn other_storage<'a>(prover: &Prover<'a>, guess: &Guess, failure: Stop) -> Check
     let is_observed = |store| outputs.iter().any(|output| output.original == store);
     let has_temporaries = sides.written.original.iter().any(|&store| !is_observed(store));
     let is_reordering = guess.strangers.is_empty();
-    prover.same_values(QUOTAS[usize::from(is_reordering && !has_temporaries)]).map_err(|stop| match stop {
+    prover.same_values(quotas[usize::from(is_reordering && !has_temporaries)]).map_err(|stop| match stop {
         Stop::Failed(_) | Stop::Limit(Limit::Deadline) if !is_reordering => stop,
         _ => failure,
     })

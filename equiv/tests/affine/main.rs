@@ -1,5 +1,6 @@
 //! The affine prover on pairs of C functions. Each rule has a pair that passes and its nearest miss.
 
+mod coarse;
 mod obligations;
 mod orders;
 mod overflow;

@@ -27,6 +27,7 @@ mod pointers;
 mod region;
 mod storage;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use presv_ir::{
@@ -47,6 +48,8 @@ pub struct Kernel {
     program: Arc<Program>,
     function: FunctionId,
     storage: Arc<storage::Layout>,
+    /// The indices of the variables that inlining added.
+    inlined: Range<usize>,
 }
 
 /// Valid source that keeps a function from having a model.
@@ -86,14 +89,20 @@ impl Kernel {
         let located = |Obstacle { span, what }| NotModelled { at: source.locate(span), what };
         let file = File::new(source);
         let mut body = inline::flatten(&file, &mut program, function, recipe).map_err(located)?;
+        let inlined = source.variables.len()..program.variables.len();
         let storage = pointers::eliminate(&file, &mut program, function, &mut body).map_err(located)?;
         program[function].body = Some(body);
-        Ok(Kernel { program: Arc::new(program), function, storage: Arc::new(storage) })
+        Ok(Kernel { program: Arc::new(program), function, storage: Arc::new(storage), inlined })
     }
 
     /// A function that takes the same parameters and does nothing, for questions about its inputs.
     pub fn empty(source: &Program, function: FunctionId) -> Kernel {
-        Kernel { program: Arc::new(edit::without_bodies(source)), function, storage: Arc::default() }
+        Kernel {
+            program: Arc::new(edit::without_bodies(source)),
+            function,
+            storage: Arc::default(),
+            inlined: 0..0,
+        }
     }
 
     pub fn program(&self) -> &Program {
@@ -119,7 +128,7 @@ impl Kernel {
     pub fn extract(&self, region: &Region) -> Kernel {
         let mut program = edit::without_bodies(&self.program);
         let function = region::add_outlined(&mut program, self.function(), self.body(), region);
-        Kernel { program: Arc::new(program), function, storage: self.storage.clone() }
+        Kernel { program: Arc::new(program), function, ..self.clone() }
     }
 
     /// The same kernel with another body, which must keep a kernel's promises.
@@ -168,6 +177,11 @@ impl Kernel {
     /// The variable of the source that holds or reaches a part. Any other variable is its own.
     pub fn source_of(&self, part: VarId) -> VarId {
         self.origin(part).map_or(part, |origin| origin.root)
+    }
+
+    /// Is it a parameter or a local of an inlined callee, or a part of one?
+    pub fn is_inlined(&self, var: VarId) -> bool {
+        self.inlined.contains(&self.source_of(var).index())
     }
 
     /// Does this variable stand for rows reached through stored pointers, as in `double **a`?

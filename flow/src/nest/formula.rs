@@ -24,6 +24,22 @@ pub enum Operator {
     Math(Arc<str>),
     /// Reads an array that the kernel never writes, at subscripts that are not affine.
     Lookup(VarId),
+    /// A part of the code of a [joined call](super::join_calls).
+    Act(Action),
+}
+
+/// What the code of a joined call is made of. Its scalars are numbered, and are written before they are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    /// Does each operand in turn.
+    Sequence,
+    /// Does the second operand if the first holds, and else the third.
+    Branch,
+    /// Puts the second operand into the cell that the first, a [`Formula::Load`], names.
+    Store,
+    /// Puts its operand into a scalar.
+    Set(usize),
+    Get(usize),
 }
 
 /// One cell. Equality ignores the span.

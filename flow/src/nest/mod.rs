@@ -7,6 +7,7 @@
 //! tree gives [`NotAffine`], never an approximation.
 
 mod branches;
+mod calls;
 mod evaluate;
 mod flow;
 mod formula;
@@ -16,7 +17,8 @@ mod regions;
 mod tree;
 mod walk;
 
-pub use formula::{Access, Formula, Operator, Store};
+pub use calls::join_calls;
+pub use formula::{Access, Action, Formula, Operator, Store};
 pub use regions::affine_regions;
 pub use tree::{Branch, Check, CheckKind, Claim, Frame, Loop, Nest, Node, Site, Statement, Unit};
 
@@ -66,13 +68,6 @@ pub fn recover(kernel: &Kernel, options: &Options) -> Result<Nest, NotAffine> {
     if options.inline_temporaries {
         inline::temporaries(&mut nest.body, kernel.program(), &options.observed);
     }
-    let mut count = 0;
-    for node in &mut nest.body {
-        node.walk_mut(&mut |node| {
-            if let Node::Statement(statement) = node {
-                (statement.id, count) = (count, count + 1);
-            }
-        });
-    }
+    nest.number_statements();
     Ok(nest)
 }

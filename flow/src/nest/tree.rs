@@ -4,7 +4,7 @@ use presv_ir::{ConstructId, Scalar, Span, VarId};
 use presv_logic::affine::{Atom, Cond, Range, Term};
 use rustc_hash::FxHashMap;
 
-use super::{Access, Formula};
+use super::{Access, Action, Formula, Operator};
 
 /// What a kernel does on one thread, provided that every [`Check`] holds.
 ///
@@ -155,6 +155,30 @@ impl Nest {
         collect(&self.body, &mut Vec::new(), &wanted, &mut sites);
         sites
     }
+
+    /// Removes the other statements. The checks that they need stay.
+    pub fn retain_statements(&mut self, keep: impl Fn(&Statement) -> bool) {
+        retain_statements(&mut self.body, &keep);
+        self.number_statements();
+    }
+
+    pub(super) fn number_statements(&mut self) {
+        let mut count = 0;
+        for node in &mut self.body {
+            node.walk_mut(&mut |node| {
+                if let Node::Statement(statement) = node {
+                    (statement.id, count) = (count, count + 1);
+                }
+            });
+        }
+    }
+}
+
+pub(super) fn retain_statements(nodes: &mut Vec<Node>, keep: &impl Fn(&Statement) -> bool) {
+    nodes.retain_mut(|node| {
+        node.bodies_mut().into_iter().flatten().for_each(|body| retain_statements(body, keep));
+        !matches!(node, Node::Statement(statement) if !keep(statement))
+    });
 }
 
 impl<'a> Site<'a> {
@@ -195,6 +219,22 @@ impl Statement {
             }
         });
         reads
+    }
+
+    /// The cells that it may write: its target, and more if it is a [joined call](super::join_calls).
+    pub fn writes(&self) -> Vec<&Access> {
+        let mut writes = vec![&self.target];
+        if let Formula::Apply(Operator::Act(_), ..) = self.value {
+            self.value.walk(false, &mut |part, _| {
+                if let Formula::Apply(Operator::Act(Action::Store), _, operands) = part
+                    && let Formula::Load(cell) = &operands[0]
+                    && !writes.contains(&cell)
+                {
+                    writes.push(cell);
+                }
+            });
+        }
+        writes
     }
 
     /// [`Formula::walk`] over the guard and the value.

@@ -7,6 +7,7 @@
 //!
 //! Each rule comes down to a set that must be empty wherever the original is defined ([`prover`]).
 
+mod coarse;
 mod conditions;
 mod dataflow;
 mod dependences;

@@ -71,6 +71,11 @@ impl<'a> Checker<'a> {
         Ok(checker)
     }
 
+    /// The same question with each call as one statement and without dead stores, if it has either.
+    pub fn coarse(&self) -> Option<Checker<'a>> {
+        Some(Checker { sides: self.sides.coarse()?, solver: self.solver, log: self.log.clone() })
+    }
+
     pub fn prover(&self) -> Sealed<Prover<'_>> {
         Sealed(Prover::new(&self.sides, self.solver, &self.log, true))
     }
@@ -89,6 +94,14 @@ impl<'a> Prover<'a> {
 
     /// Checks that the outputs get the same values, within so many of isl's operations.
     pub fn same_values(&self, quota: u64) -> Checked<Agreement<'a>> {
+        if self.sides.has_joined_calls {
+            let span = self.sides.kernel(Side::Transformed).function().span;
+            return Err(Stop::Scope(
+                Side::Transformed,
+                span,
+                "values are not followed through a call".into(),
+            ));
+        }
         self.log.attempt(|| {
             let ctx = self.solver.isl()?;
             ctx.set_quota(Some(quota));
@@ -249,6 +262,12 @@ impl<'a> Prover<'a> {
             let code =
                 Side::PAIR.map(|side| (0..statements.of(side).len()).map(|id| locate(side, id)).collect());
             account.pairings.push(Pairing { title: "statements that compute the same values".into(), code });
+        }
+        if !sides.unread.is_empty() {
+            let names = sides.unread.iter().map(|&var| &sides.program(Side::Original)[var].name).join("`, `");
+            account
+                .lines
+                .push(format!("the original's stores to `{names}` are left out, since they reach no output"));
         }
         account.independent = self.directives_over(&agreement.independent);
         account.obligations = self.log.obligations(sides);

@@ -29,7 +29,7 @@ pub struct Prover<'a> {
 }
 
 /// What a proof rests on: the lines of each obligation, by its subject, and the exceptions.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ProofLog {
     lines: RefCell<IndexMap<Subject, Vec<String>>>,
     pub(super) exceptions: Exceptions,

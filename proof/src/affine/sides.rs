@@ -11,6 +11,7 @@ use super::{Checked, Stop};
 use crate::problem::Problem;
 use crate::sizes::Sizes;
 
+#[derive(Clone)]
 pub struct Sides<'a> {
     pub problem: &'a Problem,
     pub nests: Pair<Nest>,
@@ -26,6 +27,10 @@ pub struct Sides<'a> {
     pub(super) own_parameters: Pair<BTreeSet<VarId>>,
     /// The transformed side's stores whose extents are proved to be their partners'.
     pub(super) same_extents: BTreeSet<Store>,
+    /// Are some statements [joined calls](nest::join_calls)?
+    pub(super) has_joined_calls: bool,
+    /// The original's variables whose stores were left out, since nothing reads them.
+    pub(super) unread: Vec<VarId>,
     inputs: Vec<Pair<VarId>>,
     /// For some of the transformed side's stores, each a different store of the original. The
     /// pairs say nothing about content.
@@ -62,6 +67,8 @@ impl<'a> Sides<'a> {
             size_parameters: BTreeSet::new(),
             own_parameters,
             same_extents,
+            has_joined_calls: false,
+            unread: Vec::new(),
             inputs,
             partners,
         };

@@ -37,11 +37,11 @@ impl<'a> IterationSpace<'a> {
         if let Node::Statement(statement) = self.site.node { Some(statement) } else { None }
     }
 
-    /// What it may touch, the write first, each with whether it writes.
+    /// What it may touch, the writes first, each with whether it writes.
     pub fn accesses(&self) -> Vec<(&'a Access, bool)> {
         let Some(statement) = self.statement() else { return Vec::new() };
         let reads = statement.reads().into_iter().map(|(access, _)| (access, false));
-        [(&statement.target, true)].into_iter().chain(reads).collect()
+        statement.writes().into_iter().map(|access| (access, true)).chain(reads).collect()
     }
 
     /// Its instances.

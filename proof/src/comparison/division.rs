@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use presv_flow::kernel::Region;
-use presv_ir::{BlockId, Body, FunctionId, Pair, Storage, Terminator};
+use presv_ir::{BlockId, Body, FunctionId, Pair, Storage, Terminator, Type};
 
 use super::Task;
 use super::fragments::{self, Fragment};
@@ -50,7 +50,10 @@ impl<'a> Division<'a> {
             .transpose()?;
         division.divide(starts, None, None)?;
         division.pair_remaining_locals();
-        let is_worthwhile = division.skipped > 1;
+        // A kernel cannot return a pointer, so it pays to skip that alone.
+        let returns_pointer =
+            matches!(task.pairing.programs.original[functions.original].result, Type::Pointer(_));
+        let is_worthwhile = division.skipped > usize::from(!returns_pointer);
         is_worthwhile.then_some(division)
     }
 

@@ -120,6 +120,7 @@ pub fn close(request: &Request) -> Result<Flat, NotModelled> {
         .map(|(pair, _)| *pair)
         .collect();
     let kernels = sides.zip(request.functions).map(|((program, _), function)| Kernel {
+        inlined: 0..0,
         program: Arc::new(program),
         function,
         storage: Arc::default(),
