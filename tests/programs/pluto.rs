@@ -94,19 +94,18 @@ fn output_without_a_proof_is_not_written() {
 
 #[test]
 fn fallback_turns_passes_off_until_one_output_is_proved() {
-    let scratch =
-        project("case $* in *--noparallel*) give right ;; *--nounrolljam*) give racy ;; *) exit 9 ;; esac");
+    let scratch = project(
+        "case $* in *--nounrolljam*--noparallel*) give right ;; *--nounrolljam*) give racy ;; *) exit 9 ;; esac",
+    );
     let run = pluto(&scratch, &["--fallback", "--json", "-o", "out.c", "--", "--multipar", "--tile"]);
     let result = run.json();
     assert_eq!((run.code, scratch.read("out.c")), (0, right()));
     assert_eq!(result["turned_off"], serde_json::json!(["unroll-and-jam", "parallelisation"]));
-    assert_eq!(
-        result["options"],
-        serde_json::json!(["--tile", "--nounrolljam", "--noparallel", "--noprevector"])
-    );
+    assert_eq!(result["options"], serde_json::json!(["--tile", "--nounrolljam", "--noparallel"]));
     let verdicts: Vec<_> =
         result["attempts"].as_array().unwrap().iter().map(|attempt| attempt["verdict"].as_str()).collect();
-    assert_eq!(verdicts, [None, Some("race"), Some("equivalent")]);
+    let (race, proved) = (Some("race"), Some("equivalent"));
+    assert_eq!(verdicts, [None, race, race, race, proved, proved, proved, None]);
     assert!(
         pluto(&scratch, &["--fallback"])
             .stderr
@@ -115,10 +114,43 @@ fn fallback_turns_passes_off_until_one_output_is_proved() {
 }
 
 #[test]
+fn fallback_gives_up_only_the_pass_that_is_to_blame() {
+    let given = ["--tile", "--second-level-tile", "--parallel"];
+    let cases: [(&str, &str, &[&str]); 4] = [
+        (
+            "--nodiamond-tile",
+            "diamond tiling",
+            &["--tile", "--second-level-tile", "--parallel", "--nodiamond-tile"],
+        ),
+        ("--noprevector", "vectorisation", &["--tile", "--second-level-tile", "--parallel", "--noprevector"]),
+        ("--noparallel", "parallelisation", &["--tile", "--second-level-tile", "--noparallel"]),
+        ("--notile", "tiling", &["--parallel", "--notile", "--nodiamond-tile"]),
+    ];
+    for (cure, pass, options) in cases {
+        // Each output names its options, so the one that is kept can be told from the others.
+        let scratch = project(&format!(
+            "case $* in *{cure}*) give right; echo \"// $*\" >>\"${{source%.c}}.pluto.c\" ;; *) give wrong ;; esac"
+        ));
+        let run = pluto(&scratch, &[&["--fallback", "--json", "-o", "out.c", "--"], &given[..]].concat());
+        let result = run.json();
+        assert_eq!((run.code, &result["turned_off"]), (0, &serde_json::json!([pass])), "{run:?}");
+        assert_eq!(result["options"], serde_json::json!(options));
+        assert_eq!(scratch.read("out.c"), format!("{}// {}\n", right(), options.join(" ")));
+    }
+}
+
+#[test]
+fn fallback_keeps_a_first_output_that_is_proved() {
+    let scratch = project("give right");
+    assert_eq!(pluto(&scratch, &["--fallback", "--", "--tile"]).code, 0);
+    assert_eq!(scratch.read("calls"), "--tile\n");
+}
+
+#[test]
 fn fallback_skips_passes_that_are_off_and_may_run_out() {
     let scratch = project("give wrong");
-    let run = pluto(&scratch, &["--fallback", "-o", "out.c", "--", "--noparallel"]);
-    assert_eq!((run.code, scratch.read("calls").lines().count()), (1, 3));
+    let run = pluto(&scratch, &["--fallback", "-o", "out.c", "--", "--noparallel", "--noprevector"]);
+    assert_eq!((run.code, scratch.read("calls").lines().count()), (1, 4));
     assert!(!scratch.path("out.c").exists());
 }
 

@@ -5,6 +5,7 @@ mod json;
 mod junit;
 mod obligations;
 mod pairs;
+mod smaller;
 mod text;
 
 use std::fs::File;
@@ -22,6 +23,7 @@ use crate::worker::{self, Lost};
 use crate::{output, render, report};
 pub use json::Summary;
 pub use pairs::sources_below;
+pub use smaller::try_smaller_sizes;
 pub use text::describe;
 
 #[derive(clap::Args)]
@@ -116,7 +118,10 @@ fn files(args: &Args) -> Result<Exit, Failure> {
     let mut options = args.claim.options();
     options.record_obligations = args.obligations.is_some();
     let data = check::compare_data((*programs).as_ref(), &options);
-    let answer = data.is_none().then(|| decide(&programs, options)).transpose()?;
+    let mut answer = data.is_none().then(|| decide(&programs, options.clone())).transpose()?;
+    if let Some(Ok(report)) = &mut answer {
+        try_smaller_sizes(report, &programs, &args.claim.reading(&args.input), &options);
+    }
 
     let (summary, text) = match (&answer, data) {
         (Some(Ok(report)), _) => (Summary::of(report), describe(report)),

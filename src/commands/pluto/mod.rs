@@ -29,7 +29,7 @@ pub struct Args {
     /// PLuTo's driver
     #[arg(long, value_name = "PATH", default_value = "polycc")]
     polycc: PathBuf,
-    /// Until an output is proved, turn off unroll-and-jam, then parallelisation, then tiling
+    /// Turn off passes one at a time, and keep the best output that is proved
     #[arg(long)]
     fallback: bool,
     /// Print one JSON object
@@ -51,11 +51,23 @@ struct Attempt {
     outcome: Option<Checked>,
 }
 
+/// The runs of PLuTo on one file.
+struct Search<'a> {
+    args: &'a Args,
+    polycc: Polycc,
+    reading: presv_parser::Options,
+    original: Program,
+    claim: Options,
+    attempts: Vec<Attempt>,
+}
+
 #[derive(Clone)]
 struct Checked {
     code: Vec<u8>,
     answer: Arc<Result<Report, Lost>>,
 }
+
+type Proved = (PlutoOptions, Checked);
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let reading = args.claim.reading(&args.input);
@@ -72,23 +84,52 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
             .extend(context::parameters(&original).into_iter().map(|name| format!("{name} >= {least}")));
     }
 
-    let mut attempts = Vec::<Attempt>::new();
-    let ladder =
-        std::iter::successors(Some(given), |options| options.with_fewer_passes().filter(|_| args.fallback));
-    let mut ladder = ladder.peekable();
-    while let Some(options) = ladder.next() {
-        if !attempts.is_empty() {
-            args.tell(&format!("trying again without {}\n", options.passes_turned_off().join(" and ")))?;
-        }
-        let read = |code: Vec<u8>| Ok((read_output(&args, &code, &reading)?, code));
-        let outcome = match polycc.run(options.arguments())?.and_then(read) {
-            Ok((transformed, code)) => {
-                let programs = Pair { original: original.clone(), transformed };
-                Some(check_output(&args, programs, code, &claim, &attempts)?)
+    let mut search = Search { args: &args, polycc, reading, original, claim, attempts: Vec::new() };
+    let proved = search.first_proved(given)?.map(|first| search.best_from(first));
+    conclude(&args, proved, &search.attempts, &inputs)
+}
+
+impl Search<'_> {
+    /// Turns one more pass off each time, until an output is proved.
+    fn first_proved(&mut self, mut options: PlutoOptions) -> Result<Option<Proved>, Failure> {
+        loop {
+            let next = options.with_fewer_passes().filter(|_| self.args.fallback);
+            if let Some(checked) = self.prove(&options, next.is_none())? {
+                return Ok(Some((options, checked)));
             }
-            Err(failure)
-                if ladder.peek().is_none() && attempts.iter().all(|earlier| earlier.outcome.is_none()) =>
-            {
+            let Some(next) = next else { return Ok(None) };
+            options = next;
+        }
+    }
+
+    /// Turns on again each pass with which the output is still proved.
+    fn best_from(&mut self, mut best: Proved) -> Proved {
+        for pass in best.0.bystanders() {
+            let options = best.0.with_pass(pass);
+            match self.prove(&options, false) {
+                Ok(Some(checked)) => best = (options, checked),
+                Ok(None) => {}
+                // Nothing that goes wrong now takes away the proof in hand.
+                Err(failure) => output::complain(&failure.render()),
+            }
+        }
+        best
+    }
+
+    /// The output under these options, if it is proved. PLuTo's failure is an error only if the run
+    /// `is_last` and none before it gave an output.
+    fn prove(&mut self, options: &PlutoOptions, is_last: bool) -> Result<Option<Checked>, Failure> {
+        let is_proved = |checked: &Checked| checked.exit() == Exit::Success;
+        if let Some(same) = self.attempts.iter().find(|attempt| attempt.options.means(options)) {
+            return Ok(same.outcome.clone().filter(is_proved));
+        }
+        if !self.attempts.is_empty() {
+            self.args.tell(&format!("trying again without {}\n", list(&options.passes_turned_off())))?;
+        }
+        let read = |code: Vec<u8>| Ok((read_output(self.args, &code, &self.reading)?, code));
+        let outcome = match self.polycc.run(&options.arguments())?.and_then(read) {
+            Ok((transformed, code)) => Some(self.check(transformed, code)?),
+            Err(failure) if is_last && self.attempts.iter().all(|earlier| earlier.outcome.is_none()) => {
                 return Err(failure);
             }
             Err(failure) => {
@@ -96,13 +137,33 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
                 None
             }
         };
-        let is_proved = outcome.as_ref().is_some_and(|checked| checked.exit() == Exit::Success);
-        attempts.push(Attempt { options, outcome });
-        if is_proved {
-            break;
-        }
+        self.attempts.push(Attempt { options: options.clone(), outcome: outcome.clone() });
+        Ok(outcome.filter(is_proved))
     }
-    conclude(&args, &attempts, &inputs)
+
+    fn check(&self, transformed: Program, code: Vec<u8>) -> Result<Checked, Failure> {
+        let mut earlier = self.attempts.iter().flat_map(|attempt| &attempt.outcome);
+        if let Some(same) = earlier.find(|checked| checked.code == code) {
+            self.args.tell("PLuTo's output is the same as before\n")?;
+            return Ok(same.clone());
+        }
+        let programs = Arc::new(Pair { original: self.original.clone(), transformed });
+        let mut answer = check::decide(&programs, self.claim.clone())?;
+        if let Ok(report) = &mut answer {
+            check::try_smaller_sizes(report, &programs, &self.reading, &self.claim);
+        }
+        let checked = Checked { code, answer: Arc::new(answer) };
+        self.args.tell(&checked.describe())?;
+        Ok(checked)
+    }
+}
+
+/// `a`, `a and b`, or `a, b and c`.
+fn list(names: &[&str]) -> String {
+    match names {
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => names.concat(),
+    }
 }
 
 impl Args {
@@ -115,24 +176,6 @@ impl Args {
         }
         Ok(())
     }
-}
-
-fn check_output(
-    args: &Args,
-    programs: Pair<Program>,
-    code: Vec<u8>,
-    claim: &Options,
-    earlier: &[Attempt],
-) -> Result<Checked, Failure> {
-    if let Some(same) =
-        earlier.iter().flat_map(|attempt| &attempt.outcome).find(|checked| checked.code == code)
-    {
-        args.tell("PLuTo's output is the same as before\n")?;
-        return Ok(same.clone());
-    }
-    let checked = Checked { code, answer: Arc::new(check::decide(&Arc::new(programs), claim.clone())?) };
-    args.tell(&checked.describe())?;
-    Ok(checked)
 }
 
 /// Reads PLuTo's output as if it lay beside the original, so that it finds the same headers.
@@ -148,11 +191,15 @@ fn read_output(args: &Args, code: &[u8], reading: &presv_parser::Options) -> Res
 }
 
 /// Writes the proved output, or else reports the worst verdict.
-fn conclude(args: &Args, attempts: &[Attempt], inputs: &[PathBuf]) -> Result<Exit, Failure> {
-    let checked =
-        || attempts.iter().filter_map(|attempt| Some((&attempt.options, attempt.outcome.as_ref()?)));
-    let proved = checked().find(|(_, checked)| checked.exit() == Exit::Success);
-    let worst = checked().rev().max_by_key(|(_, checked)| checked.exit());
+fn conclude(
+    args: &Args,
+    proved: Option<Proved>,
+    attempts: &[Attempt],
+    inputs: &[PathBuf],
+) -> Result<Exit, Failure> {
+    let checked = attempts.iter().filter_map(|attempt| Some((&attempt.options, attempt.outcome.as_ref()?)));
+    let proved = proved.as_ref().map(|(options, checked)| (options, checked));
+    let worst = checked.rev().max_by_key(|(_, checked)| checked.exit());
     let (options, reported) = proved.or(worst).ok_or_else(|| Failure::new("PLuTo gave no output"))?;
     if proved.is_none() {
         let hint = if args.fallback { "" } else { "; --fallback tries again with fewer passes" };
@@ -162,8 +209,7 @@ fn conclude(args: &Args, attempts: &[Attempt], inputs: &[PathBuf]) -> Result<Exi
             output::write_or_print(args.output.as_deref(), &reported.code, inputs)?;
         }
         if !options.passes_turned_off().is_empty() {
-            let (passes, arguments) =
-                (options.passes_turned_off().join(" and "), options.arguments().join(" "));
+            let (passes, arguments) = (list(&options.passes_turned_off()), options.arguments().join(" "));
             args.tell(&format!("kept the output without {passes}: polycc {arguments}\n"))?;
         }
         args.output.iter().try_for_each(|path| args.tell(&format!("wrote {}\n", path.display())))?;
@@ -207,15 +253,15 @@ impl Checked {
 struct Json<'a> {
     #[serde(flatten)]
     summary: Summary<'a>,
-    options: &'a [String],
-    turned_off: &'a [&'static str],
-    attempts: Vec<AttemptSummary<'a>>,
+    options: Vec<String>,
+    turned_off: Vec<&'static str>,
+    attempts: Vec<AttemptSummary>,
     output: Option<String>,
     code: Option<String>,
 }
 
 #[derive(Serialize)]
-struct AttemptSummary<'a> {
-    options: &'a [String],
+struct AttemptSummary {
+    options: Vec<String>,
     verdict: Option<Verdict>,
 }

@@ -1,29 +1,41 @@
 //! PLuTo's command line: what presv must know of it, and how passes are turned off.
 
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
 use crate::exit::Failure;
 
+/// The user's options, less some passes.
 #[derive(Clone)]
 pub struct PlutoOptions {
-    arguments: Vec<String>,
-    turned_off: Vec<&'static str>,
+    given: Vec<String>,
+    /// Positions in [`PASSES`].
+    turned_off: BTreeSet<usize>,
 }
 
 struct Pass {
     name: &'static str,
-    /// The first is enough to show that the pass is off.
+    /// The first is enough to show that the pass is off. A pass that is off by default has none.
     off: &'static [&'static str],
     /// The options that ask for it, or that imply it whatever follows them.
     on: &'static [&'static str],
 }
 
 /// In the order in which they are given up: the least gain first.
-const PASSES: [Pass; 3] = [
+const PASSES: [Pass; 6] = [
     Pass { name: "unroll-and-jam", off: &["--nounrolljam"], on: &["--unrolljam"] },
+    Pass { name: "vectorisation", off: &["--noprevector"], on: &["--prevector"] },
+    Pass { name: "second-level tiling", off: &[], on: &["--second-level-tile"] },
+    Pass {
+        name: "diamond tiling",
+        off: &["--nodiamond-tile"],
+        on: &["--diamond-tile", "--full-diamond-tile"],
+    },
     Pass {
         name: "parallelisation",
-        // `ivdep` claims independence too.
-        off: &["--noparallel", "--noprevector"],
-        on: &["--parallel", "--parallelize", "--multipar", "--innerpar", "--prevector"],
+        off: &["--noparallel"],
+        on: &["--parallel", "--parallelize", "--multipar", "--innerpar"],
     },
     Pass {
         name: "tiling",
@@ -43,35 +55,51 @@ impl PlutoOptions {
         if arguments.iter().any(|argument| argument.starts_with("-o")) {
             return Err(Failure::new("give -o before `--`: presv writes the output, once it is proved"));
         }
-        Ok(PlutoOptions { arguments: arguments.to_vec(), turned_off: Vec::new() })
+        Ok(PlutoOptions { given: arguments.to_vec(), turned_off: BTreeSet::new() })
     }
 
-    pub fn arguments(&self) -> &[String] {
-        &self.arguments
+    pub fn arguments(&self) -> Vec<String> {
+        let passes = || self.turned_off.iter().map(|&pass| &PASSES[pass]);
+        let is_kept =
+            |option: &&str| passes().all(|pass| !pass.on.contains(option) && !pass.off.contains(option));
+        let added = passes().flat_map(|pass| pass.off.iter().copied()).unique();
+        self.given.iter().map(String::as_str).filter(is_kept).chain(added).map(str::to_owned).collect()
     }
 
-    pub fn passes_turned_off(&self) -> &[&'static str] {
-        &self.turned_off
+    /// Do both ask the same of PLuTo?
+    pub fn means(&self, other: &PlutoOptions) -> bool {
+        self.arguments().into_iter().sorted().eq(other.arguments().into_iter().sorted())
+    }
+
+    pub fn passes_turned_off(&self) -> Vec<&'static str> {
+        self.turned_off.iter().map(|&pass| PASSES[pass].name).collect()
     }
 
     /// The same options with the next pass turned off, if one is left.
     pub fn with_fewer_passes(&self) -> Option<PlutoOptions> {
-        let has = |option: &&str| self.arguments.iter().any(|argument| argument == option);
-        let pass = PASSES.iter().find(|pass| !has(&pass.off[0]) || pass.on.iter().any(has))?;
-        let kept = self
-            .arguments
-            .iter()
-            .map(String::as_str)
-            .filter(|argument| ![pass.on, pass.off].concat().contains(argument));
-        Some(PlutoOptions {
-            arguments: kept.chain(pass.off.iter().copied()).map(str::to_owned).collect(),
-            turned_off: [&self.turned_off[..], &[pass.name]].concat(),
-        })
+        let arguments = self.arguments();
+        let has = |option: &&str| arguments.iter().any(|argument| argument == option);
+        let is_on = |pass: &Pass| pass.off.first().is_some_and(|off| !has(off)) || pass.on.iter().any(has);
+        let mut fewer = self.clone();
+        fewer.turned_off.insert(PASSES.iter().position(is_on)?);
+        Some(fewer)
+    }
+
+    /// The passes that were turned off before the last one, and so may be blameless: the most gain first.
+    pub fn bystanders(&self) -> Vec<usize> {
+        self.turned_off.iter().rev().skip(1).copied().collect()
+    }
+
+    /// The same options with one of the [bystanders](Self::bystanders) as the user had it.
+    pub fn with_pass(&self, pass: usize) -> PlutoOptions {
+        let mut more = self.clone();
+        more.turned_off.remove(&pass);
+        more
     }
 
     /// The value below which PLuTo was told that no parameter lies.
     pub fn codegen_context(&self) -> Result<Option<i32>, Failure> {
-        let (mut least, mut arguments) = (None, self.arguments.iter().map(String::as_str));
+        let (mut least, mut arguments) = (None, self.given.iter().map(String::as_str));
         while let Some(argument) = arguments.next() {
             let (name, attached) = match argument.strip_prefix("-c") {
                 Some(rest) => ("--codegen-context", Some(rest).filter(|rest| !rest.is_empty())),
