@@ -3,8 +3,6 @@
 use presv_equiv::check::{Refusal, Verdict};
 use presv_ir::Location;
 
-use crate::render;
-
 /// The exit codes, ordered from best to worst: over several results the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
@@ -42,8 +40,8 @@ impl From<Verdict> for Exit {
 /// Bad usage or input. It goes to stderr, and the exit code is 2.
 #[derive(Debug)]
 pub struct Failure {
-    at: Option<Location>,
-    message: String,
+    pub at: Option<Location>,
+    pub message: String,
 }
 
 impl Failure {
@@ -53,10 +51,6 @@ impl Failure {
 
     pub fn at(at: Location, message: impl Into<String>) -> Failure {
         Failure { at: Some(at), message: message.into() }
-    }
-
-    pub fn render(&self) -> String {
-        render::error(self.at.as_ref(), &self.message)
     }
 }
 

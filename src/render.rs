@@ -7,7 +7,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use itertools::Itertools;
 use presv_ir::{Explanation, Location};
 
-use crate::exit::Exit;
+use crate::exit::{Exit, Failure};
 use crate::output::{harmless, trust_styles};
 
 /// `word: message`, then the labelled source lines and the notes. `exit` chooses the colour.
@@ -21,6 +21,12 @@ pub fn error(at: Option<&Location>, cause: &str) -> String {
     match at {
         Some(at) => message("error", Exit::Refused, &format!("{at}: {cause}"), &[(at, "")], &[]),
         None => message("error", Exit::Refused, cause, &[], &[]),
+    }
+}
+
+impl Failure {
+    pub fn render(&self) -> String {
+        error(self.at.as_ref(), &self.message)
     }
 }
 

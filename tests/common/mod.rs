@@ -4,9 +4,13 @@
 #![allow(dead_code)]
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
+use std::time::Duration;
 
 use tempfile::TempDir;
+
+/// Far beyond any `--timeout` that a test gives, so only a hang meets it.
+const PATIENCE: Duration = Duration::from_secs(900);
 
 pub struct Scratch(TempDir);
 
@@ -51,20 +55,22 @@ impl Scratch {
     }
 
     pub fn presv(&self, arguments: &[&str]) -> Run {
-        Run::of(self.command(env!("CARGO_BIN_EXE_presv")).args(arguments))
+        let mut presv = assert_cmd::Command::from_std(self.command(env!("CARGO_BIN_EXE_presv")));
+        presv.args(arguments).timeout(PATIENCE).assert().get_output().into()
+    }
+}
+
+impl From<&Output> for Run {
+    /// Death by a signal gives the code -1.
+    fn from(output: &Output) -> Run {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Run { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }
 }
 
 impl Run {
-    /// Runs a command to its end. Death by a signal gives the code -1.
     pub fn of(command: &mut Command) -> Run {
-        let output = command.output().unwrap();
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Run {
-            code: output.status.code().unwrap_or(-1),
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
-        }
+        Run::from(&command.output().unwrap())
     }
 
     #[track_caller]

@@ -47,3 +47,10 @@ fn definitions_reach_round_loops_and_past_branches() {
         dependences("x = 1; x = 2; if (y) x = 3; a[0] = x;").into_iter().filter(|it| it.ends_with("flow x"));
     assert_eq!(Vec::from_iter(flows), ["x = 2 | a[0] = x | flow x", "x = 3 | a[0] = x | flow x"]);
 }
+
+#[test]
+fn the_statements_are_those_of_the_net() {
+    let kernel = kernel("int f(int n) { int s = 0; while (n) { if (n == 9) break; s ^= n--; } return s; }");
+    let graph = ValueGraph::new(&kernel, &Options { raw: true, ..Options::default() }).unwrap();
+    insta::assert_snapshot!(DependencesListing::new(&graph).unwrap());
+}

@@ -1,6 +1,8 @@
 //! Every rewrite keeps the value, and the normal forms that spare the solver are reached.
 
 use presv_ir::Scalar;
+use proptest::proptest;
+use proptest::test_runner::{Config, RngSeed};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -102,9 +104,14 @@ impl Pool {
 
 #[test]
 fn rewrites_keep_values_and_ranges_hold_them() {
-    for seed in 0..250 {
+    let config = Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    // A failure shrinks to the fewest terms that show it.
+    proptest!(config, |(seed: u64, size in 1..100)| check_rewrites(seed, size));
+}
+
+fn check_rewrites(seed: u64, size: i32) {
         let mut pool = Pool::new(seed);
-        (0..70).for_each(|_| pool.grow());
+        (0..size).for_each(|_| pool.grow());
         let claims = pool.terms.take_rewrites();
         let order = pool.terms.subterms(&claims);
         for _ in 0..8 {
@@ -128,7 +135,6 @@ fn rewrites_keep_values_and_ranges_hold_them() {
                 assert!(values[claim].is_true(), "seed {seed}: {}", pool.terms.show(*claim));
             }
         }
-    }
 }
 
 #[test]
