@@ -4,7 +4,8 @@ use presv_equiv::check::{Options, problems};
 use presv_ir::{BinaryOp, Expr, Pair, Place, Scalar};
 use presv_logic::smt::Effort::Full;
 use presv_logic::term::{Range, Sort, Term};
-use presv_proof::paths::checker::{Checker, Closing, Gap, RegionClaim, Relation, RunId};
+use presv_proof::paths::checker::{Checker, Closing, Gap, Relation, RunId};
+use presv_proof::paths::setting::RegionClaim;
 use presv_proof::paths::setting::Setting;
 use presv_proof::paths::{Engine, Models};
 

@@ -110,31 +110,31 @@ fn rewrites_keep_values_and_ranges_hold_them() {
 }
 
 fn check_rewrites(seed: u64, size: i32) {
-        let mut pool = Pool::new(seed);
-        (0..size).for_each(|_| pool.grow());
-        let claims = pool.terms.take_rewrites();
-        let order = pool.terms.subterms(&claims);
-        for _ in 0..8 {
-            let mut values = FxHashMap::<Term, Val>::default();
-            for &term in &order {
-                let args: Vec<_> = pool.terms.args(term).iter().map(|arg| &values[arg]).collect();
-                let value = if pool.terms.is_symbol(term) {
-                    pool.value_for(term)
-                } else {
-                    pool.terms.evaluate(term, &args, 0)
-                };
-                let range = pool.terms.range(term).ends().filter(|_| pool.terms.sort(term) == Sort::Int);
-                assert!(
-                    range.is_none_or(|(low, high)| (low..=high).contains(&value.int())),
-                    "{}",
-                    pool.terms.show(term)
-                );
-                values.insert(term, value);
-            }
-            for claim in &claims {
-                assert!(values[claim].is_true(), "seed {seed}: {}", pool.terms.show(*claim));
-            }
+    let mut pool = Pool::new(seed);
+    (0..size).for_each(|_| pool.grow());
+    let claims = pool.terms.take_rewrites();
+    let order = pool.terms.subterms(&claims);
+    for _ in 0..8 {
+        let mut values = FxHashMap::<Term, Val>::default();
+        for &term in &order {
+            let args: Vec<_> = pool.terms.args(term).iter().map(|arg| &values[arg]).collect();
+            let value = if pool.terms.is_symbol(term) {
+                pool.value_for(term)
+            } else {
+                pool.terms.evaluate(term, &args, 0)
+            };
+            let range = pool.terms.range(term).ends().filter(|_| pool.terms.sort(term) == Sort::Int);
+            assert!(
+                range.is_none_or(|(low, high)| (low..=high).contains(&value.int())),
+                "{}",
+                pool.terms.show(term)
+            );
+            values.insert(term, value);
         }
+        for claim in &claims {
+            assert!(values[claim].is_true(), "seed {seed}: {}", pool.terms.show(*claim));
+        }
+    }
 }
 
 #[test]

@@ -7,10 +7,10 @@ use presv_ir::{
     Body, Callee, Explanation, FunctionId, InstrKind, Pair, Program, Terminator, Type, VarId, statics_named,
 };
 
+use super::agreement::account_of;
 use super::demands::{self, Distinctions};
 use super::division::{Division, Margin};
 use super::posing::{self, Posed};
-use super::theorem::account_of;
 use super::{Agreement, Method, Search, Task, Theorem, flat, proving};
 use crate::problem::{Cause, Problem, Rules, Stuck};
 

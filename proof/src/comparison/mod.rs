@@ -6,8 +6,10 @@
 //!
 //! The search can read all of these and change none. Its choices can only keep a theorem from being made.
 
+mod agreement;
 mod attempts;
 mod claim;
+mod conclusion;
 mod congruence;
 mod demands;
 mod division;
@@ -17,7 +19,6 @@ mod flat;
 mod fragments;
 mod layouts;
 mod memory;
-mod numbering;
 mod options;
 mod ordering;
 mod pairing;
@@ -33,6 +34,7 @@ use std::collections::BTreeMap;
 
 use presv_ir::{Deadline, Explanation, FunctionId, Pair, Program};
 
+pub use self::agreement::Agreement;
 pub use self::attempts::{Attempt, Failure, Form};
 pub use self::claim::Claim;
 pub use self::division::Margin;
@@ -40,7 +42,7 @@ pub use self::exports::compare_data;
 pub use self::options::{Options, Refusal};
 pub use self::pairing::Pairing;
 pub use self::proving::{Proof, Search};
-pub use self::theorem::{Agreement, Method, Theorem};
+pub use self::theorem::{Method, Theorem};
 use crate::problem::Rules;
 
 /// Two programs, what is claimed of them, and what has been proved so far.
@@ -69,7 +71,7 @@ pub struct Task<'a> {
 
 impl<'a> Comparison<'a> {
     pub fn new(programs: Pair<&'a Program>, options: &'a Options) -> Result<Comparison<'a>, Refusal> {
-        let pairing = Pairing::new(programs, options)?;
+        let pairing = sameness::paired(programs, options)?;
         let claims = claim::for_each_function(&pairing, options)?;
         let has_new_interface = exports::change_under(&pairing, options, &pairing.checked).is_some();
         Ok(Comparison { pairing, claims, options, theorems: Theorems::new(), has_new_interface })

@@ -9,20 +9,12 @@
 use itertools::Itertools;
 use presv_ir::{
     Body, Callee, Explanation, Expr, ExprKind, Function, FunctionId, Instr, InstrKind, Marker, OpenOrder,
-    Pair, Place, Program, Scalar, Side, Span, Storage,
+    Pair, Place, Program, Scalar, Side, Storage,
 };
 use rustc_hash::FxHashMap;
 
-use super::pairing::Pairing;
-use super::{Agreement, Task};
-
-/// Where a function holds an atomic or an open order, or is a weak definition.
-pub(super) fn first_in(function: &Function) -> Option<Span> {
-    let mut constructs = function.body.iter().flat_map(|body| &body.constructs);
-    let atomic = constructs.find(|construct| construct.ordering.is_some()).map(|construct| construct.span);
-    let weak = (function.is_weak() && function.body.is_some()).then_some(function.span);
-    atomic.or(function.open_orders.first().map(|open| open.span)).or(weak)
-}
+use super::pairing::first_to_fence;
+use super::{Agreement, Task, sameness};
 
 pub(super) fn changed_open_order(task: &Task) -> Option<Explanation> {
     let (pairing, programs) = (task.pairing, task.pairing.programs);
@@ -53,10 +45,12 @@ pub(super) fn fails_with_fences(
     let reached =
         sides.flat_map(|(program, id)| program.reachable_from([id]).into_iter().map(move |id| (program, id)));
     let (at, is_weak) = reached
-        .filter_map(|(program, id)| Some((program.locate(first_in(&program[id])?), program[id].is_weak())))
+        .filter_map(|(program, id)| {
+            Some((program.locate(first_to_fence(&program[id])?), program[id].is_weak()))
+        })
         .next()?;
     let fenced = task.pairing.programs.map(with_fences);
-    let agrees = Pairing::new(fenced.as_ref(), task.options).is_ok_and(|pairing| {
+    let agrees = sameness::paired(fenced.as_ref(), task.options).is_ok_and(|pairing| {
         let agreement = agree(Task { pairing: &pairing, ..*task });
         agreement.is_some_and(|agreement| {
             std::ptr::eq(agreement.task.pairing, &pairing) && agreement.task.rules.means(task.rules)

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use presv_flow::overlap::Reach;
-use presv_ir::{Body, FunctionId, Pair, Program, Side, Storage, Struct, Type, VarId};
+use presv_ir::{Body, Function, FunctionId, Pair, Program, Side, Span, Storage, Struct, Type, VarId};
 use rustc_hash::FxHashMap;
 
 use super::layouts::{Layouts, struct_within};
-use super::sameness::Matcher;
 use super::{Options, Refusal};
 
 pub struct Pairing<'a> {
@@ -31,7 +30,12 @@ pub struct Pairing<'a> {
 }
 
 impl<'a> Pairing<'a> {
-    pub(super) fn new(programs: Pair<&'a Program>, options: &Options) -> Result<Pairing<'a>, Refusal> {
+    /// `same` gives the callees of two functions that are the same code.
+    pub(super) fn new(
+        programs: Pair<&'a Program>,
+        options: &Options,
+        same: impl Fn(&Pairing, Pair<FunctionId>) -> Option<BTreeSet<FunctionId>>,
+    ) -> Result<Pairing<'a>, Refusal> {
         if let Some(empty) =
             programs.both().into_iter().find(|program| program.defined_functions().next().is_none())
         {
@@ -41,7 +45,7 @@ impl<'a> Pairing<'a> {
         let (partners, wanted) = pair_functions(programs, options, &layouts, &mut refusals)?;
         let mut pairing = Pairing { refusals, ..Pairing::of(programs, options, partners) };
         for (original, transformed) in pairing.partners.clone() {
-            if let Some(callees) = Matcher::whole_function(&pairing, Pair { original, transformed }) {
+            if let Some(callees) = same(&pairing, Pair { original, transformed }) {
                 pairing.same_code.insert(original, callees);
             }
         }
@@ -64,7 +68,7 @@ impl<'a> Pairing<'a> {
             checked,
             statics,
             layouts: Layouts::new(programs),
-            needs_fences: functions.any(|function| super::ordering::first_in(function).is_some()),
+            needs_fences: functions.any(|function| first_to_fence(function).is_some()),
             refusals,
             partners,
             same_code,
@@ -146,6 +150,14 @@ impl<'a> Pairing<'a> {
         pairs.sort_by_cached_key(|pair| self.programs.original.reachable_from([pair.original]).len());
         pairs
     }
+}
+
+/// Where a function holds an atomic or an open order, or is a weak definition.
+pub(super) fn first_to_fence(function: &Function) -> Option<Span> {
+    let mut constructs = function.body.iter().flat_map(|body| &body.constructs);
+    let atomic = constructs.find(|construct| construct.ordering.is_some()).map(|construct| construct.span);
+    let weak = (function.is_weak() && function.body.is_some()).then_some(function.span);
+    atomic.or(function.open_orders.first().map(|open| open.span)).or(weak)
 }
 
 /// Are two types the same, whatever their extents and wherever the members of a struct lie?

@@ -13,12 +13,18 @@ use std::mem::discriminant;
 
 use presv_flow::kernel::Liveness;
 use presv_ir::{
-    Base, Block, BlockId, Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Pair, Place, Step,
-    Storage, Terminator, Type, Unsupported, VarId, address_taken,
+    Base, Block, BlockId, Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Pair, Place, Program,
+    Step, Storage, Terminator, Type, Unsupported, VarId, address_taken,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pairing::Pairing;
+use super::{Options, Refusal};
+
+/// The two programs' functions in pairs, with those marked that are the same code.
+pub(super) fn paired<'a>(programs: Pair<&'a Program>, options: &Options) -> Result<Pairing<'a>, Refusal> {
+    Pairing::new(programs, options, Matcher::whole_function)
+}
 
 #[derive(Clone)]
 pub(super) struct Matcher<'a> {
@@ -36,10 +42,7 @@ pub(super) struct Matcher<'a> {
 
 impl<'a> Matcher<'a> {
     /// If two functions are the same code, the callees that this rests on.
-    pub(super) fn whole_function(
-        pairing: &Pairing,
-        functions: Pair<FunctionId>,
-    ) -> Option<BTreeSet<FunctionId>> {
+    fn whole_function(pairing: &Pairing, functions: Pair<FunctionId>) -> Option<BTreeSet<FunctionId>> {
         let mut matcher = Matcher::renaming(pairing, functions);
         let (bodies, entries) = (matcher.bodies?, Pair { original: Body::ENTRY, transformed: Body::ENTRY });
         let open = pairing.programs.zip(functions).map(|(program, id)| program[id].open_orders.len());

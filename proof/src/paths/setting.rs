@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use presv_flow::kernel::{Kernel, NotModelled};
-use presv_ir::{Explanation, Location, Pair, Side, Span};
+use presv_ir::{Explanation, Expr, Location, Pair, Side, Span, VarId};
 use presv_logic::smt::Solver;
 use presv_logic::term::Terms;
 use presv_pres::{Net, Options};
@@ -16,6 +16,18 @@ use crate::problem::{Account, Cause, Problem, Stuck};
 
 /// Looks for an affine proof. The checker accepts only one of the very problem that it posed.
 pub type AffineSearch = for<'p> fn(&'p Problem) -> Result<crate::affine::Proof<'p>, Stuck>;
+
+/// What two regions are said to do.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RegionClaim {
+    pub pieces: Pair<PieceId>,
+    /// Parameters that have the same values.
+    pub inputs: Vec<Pair<VarId>>,
+    /// Results that then do. No variable is named twice.
+    pub outputs: Vec<Pair<VarId>>,
+    /// Conditions on the original's parameters.
+    pub assumptions: Vec<Expr>,
+}
 
 /// A search may add terms and ask the solver, but cannot change the claim:
 ///
@@ -40,7 +52,7 @@ pub struct Setting<'a> {
     pub(super) store: u64,
     pub(super) affine_search: AffineSearch,
     /// What the affine prover said of each question about two regions. Only the checker adds to it.
-    pub(super) region_answers: FxHashMap<super::checker::RegionClaim, Result<Rc<Account>, Stuck>>,
+    pub(super) region_answers: FxHashMap<RegionClaim, Result<Rc<Account>, Stuck>>,
 }
 
 impl<'a> Setting<'a> {

@@ -4,8 +4,9 @@ use presv_ir::{BinaryOp, Expr, Pair, Place, Scalar, Side, VarId};
 use presv_logic::smt::Effort;
 use presv_logic::term::{Op, Sort, Term};
 use presv_pres::RegionStep;
-use presv_proof::paths::checker::{Gap, RegionClaim, RunId, declares};
+use presv_proof::paths::checker::{Gap, RunId, declares};
 use presv_proof::paths::outline::{Kind, Param, PieceId};
+use presv_proof::paths::setting::RegionClaim;
 use presv_proof::problem::Cause;
 
 use super::samples::Move;

@@ -38,7 +38,7 @@ use self::induction::Induction;
 pub use self::induction::{Closing, Relation};
 use self::overflow::Exceptions;
 use self::passes::Place;
-pub use self::regions::{RegionClaim, declares};
+pub use self::regions::declares;
 use super::outline::{Call, Hazard, Meaning, PieceId};
 use super::setting::{Setting, refusal};
 use crate::problem::Stuck;

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use presv_flow::sizes::Steering;
-use presv_ir::{Expr, InstrKind, Pair, Side, VarId};
+use presv_ir::{InstrKind, Pair, Side, VarId};
 use presv_logic::smt::{Effort, Fact};
 use presv_logic::term::{Sort, Term, Terms};
 use presv_pres::{Holds, RegionStep};
@@ -12,24 +12,12 @@ use super::account::{Record, describe_loops};
 use super::overflow::at_most;
 use super::passes::fresh;
 use super::{Checker, Gap, RunId};
-use crate::paths::outline::{Kind, Meaning, Param, PieceId};
-use crate::paths::setting::Setting;
+use crate::paths::outline::{Kind, Meaning, Param};
+use crate::paths::setting::{RegionClaim, Setting};
 use crate::problem::{Account, Problem, Rules, Stuck};
 
 /// The share of the remaining time that one question to the affine prover may take.
 const SHARE_OF_TIME: f64 = 0.9;
-
-/// What two regions are said to do.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct RegionClaim {
-    pub pieces: Pair<PieceId>,
-    /// Parameters that have the same values.
-    pub inputs: Vec<Pair<VarId>>,
-    /// Results that then do. No variable is named twice.
-    pub outputs: Vec<Pair<VarId>>,
-    /// Conditions on the original's parameters.
-    pub assumptions: Vec<Expr>,
-}
 
 impl Checker {
     /// Runs both regions to their ends, where both are reached. A region that has results outside

@@ -62,7 +62,7 @@ impl<'a> Inputs<'a> {
         });
         let world = terms.symbol("world", Sort::World, Range::ALL);
         let sizes = Rc::new(Sizes::of(problem));
-        let carriers = super::overflow::carriers(problem, &sizes.steering.transformed.tested);
+        let carriers = super::carriers::carriers(problem, &sizes.steering.transformed.tested);
         Inputs { problem, world, has_effects, pairs, sides, sizes, counts_exactly: false, carriers }
     }
 
@@ -158,13 +158,13 @@ fn start(terms: &mut Terms, program: &Program, var: VarId) -> Term {
             |step: &Step| if let Step::Index(subscript) = step { subscript.as_integer() } else { None };
         let cell: Option<Vec<_>> = path.iter().map(subscript).collect();
         let known = value.as_const().filter(|_| Some(value.ty) == variable.cell_type());
-        let known = known.and_then(|known| super::operators::constant(terms, known, value.ty));
+        let known = known.and_then(|known| super::values::constant(terms, known, value.ty));
         let (Some(cell), Some(known)) = (cell.filter(|cell| cell.len() == rank), known) else { continue };
         let cell: Vec<_> = cell.into_iter().map(|subscript| terms.int(subscript)).collect();
         content = if rank == 0 {
             known
         } else {
-            let known = super::operators::number(terms, known);
+            let known = super::values::number(terms, known);
             terms.store(content, &cell, known)
         };
     }

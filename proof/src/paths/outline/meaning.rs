@@ -8,8 +8,7 @@ use presv_ir::{Expr, Instr, InstrKind, Place, Program, Scalar, Side, Span, Trap,
 use presv_logic::term::{Range, Sort, Term, Terms};
 use presv_pres::{Action, Holds, RegionStep, TransitionId};
 
-use super::operators::number;
-use super::pres::Firing;
+use super::values::{number, sort_of};
 use super::{
     Event, EventKind, Hazard, Inputs, Kind, Obstacle, Outline, Param, Path, PieceId, Run, Undefined,
 };
@@ -18,6 +17,23 @@ use super::{
 pub trait Bindings {
     fn get(&mut self, meaning: &mut Meaning, holds: Holds) -> Term;
     fn set(&mut self, holds: Holds, value: Term);
+}
+
+/// The tokens that one transition takes.
+pub(super) struct Firing(pub rustc_hash::FxHashMap<Holds, Term>);
+
+impl Bindings for Firing {
+    /// A transition leaves out only variables that nothing assigns.
+    fn get(&mut self, meaning: &mut Meaning, holds: Holds) -> Term {
+        *self.0.entry(holds).or_insert_with(|| {
+            let start = holds.var().and_then(|var| meaning.inputs.start(meaning.side, var));
+            start.unwrap_or_else(|| meaning.undefined(holds))
+        })
+    }
+
+    fn set(&mut self, holds: Holds, value: Term) {
+        self.0.insert(holds, value);
+    }
 }
 
 /// The state at entry.
@@ -56,16 +72,6 @@ pub struct Meaning<'a, 'p> {
     pub(super) obstacle: Option<Obstacle>,
     order: u32,
     span: Span,
-}
-
-pub fn sort_of(ty: &Type) -> Sort {
-    let float = ty.innermost().scalar().filter(|cell| cell.is_floating());
-    match (ty.extents().len(), float) {
-        (0, Some(ty)) => Sort::Float(ty),
-        (0, None) if ty.scalar() == Some(Scalar::Bool) => Sort::Bool,
-        (0, None) => Sort::Int,
-        (rank, _) => Sort::Array { rank, float },
-    }
 }
 
 impl<'a, 'p> Meaning<'a, 'p> {

@@ -7,6 +7,7 @@
 //! Trusted: an outline means what its model does.
 
 mod calls;
+mod carriers;
 mod fsmd;
 mod inputs;
 mod meaning;
@@ -14,6 +15,7 @@ mod operators;
 mod overflow;
 mod pres;
 mod slices;
+mod values;
 
 use std::sync::Arc;
 
@@ -23,9 +25,10 @@ use presv_logic::term::{Term, Terms};
 use presv_pres::{Holds, Net, RegionStep};
 
 pub use self::calls::Recursion;
+pub(super) use self::carriers::counting_may_wrap;
 pub use self::inputs::Inputs;
-pub use self::meaning::{Meaning, sort_of};
-pub(super) use self::overflow::counting_may_wrap;
+pub use self::meaning::Meaning;
+pub use self::values::sort_of;
 
 /// What an engine takes paths from.
 #[derive(Clone, Copy)]

@@ -4,11 +4,12 @@
 
 use presv_flow::kernel::flat::{BITS_OF, WITH_BITS};
 use presv_ir::wide::WideOp;
-use presv_ir::{BinaryOp, Expr, ExprKind, Scalar, Trap, Type, UnaryOp, Value};
+use presv_ir::{BinaryOp, Expr, ExprKind, Scalar, Trap, Type, UnaryOp};
 use presv_logic::term::{BitOp, FloatOp, Range, Sort, Term, Terms};
 
 use super::meaning::Bindings;
-use super::{Hazard, Meaning, sort_of};
+use super::values::{constant, number, sort_of};
+use super::{Hazard, Meaning};
 
 impl Meaning<'_, '_> {
     /// The value of an expression, which on the transformed side may lie outside its type.
@@ -266,21 +267,6 @@ impl Meaning<'_, '_> {
             }
         }
     }
-}
-
-/// `None` for a pointer to an object.
-pub(super) fn constant(terms: &mut Terms, value: Value, ty: Scalar) -> Option<Term> {
-    match value {
-        _ if ty == Scalar::Bool => Some(value.is_true().into()),
-        Value::Int(_) => value.to_integer(ty).map(|value| terms.int(value)),
-        Value::Float(value) => Some(terms.float(value, ty)),
-        Value::Pointer(pointer) => (pointer.object == 0).then(|| terms.int(pointer.offset.into())),
-    }
-}
-
-/// A condition as 0 or 1; any other value as it is.
-pub(super) fn number(terms: &mut Terms, value: Term) -> Term {
-    if terms.sort(value) == Sort::Bool { terms.ite(value, Term::ONE, Term::ZERO) } else { value }
 }
 
 /// `None` for a function that stays uninterpreted.

@@ -8,7 +8,7 @@
 use presv_logic::term::Term;
 use presv_pres::{Arm, Conditional, Holds, Item, Loop, Net, PlaceId, TransitionId};
 
-use super::meaning::Bindings;
+use super::meaning::{Bindings, Firing};
 use super::{Kind, Meaning, Outline};
 
 /// The values of `wanted` at the out-ports, when the in-ports start with `starts`.
@@ -29,23 +29,6 @@ pub(super) fn trace(
         cones.values[port.place.index()].into_iter().for_each(|value| entry.set(port.holds, value));
     }
     wanted.iter().map(|&holds| entry.get(meaning, holds)).collect()
-}
-
-/// The tokens that one transition takes.
-pub(super) struct Firing(pub rustc_hash::FxHashMap<Holds, Term>);
-
-impl Bindings for Firing {
-    /// A transition leaves out only variables that nothing assigns.
-    fn get(&mut self, meaning: &mut Meaning, holds: Holds) -> Term {
-        *self.0.entry(holds).or_insert_with(|| {
-            let start = holds.var().and_then(|var| meaning.inputs.start(meaning.side, var));
-            start.unwrap_or_else(|| meaning.undefined(holds))
-        })
-    }
-
-    fn set(&mut self, holds: Holds, value: Term) {
-        self.0.insert(holds, value);
-    }
 }
 
 struct Cones<'a, 'm, 'p> {

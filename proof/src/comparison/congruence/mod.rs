@@ -9,6 +9,10 @@
 //! may trap is one that the original performs there. Memory is one value, so stores keep their order.
 //! This is sound whatever the callees do, given that those do the same on both sides.
 
+mod side;
+mod table;
+mod walker;
+
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
@@ -17,7 +21,8 @@ use presv_ir::library::Role;
 use presv_ir::{Callee, FunctionId, InstrKind, Pair, Program, Side};
 use rustc_hash::FxHashSet;
 
-use super::numbering::{Numbered, Numbering, Subject};
+use self::side::{Numbered, Subject};
+use self::table::Numbering;
 use super::pairing::Pairing;
 use super::sameness::Matcher;
 

@@ -1,155 +1,15 @@
 //! One round of value numbering over a graph with one class of memory.
-//!
-//! An operator is known by its name and its operands' numbers. Only comparisons, negation, choice and the
-//! order of integer operands have normal forms, so nothing here knows what an operator computes.
-
-use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use indexmap::IndexSet;
-use presv_flow::graph::{
-    Action, Guard, Guarded, Holds, Item, Kind, Node, OneClass, Repetition, Risk, Step, Table, ValueGraph,
-};
-use presv_flow::kernel::Liveness;
+use presv_flow::graph::{Action, Guard, Guarded, Holds, Item, Kind, Node, Repetition, Risk, Step, Table};
 use presv_ir::{
-    Base, BinaryOp, Body, Callee, Expr, ExprKind, FunctionId, InstrKind, Pair, Place, Program, Scalar, Side,
-    Storage, StructId, Type, UnaryOp, Value, VarId,
+    Base, BinaryOp, Callee, Expr, ExprKind, FunctionId, InstrKind, Place, Side, Storage, Type, UnaryOp,
+    Value, VarId,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::SmallVec;
 
-use super::pairing::Pairing;
-
-pub(super) type Number = usize;
-
-/// A function's graph, and what every round needs to know of it.
-pub(super) struct Subject<'a> {
-    pairing: &'a Pairing<'a>,
-    side: Side,
-    program: &'a Program,
-    graph: &'a ValueGraph,
-    class: &'a OneClass,
-    /// The locals that may be read before they are written.
-    read_unwritten: BTreeSet<VarId>,
-}
-
-#[derive(Default)]
-pub(super) struct Numbering(IndexSet<(Operator, SmallVec<[Number; 3]>), FxBuildHasher>);
-
-/// What a round found of one side.
-#[derive(Default)]
-pub(super) struct Numbered {
-    pub outputs: Vec<Option<Number>>,
-    /// For each value that a loop changes, its numbers at the start and at the end of a pass.
-    pub heads: Vec<(Number, Number)>,
-    pub hazards: Vec<Hazard>,
-    /// The locals in memory, in the order in which they are met.
-    pub residents: IndexSet<VarId, FxBuildHasher>,
-    /// The parameters in memory and the static variables, with their partners.
-    pub paired: IndexSet<Pair<VarId>, FxBuildHasher>,
-    /// As the original's.
-    pub callees: BTreeSet<FunctionId>,
-    contexts: Vec<Context>,
-}
-
-/// An operation that may trap, with the progress that was made before it.
-pub(super) struct Hazard {
-    pub operation: Number,
-    context: usize,
-}
-
-/// The function, an arm or a loop.
-#[derive(Clone, Copy, Default)]
-struct Context {
-    parent: usize,
-    /// Is it run only where its parent is, and as often at most?
-    is_arm: bool,
-    /// That of its condition until the round ends, and then its own.
-    number: Number,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Operator {
-    Const(Value, Scalar),
-    Text(Arc<[u8]>),
-    Defined(FunctionId),
-    Outside(String),
-    /// A parameter, a static variable, or memory, at entry.
-    Input(VarId),
-    /// The two sides share what a local holds before it is written, by name and by declaration.
-    Unwritten {
-        name: String,
-        ty: Option<Scalar>,
-        declaration: usize,
-        depth: usize,
-    },
-    /// A value that nothing reads.
-    Unread,
-    /// Where a selector leads.
-    Target(usize),
-    Unary(UnaryOp),
-    Binary(BinaryOp),
-    Cast(Scalar),
-    Math(Arc<str>),
-    Distance(u32),
-    Load(Scalar),
-    Address,
-    // Places.
-    Paired(VarId),
-    Resident(usize),
-    Pointee,
-    Index,
-    Field(u32),
-    // Types.
-    PointerTo,
-    ArrayOf,
-    Struct(StructId),
-    Simple(Type),
-    // Steps that change memory.
-    Store,
-    Declare,
-    Retire,
-    Call(Option<Scalar>),
-    /// Of a call: 0 for memory, 1 for progress, and 2 for its value.
-    Part(u8),
-    Choice,
-    /// In the loop that is so deep: its first value, and its numbers in the round before.
-    Head(usize, Option<(Number, Number)>),
-    /// Its second operand in the first pass in which the first is false.
-    Exit(usize),
-    Context {
-        is_arm: bool,
-    },
-    After,
-    /// The memory and the progress at entry.
-    Start(u8),
-}
-
-impl<'a> Subject<'a> {
-    pub fn new(
-        pairing: &'a Pairing<'a>,
-        side: Side,
-        (graph, class): &'a (ValueGraph, OneClass),
-    ) -> Option<Self> {
-        let program = side.of(pairing.programs);
-        let body = program[graph.function].body.as_ref()?;
-        let liveness = Liveness::new(program, body, []);
-        let mut read_unwritten: BTreeSet<_> =
-            liveness.read_before_written().into_iter().map(|it| it.0).collect();
-        read_unwritten.extend(body.locals.iter().filter(|&&var| liveness.is_live_at(Body::ENTRY, var)));
-        Some(Subject { pairing, side, program, graph, class, read_unwritten })
-    }
-
-    /// A parameter or a static variable, with its partner.
-    fn pair(&self, var: VarId) -> Option<Pair<VarId>> {
-        let mut functions = self.pairing.partners();
-        let functions = functions.find(|&pair| self.side.of(pair) == self.graph.function)?;
-        let [a, b] = self.pairing.programs.zip(functions).map(|(program, id)| &program[id].parameters).both();
-        let all = a.iter().zip(b).chain(&self.pairing.statics);
-        all.map(|(&original, &transformed)| Pair { original, transformed })
-            .find(|&pair| self.side.of(pair) == var)
-    }
-}
+use super::side::{Context, Hazard, Numbered, Subject};
+use super::table::{Number, Numbering, Operator};
 
 impl Numbering {
     /// `None` if the function names something that the other side lacks.
@@ -170,58 +30,6 @@ impl Numbering {
         };
         walker.function()?;
         Some(walker.found)
-    }
-
-    fn of(&mut self, operator: Operator, operands: &[Number]) -> Number {
-        self.0.insert_full((operator, operands.into())).0
-    }
-
-    fn negated(&self, condition: Number) -> Option<Number> {
-        let (operator, operands) = &self.0[condition];
-        (*operator == Operator::Unary(UnaryOp::Not)).then(|| operands[0])
-    }
-
-    fn not(&mut self, condition: Number) -> Number {
-        self.negated(condition).unwrap_or_else(|| self.of(Operator::Unary(UnaryOp::Not), &[condition]))
-    }
-
-    fn choice(&mut self, condition: Number, then: Number, otherwise: Number) -> Number {
-        match self.negated(condition) {
-            _ if then == otherwise => then,
-            Some(opposite) => self.of(Operator::Choice, &[opposite, otherwise, then]),
-            None => self.of(Operator::Choice, &[condition, then, otherwise]),
-        }
-    }
-
-    fn binary(&mut self, op: BinaryOp, ty: Scalar, a: Number, b: Number) -> Number {
-        use BinaryOp::*;
-        let negate = |table: &mut Self, op| {
-            let opposite = table.binary(op, ty, a, b);
-            table.not(opposite)
-        };
-        match op {
-            Gt => self.binary(Lt, ty, b, a),
-            Le => self.binary(Ge, ty, b, a),
-            Ne => negate(self, Eq),
-            Ge if !ty.is_floating() => negate(self, Lt),
-            Eq => self.of(Operator::Binary(op), &[a.min(b), a.max(b)]),
-            Add | Mul | BitAnd | BitOr | BitXor | Min | Max if ty.is_integer() => {
-                self.of(Operator::Binary(op), &[a.min(b), a.max(b)])
-            }
-            _ => self.of(Operator::Binary(op), &[a, b]),
-        }
-    }
-}
-
-impl Numbered {
-    pub fn context(&self, hazard: &Hazard) -> Number {
-        self.contexts[hazard.context].number
-    }
-
-    /// Its own context, and those that are sure to be run if that is.
-    pub fn contexts_around(&self, hazard: &Hazard) -> impl Iterator<Item = Number> {
-        let outer = |context: &Context| context.is_arm.then(|| self.contexts[context.parent]);
-        std::iter::successors(Some(self.contexts[hazard.context]), outer).map(|context| context.number)
     }
 }
 
