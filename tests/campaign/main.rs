@@ -1,7 +1,7 @@
 //! The differential campaign: generated pairs of programs, with the C compiler as the judge.
 //!
 //! Pair number k is the same in every run, so a fault can be repeated from its number. See
-//! `docs/campaign.md`.
+//! `docs/architecture.md`.
 
 mod case;
 mod dumps;
