@@ -3,10 +3,10 @@
 use std::fmt;
 
 use presv_ir::Location;
-use presv_pres::show::{Arrow, Code, Labels, Listing, Picture, Shape};
+use presv_pres::show::{Arrow, Code, Labels, Listing, Node, Picture, Shape};
 use serde::Serialize;
 
-use crate::Fsmd;
+use crate::{EdgeId, Fsmd};
 
 /// States are referred to by their positions. The first is reset, and the last is the final one.
 #[derive(Clone, Debug, Serialize)]
@@ -23,6 +23,9 @@ struct ListedState {
     /// The loop whose head it is.
     #[serde(rename = "loop")]
     head_of: Option<Location>,
+    /// That loop, or else the code that comes next, or else the code that came last.
+    #[serde(skip)]
+    at: Location,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -36,8 +39,22 @@ struct ListedEdge {
 impl FsmdListing {
     pub fn new(fsmd: &Fsmd) -> FsmdListing {
         let (program, labels) = (&fsmd.program, Labels::new(&fsmd.program, fsmd.function));
-        let states =
-            fsmd.states.iter().map(|state| state.head.as_ref().map(|head| program.locate(head.span)));
+        let spans = |&id: &EdgeId| {
+            let guard = fsmd[id].guard.as_ref().map(|_| fsmd[id].guard_span);
+            guard.into_iter().chain(
+                fsmd[id].updates.iter().filter(|update| update.origin.is_some()).map(|update| update.span),
+            )
+        };
+        let states = fsmd.states.iter().map(|state| {
+            let head = state.head.as_ref().map(|head| head.span);
+            let (next, last) =
+                (state.outgoing.iter().flat_map(spans), state.incoming.iter().flat_map(spans).rev());
+            let span = head.into_iter().chain(next).chain(last).find(|span| span.start < span.end);
+            ListedState {
+                head_of: head.map(|span| program.locate(span)),
+                at: labels.locate(span.unwrap_or_default()),
+            }
+        });
         let edges = fsmd.states.iter().flat_map(|state| &state.outgoing).map(|&id| &fsmd[id]).map(|edge| {
             ListedEdge {
                 from: edge.from.index(),
@@ -51,7 +68,7 @@ impl FsmdListing {
             outputs: fsmd.outputs.iter().map(|&var| labels.name(var)).collect(),
             edges: edges.collect(),
             inputs: fsmd.inputs.iter().map(|&var| labels.name(var)).collect(),
-            states: states.map(|head_of| ListedState { head_of }).collect(),
+            states: states.collect(),
         }
     }
 }
@@ -77,7 +94,7 @@ impl Listing for FsmdListing {
                 _ if state + 1 == self.states.len() => Shape::LastState,
                 _ => Shape::State,
             };
-            picture.node(shape, vec![format!("q{state}")], None, Vec::new());
+            picture.node(Node::new(shape, format!("q{state}"), &self.states[state].at));
         }
         for edge in &self.edges {
             picture.arrow(Arrow {

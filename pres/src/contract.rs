@@ -4,6 +4,7 @@
 //! synchronises nothing that the next transition does not, its producers can feed its outputs
 //! directly, as in nets drawn by hand. The token game gives the same results.
 
+use itertools::Itertools;
 use presv_ir::InstrKind;
 
 use crate::{Action, Holds, Item, Net, Output, Petri, Place, PlaceId, Port, Role, Transition, TransitionId};
@@ -11,6 +12,11 @@ use crate::{Action, Holds, Item, Net, Output, Petri, Place, PlaceId, Port, Role,
 impl Net {
     /// The smallest form of the net. A guard with a single assignment behind it becomes one transition.
     pub fn contracted(&self) -> Petri {
+        self.contraction().0
+    }
+
+    /// [`Net::contracted`], and which transitions of this net it has.
+    pub(crate) fn contraction(&self) -> (Petri, Vec<TransitionId>) {
         let mut bypass = Bypass {
             net: self,
             dropped: self.transition_ids().map(|id| self.only_copies(id)).collect(),
@@ -32,7 +38,8 @@ impl Net {
                 fuse(self, &mut transitions, guard, step);
             }
         }
-        renumbered(self, transitions.into_iter().flatten().collect(), in_ports)
+        let kept = transitions.iter().positions(Option::is_some).map(TransitionId::new).collect();
+        (renumbered(self, transitions.into_iter().flatten().collect(), in_ports).0, kept)
     }
 
     fn only_copies(&self, id: TransitionId) -> bool {
@@ -112,12 +119,18 @@ fn fuse(net: &Net, transitions: &mut [Option<Transition>], guard: TransitionId, 
     }
 }
 
-fn renumbered(net: &Net, mut transitions: Vec<Transition>, mut in_ports: Vec<Port>) -> Petri {
+/// The net with these transitions and only the places that it then uses, and their ids in `net`.
+pub(crate) fn renumbered(
+    net: &Petri,
+    mut transitions: Vec<Transition>,
+    mut in_ports: Vec<Port>,
+) -> (Petri, Vec<PlaceId>) {
     let mut out_ports = net.out_ports.clone();
-    let (mut places, mut numbers) = (Vec::new(), vec![None; net.places.len()]);
+    let (mut places, mut kept, mut numbers) = (Vec::new(), Vec::new(), vec![None; net.places.len()]);
     let mut renumber = |place: &mut PlaceId| {
         *place = *numbers[place.index()].get_or_insert_with(|| {
             places.push(Place { holds: net[*place].holds, producers: Vec::new(), consumers: Vec::new() });
+            kept.push(*place);
             PlaceId::new(places.len() - 1)
         });
     };
@@ -132,5 +145,5 @@ fn renumbered(net: &Net, mut transitions: Vec<Transition>, mut in_ports: Vec<Por
         transition.inputs.iter().for_each(|place| places[place.index()].consumers.push(id));
         transition.outputs.iter().for_each(|output| places[output.place.index()].producers.push(id));
     }
-    Petri { places, transitions, in_ports, out_ports, ..net.petri.clone() }
+    (Petri { places, transitions, in_ports, out_ports, ..net.clone() }, kept)
 }

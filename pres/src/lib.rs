@@ -7,11 +7,13 @@ mod build;
 mod contract;
 #[doc(hidden)]
 pub mod datapath;
+mod fold;
 mod game;
 mod net;
 mod petri;
 pub mod show;
 
+pub use fold::Focus;
 pub use game::{Game, GameError};
 pub use net::{Arm, Carried, Conditional, Item, Loop, Net, Subnet};
 pub use petri::{ConditionalId, LoopId, Output, Petri, Place, PlaceId, Port, Role, Transition, TransitionId};

@@ -31,7 +31,7 @@ enum Command {
     Check(check::Args),
     /// Run PLuTo, and keep its output only when it is proved
     Pluto(pluto::Args),
-    /// Print or draw a program's blocks, dependences, PRES+ net or FSMD
+    /// Print or draw a program's blocks, dependences, PRES+ net or FSMD, or those of two side by side
     Model(model::Args),
     /// Compare FSMD with PRES+ checking: sizes and times
     Bench(bench::Args),

@@ -19,6 +19,7 @@ use presv_proof::problem::Pairing;
 
 use self::html::{Text, badge, prose};
 use self::lights::Lights;
+pub use self::lights::overlap;
 use self::models::Models;
 use self::source::Mark;
 
@@ -28,17 +29,14 @@ const MOST_PAIRINGS: usize = 300;
 const SCRIPTS: [&str; 2] = [include_str!("assets/viewport.js"), include_str!("assets/choices.js")];
 
 pub fn page(programs: Pair<&Program>, report: &Report) -> String {
-    let is_trivial = |function: &FunctionResult| matches!(function.method(), "identical" | "inlined");
-    let functions =
-        report.functions.iter().sorted_by_key(|it| (Reverse(it.verdict()), is_trivial(it))).collect_vec();
-    let studied = functions.iter().take_while(|it| !is_trivial(it)).count().max(1).min(functions.len());
-    let models = Models::new(programs, &functions[..studied]);
+    let (functions, studied) = (ranked(report), studied(report));
+    let models = Models::new(programs, &studied);
     let mut lights = Lights::new(programs, &models);
 
     let explanations = functions.iter().flat_map(|function| function.explanations()).collect_vec();
     let mut marks = Vec::new();
     let findings = explanations.iter().map(|(word, it)| finding(word, it, &mut marks, &mut lights)).join("");
-    let plotted = functions[..studied].iter().take(MOST_PLOTS).enumerate();
+    let plotted = studied.iter().take(MOST_PLOTS).enumerate();
     let plots =
         plotted.map(|(number, it)| iterations::section(programs, it, &format!("plot{number}"))).join("");
     let pairings = pairings(&functions, programs.map(Program::file_name), &mut lights);
@@ -53,6 +51,21 @@ pub fn page(programs: Pair<&Program>, report: &Report) -> String {
     let heading =
         format!("{} <code>{}</code> against <code>{}</code>", badge(word), Text(transformed), Text(original));
     html::document(&format!("{word}: {transformed} against {original}"), &heading, &body, &SCRIPTS)
+}
+
+/// The functions whose models are worth drawing, worst first: those that needed a proof, or else one.
+pub fn studied(report: &Report) -> Vec<&FunctionResult> {
+    let mut functions = ranked(report);
+    functions.truncate(functions.iter().take_while(|it| !is_trivial(it)).count().max(1));
+    functions
+}
+
+fn ranked(report: &Report) -> Vec<&FunctionResult> {
+    report.functions.iter().sorted_by_key(|it| (Reverse(it.verdict()), is_trivial(it))).collect()
+}
+
+fn is_trivial(function: &FunctionResult) -> bool {
+    matches!(function.method(), "identical" | "inlined")
 }
 
 /// Numbers its labels on from those already in `marks`, and adds them.
@@ -107,8 +120,8 @@ fn pairings(functions: &[&FunctionResult], files: Pair<&str>, lights: &mut Light
     )
 }
 
-/// The list of paths is narrow, so it names the two files as briefly as tells them apart.
-fn without_folders(title: &str, files: Pair<&str>) -> String {
+/// A list of paths is narrow, so it names the two files as briefly as tells them apart.
+pub fn without_folders(title: &str, files: Pair<&str>) -> String {
     let shared = files.original.split_inclusive('/').zip(files.transformed.split_inclusive('/'));
     let folder: usize =
         shared.take_while(|(a, b)| a == b && a.ends_with('/')).map(|(part, _)| part.len()).sum();

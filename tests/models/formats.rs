@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::common::{Run, Scratch, repository};
-use crate::{AWKWARD, read_xml};
+use crate::{AWKWARD, points, read_xml};
 
 const COUNTERS: &str = include_str!("../../docs/images/counters.c");
 const NEST: &str = "void scale(int n, double a[n][n]) {
@@ -15,19 +15,19 @@ const NEST: &str = "void scale(int n, double a[n][n]) {
       a[i][j] *= 2;
 }";
 
-fn model(text: &str, arguments: &str) -> Run {
+pub fn model(text: &str, arguments: &str) -> Run {
     let arguments = ["model", "a.c"].into_iter().chain(arguments.split_whitespace()).collect_vec();
     Scratch::with(&[("a.c", text)]).presv(&arguments)
 }
 
 #[track_caller]
-fn printed(text: &str, arguments: &str) -> String {
+pub fn printed(text: &str, arguments: &str) -> String {
     let run = model(text, arguments);
     assert_eq!((run.code, run.stderr.as_str()), (0, ""), "{arguments}");
     run.stdout
 }
 
-fn listing(text: &str, arguments: &str) -> Value {
+pub fn listing(text: &str, arguments: &str) -> Value {
     model(text, &format!("--json {arguments}")).json()["functions"][0].take()
 }
 
@@ -80,7 +80,7 @@ fn json_has_the_documented_fields() {
             "pres",
             "function places transitions in_ports out_ports clusters",
             "transitions",
-            "role guard function inputs outputs step cluster",
+            "role guard function inputs outputs step cluster name at",
         ),
     ] {
         let document = model(COUNTERS, &format!("--kind {kind} --format json")).json();
@@ -109,9 +109,8 @@ fn the_machine_of_the_two_counters() {
 #[test]
 fn the_two_counters_fit_one_screen_and_run_on_the_same_ranks() {
     let svg = printed(COUNTERS, "--format svg");
-    let points =
-        |name: &str| svg.split_once(name).unwrap().1.split_once("pt").unwrap().0.parse::<u32>().unwrap();
-    assert!(points("width=\"") < 960 && points("height=\"") < 540);
+    let [width, height] = points(&svg);
+    assert!(width < 960 && height < 540);
     let height_of = |label: &str| {
         let line = svg.lines().find(|line| line.ends_with(&format!(">{label}</text>"))).unwrap();
         line.split(" y=").nth(1).unwrap().split(' ').next().unwrap().to_owned()
@@ -131,7 +130,8 @@ fn what_follows_a_loop_has_a_later_step_than_its_body() {
 fn a_crowded_dependence_graph_lists_far_dependences_in_the_boxes() {
     let text = format!("int f(int x, int y) {{ {} return x; }}", "if (y) x = x + 1; ".repeat(20));
     let dot = printed(&text, "--kind ddg --format dot");
-    assert!(dot.matches("->").count() < 40 && dot.contains("flow x from s31 s33 s35 and 15 more"), "{dot}");
+    let arrows = dot.matches("\" -> \"").count() - dot.matches("invis").count();
+    assert!((1..40).contains(&arrows) && dot.contains("flow x from s31 s33 s35 and 15 more"), "{dot}");
 }
 
 #[test]

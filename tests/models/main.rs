@@ -3,8 +3,10 @@
 mod browser;
 #[path = "../common/mod.rs"]
 mod common;
+mod folding;
 mod formats;
 mod report;
+mod sides;
 
 use quick_xml::events::Event;
 
@@ -33,6 +35,12 @@ fn read_xml(xml: &str) -> (Vec<String>, String) {
             _ => {}
         }
     }
+}
+
+/// The width and the height of an SVG picture.
+fn points(svg: &str) -> [u32; 2] {
+    ["width=\"", "height=\""]
+        .map(|name| svg.split_once(name).unwrap().1.split_once("pt").unwrap().0.parse().unwrap())
 }
 
 /// A folder to serve as `PATH`, in which there is no program but `cc`.

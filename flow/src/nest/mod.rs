@@ -14,6 +14,7 @@ mod formula;
 mod inline;
 mod loops;
 mod regions;
+mod tiles;
 mod tree;
 mod walk;
 

@@ -4,11 +4,11 @@ use std::fmt;
 
 use itertools::Itertools;
 use presv_ir::cfg::Cfg;
-use presv_ir::{FunctionId, Program};
+use presv_ir::{FunctionId, Location, Program};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{Arrow, Code, Labels, Listing, Picture, Shape};
+use super::{Arrow, Code, Labels, Listing, Node, Picture, Shape};
 
 /// The reachable blocks of a function as it was read, the entry first.
 #[derive(Clone, Debug, Serialize)]
@@ -23,6 +23,8 @@ struct ListedBlock {
     statements: Vec<Code>,
     /// After a condition: where it holds, then where it does not.
     successors: Vec<u32>,
+    #[serde(skip)]
+    at: Location,
 }
 
 impl BlocksListing {
@@ -34,6 +36,7 @@ impl BlocksListing {
                 let last = labels.terminator(&block.terminator, block.terminator_span);
                 blocks.push(ListedBlock {
                     id: id.0,
+                    at: labels.locate(block.instrs.first().map_or(block.terminator_span, |instr| instr.span)),
                     statements: block.instrs.iter().map(|instr| labels.instr(instr)).chain(last).collect(),
                     successors: block.terminator.successors().iter().map(|next| next.0).collect(),
                 });
@@ -49,14 +52,11 @@ impl Listing for BlocksListing {
         let nodes: FxHashMap<_, _> =
             self.blocks.iter().enumerate().map(|(node, block)| (block.id, node)).collect();
         for (from, block) in self.blocks.iter().enumerate() {
-            let statements = block.statements.iter().map(|code| format!("  {}", code.text));
-            let label = [format!("bb{}", block.id)].into_iter().chain(statements).collect();
-            picture.node(
-                Shape::Box,
-                label,
-                None,
-                block.statements.iter().map(|code| code.at.clone()).collect(),
-            );
+            picture.node(Node {
+                label: block.statements.iter().map(|code| format!("  {}", code.text)).collect(),
+                code: block.statements.iter().map(|code| code.at.clone()).collect(),
+                ..Node::new(Shape::Box, format!("bb{}", block.id), &block.at)
+            });
             for (next, outcome) in block.successors.iter().zip(["true", "false"]) {
                 let label = if block.successors.len() == 2 { vec![outcome.to_owned()] } else { Vec::new() };
                 let to = nodes[next];

@@ -9,11 +9,14 @@ use presv_flow::graph::{DependenceGraph, DependenceKind, Statement, ValueGraph};
 use presv_flow::kernel::NotModelled;
 use serde::Serialize;
 
-use super::{Arrow, Code, Labels, Line, Listing, Picture, Shape};
+use super::{Arrow, Code, Labels, Line, Listing, Node, Picture, Shape};
 
 /// With more dependences, a picture has arrows only between statements that are `NEARBY` in number.
 const MOST_ARROWS: usize = 200;
 const NEARBY: usize = 3;
+/// The arrows that may pass a statement, which bounds the width. One with a label takes the room of several.
+const LANES: usize = 20;
+const LABELLED_LANES: usize = 4;
 
 /// Statements are referred to by their positions.
 #[derive(Clone, Debug, Serialize)]
@@ -58,22 +61,43 @@ impl DependencesListing {
     }
 }
 
-impl Listing for DependencesListing {
-    fn picture(&self) -> Picture {
-        let mut picture = Picture::new(&self.function);
-        // Graphviz lets other edges cross the label of a loop, and crawls on many long edges. Those
-        // dependences stand inside the box of the statement that they lead to.
+impl DependencesListing {
+    /// The dependences that get arrows, grouped by their ends, and the others. Graphviz lets other edges
+    /// cross the label of a loop, and crawls on many long edges, so the shortest come first.
+    fn arrows(&self) -> (Vec<&[ListedDependence]>, Vec<&ListedDependence>) {
         let reach = if self.dependences.len() > MOST_ARROWS { NEARBY } else { usize::MAX };
-        let (between, listed): (Vec<_>, Vec<_>) =
-            self.dependences.iter().partition(|it| (1..=reach).contains(&it.from.abs_diff(it.to)));
+        let (mut drawn, mut listed, mut taken) = (Vec::new(), Vec::new(), vec![0; self.statements.len()]);
+        let groups = self.dependences.chunk_by(|a, b| (a.from, a.to) == (b.from, b.to));
+        for together in groups.sorted_by_key(|it| it[0].from.abs_diff(it[0].to)) {
+            let ListedDependence { from, to, .. } = together[0];
+            let lanes = if is_plain(together) { 1 } else { LABELLED_LANES };
+            let passed = &mut taken[from.min(to)..from.max(to)];
+            if (1..=reach).contains(&passed.len()) && passed.iter().all(|taken| taken + lanes <= LANES) {
+                passed.iter_mut().for_each(|taken| *taken += lanes);
+                drawn.push(together);
+            } else {
+                listed.extend(together);
+            }
+        }
+        listed.sort();
+        (drawn, listed)
+    }
+}
+
+/// Does a bare arrow say it all? It carries what its statement writes, and upwards to a later pass.
+fn is_plain(together: &[ListedDependence]) -> bool {
+    matches!(together, [it] if it.kind == DependenceKind::Flow && it.carried == (it.to < it.from))
+}
+
+impl Listing for DependencesListing {
+    /// The statements in their order, with arrows at the sides. A dependence without an arrow stands
+    /// inside the box of the statement that it leads to.
+    fn picture(&self) -> Picture {
+        let mut picture = Picture { is_column: true, ..Picture::new(&self.function) };
+        let (drawn, listed) = self.arrows();
         let mut sources = BTreeMap::<_, Vec<_>>::new();
         listed.into_iter().for_each(|it| sources.entry((it.to, it.to_string())).or_default().push(it.from));
-        let mut labels: Vec<_> = self
-            .statements
-            .iter()
-            .enumerate()
-            .map(|(number, code)| vec![format!("s{number}: {}", code.text)])
-            .collect();
+        let mut labels = self.statements.iter().map(|code| vec![code.text.clone()]).collect_vec();
         for ((to, what), sources) in sources {
             let named = sources.iter().rev().take(NEARBY).rev().map(|from| format!("s{from}")).join(" ");
             labels[to].push(match sources.len().saturating_sub(NEARBY) {
@@ -82,19 +106,23 @@ impl Listing for DependencesListing {
                 more => format!("  {what} from {named} and {more} more"),
             });
         }
-        for (label, code) in labels.into_iter().zip(&self.statements) {
-            picture.node(Shape::Box, label, None, vec![code.at.clone()]);
+        for (number, (label, code)) in labels.into_iter().zip(&self.statements).enumerate() {
+            let node = Node::new(Shape::Box, format!("s{number}"), &code.at);
+            picture.node(Node { label, code: vec![code.at.clone()], ..node });
         }
         // Dependences between the same two statements share an arrow, which has the line of the strongest.
-        for together in between.chunk_by(|a, b| (a.from, a.to) == (b.from, b.to)) {
-            let ListedDependence { from, to, kind, .. } = *together[0];
+        for together in drawn {
+            let ListedDependence { from, to, kind, .. } = together[0];
             let line = match kind {
                 DependenceKind::Flow => Line::Solid,
                 DependenceKind::Anti => Line::Dashed,
                 DependenceKind::Output => Line::Dotted,
             };
-            let label = together.iter().map(ToString::to_string).collect();
-            picture.arrow(Arrow { from, to, label, line, drop: -isize::from(to < from), ..Arrow::default() });
+            let texts = together.iter().map(ToString::to_string).collect_vec();
+            let tooltip = Some(format!("s{from} -> s{to}: {}", texts.join("; ")));
+            let (label, drop) =
+                (if is_plain(together) { Vec::new() } else { texts }, -isize::from(to < from));
+            picture.arrow(Arrow { from, to, label, tooltip, line, drop, ..Arrow::default() });
         }
         picture
     }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use itertools::Itertools;
+use presv_flow::kernel::Kernel;
 use presv_ir::{
     Callee, ConstructKind, Expr, FunctionId, Instr, InstrKind, Location, Marker, Program, Span, Terminator,
     VarId,
@@ -10,6 +11,7 @@ use presv_ir::{
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::outline::{self, Part};
 use crate::{Action, Holds, RegionStep};
 
 /// Names the variables of one function. Namesakes become `i`, `i.2` and so on, as they are met.
@@ -27,6 +29,9 @@ pub struct Code {
     /// For an affine region: its distinct stores to arrays.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub region: Vec<String>,
+    /// For an affine region or a fold: its loops and statements, as a few indented lines.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outline: Vec<String>,
 }
 
 impl<'a> Labels<'a> {
@@ -52,6 +57,11 @@ impl<'a> Labels<'a> {
             Holds::Effects => "(calls)".to_owned(),
             Holds::Control => "(control)".to_owned(),
         }
+    }
+
+    /// Code that no text stands for is put at its function's name.
+    pub fn locate(&self, span: Span) -> Location {
+        self.program.locate(if span.start < span.end { span } else { self.program[self.function].span })
     }
 
     pub fn guard(&self, guard: &Expr, span: Span) -> Code {
@@ -116,7 +126,7 @@ impl<'a> Labels<'a> {
     }
 
     fn code(&self, text: String, span: Span) -> Code {
-        Code { text, at: self.program.locate(span), region: Vec::new() }
+        Code { text, at: self.locate(span), region: Vec::new(), outline: Vec::new() }
     }
 
     fn region(&self, step: &RegionStep) -> Code {
@@ -127,7 +137,8 @@ impl<'a> Labels<'a> {
         let inside = Labels::new(step.kernel.program(), step.kernel.id());
         let stores = step.kernel.body().instrs().filter(is_store).map(|instr| inside.instr(instr).text);
         let text = format!("{results}affine region({})", names(&step.reads));
-        Code { region: stores.unique().collect(), ..self.code(text, step.span) }
+        let outline = outline::rows(&nest_outline(&step.kernel));
+        Code { region: stores.unique().collect(), outline, ..self.code(text, step.span) }
     }
 
     fn marker(&self, marker: Marker) -> String {
@@ -157,17 +168,16 @@ impl<'a> Labels<'a> {
 }
 
 impl Code {
-    /// Its text for a picture. A region also says where it is, and shows its first stores.
+    /// Its text for a picture, with the outline of a region.
     pub fn lines(&self) -> Vec<String> {
-        const SHOWN: usize = 4;
-        let mut lines = vec![self.text.clone()];
-        if !self.region.is_empty() {
-            lines.push(format!("  lines {} to {}:", self.at.line(), self.at.end_line()));
-            lines.extend(self.region.iter().take(SHOWN).map(|store| format!("  {store}")));
-            lines.extend(
-                (self.region.len() > SHOWN).then(|| format!("  … {} more", self.region.len() - SHOWN)),
-            );
-        }
-        lines
+        [self.text.clone()].into_iter().chain(self.outline.iter().cloned()).collect()
     }
+}
+
+/// The loops and statements of an affine kernel.
+pub(super) fn nest_outline(kernel: &Kernel) -> Vec<Part> {
+    let labels = Labels::new(kernel.program(), kernel.id());
+    let assignments = kernel.body().instrs().filter(|instr| matches!(instr.kind, InstrKind::Assign { .. }));
+    let by_span: FxHashMap<_, _> = assignments.map(|instr| (instr.span, instr)).collect();
+    outline::of_nest(kernel, &|span| by_span.get(&span).map(|instr| labels.instr(instr).text))
 }

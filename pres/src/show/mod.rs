@@ -5,20 +5,24 @@
 
 mod blocks;
 mod dependences;
+mod dot;
+mod folded;
 mod labels;
 mod net;
 mod net_picture;
+mod outline;
 mod picture;
 mod pnml;
+mod text;
 
 pub use blocks::BlocksListing;
 pub use dependences::DependencesListing;
 #[doc(hidden)]
 pub use labels::{Code, Labels};
 pub use net::NetListing;
-pub use picture::Picture;
 #[doc(hidden)]
-pub use picture::{Arrow, Line, Shape};
+pub use picture::{Arrow, Line, Node, Shape};
+pub use picture::{Paint, Picture};
 pub use pnml::pnml;
 
 pub trait Listing: serde::Serialize + std::fmt::Display {

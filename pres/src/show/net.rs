@@ -3,16 +3,21 @@
 use std::fmt;
 
 use itertools::Itertools;
-use presv_ir::Location;
+use presv_ir::{Location, Span};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Code, Labels};
-use crate::{ClusterKind, Holds, Petri, Port, Role};
+use crate::{Action, ClusterKind, Holds, Petri, Port, Role, Transition};
 
-/// Places, transitions and clusters are referred to by their positions.
+/// Places, transitions and clusters are referred to by their positions. In a whole net, those are also
+/// the numbers in their names, `p3` and `t7`.
 #[derive(Clone, Debug, Serialize)]
 pub struct NetListing {
     pub(super) function: String,
+    /// Do some transitions stand for several, whose code it lacks?
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) folded: bool,
     pub(super) places: Vec<ListedPlace>,
     pub(super) transitions: Vec<ListedTransition>,
     pub(super) in_ports: Vec<Feed>,
@@ -25,6 +30,9 @@ pub(super) struct ListedPlace {
     pub holds: String,
     #[serde(rename = "type")]
     pub ty: Option<String>,
+    pub name: String,
+    /// That of the transition that reads it, or else of the last that writes it.
+    pub at: Location,
     #[serde(skip)]
     pub is_control: bool,
 }
@@ -39,6 +47,11 @@ pub(super) struct ListedTransition {
     /// The earliest maximally parallel step in which it can fire, from 1, if each loop makes one pass.
     pub step: usize,
     pub cluster: Option<usize>,
+    pub name: String,
+    pub at: Location,
+    /// All the code that it shows.
+    #[serde(skip)]
+    pub code: Vec<Location>,
 }
 
 /// A place, and the value that goes into it or comes out of it.
@@ -54,39 +67,63 @@ pub(super) struct ListedCluster {
     pub label: String,
     pub parent: Option<usize>,
     pub at: Location,
+    /// Its label, numbered as namesake variables are.
+    pub name: String,
+    /// For a loop over tiles: their size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tile: Option<i128>,
 }
 
 impl NetListing {
     pub fn new(net: &Petri) -> NetListing {
-        let (program, labels) = (&net.program, Labels::new(&net.program, net.function));
+        NetListing::labelled(net, &Labels::new(&net.program, net.function))
+    }
+
+    pub(super) fn labelled(net: &Petri, labels: &Labels) -> NetListing {
+        let program = &net.program;
         let feed = |port: &Port| Feed { place: port.place.index(), value: labels.holds(port.holds) };
-        let transitions = net.transitions.iter().zip(steps(net)).map(|(transition, step)| ListedTransition {
-            role: match transition.role {
-                Role::Step => "step",
-                Role::Open(_, true) => "then",
-                Role::Open(_, false) => "else",
-                Role::Close(..) => "merge",
-                Role::Enter(_) => "enter",
-                Role::Stay(_) => "stay",
-                Role::Repeat(_) => "repeat",
-                Role::Leave(_) => "leave",
-            },
-            guard: transition.guard.as_ref().map(|guard| labels.guard(guard, transition.span)),
-            function: transition.action.as_ref().map(|action| labels.action(action)),
-            inputs: transition.inputs.iter().map(|place| place.index()).collect(),
-            outputs: transition
-                .outputs
-                .iter()
-                .map(|it| feed(&Port { place: it.place, holds: it.from }))
-                .collect(),
-            step,
-            cluster: transition.cluster.map(|cluster| cluster.index()),
-        });
-        let places = net.places.iter().map(|place| ListedPlace {
+        let transitions =
+            net.transitions.iter().zip(steps(net)).enumerate().map(|(number, (transition, step))| {
+                ListedTransition {
+                    role: match transition.role {
+                        Role::Step => "step",
+                        Role::Open(_, true) => "then",
+                        Role::Open(_, false) => "else",
+                        Role::Close(..) => "merge",
+                        Role::Enter(_) => "enter",
+                        Role::Stay(_) => "stay",
+                        Role::Repeat(_) => "repeat",
+                        Role::Leave(_) => "leave",
+                    },
+                    guard: transition.guard.as_ref().map(|guard| labels.guard(guard, transition.span)),
+                    function: transition.action.as_ref().map(|action| labels.action(action)),
+                    inputs: transition.inputs.iter().map(|place| place.index()).collect(),
+                    outputs: transition
+                        .outputs
+                        .iter()
+                        .map(|it| feed(&Port { place: it.place, holds: it.from }))
+                        .collect(),
+                    step,
+                    cluster: transition.cluster.map(|cluster| cluster.index()),
+                    name: format!("t{number}"),
+                    at: labels.locate(transition.span),
+                    code: spans(transition).map(|span| labels.locate(span)).collect(),
+                }
+            });
+        let places = net.places.iter().enumerate().map(|(number, place)| ListedPlace {
             holds: labels.holds(place.holds),
             ty: place.holds.var().map(|var| program.show_type(&program[var].ty)),
+            name: format!("p{number}"),
+            at: labels.locate(
+                place
+                    .consumers
+                    .first()
+                    .or(place.producers.last())
+                    .map_or_else(Span::default, |&id| net[id].span),
+            ),
             is_control: place.holds == Holds::Control,
         });
+        let mut namesakes = FxHashMap::<String, usize>::default();
         let clusters = net.clusters.iter().map(|cluster| {
             let at = program.locate(cluster.span);
             let (kind, label) = match cluster.kind {
@@ -95,10 +132,22 @@ impl NetListing {
                 ClusterKind::Loop { parallel: true } => ("parallel-loop", "parallel loop".to_owned()),
                 ClusterKind::Branch(number) => ("branch", format!("branch {}", number + 1)),
             };
-            ListedCluster { kind, label, parent: cluster.parent.map(|parent| parent.index()), at }
+            let name = match *namesakes.entry(label.clone()).and_modify(|count| *count += 1).or_insert(1) {
+                1 => label.clone(),
+                number => format!("{label}.{number}"),
+            };
+            ListedCluster {
+                kind,
+                label,
+                parent: cluster.parent.map(|parent| parent.index()),
+                at,
+                name,
+                tile: None,
+            }
         });
         NetListing {
             function: program[net.function].name.clone(),
+            folded: false,
             out_ports: net.out_ports.iter().map(feed).collect(),
             transitions: transitions.collect(),
             places: places.collect(),
@@ -108,10 +157,16 @@ impl NetListing {
     }
 
     fn show_feed(&self, feed: &Feed) -> String {
-        let holds = &self.places[feed.place].holds;
+        let ListedPlace { name, holds, .. } = &self.places[feed.place];
         let origin = if *holds == feed.value { String::new() } else { format!("={}", feed.value) };
-        format!("p{}:{holds}{origin}", feed.place)
+        format!("{name}:{holds}{origin}")
     }
+}
+
+/// Its own, and that of an assignment that was moved behind its guard.
+fn spans(transition: &Transition) -> impl Iterator<Item = Span> {
+    let moved = if let Some(Action::Instr(instr)) = &transition.action { Some(instr.span) } else { None };
+    [transition.span].into_iter().chain(moved).dedup()
 }
 
 /// The two transitions of a choice wait for the same producers, so they share a step. What follows
@@ -134,17 +189,26 @@ impl fmt::Display for NetListing {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let feeds = |feeds: &[Feed]| feeds.iter().map(|feed| self.show_feed(feed)).join(" ");
         let (places, transitions) = (self.places.len(), self.transitions.len());
-        writeln!(out, "net {}: {places} places, {transitions} transitions", self.function)?;
+        let kind = if self.folded { "folded net" } else { "net" };
+        writeln!(out, "{kind} {}: {places} places, {transitions} transitions", self.function)?;
         writeln!(out, "  in-ports:  {}", feeds(&self.in_ports))?;
         writeln!(out, "  out-ports: {}", feeds(&self.out_ports))?;
-        for (id, transition) in self.transitions.iter().enumerate() {
+        for transition in &self.transitions {
             let guard = transition.guard.iter().map(|guard| format!("[{}]", guard.text));
             let code =
                 guard.chain(transition.function.iter().map(|function| function.text.clone())).join(" ");
             let code = if code.is_empty() { format!("({})", transition.role) } else { code };
-            writeln!(out, "  t{id}, step {}: {code}", transition.step)?;
-            let inputs =
-                transition.inputs.iter().map(|&place| format!("p{place}:{}", self.places[place].holds));
+            writeln!(
+                out,
+                "  {}, step {}, line {}: {code}",
+                transition.name,
+                transition.step,
+                transition.at.line()
+            )?;
+            let mut outline = transition.function.iter().flat_map(|function| &function.outline);
+            outline.try_for_each(|row| writeln!(out, "      | {row}"))?;
+            let inputs = transition.inputs.iter().map(|&place| &self.places[place]);
+            let inputs = inputs.map(|place| format!("{}:{}", place.name, place.holds));
             writeln!(out, "      {} -> {}", inputs.format(" "), feeds(&transition.outputs))?;
         }
         Ok(())

@@ -3,22 +3,39 @@
 use std::collections::BTreeMap;
 
 use super::net::Feed;
-use super::{Arrow, Line, Listing, NetListing, Picture, Shape};
+use super::{Arrow, Line, Listing, NetListing, Node, Picture, Shape};
 
 impl Listing for NetListing {
     fn picture(&self) -> Picture {
         let mut picture = Picture::new(&self.function);
         for cluster in &self.clusters {
             let class = if matches!(cluster.kind, "block" | "loop") { cluster.kind } else { "parallel" };
-            picture.group(class, cluster.label.clone(), cluster.parent);
+            let line = if cluster.kind.ends_with("loop") {
+                format!(" L{}", cluster.at.line())
+            } else {
+                String::new()
+            };
+            let tiles = cluster.tile.map(|size| format!(": tiles of {size}")).unwrap_or_default();
+            picture.group(class, format!("{}{line}{tiles}", cluster.name), cluster.parent);
+        }
+        if self.folded {
+            picture.caption.push("folded: a thick box stands for several transitions".to_owned());
         }
         self.draw_places(&mut picture);
         let ranks = self.place_ranks();
         for (id, transition) in self.transitions.iter().enumerate() {
             let guard = transition.guard.iter().map(|guard| format!("[{}]", guard.text));
-            let label = guard.chain(transition.function.iter().flat_map(|function| function.lines()));
-            let code = transition.guard.iter().chain(&transition.function).map(|code| code.at.clone());
-            picture.node(Shape::Bar, label.collect(), transition.cluster, code.collect());
+            let (shape, label) = match &transition.function {
+                Some(function) if transition.role == "fold" => (Shape::Fold, function.outline.clone()),
+                function => (Shape::Bar, guard.chain(function.iter().flat_map(|it| it.lines())).collect()),
+            };
+            let (group, code) = (self.group(transition.cluster), transition.code.clone());
+            picture.node(Node {
+                label,
+                group,
+                code,
+                ..Node::new(shape, transition.name.clone(), &transition.at)
+            });
 
             let (bar, rank) = (self.places.len() + id, 2 * transition.step as isize - 1);
             let line = |place: usize| if self.places[place].is_control { Line::Dashed } else { Line::Solid };
@@ -56,6 +73,14 @@ impl NetListing {
         ranks
     }
 
+    /// Folds cut across blocks, so a folded net has no boxes for those.
+    fn group(&self, cluster: Option<usize>) -> Option<usize> {
+        match cluster.map(|id| &self.clusters[id]) {
+            Some(block) if self.folded && block.kind == "block" => block.parent,
+            _ => cluster,
+        }
+    }
+
     /// The variable whose value arrives, where a copy was removed and it is not the place's own.
     fn stranger(&self, feed: &Feed) -> Option<String> {
         (feed.value != self.places[feed.place].holds).then(|| feed.value.clone())
@@ -63,24 +88,21 @@ impl NetListing {
 
     fn draw_places(&self, picture: &mut Picture) {
         let mut shapes = vec![Shape::Place; self.places.len()];
-        let (mut clusters, mut tokens) = (vec![None; self.places.len()], vec![None; self.places.len()]);
+        let mut clusters = vec![None; self.places.len()];
+        let mut labels: Vec<_> =
+            self.places.iter().map(|it| (!it.is_control).then(|| it.holds.clone())).collect();
         for transition in self.transitions.iter().rev() {
-            transition.inputs.iter().for_each(|&place| clusters[place] = transition.cluster);
+            transition.inputs.iter().for_each(|&place| clusters[place] = self.group(transition.cluster));
         }
         for port in &self.in_ports {
+            let origin = self.stranger(port).map(|value| format!("={value}")).unwrap_or_default();
             shapes[port.place] = Shape::InPort;
-            tokens[port.place] =
-                Some(self.stranger(port).map_or("●".to_owned(), |value| format!("● {value}")));
+            labels[port.place] = Some(format!("●{}{origin}", labels[port.place].take().unwrap_or_default()));
         }
         self.out_ports.iter().for_each(|port| shapes[port.place] = Shape::OutPort);
-        for (number, (place, token)) in self.places.iter().zip(tokens).enumerate() {
-            let name = (!place.is_control).then(|| place.holds.clone());
-            picture.node(
-                shapes[number],
-                name.into_iter().chain(token).collect(),
-                clusters[number],
-                Vec::new(),
-            );
+        for (number, (place, label)) in self.places.iter().zip(labels).enumerate() {
+            let node = Node::new(shapes[number], place.name.clone(), &place.at);
+            picture.node(Node { label: Vec::from_iter(label), group: clusters[number], ..node });
         }
     }
 }

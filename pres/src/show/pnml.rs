@@ -9,22 +9,29 @@ use itertools::Itertools;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::NetListing;
-use super::picture::printable;
+use super::text::printable;
 
 type Writer = quick_xml::Writer<Vec<u8>>;
 
 const GRAMMAR: &str = "http://www.pnml.org/version-2009/grammar";
 
 /// One document with a `net` for each listing.
-pub fn pnml(nets: &[NetListing]) -> String {
+pub fn pnml(nets: &[&NetListing]) -> String {
     let mut xml = Writer::new_with_indent(Vec::new(), b' ', 2);
     // Writing to memory cannot fail.
     let _ = xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)));
     let _ = element(&mut xml, "pnml", &[("xmlns", &format!("{GRAMMAR}/pnml"))], |xml| {
-        nets.iter().enumerate().try_for_each(|(number, net)| {
+        nets.iter().enumerate().try_for_each(|(number, &net)| {
             let id = format!("net{number}");
             element(xml, "net", &[("id", &id), ("type", &format!("{GRAMMAR}/ptnet"))], |xml| {
-                label(xml, "name", &net.function)?;
+                label(
+                    xml,
+                    "name",
+                    &format!("{}{}", net.function, if net.folded { " (folded)" } else { "" }),
+                )?;
+                if net.folded {
+                    ours(xml, &[("folded", Some("true"))])?;
+                }
                 let mut page = Page { net, id: &id, columns: BTreeMap::new() };
                 element(xml, "page", &[("id", &format!("{id}-page"))], |xml| page.write(xml))
             })
@@ -54,30 +61,41 @@ impl Page<'_> {
         });
         for ((number, place), rank) in net.places.iter().enumerate().zip(net.place_ranks()) {
             let (starts, ends) = (in_ports.get(&number).copied(), out_ports.get(&number).copied());
-            element(xml, "place", &[("id", &format!("{}-p{number}", self.id))], |xml| {
-                label(xml, "name", &format!("p{number} {}", place.holds))?;
+            element(xml, "place", &[("id", &format!("{}-{}", self.id, place.name))], |xml| {
+                label(xml, "name", &format!("{} {}", place.name, place.holds))?;
                 self.position(xml, rank)?;
                 starts.map_or(Ok(()), |_| label(xml, "initialMarking", "1"))?;
                 let (holds, ty) = (Some(place.holds.as_str()), place.ty.as_deref());
-                ours(xml, &[("holds", holds), ("type", ty), ("inPort", starts), ("outPort", ends)])
+                let line = place.at.line().to_string();
+                ours(
+                    xml,
+                    &[
+                        ("holds", holds),
+                        ("type", ty),
+                        ("inPort", starts),
+                        ("outPort", ends),
+                        ("line", Some(&line)),
+                    ],
+                )
             })?;
         }
         Ok(())
     }
 
     fn transitions(&mut self, xml: &mut Writer) -> io::Result<()> {
-        for (number, transition) in self.net.transitions.iter().enumerate() {
+        for transition in &self.net.transitions {
             let [guard, function] = [&transition.guard, &transition.function]
                 .map(|code| code.as_ref().map(|code| code.text.as_str()));
             let name = [
-                Some(format!("t{number}")),
+                Some(transition.name.clone()),
                 guard.map(|guard| format!("[{guard}]")),
                 function.map(Into::into),
             ];
-            element(xml, "transition", &[("id", &format!("{}-t{number}", self.id))], |xml| {
+            element(xml, "transition", &[("id", &format!("{}-{}", self.id, transition.name))], |xml| {
                 label(xml, "name", &name.iter().flatten().join(" "))?;
                 self.position(xml, 2 * transition.step as isize - 1)?;
-                ours(xml, &[("role", Some(transition.role)), ("guard", guard), ("function", function)])
+                let (role, line) = (Some(transition.role), transition.at.line().to_string());
+                ours(xml, &[("role", role), ("guard", guard), ("function", function), ("line", Some(&line))])
             })?;
         }
         Ok(())
@@ -91,13 +109,13 @@ impl Page<'_> {
                 ours(xml, &[("value", Some(value))])
             })
         };
-        for (number, transition) in self.net.transitions.iter().enumerate() {
-            let name = format!("t{number}");
+        let places = &self.net.places;
+        for transition in &self.net.transitions {
             for &place in &transition.inputs {
-                arc(&format!("p{place}"), &name, &self.net.places[place].holds)?;
+                arc(&places[place].name, &transition.name, &places[place].holds)?;
             }
             for output in &transition.outputs {
-                arc(&name, &format!("p{}", output.place), &output.value)?;
+                arc(&transition.name, &places[output.place].name, &output.value)?;
             }
         }
         Ok(())
