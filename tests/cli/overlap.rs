@@ -116,6 +116,24 @@ fn a_callee_is_proved_only_for_callers_that_keep_its_arrays_apart() {
 }
 
 #[test]
+fn rows_that_an_allocator_shifts_stay_apart() {
+    let code = "#include <stdlib.h>\nvoid g(int **a) { @ }
+        static int **matrix(unsigned key) {
+            int **m = malloc(3 * sizeof *m);
+            for (int i = 0; i < 3; i++) { m[i] = calloc(4, sizeof **m); $ }
+            return m;
+        }
+        int f(unsigned key) { int **m = matrix(key); g(m); return m[1][1]; }";
+    let [original, swapped] =
+        ["a[1][1] = 1; a[2][1] = 2;", "a[2][1] = 2; a[1][1] = 1;"].map(|body| with(code, body));
+    let run = |shift: &str| [&original, &swapped].map(|text| text.replace('$', shift));
+    let [first, second] = run("m[i] -= 1;");
+    check(&first, &second, &["--no-alias"], "equivalent");
+    let [first, second] = run("m[i] = m[0] + i * (key * 2654435761u != 77u);");
+    never_proved(&first, &second, &["--no-alias", "--timeout", "3"]);
+}
+
+#[test]
 fn static_pointers_overlap_as_the_file_sets_them() {
     let code = "static int cells[2], *p, *q; void set(unsigned key) { p = cells; q = cells + (key * 2654435761u != 77u); }
         int f(void) { @ return *p; }";

@@ -12,8 +12,8 @@ use itertools::Itertools;
 use presv_ir::cfg::Cfg;
 use presv_ir::library::{LibraryFunction, Returns, Usage};
 use presv_ir::{
-    BlockId, Body, Callee, Expr, FunctionId, Instr, InstrKind, Program, Scalar, Terminator, VarId,
-    address_taken, statics_named,
+    Base, BlockId, Body, Callee, Expr, ExprKind, FunctionId, Instr, InstrKind, Place, Program, Scalar,
+    Terminator, VarId, address_taken, statics_named,
 };
 
 use super::relation::{Holder, Holders, Overlaps, holds_pointers};
@@ -188,6 +188,7 @@ impl<'a> Reach<'a> {
         let program = self.file.program;
         overlaps.note_numbered(instr);
         let sources = match &instr.kind {
+            InstrKind::Assign { place, value } if moves_in_place(place, value) => return,
             InstrKind::Assign { value, .. } => overlaps.leading_to(value),
             InstrKind::Call { callee: Callee::Function(callee), arguments, .. } => {
                 match program.library_function(*callee) {
@@ -252,4 +253,12 @@ impl<'a> Reach<'a> {
             Returns::Number => Holders::new(),
         }
     }
+}
+
+/// Does it move a stored pointer within what it points to, as `rows[i] -= 1` does? That makes no second way there.
+fn moves_in_place(place: &Place, value: &Expr) -> bool {
+    let ExprKind::Address(Place { base: Base::Pointee { pointer, .. }, .. }) = &value.kind else {
+        return false;
+    };
+    place.as_var().is_none() && matches!(&pointer.kind, ExprKind::Load(old) if old == place)
 }
