@@ -51,6 +51,14 @@ fn each_pair_gets_sizes_times_and_verdicts() {
                 && time(stage, "median") <= time(stage, "max")
         );
     }
+    for checker in ["fsmd", "pres"] {
+        for part in ["path_construction", "path_checking"] {
+            let part = pairs[1]["milliseconds"][part][checker]["median"].as_f64().unwrap();
+            assert!(0.0 < part && part < time(checker, "median"));
+        }
+        let count = |pair: usize, name: &str| pairs[pair]["counts"][checker][name].as_u64().unwrap();
+        assert!(count(1, "paths") == 2 && count(1, "terms") > 2 && count(2, "solver_calls") > 0);
+    }
     let ratio = time("pres", "median") / (time("translate", "median") + time("fsmd", "median"));
     assert!((pairs[1]["ratio"].as_f64().unwrap() / ratio - 1.0).abs() < 1e-9);
 }
@@ -62,7 +70,7 @@ fn odd_names_stay_text_in_every_format() {
         scratch.presv(&["bench", "pairs", "--runs", "1", "--format", "csv", "--chart", "chart.svg"]).stdout;
     let commas: Vec<_> =
         csv.replace("\"a<&,b.pluto.c\"", "").lines().map(|line| line.matches(',').count()).collect();
-    assert_eq!(commas, [28; 4]);
+    assert_eq!(commas, [46; 4]);
 
     let (svg, mut circles) = (scratch.read("chart.svg"), 0);
     let mut reader = quick_xml::Reader::from_str(&svg);
@@ -77,7 +85,7 @@ fn odd_names_stay_text_in_every_format() {
     assert!(circles == 4 && svg.contains("a&lt;&amp;,b.pluto.c"), "{svg}");
 
     let table = scratch.presv(&["bench", "pairs", "--runs", "1"]).stdout;
-    assert!(table.matches("| one/right.c ").count() == 2 && table.contains("The verdicts agree."), "{table}");
+    assert!(table.matches("| one/right.c ").count() == 3 && table.contains("The verdicts agree."), "{table}");
 }
 
 #[test]
@@ -91,6 +99,22 @@ fn labels_are_checked_and_their_flags_used() {
         r#"{"wrong.c": {"expect": "equivalent", "flags": ["--assume", "b != 0"]}}"#,
     );
     assert_eq!(scratch.presv(&["bench", "pairs/one", "--runs", "1"]).code, 0);
+}
+
+#[test]
+fn families_grow_and_independent_loops_are_paired_in_any_order() {
+    let scratch = Scratch::with(&[]);
+    let run = scratch.presv(&["bench", "--families", "8", "--runs", "1", "--json", "--chart", "chart.svg"]);
+    assert_eq!(run.code, 0, "{run:?}");
+    let result = run.json();
+    for family in result["families"].as_array().unwrap() {
+        let sizes: Vec<_> =
+            family["members"].as_array().unwrap().iter().map(|it| it["size"].clone()).collect();
+        assert_eq!(sizes, [1, 2, 4, 8]);
+    }
+    let pair = &result["pairs"][3];
+    assert!(pair["name"] == "loops/8" && pair["counts"]["pres"]["paths"] == 18, "{pair}");
+    assert_eq!(scratch.read("chart.svg").matches("<polyline").count(), 4);
 }
 
 #[test]

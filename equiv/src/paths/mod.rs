@@ -26,7 +26,29 @@ pub fn prove_sole_regions(problem: &Problem) -> Option<Result<Proof<'_>, Stuck>>
 
 /// Pairs the paths. The FSMD engine translates the nets first, unless that has been done.
 pub fn check<'p>(models: &Models<'p>, engine: Engine) -> Result<Proof<'p>, Stuck> {
-    let prove = |models: &Models<'p>| search::prove(&mut Setting::new(models, engine, affine::prove)?);
+    check_in_stages(models, engine, &mut |_, _| {})
+}
+
+/// What a checker has just finished. A second attempt goes through both again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    PathConstruction,
+    PathChecking,
+}
+
+/// Like [`check`], for measuring it.
+pub fn check_in_stages<'p>(
+    models: &Models<'p>,
+    engine: Engine,
+    after: &mut dyn FnMut(Stage, &Setting),
+) -> Result<Proof<'p>, Stuck> {
+    let mut prove = |models: &Models<'p>| -> Result<Proof<'p>, Stuck> {
+        let mut setting = Setting::new(models, engine, affine::prove)?;
+        after(Stage::PathConstruction, &setting);
+        let proof = search::prove(&mut setting);
+        after(Stage::PathChecking, &setting);
+        proof
+    };
     prove(models).or_else(|stuck| {
         let exact = (stuck.cause == Cause::Mismatch).then(|| models.counting_exactly()).flatten();
         exact.and_then(|models| prove(&models).ok()).ok_or(stuck)

@@ -74,6 +74,7 @@ pub struct Solver {
     /// By a hash of the facts, and the goal.
     answers: FxHashMap<(u64, Fact), Answer>,
     work: u64,
+    calls: u64,
 }
 
 struct Answer {
@@ -91,6 +92,7 @@ impl Solver {
             records,
             answers: FxHashMap::default(),
             work: 0,
+            calls: 0,
         }
     }
 
@@ -98,6 +100,11 @@ impl Solver {
     /// is the same from run to run.
     pub fn work(&self) -> u64 {
         self.work
+    }
+
+    /// How many questions Z3 has been asked.
+    pub fn calls(&self) -> u64 {
+        self.calls
     }
 
     pub fn prove(
@@ -243,6 +250,7 @@ impl Solver {
 
     fn paid(&mut self, (answer, work): (SatResult, u64)) -> SatResult {
         self.work += WORK_FOR_ASKING + work;
+        self.calls += 1;
         answer
     }
 

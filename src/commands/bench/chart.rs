@@ -1,7 +1,8 @@
-//! The times as an SVG chart: for each pair, a mark for each checker on a logarithmic axis.
+//! The times as SVG charts, with a mark for each checker on a logarithmic axis.
 
 use quick_xml::escape::escape;
 
+use super::families::Family;
 use super::measure::{Row, Spread};
 
 const PLOT_WIDTH: f64 = 480.0;
@@ -27,15 +28,7 @@ pub fn svg(rows: &[Row]) -> String {
     let (width, height) = ((right + 180.0).round(), bottom + 32.0);
 
     let mut parts = vec![
-        format!(
-            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" role="img">"#
-        ),
-        format!(
-            r#"<title>FSMD against PRES+ checking</title><style>{STYLE}</style><rect width="100%" height="100%" fill="white"/>"#
-        ),
-        text(12.0, 24.0, "title", "start", "Time to check a pair: the median, and the range of the runs"),
-        mark("fsmd", 18.0, 44.0) + &text(30.0, 48.0, "", "start", "FSMD, with the translation"),
-        mark("pres", 218.0, 44.0) + &text(230.0, 48.0, "", "start", "PRES+"),
+        heading(width, height, "Time to check a pair: the median, and the range of the runs"),
         text(right + 64.0, TOP - 8.0, "minor", "end", "ratio")
             + &text(right + 76.0, TOP - 8.0, "minor", "start", "verdict"),
     ];
@@ -71,6 +64,79 @@ pub fn svg(rows: &[Row]) -> String {
         }
     }
     parts.join("\n") + "\n</svg>\n"
+}
+
+/// A panel for each family: both checkers' times over its size, and which is the faster.
+pub fn growth(families: &[Family]) -> String {
+    const LEFT: f64 = 72.0;
+    const HEIGHT: f64 = 240.0;
+    const COLUMN: f64 = 56.0;
+    let times =
+        || families.iter().flat_map(|it| &it.members).flat_map(|it| [it.fsmd_ms, it.pres_ms]).map(decades);
+    let lowest = times().reduce(f64::min).unwrap_or(0.0).floor();
+    let highest = times().fold(lowest + 1.0, f64::max).ceil();
+    let (columns, bottom) = (families.iter().map(|it| it.members.len()).fold(3, usize::max), TOP + HEIGHT);
+    let panel = LEFT + COLUMN * columns as f64;
+    let y =
+        |milliseconds: f64| (bottom - HEIGHT * (decades(milliseconds) - lowest) / (highest - lowest)).round();
+    let width = panel * families.len() as f64 + 16.0;
+    let mut parts = vec![heading(width, bottom + 68.0, "Median time to check a pair, as it grows")];
+    for (position, Family { name, members }) in families.iter().enumerate() {
+        let (left, right) = (panel * position as f64 + LEFT, panel * (position + 1) as f64);
+        let x = |column: usize| left + COLUMN * (column as f64 + 0.5);
+        parts.push(text(left, TOP - 10.0, "", "start", &format!("Number of {name}")));
+        for decade in lowest as i32..=highest as i32 {
+            let at = y(10f64.powi(decade));
+            parts.push(format!(r#"<path class="grid" d="M{left} {at}H{right}"/>"#));
+            parts.push(text(left - 8.0, at + 4.0, "minor", "end", &duration(decade)));
+        }
+        let rows = [bottom + 20.0, bottom + 38.0, bottom + 56.0];
+        parts.extend(
+            rows.iter()
+                .zip(["size", "ratio", "faster"])
+                .map(|(&at, word)| text(left - 8.0, at, "minor", "end", word)),
+        );
+        for (column, member) in members.iter().enumerate() {
+            let faster = match member.faster {
+                "fsmd" => "FSMD",
+                "pres" => "PRES+",
+                _ => "tie",
+            };
+            let cells = [
+                member.size.to_string(),
+                format!("{:.2}", member.pres_ms / member.fsmd_ms),
+                faster.to_owned(),
+            ];
+            parts.extend(rows.iter().zip(cells).map(|(&at, cell)| text(x(column), at, "", "middle", &cell)));
+        }
+        for class in ["fsmd", "pres"] {
+            let times = members.iter().map(|it| if class == "fsmd" { it.fsmd_ms } else { it.pres_ms });
+            let points: Vec<_> = times.enumerate().map(|(column, time)| (x(column), y(time))).collect();
+            let line: Vec<_> = points.iter().map(|(x, y)| format!("{x},{y}")).collect();
+            parts.push(format!(
+                r#"<polyline class="{class}" style="fill:none" points="{}"/>"#,
+                line.join(" ")
+            ));
+            parts.extend(points.iter().map(|&(x, y)| mark(class, x, y)));
+        }
+    }
+    parts.join("\n") + "\n</svg>\n"
+}
+
+/// The start of a chart, with its title and its legend.
+fn heading(width: f64, height: f64, title: &str) -> String {
+    [
+        format!(
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" role="img">"#
+        ),
+        format!(
+            r#"<title>FSMD against PRES+ checking</title><style>{STYLE}</style><rect width="100%" height="100%" fill="white"/>"#
+        ),
+        text(12.0, 24.0, "title", "start", title),
+        mark("fsmd", 18.0, 44.0) + &text(30.0, 48.0, "", "start", "FSMD, with the translation"),
+        mark("pres", 218.0, 44.0) + &text(230.0, 48.0, "", "start", "PRES+"),
+    ]
+    .join("\n")
 }
 
 /// FSMD checking with the translation before it, and PRES+ checking.

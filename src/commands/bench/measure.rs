@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use presv_equiv::check::{Options, Verdict, problems};
+use presv_equiv::paths::{Stage, check_in_stages};
 use presv_flow::kernel::Kernel;
 use presv_fsmd::Fsmd;
 use presv_ir::{Deadline, FileId, Program};
@@ -36,6 +37,8 @@ pub struct Row {
     pub transformed: Sizes,
     /// `None` when no function has a model, or a checker overran its time.
     pub milliseconds: Option<Times>,
+    /// `None` when the times are.
+    pub counts: Option<Checkers<Counts>>,
     /// PRES+ checking over translation plus FSMD checking, as the paper compares them.
     pub ratio: Option<f64>,
     pub fsmd_verdict: Verdict,
@@ -63,6 +66,41 @@ pub struct Times {
     pub translate: Spread,
     pub fsmd: Spread,
     pub pres: Spread,
+    /// The two parts of `fsmd` and of `pres`.
+    pub path_construction: Checkers<Spread>,
+    pub path_checking: Checkers<Spread>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Checkers<T> {
+    pub fsmd: T,
+    pub pres: T,
+}
+
+/// For both sides together, in the last run.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Counts {
+    /// One for each function and each loop, since the branches between two cut points are merged.
+    pub paths: usize,
+    /// The distinct terms that the paths are made of.
+    pub terms: usize,
+    /// The questions put to Z3.
+    pub solver_calls: u64,
+}
+
+/// One run of both checkers.
+#[derive(Clone, Copy, Default)]
+struct Sample {
+    construct: Duration,
+    translate: Duration,
+    checkers: Checkers<Work>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Work {
+    path_construction: Duration,
+    whole: Duration,
+    counts: Counts,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -107,8 +145,11 @@ pub fn row(case: &Case, args: &Args) -> Result<Row, Failure> {
     let (runs, timeout, patience) = (args.runs as usize, options.timeout, ENOUGH * 2 + options.timeout * 4);
     let enough =
         if [fsmd_verdict, pres_verdict] == [Verdict::Equivalent; 2] { ENOUGH } else { ENOUGH_WITHOUT_PROOF };
-    let milliseconds =
-        worker::run(Some(patience), move || Times::of(problems, runs, enough, timeout)).ok().flatten();
+    let (milliseconds, counts) =
+        worker::run(Some(patience), move || Times::of(problems, runs, enough, timeout))
+            .ok()
+            .flatten()
+            .unzip();
     Ok(Row {
         name: case.name.clone(),
         original,
@@ -117,6 +158,7 @@ pub fn row(case: &Case, args: &Args) -> Result<Row, Failure> {
             .as_ref()
             .map(|times| times.pres.median / (times.translate.median + times.fsmd.median)),
         milliseconds,
+        counts,
         fsmd_verdict,
         pres_verdict,
         expected: case.label.expect.iter().chain(&case.label.or).cloned().collect(),
@@ -172,7 +214,12 @@ impl Sizes {
 }
 
 impl Times {
-    fn of(problems: Vec<Problem>, runs: usize, enough: Duration, timeout: Duration) -> Option<Times> {
+    fn of(
+        problems: Vec<Problem>,
+        runs: usize,
+        enough: Duration,
+        timeout: Duration,
+    ) -> Option<(Times, Checkers<Counts>)> {
         let started = Instant::now();
         let warm_up = run_once(&problems, timeout, false)?;
         let mut samples = Vec::new();
@@ -181,42 +228,75 @@ impl Times {
         }
         // Where one run takes that long, cold caches make no difference.
         samples.extend(samples.is_empty().then_some(warm_up));
-        let stage = |stage: usize| {
-            Spread::of(samples.iter().map(|sample| sample[stage].as_secs_f64() * 1e3).collect())
+        let stage = |stage: &dyn Fn(&Sample) -> Duration| {
+            Spread::of(samples.iter().map(|sample| stage(sample).as_secs_f64() * 1e3).collect())
         };
-        Some(Times {
+        let each = |part: fn(Work) -> Duration| {
+            Some(Checkers {
+                fsmd: stage(&|it| part(it.checkers.fsmd))?,
+                pres: stage(&|it| part(it.checkers.pres))?,
+            })
+        };
+        let (Checkers { fsmd, pres }, last) = (each(|work| work.whole)?, samples.last()?.checkers);
+        let times = Times {
             runs: samples.len(),
-            construct: stage(0)?,
-            translate: stage(1)?,
-            fsmd: stage(2)?,
-            pres: stage(3)?,
-        })
+            construct: stage(&|it| it.construct)?,
+            translate: stage(&|it| it.translate)?,
+            fsmd,
+            pres,
+            path_construction: each(|work| work.path_construction)?,
+            path_checking: each(|work| work.whole - work.path_construction)?,
+        };
+        Some((times, Checkers { fsmd: last.fsmd.counts, pres: last.pres.counts }))
     }
 }
 
-/// The times to construct, to translate, to check by FSMD and to check by PRES+.
-fn run_once(problems: &[Problem], timeout: Duration, pres_first: bool) -> Option<[Duration; 4]> {
-    let (mut times, count) = ([Duration::ZERO; 4], problems.len() as u32);
-    let mut engines = [(2, Engine::Fsmd), (3, Engine::Pres)];
+fn run_once(problems: &[Problem], timeout: Duration, pres_first: bool) -> Option<Sample> {
+    let (mut sample, count) = (Sample::default(), problems.len() as u32);
+    let mut engines = [Engine::Fsmd, Engine::Pres];
     engines.rotate_left(usize::from(pres_first));
-    for (problem, (stage, engine)) in itertools::iproduct!(problems, engines) {
+    for (problem, engine) in itertools::iproduct!(problems, engines) {
         // Each checker gets fresh models and a deadline of its own.
         let mut problem = problem.clone();
         problem.rules.deadline = Deadline::after(timeout / count);
         let started = Instant::now();
         let mut models = Models::construct(&problem).ok()?;
-        if engine == Engine::Fsmd {
-            let constructed = Instant::now();
-            models.translate();
-            times[0] += constructed - started;
-            times[1] += constructed.elapsed();
-        }
-        let started = Instant::now();
-        // A pair that differs has no proof, and the time to find that out counts as well.
-        drop(presv_equiv::paths::check(&models, engine));
-        times[stage] += started.elapsed();
+        let work = match engine {
+            Engine::Fsmd => {
+                let constructed = Instant::now();
+                models.translate();
+                sample.construct += constructed - started;
+                sample.translate += constructed.elapsed();
+                &mut sample.checkers.fsmd
+            }
+            Engine::Pres => &mut sample.checkers.pres,
+        };
+        work.add(&models, engine);
     }
-    (count > 0).then_some(times)
+    (count > 0).then_some(sample)
+}
+
+impl Work {
+    fn add(&mut self, models: &Models, engine: Engine) {
+        let started = Instant::now();
+        let mut last = started;
+        // A pair that differs has no proof, and the time to find that out counts as well.
+        drop(check_in_stages(models, engine, &mut |stage, setting| {
+            match stage {
+                Stage::PathConstruction => {
+                    self.path_construction += last.elapsed();
+                    self.counts.terms += setting.terms.count();
+                }
+                Stage::PathChecking => {
+                    self.counts.paths +=
+                        setting.outline.pieces().filter(|piece| piece.path.is_some()).count();
+                    self.counts.solver_calls += setting.solver.calls();
+                }
+            }
+            last = Instant::now();
+        }));
+        self.whole += started.elapsed();
+    }
 }
 
 impl Spread {

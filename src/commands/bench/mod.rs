@@ -2,6 +2,7 @@
 
 mod cases;
 mod chart;
+mod families;
 mod measure;
 mod tables;
 
@@ -11,6 +12,7 @@ use clap::ValueEnum;
 use indicatif::ProgressBar;
 use serde::Serialize;
 
+use self::families::Family;
 use self::measure::{Row, Spread};
 use crate::arguments::{Claim, Input};
 use crate::exit::{Exit, Failure};
@@ -22,6 +24,9 @@ pub struct Args {
     /// Folders that each hold an `original` and its variants, or files X.c with X.pluto.c
     #[arg(default_value = "bench-programs")]
     dir: PathBuf,
+    /// Instead of DIR, generate pairs with 1, 2, 4 and up to N independent loops or parallel branches
+    #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "64", conflicts_with = "dir", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    families: Option<u16>,
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
     /// The same as --format json
@@ -59,10 +64,18 @@ struct Results {
     /// Of the pairs that both engines prove.
     ratio: Option<Spread>,
     pairs: Vec<Row>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    families: Vec<Family>,
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    let cases = cases::find(&args.dir)?;
+    let scratch = args.families.map(|_| tempfile::tempdir()).transpose();
+    let scratch =
+        scratch.map_err(|error| Failure::new(format!("cannot make a folder for the families: {error}")))?;
+    let cases = match scratch.as_ref().zip(args.families) {
+        Some((folder, largest)) => families::write(folder.path(), largest.into())?,
+        None => cases::find(&args.dir)?,
+    };
     let inputs: Vec<_> = cases.iter().flat_map(|case| case.paths.clone().both()).collect();
     let outputs: Vec<_> = args.output.iter().chain(&args.chart).cloned().collect();
     output::refuse_clashes(&outputs, &inputs)?;
@@ -92,15 +105,23 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let results = Results {
         verdicts_agree: rows.iter().all(|row| row.disagreement().is_none()),
         ratio: Spread::of(rows.iter().filter(|row| row.is_proved()).filter_map(|row| row.ratio).collect()),
+        families: args.families.map(|_| families::of(&rows)).unwrap_or_default(),
         pairs: rows,
+    };
+    let chart = || {
+        if results.families.is_empty() {
+            chart::svg(&results.pairs)
+        } else {
+            chart::growth(&results.families)
+        }
     };
     let text = match if args.json { Format::Json } else { args.format } {
         Format::Table => tables::markdown(&results),
         Format::Csv => tables::csv(&results.pairs),
         Format::Json => output::json(&results)?,
-        Format::Svg => chart::svg(&results.pairs),
+        Format::Svg => chart(),
     };
     output::write_or_print(args.output.as_deref(), text, &inputs)?;
-    args.chart.iter().try_for_each(|path| output::write_file(path, chart::svg(&results.pairs), &inputs))?;
+    args.chart.iter().try_for_each(|path| output::write_file(path, chart(), &inputs))?;
     Ok(exit)
 }

@@ -4,7 +4,7 @@
 //! its members different terms. Names play no part.
 
 use itertools::Itertools;
-use presv_ir::Pair;
+use presv_ir::{Pair, Side};
 use presv_logic::smt::Effort;
 use presv_logic::term::Term;
 use presv_proof::paths::checker::{Closing, Relation, RunId};
@@ -17,10 +17,18 @@ impl Search<'_, '_> {
     /// Sees out the first waiting loop of the transformed side, along with one of the original's.
     pub(super) fn pair_in_lockstep(&mut self, attempt: &mut Attempt, waiting: &Pair<Vec<RunId>>) -> bool {
         let Some(&transformed) = waiting.transformed.first() else { return false };
-        let paired = waiting
-            .original
-            .iter()
-            .find_map(|&original| self.lockstep(attempt, Pair { original, transformed }));
+        // Loops that wait for no other come in no order, so the partner may be any of them.
+        let first = waiting.original.iter().min();
+        let others = attempt.checker.cursors().filter(|(id, cursor)| {
+            first.is_some_and(|first| id > first)
+                && !waiting.original.contains(id)
+                && self.setting.outline[cursor.piece].side == Side::Original
+                && self.delay(attempt, *id) == 0
+        });
+        let candidates = waiting.original.iter().copied().chain(others.map(|(id, _)| id)).collect_vec();
+        let paired = candidates
+            .into_iter()
+            .find_map(|original| self.lockstep(attempt, Pair { original, transformed }));
         self.has_choices |= paired.is_some();
         paired.map(|paired| *attempt = paired).is_some()
     }
