@@ -24,7 +24,7 @@ pub enum Error {
 
 /// The text of a source file, which is UTF-16 if its byte-order mark says so. A byte that is not UTF-8 becomes the private character U+F700 plus
 /// the byte, so that two Latin-1 string literals stay distinct and the text can be written back.
-pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
+pub fn read_text(path: &Path) -> Result<String, Error> {
     let unreadable = |source| Error::Unreadable { path: path.to_owned(), source };
     let mut bytes = Vec::new();
     let file = std::fs::File::open(path).map_err(unreadable)?;

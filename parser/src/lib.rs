@@ -9,5 +9,5 @@ mod load;
 pub mod tac;
 
 pub use c::compiler::{Flags, Options};
-pub use input::Error;
+pub use input::{Error, read_text};
 pub use load::{load, parse};

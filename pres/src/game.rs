@@ -27,13 +27,13 @@ pub enum GameError {
     /// As the program would have stopped.
     #[error(transparent)]
     Stopped(#[from] Stop),
-    #[error("transition {} is not enabled", .0.0)]
+    #[error("t{} is not enabled", .0.0)]
     NotEnabled(TransitionId),
     /// No net that this crate builds does that.
-    #[error("place {} got a second token", .0.0)]
+    #[error("p{} got a second token", .0.0)]
     Unsafe(PlaceId),
     /// The marking is not the final one.
-    #[error("place {} has a token left, or lacks its last one", .0.0)]
+    #[error("p{} has a token left, or lacks its last one", .0.0)]
     Unfinished(PlaceId),
 }
 

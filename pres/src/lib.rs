@@ -9,12 +9,16 @@ mod contract;
 pub mod datapath;
 mod fold;
 mod game;
+mod interface;
 mod net;
 mod petri;
+pub mod read;
 pub mod show;
 
 pub use fold::Focus;
 pub use game::{Game, GameError};
 pub use net::{Arm, Carried, Conditional, Item, Loop, Net, Subnet};
-pub use petri::{ConditionalId, LoopId, Output, Petri, Place, PlaceId, Port, Role, Transition, TransitionId};
+pub use petri::{
+    ConditionalId, Cycle, LoopId, Output, Petri, Place, PlaceId, Port, Role, Transition, TransitionId,
+};
 pub use presv_flow::graph::{Action, Cluster, ClusterId, ClusterKind, Holds, Options, RegionStep};

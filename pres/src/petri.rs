@@ -50,6 +50,16 @@ pub struct Petri {
     pub in_place: Vec<VarId>,
     pub selectors: Vec<VarId>,
     pub clusters: Vec<Cluster>,
+    /// By [`LoopId`].
+    pub cycles: Vec<Cycle>,
+}
+
+/// What the arcs of a loop do not show.
+#[derive(Clone, Copy, Debug)]
+pub struct Cycle {
+    /// See [`Loop::always_ends`](crate::Loop::always_ends).
+    pub always_ends: bool,
+    pub span: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

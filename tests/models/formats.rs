@@ -78,7 +78,7 @@ fn json_has_the_documented_fields() {
         ("fsmd", "function inputs outputs states edges", "edges", "from to guard updates"),
         (
             "pres",
-            "function places transitions in_ports out_ports clusters",
+            "function places transitions in_ports out_ports clusters interface",
             "transitions",
             "role guard function inputs outputs step cluster name at",
         ),

@@ -4,6 +4,7 @@
 mod common;
 
 mod bench;
+mod nets;
 mod pluto;
 mod printed;
 mod saved;

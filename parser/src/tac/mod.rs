@@ -8,6 +8,7 @@ mod counterpart;
 mod dump;
 mod headerless;
 mod lower;
+pub mod net;
 mod print;
 mod syntax;
 mod written;
@@ -106,6 +107,7 @@ fn reread(program: &Program, omissions: Omissions) -> Result<Unit, Error> {
 fn read(name: &str, text: &str, dialect: Dialect, omissions: Omissions) -> Result<Unit, Error> {
     let mut unit = Unit::default();
     unit.program.dialect = dialect;
+    unit.is_net = text.lines().next() == Some(net::FIRST_LINE);
     unit.program.sources.add(name, text);
     let outcome = syntax::read(text).and_then(|file| match file {
         _ if file.is_dump => dump::lower(&mut unit, file, omissions),

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use self::subnets::Subnets;
 use self::wiring::{Source, Wiring};
 use crate::net::{Loop, Net};
-use crate::petri::{Petri, Port};
+use crate::petri::{Cycle, Petri, Port};
 
 impl Net {
     /// Fails only when the net would be too deep or too large.
@@ -49,6 +49,7 @@ impl From<ValueGraph> for Net {
             in_place,
             selectors,
             clusters,
+            cycles: Vec::new(),
         });
         inputs.iter().for_each(|(&holds, &definition)| wiring.define(definition, Source::Entry, holds));
         let mut subnets = Subnets { wiring, conditionals: Vec::new(), loops: Vec::new() };
@@ -57,6 +58,7 @@ impl From<ValueGraph> for Net {
         petri.out_ports = ends.into_iter().map(|place| Port { place, holds: petri[place].holds }).collect();
         let mut loops: Vec<_> = loops.into_iter().flatten().collect();
         loops.iter_mut().for_each(|it| list_exits(it, &petri));
+        petri.cycles = loops.iter().map(|it| Cycle { always_ends: it.always_ends, span: it.span }).collect();
         Net { petri, root, conditionals: conditionals.into_iter().flatten().collect(), loops }
     }
 }

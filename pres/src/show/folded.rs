@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use presv_flow::kernel::Kernel;
 use presv_flow::nest::affine_regions;
-use presv_ir::{InstrKind, Span};
+use presv_ir::{InstrKind, Program, Span};
 use rustc_hash::FxHashMap;
 
 use super::labels::nest_outline;
@@ -14,7 +14,7 @@ use crate::{Action, Arm, ClusterKind, Focus, Holds, Item, Net, TransitionId};
 
 impl NetListing {
     /// The net of `kernel`, contracted unless `raw`, with all outside the focus folded.
-    pub fn focused(kernel: &Kernel, net: &Net, raw: bool, focus: &Focus) -> NetListing {
+    pub fn focused(source: &Program, kernel: &Kernel, net: &Net, raw: bool, focus: &Focus) -> NetListing {
         let (petri, origins) =
             if raw { (net.petri.clone(), net.transition_ids().collect()) } else { net.contraction() };
         let labels = Labels::new(&net.program, net.function);
@@ -30,7 +30,7 @@ impl NetListing {
         }
         match fold(net, &petri, &origins, focus) {
             Some(folded) => outliner.listing(whole, folded),
-            None => whole,
+            None => whole.with_interface(&petri, source, kernel),
         }
     }
 }

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::outline::{self, Part};
+use super::spelling::{show_type, spell_out};
 use crate::{Action, Holds, RegionStep};
 
 /// Names the variables of one function. Namesakes become `i`, `i.2` and so on, as they are met.
@@ -64,6 +65,16 @@ impl<'a> Labels<'a> {
         self.program.locate(if span.start < span.end { span } else { self.program[self.function].span })
     }
 
+    /// With these names in its extents.
+    pub fn type_of(&self, var: VarId) -> String {
+        let ty = &self.program[var].ty;
+        let extents = ty
+            .extents()
+            .into_iter()
+            .map(|it| format!("[{}]", it.map(|it| self.expr(it)).unwrap_or_default()));
+        self.program.show_type(ty.innermost()) + &extents.collect::<String>()
+    }
+
     pub fn guard(&self, guard: &Expr, span: Span) -> Code {
         self.code(self.expr(guard), span)
     }
@@ -82,9 +93,11 @@ impl<'a> Labels<'a> {
     pub fn instr(&self, instr: &Instr) -> Code {
         let text = match &instr.kind {
             InstrKind::Assign { place, value } => {
+                let mut place = place.clone();
+                place.for_each_operand_mut(&mut spell_out);
                 format!(
                     "{} = {}",
-                    self.program.show_place_with(place, &|var| self.name(var)),
+                    self.program.show_place_with(&place, &|var| self.name(var)),
                     self.expr(value)
                 )
             }
@@ -94,13 +107,15 @@ impl<'a> Labels<'a> {
                     Callee::Function(id) => self.program[*id].name.clone(),
                     Callee::Pointer(pointer) => format!("(*{})", self.expr(pointer)),
                 };
+                let mut arguments = arguments.clone();
+                arguments.iter_mut().for_each(show_type);
                 format!(
                     "{result}{callee}({})",
                     arguments.iter().map(|argument| self.expr(argument)).join(", ")
                 )
             }
             &InstrKind::Declare(var) => {
-                format!("declare {}: {}", self.name(var), self.program.show_type(&self.program[var].ty))
+                format!("declare {}: {}", self.name(var), self.type_of(var))
             }
             &InstrKind::Retire(var) => format!("retire {}", self.name(var)),
             InstrKind::Marker(marker) => self.marker(*marker),
@@ -122,7 +137,9 @@ impl<'a> Labels<'a> {
     }
 
     fn expr(&self, expr: &Expr) -> String {
-        self.program.show_with(expr, &|var| self.name(var))
+        let mut expr = expr.clone();
+        spell_out(&mut expr);
+        self.program.show_with(&expr, &|var| self.name(var))
     }
 
     fn code(&self, text: String, span: Span) -> Code {

@@ -13,6 +13,7 @@ mod net_picture;
 mod outline;
 mod picture;
 mod pnml;
+mod spelling;
 mod text;
 
 pub use blocks::BlocksListing;

@@ -1,13 +1,16 @@
 //! The listing of a net.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
-use presv_ir::{Location, Span};
+use presv_flow::kernel::Kernel;
+use presv_ir::{Location, Program, Span};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Code, Labels};
+use crate::interface::Interface;
 use crate::{Action, ClusterKind, Holds, Petri, Port, Role, Transition};
 
 /// Places, transitions and clusters are referred to by their positions. In a whole net, those are also
@@ -23,6 +26,8 @@ pub struct NetListing {
     pub(super) in_ports: Vec<Feed>,
     pub(super) out_ports: Vec<Feed>,
     pub(super) clusters: Vec<ListedCluster>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) interface: Option<Interface>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -112,7 +117,7 @@ impl NetListing {
             });
         let places = net.places.iter().enumerate().map(|(number, place)| ListedPlace {
             holds: labels.holds(place.holds),
-            ty: place.holds.var().map(|var| program.show_type(&program[var].ty)),
+            ty: place.holds.var().map(|var| labels.type_of(var)),
             name: format!("p{number}"),
             at: labels.locate(
                 place
@@ -153,7 +158,22 @@ impl NetListing {
             places: places.collect(),
             in_ports: net.in_ports.iter().map(feed).collect(),
             clusters: clusters.collect(),
+            interface: None,
         }
+    }
+
+    /// Adds what a check needs to know of the function. A dump or a headerless file states too little.
+    pub(super) fn with_interface(self, net: &Petri, source: &Program, kernel: &Kernel) -> NetListing {
+        let places = net.places.iter().zip(&self.places).map(|(place, listed)| (place.holds, &listed.holds));
+        let ports =
+            net.in_ports.iter().chain(&net.out_ports).zip(self.in_ports.iter().chain(&self.out_ports));
+        let held = places.chain(ports.map(|(port, listed)| (port.holds, &listed.value)));
+        let labels: BTreeMap<_, _> =
+            held.filter_map(|(holds, label)| Some((holds.var()?, label.as_str()))).collect();
+        let [result, halted] =
+            [net.result, net.halted].map(|var| labels.get(&var?).map(|&label| label.to_owned()));
+        let interface = source.is_complete.then(|| Interface::of(source, kernel, &labels)).flatten();
+        NetListing { interface: interface.map(|it| Interface { result, halted, ..it }), ..self }
     }
 
     fn show_feed(&self, feed: &Feed) -> String {

@@ -10,6 +10,7 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::NetListing;
 use super::text::printable;
+use crate::interface::Interface;
 
 type Writer = quick_xml::Writer<Vec<u8>>;
 
@@ -32,6 +33,7 @@ pub fn pnml(nets: &[&NetListing]) -> String {
                 if net.folded {
                     ours(xml, &[("folded", Some("true"))])?;
                 }
+                net.interface.iter().try_for_each(|it| interface(xml, it))?;
                 let mut page = Page { net, id: &id, columns: BTreeMap::new() };
                 element(xml, "page", &[("id", &format!("{id}-page"))], |xml| page.write(xml))
             })
@@ -132,6 +134,27 @@ impl Page<'_> {
                 .map(drop)
         })
     }
+}
+
+fn interface(xml: &mut Writer, it: &Interface) -> io::Result<()> {
+    element(xml, "toolspecific", &[("tool", "presv"), ("version", "1")], |xml| {
+        it.declarations.iter().try_for_each(|declaration| text(xml, "declaration", declaration))?;
+        text(xml, "signature", &it.signature)?;
+        element(xml, "names", &[], |xml| {
+            it.names.iter().flatten().try_for_each(|(variable, name)| {
+                let named = xml.create_element("name").with_attribute(("variable", &variable[..]));
+                named.write_text_content(BytesText::new(name)).map(drop)
+            })
+        })?;
+        let fields = [
+            ("result", it.result.as_deref()),
+            ("halted", it.halted.as_deref()),
+            ("scop", it.scop.then_some("true")),
+        ];
+        fields
+            .into_iter()
+            .try_for_each(|(name, content)| content.map_or(Ok(()), |content| text(xml, name, content)))
+    })
 }
 
 fn element(

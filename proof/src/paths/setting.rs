@@ -68,8 +68,9 @@ impl<'a> Setting<'a> {
         let translated = (engine == Engine::Fsmd && models.machines.is_none()).then(|| models.machines());
         let machines = models.machines.as_ref().or(translated.as_ref()).filter(|_| engine == Engine::Fsmd);
         let mut add = |side: Side| {
-            let model = machines
-                .map_or(Model::Pres(side.of(models.nets.as_ref())), |it| Model::Fsmd(side.of(it.as_ref())));
+            let model = machines.map_or(Model::Pres(&side.of(models.nets.as_ref()).petri), |it| {
+                Model::Fsmd(side.of(it.as_ref()))
+            });
             let observed: Vec<_> = problem.outputs.iter().map(|&pair| side.of(pair)).collect();
             let id = outline.add_function(&mut terms, &mut inputs, side, model, &observed);
             let result = model.result().map(|_| observed.len());
@@ -102,7 +103,7 @@ impl<'a> Setting<'a> {
             Options::observing(piece.results.iter().filter_map(|result| result.holds.var())),
         )?;
         let machine = (self.engine == Engine::Fsmd).then(|| presv_fsmd::Fsmd::new(&net));
-        let model = machine.as_ref().map_or(Model::Pres(&net), Model::Fsmd);
+        let model = machine.as_ref().map_or(Model::Pres(&net.petri), Model::Fsmd);
         let expanded = self.outline.0.expand(&mut self.terms, &mut self.inputs.0, id, model);
         expanded.map_err(|obstacle| refusal(&self.problem, &obstacle))
     }

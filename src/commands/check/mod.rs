@@ -3,6 +3,7 @@
 mod folders;
 mod json;
 mod junit;
+mod nets;
 mod obligations;
 mod pairs;
 mod smaller;
@@ -28,7 +29,7 @@ pub use text::describe;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A C file, three-address code or a GCC dump; or a folder of them
+    /// A C file, three-address code, a GCC dump or a saved net; or a folder of sources
     original: PathBuf,
     /// What the compiler made of it
     transformed: PathBuf,
@@ -105,7 +106,8 @@ pub fn decide(programs: &Arc<Pair<Program>>, options: Options) -> Result<Result<
 fn files(args: &Args) -> Result<Exit, Failure> {
     let started = std::time::Instant::now();
     let paths = Pair { original: args.original.as_path(), transformed: args.transformed.as_path() };
-    let programs = Arc::new(load(paths, &args.claim.reading(&args.input))?);
+    let mut options = args.claim.options();
+    let programs = Arc::new(nets::load(paths, &args.claim.reading(&args.input), &mut options)?);
     let inputs = output::inputs_of((*programs).as_ref().both());
     let mut outputs = [&args.witness, &args.report, &args.junit].into_iter().flatten();
     outputs.try_for_each(|path| output::refuse_overwrite(path, &inputs))?;
@@ -115,7 +117,6 @@ fn files(args: &Args) -> Result<Exit, Failure> {
             output::complain(&format!("warning: neither file uses the macro of `--param {name}`\n"));
         }
     }
-    let mut options = args.claim.options();
     options.record_obligations = args.obligations.is_some();
     let data = check::compare_data((*programs).as_ref(), &options);
     let mut answer = data.is_none().then(|| decide(&programs, options.clone())).transpose()?;

@@ -116,7 +116,7 @@ impl Request<'_> {
             }
             Kind::Pres => {
                 let kernel = kernel()?;
-                Model::Pres(NetListing::focused(&kernel, &self.net(&kernel)?, self.raw, &self.focus))
+                Model::Pres(NetListing::focused(source, &kernel, &self.net(&kernel)?, self.raw, &self.focus))
             }
             Kind::Fsmd => Model::Fsmd(FsmdListing::new(&Fsmd::new(&self.net(&kernel()?)?))),
         })

@@ -14,6 +14,11 @@ use crate::tac::syntax::{Expr, Op};
 impl Lowerer<'_> {
     /// `wanted` is the type of a dump's constant; no other value is converted to it.
     pub(super) fn value(&mut self, expr: &Expr, wanted: Option<Scalar>) -> Result<ir::Expr, Fault> {
+        if self.unit.is_net
+            && let Some(value) = self.net_value(expr, wanted)?
+        {
+            return Ok(value);
+        }
         let span = expr.span;
         match (&expr.op, &expr.operands[..]) {
             (Op::Number(text), _) => constant::number(text, wanted.filter(|_| self.unit.is_dump), span),
@@ -100,15 +105,21 @@ impl Lowerer<'_> {
             .ok_or_else(|| Fault::invalid(expr.span, "expected an integer"))
     }
 
-    /// Is it a function of `math.h` that the file neither defines nor declares otherwise?
+    /// Is it an operator of nets, or a function of `math.h` that the file neither defines nor declares otherwise?
     pub(super) fn is_pure(&self, name: &str) -> bool {
         let own = self.unit.functions.get(name).map(|&id| &self.unit.program[id]);
-        math_function(name).is_some_and(|math| {
-            own.is_none_or(|own| own.body.is_none() && own.result == Type::Scalar(math.result))
-        })
+        self.net_operator(name).is_some()
+            || math_function(name).is_some_and(|math| {
+                own.is_none_or(|own| own.body.is_none() && own.result == Type::Scalar(math.result))
+            })
     }
 
     pub(super) fn place(&mut self, expr: &Expr) -> Result<(Place, Type), Fault> {
+        if self.unit.is_net
+            && let Some(place) = self.net_place(expr)?
+        {
+            return Ok(place);
+        }
         let span = expr.span;
         match (&expr.op, &expr.operands[..]) {
             (Op::Member(path), [whole]) => {
@@ -168,7 +179,7 @@ impl Lowerer<'_> {
         right: &Expr,
         wanted: Option<Scalar>,
     ) -> Result<(ir::Expr, ir::Expr), Fault> {
-        if matches!(left.op, Op::Number(_)) && !matches!(right.op, Op::Number(_)) {
+        if self.takes_its_type(left) && !self.takes_its_type(right) {
             return self.balanced(right, left, wanted).map(|(right, left)| (left, right));
         }
         let left = self.number(left, wanted)?;
@@ -246,7 +257,7 @@ impl Lowerer<'_> {
         })
     }
 
-    fn named(
+    pub(super) fn named(
         &mut self,
         name: &str,
         operands: &[Expr],
@@ -304,7 +315,11 @@ pub(super) fn convert(value: ir::Expr, ty: Scalar, span: Span) -> Result<ir::Exp
     }
 }
 
-fn subscript((mut place, ty): (Place, Type), index: ir::Expr, span: Span) -> Result<(Place, Type), Fault> {
+pub(super) fn subscript(
+    (mut place, ty): (Place, Type),
+    index: ir::Expr,
+    span: Span,
+) -> Result<(Place, Type), Fault> {
     let element = match ty {
         Type::Array { element, .. } => element,
         Type::Pointer(element) => {

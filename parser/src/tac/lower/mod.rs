@@ -7,6 +7,7 @@ mod expr;
 mod flow;
 mod fold;
 mod fork;
+mod net;
 mod phi;
 mod statement;
 mod types;
@@ -30,6 +31,8 @@ pub(super) struct Unit {
     pub is_headerless: bool,
     /// GCC's rules: a constant has the type that its place asks for, and narrow types are not promoted.
     pub is_dump: bool,
+    /// The rules of [`net`](super::net).
+    pub is_net: bool,
     pub globals: FxHashMap<String, VarId>,
     /// The types of the first arguments of functions without a body.
     pub argument_types: FxHashMap<FunctionId, Vec<Scalar>>,

@@ -28,6 +28,34 @@ pub fn print(
     kernel: FunctionId,
     root: &dyn Fn(VarId) -> VarId,
 ) -> Result<String, VarId> {
+    let (Header { mut declarations, signature, .. }, body) = parts(source, program, kernel, root)?;
+    declarations.extend((!declarations.is_empty()).then(String::new));
+    Ok(declarations.into_iter().chain([signature + "\n{"]).chain(body).join("\n") + "\n}\n")
+}
+
+/// What [`print`] writes before the body.
+pub struct Header {
+    pub declarations: Vec<String>,
+    pub signature: String,
+    /// How it spells the parameters and the static variables of the source.
+    pub names: FxHashMap<VarId, String>,
+}
+
+pub fn header(
+    source: &Program,
+    program: &Program,
+    kernel: FunctionId,
+    root: &dyn Fn(VarId) -> VarId,
+) -> Result<Header, VarId> {
+    parts(source, program, kernel, root).map(|parts| parts.0)
+}
+
+fn parts(
+    source: &Program,
+    program: &Program,
+    kernel: FunctionId,
+    root: &dyn Fn(VarId) -> VarId,
+) -> Result<(Header, Vec<String>), VarId> {
     let (function, no_body) = (&source[kernel], Body::default());
     let body = program[kernel].body.as_ref().unwrap_or(&no_body);
     let clauses = body.constructs.iter().flat_map(|construct| {
@@ -48,7 +76,9 @@ pub fn print(
         outside.into_iter().map(root).chain(function.parameters.iter().copied()).collect(),
     );
     printer.name_statics(&used, &body.named_functions());
-    function.parameters.iter().chain(&locals).for_each(|&var| printer.name_local(var));
+    function.parameters.iter().for_each(|&var| printer.name_local(var));
+    let names = printer.names.clone();
+    locals.iter().for_each(|&var| printer.name_local(var));
 
     let mut declared = Vec::new();
     for var in statics(source, kernel, used)? {
@@ -58,14 +88,13 @@ pub fn print(
         declared.push(printer.head(&source[callee]) + " ();");
     }
     let parameters = function.parameters.iter().map(|&var| printer.declaration(var, &source[var])).join(", ");
-    let mut text = vec![format!("{} ({parameters})\n{{", printer.head(function))];
+    let (signature, mut text) = (format!("{} ({parameters})", printer.head(function)), Vec::new());
     text.extend(locals.into_iter().map(|var| format!("  {};", printer.declaration(var, &program[var]))));
     body.block_ids().for_each(|block| printer.block(block, &function.scops));
     printer.mark_scop(None);
     text.append(&mut printer.lines);
     declared.splice(0..0, printer.definitions());
-    declared.extend((!declared.is_empty()).then(String::new));
-    Ok(declared.into_iter().chain(text).join("\n") + "\n}\n")
+    Ok((Header { declarations: declared, signature, names }, text))
 }
 
 /// The variables to declare at file scope: those used, those that the file exports, and all that they name.

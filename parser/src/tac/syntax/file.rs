@@ -28,6 +28,15 @@ pub(in crate::tac) fn read(text: &str) -> Result<File, Fault> {
     }
 }
 
+/// A text that is one statement, up to its last character.
+pub(in crate::tac) fn statement(text: &str) -> Result<Kind, Fault> {
+    let tokens = lexer::tokens(text, 0..text.len(), false)?;
+    match parse(&tokens, text)? {
+        Item::Statement(kind) if tokens.last().is_some_and(|last| last.2 as usize == text.len()) => Ok(kind),
+        _ => Err(Fault::invalid(Span::default(), "expected one statement")),
+    }
+}
+
 fn read_free_form(text: &str, end: usize) -> Result<File, Fault> {
     let tokens = lexer::tokens(text, 0..end, false)?;
     let (mut file, mut headerless, mut open) = (File::default(), Function::default(), None::<Function>);

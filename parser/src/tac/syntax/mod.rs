@@ -14,7 +14,7 @@ lalrpop_util::lalrpop_mod!(
     "/tac/syntax/grammar.rs"
 );
 
-pub(super) use file::read;
+pub(super) use file::{read, statement};
 pub(super) use lexer::escaped;
 use presv_ir::{FileId, Scalar, Span};
 

@@ -8,6 +8,7 @@
 
 mod calls;
 mod carriers;
+mod cones;
 mod fsmd;
 mod inputs;
 mod meaning;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 use presv_fsmd::Fsmd;
 use presv_ir::{Program, Scalar, Side, Span, Trap, VarId};
 use presv_logic::term::{Term, Terms};
-use presv_pres::{Holds, Net, RegionStep};
+use presv_pres::{Holds, Petri, RegionStep};
 
 pub use self::calls::Recursion;
 pub(super) use self::carriers::counting_may_wrap;
@@ -34,7 +35,7 @@ pub use self::values::sort_of;
 #[derive(Clone, Copy)]
 pub enum Model<'a> {
     Fsmd(&'a Fsmd),
-    Pres(&'a Net),
+    Pres(&'a Petri),
 }
 
 /// Valid source that has no meaning as terms.

@@ -1,4 +1,4 @@
-//! The paths of a PRES+ net. No FSMD is built.
+//! The paths of a PRES+ net, from its places and transitions alone. No FSMD is built.
 //!
 //! The cut points are the places at the heads of loops, and the out-ports. The value of a place is
 //! the cone of transitions behind it, as a term over the cut points before. Cones share their terms,
@@ -6,8 +6,9 @@
 //! is why loops that were swapped or put in parallel sections give the same paths.
 
 use presv_logic::term::Term;
-use presv_pres::{Arm, Conditional, Holds, Item, Loop, Net, PlaceId, TransitionId};
+use presv_pres::{Holds, Petri, PlaceId, Role, TransitionId};
 
+use super::cones::{Cone, Cycle, Part};
 use super::meaning::{Bindings, Firing};
 use super::{Kind, Meaning, Outline};
 
@@ -15,7 +16,7 @@ use super::{Kind, Meaning, Outline};
 pub(super) fn trace(
     outline: &mut Outline,
     meaning: &mut Meaning,
-    net: &Net,
+    net: &Petri,
     starts: &[(Holds, Term)],
     wanted: &[Holds],
 ) -> Vec<Term> {
@@ -24,7 +25,10 @@ pub(super) fn trace(
     for port in net.in_ports.iter().filter(|port| port.holds != Holds::Control) {
         cones.values[port.place.index()] = Some(entry.get(cones.meaning, port.holds));
     }
-    cones.subnet(&net.root);
+    match Cone::behind(net, net.out_ports.iter().map(|port| port.place)).filter(|cone| cone.start.is_none()) {
+        Some(cone) => cones.follow(&cone),
+        None => cones.meaning.reject("a net whose choices and loops do not nest"),
+    }
     for port in &net.out_ports {
         cones.values[port.place.index()].into_iter().for_each(|value| entry.set(port.holds, value));
     }
@@ -34,30 +38,30 @@ pub(super) fn trace(
 struct Cones<'a, 'm, 'p> {
     outline: &'a mut Outline,
     meaning: &'a mut Meaning<'m, 'p>,
-    net: &'a Net,
+    net: &'a Petri,
     /// `None` for a place that holds no value.
     values: Vec<Option<Term>>,
 }
 
 impl Cones<'_, '_, '_> {
-    fn subnet(&mut self, items: &[Item]) {
-        for &item in items {
-            match item {
-                Item::Step(id) => {
+    fn follow(&mut self, cone: &Cone) {
+        for part in &cone.parts {
+            match part {
+                &Part::Step(id) => {
                     let mut firing = self.take(id);
                     if let Some(action) = &self.net[id].action {
                         self.meaning.perform(self.outline, &mut firing, action);
                     }
                     self.give(id, &mut firing);
                 }
-                Item::Conditional(id) => self.conditional(&self.net[id]),
-                Item::Loop(id) => self.repetition(&self.net[id]),
+                Part::Merge(arms) => self.conditional(arms),
+                Part::Cycle(cycle) => self.repetition(cycle),
             }
         }
     }
 
-    fn conditional(&mut self, Conditional { then, otherwise, .. }: &Conditional) {
-        let condition = self.guard(then.open);
+    fn conditional(&mut self, [then, otherwise]: &[(TransitionId, Cone); 2]) {
+        let condition = then.1.start.map_or(Term::TRUE, |open| self.guard(open));
         let opposite = self.meaning.terms.not(condition);
         let taken = self.arm(then, condition);
         self.arm(otherwise, opposite);
@@ -69,22 +73,32 @@ impl Cones<'_, '_, '_> {
     }
 
     /// The places after the conditional, with the values that this arm gives them.
-    fn arm(&mut self, arm: &Arm, condition: Term) -> Vec<(PlaceId, Term)> {
-        self.under(condition, arm.open, &arm.subnet);
-        self.pass_on(arm.close);
-        let outputs = self.net[arm.close].outputs.iter();
+    fn arm(&mut self, (close, cone): &(TransitionId, Cone), condition: Term) -> Vec<(PlaceId, Term)> {
+        self.under(condition, cone);
+        self.pass_on(*close);
+        let outputs = self.net[*close].outputs.iter();
         outputs.filter_map(|output| Some((output.place, self.values[output.place.index()]?))).collect()
     }
 
-    fn repetition(&mut self, it: &Loop) {
+    fn repetition(&mut self, it: &Cycle) {
+        let net = self.net;
+        let Role::Enter(id) = net[it.enter].role else {
+            return self.meaning.reject("a loop without an entry");
+        };
+        let presv_pres::Cycle { always_ends, span } = net.cycles[id.index()];
+        let carried = net[it.enter]
+            .inputs
+            .iter()
+            .map(|&place| net[place].holds)
+            .filter(|&holds| holds != Holds::Control);
         let mut entering = self.take(it.enter);
-        let args = it.carried.iter().map(|carried| entering.get(self.meaning, carried.holds)).collect();
+        let args = carried.clone().map(|holds| entering.get(self.meaning, holds)).collect();
         let outer = (std::mem::take(&mut self.meaning.gathered), self.meaning.guard, self.meaning.in_loop);
         (self.meaning.guard, self.meaning.in_loop) = (Term::TRUE, true);
 
-        let params: Vec<_> = it.carried.iter().map(|carried| self.meaning.param(carried.holds)).collect();
+        let params: Vec<_> = carried.map(|holds| self.meaning.param(holds)).collect();
         self.give(it.enter, &mut Firing(params.iter().map(|param| (param.holds, param.symbol)).collect()));
-        self.subnet(&it.test);
+        self.follow(&it.test);
         let again = self.guard(it.stay);
         let mut leaving = self.take(it.leave);
         let mut exits: Vec<_> = self.net[it.leave].outputs.iter().map(|output| output.from).collect();
@@ -93,21 +107,21 @@ impl Cones<'_, '_, '_> {
         exits.sort_unstable();
         exits.dedup();
         let values = exits.iter().map(|&holds| leaving.get(self.meaning, holds)).collect();
-        self.under(again, it.stay, &it.body);
+        self.under(again, &it.body);
         let mut repeating = self.take(it.repeat);
         let next = params.iter().map(|param| repeating.get(self.meaning, param.holds)).collect();
         let path = self.meaning.finish_loop(&params, again, next, values);
 
         (self.meaning.gathered, self.meaning.guard, self.meaning.in_loop) = outer;
-        self.meaning.at(Some(it.enter), it.span);
+        self.meaning.at(Some(it.enter), span);
 
         let results = exits
             .into_iter()
             .zip(&path.results)
             .map(|(holds, &value)| self.meaning.outcome_for(holds, Some(value)))
             .collect();
-        let kind = Kind::Loop { always_ends: it.always_ends };
-        let piece = self.outline.add(self.meaning, kind, it.span, params, results, Some(path));
+        let kind = Kind::Loop { always_ends };
+        let piece = self.outline.add(self.meaning, kind, span, params, results, Some(path));
         let results = self.meaning.run(self.outline, piece, args);
         self.give(
             it.leave,
@@ -115,12 +129,12 @@ impl Cones<'_, '_, '_> {
         );
     }
 
-    /// Reads the items that `opening` starts when the condition holds.
-    fn under(&mut self, condition: Term, opening: TransitionId, items: &[Item]) {
+    /// Reads a cone that starts when the condition holds.
+    fn under(&mut self, condition: Term, cone: &Cone) {
         let outer = self.meaning.guard;
         self.meaning.guard = self.meaning.terms.and(outer, condition);
-        self.pass_on(opening);
-        self.subnet(items);
+        cone.start.into_iter().for_each(|opening| self.pass_on(opening));
+        self.follow(cone);
         self.meaning.guard = outer;
     }
 
