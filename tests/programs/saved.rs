@@ -17,13 +17,16 @@ fn saved() -> Scratch {
     scratch
 }
 
-/// The path to each value that is not null, with its kind. The items of a list share a path.
+/// The path to each value that is not null, with its kind. The objects of a list share a path.
 fn fields(value: &Value, path: &str) -> BTreeSet<String> {
     match value {
         Value::Object(members) => {
             members.iter().flat_map(|(name, it)| fields(it, &format!("{path}.{name}"))).collect()
         }
-        Value::Array(items) => items.iter().flat_map(|it| fields(it, &format!("{path}[]"))).collect(),
+        Value::Array(items) => {
+            let objects = items.iter().filter(|it| it.is_object());
+            objects.flat_map(|it| fields(it, &format!("{path}[]"))).chain([format!("{path}: list")]).collect()
+        }
         Value::Null => BTreeSet::new(),
         _ => BTreeSet::from([format!("{path}: {:?}", std::mem::discriminant(value))]),
     }

@@ -13,8 +13,10 @@ use crate::exit::Failure;
 /// Times that are closer than this ratio are a tie.
 const TIE: f64 = 1.05;
 
-/// A name, and the two bodies of a size.
-const FAMILIES: [(&str, fn(usize) -> Pair<String>); 2] = [("loops", loops), ("branches", branches)];
+/// Gives the two bodies of a size.
+type Generator = fn(usize) -> Pair<String>;
+
+const FAMILIES: [(&str, Generator); 2] = [("loops", loops), ("branches", branches)];
 
 #[derive(Serialize)]
 pub struct Family {

@@ -8,38 +8,19 @@ use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
-use presv_ir::{Pair, Program, Side};
+use presv_ir::{Pair, Program};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::pairs::Left;
+use super::row::Row;
 use super::{Args, Summary, junit, pairs};
 use crate::exit::{Exit, Failure};
 use crate::worker::GRACE;
 use crate::{interrupt, output, render};
-
-/// The result for one pair, or for a file without a partner.
-#[derive(Serialize)]
-pub struct Row {
-    pub original: Option<String>,
-    pub transformed: Option<String>,
-    /// A verdict, `error` or `unpaired`.
-    pub verdict: String,
-    pub message: String,
-    assumptions: Vec<Value>,
-    functions: Vec<Value>,
-    #[serde(skip)]
-    pub exit: Exit,
-    #[serde(skip)]
-    pub time: Duration,
-    /// The files that each side's check read, by their canonical paths.
-    #[serde(skip)]
-    inputs: Pair<Vec<PathBuf>>,
-}
 
 /// What the process for one pair prints.
 #[derive(Serialize)]
@@ -116,52 +97,6 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
         output::write_file(path, junit::document(&rows)?, &inputs)?;
     }
     Ok(exit)
-}
-
-impl Row {
-    pub fn decided(paths: Pair<&Path>, summary: &Summary, time: Duration) -> Row {
-        let message = summary.reason.as_ref().unwrap_or(&summary.message);
-        Row { time, ..Row::new(paths.map(Some), summary.verdict.word(), summary.verdict.into(), message) }
-    }
-
-    pub fn name(&self) -> &str {
-        self.transformed.as_deref().or(self.original.as_deref()).unwrap_or_default()
-    }
-
-    fn new(paths: Pair<Option<&Path>>, verdict: &str, exit: Exit, message: &str) -> Row {
-        let Pair { original, transformed } = paths.map(|path| path.map(|path| path.display().to_string()));
-        let (assumptions, functions, time, inputs) = Default::default();
-        Row {
-            original,
-            transformed,
-            verdict: verdict.into(),
-            message: message.into(),
-            assumptions,
-            functions,
-            exit,
-            time,
-            inputs,
-        }
-    }
-
-    /// The row of a file that is in no pair, unless each side's checks read that side's copy of it.
-    fn unchecked(paths: &Pair<Option<PathBuf>>, left: Left, checked: &[Row]) -> Option<Row> {
-        let paths = paths.as_ref().map(Option::as_deref);
-        let was_read = |side: Side| {
-            let read = checked.iter().flat_map(|row| side.of(row.inputs.as_ref()));
-            side.of(paths)
-                .is_none_or(|path| path.canonicalize().is_ok_and(|path| read.into_iter().contains(&path)))
-        };
-        let (exit, why) = match left {
-            Left::Untransformed => (Exit::Success, "nothing was made of it"),
-            Left::Alone => (Exit::Undecided, "the other folder has no partner for it"),
-            Left::Header => (Exit::Undecided, "it is not the same in both folders, and no pair includes it"),
-            Left::OtherLanguage => (Exit::Undecided, "it or a header has changed, and it is not C"),
-        };
-        let verdict = if paths.both().contains(&None) { "unpaired" } else { "unknown" };
-        (!Side::BOTH.into_iter().all(was_read))
-            .then(|| Row::new(paths, verdict, exit, &format!("not checked: {why}")))
-    }
 }
 
 fn check_all(args: &Args, pairs: &[Pair<PathBuf>]) -> Vec<Row> {

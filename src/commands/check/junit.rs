@@ -4,7 +4,7 @@
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::folders::Row;
+use super::row::Row;
 use crate::exit::{Exit, Failure};
 
 pub fn document(rows: &[Row]) -> Result<Vec<u8>, Failure> {

@@ -6,6 +6,7 @@ mod junit;
 mod nets;
 mod obligations;
 mod pairs;
+mod row;
 mod smaller;
 mod text;
 
@@ -141,7 +142,7 @@ fn files(args: &Args) -> Result<Exit, Failure> {
     // An output that cannot be written does not cost the others.
     let mut written = vec![said];
     if let Some(path) = &args.junit {
-        let row = folders::Row::decided(paths, &summary, started.elapsed());
+        let row = row::Row::decided(paths, &summary, started.elapsed());
         written.push(junit::document(&[row]).and_then(|xml| output::write_file(path, xml, &inputs)));
     }
     if let Some(Ok(report)) = &answer {

@@ -112,7 +112,7 @@ impl InputMaker {
             (symbol, Val::Int(if value < low { -value } else { value }.clamp(low, high)))
         });
         // Pointers are aligned and near each other, so that a range between two is short.
-        let near = if seed % 2 == 0 { 16 } else { 64 };
+        let near = if seed.is_multiple_of(2) { 16 } else { 64 };
         let address =
             |&symbol: &Term| (symbol, Val::Int(i128::from(1024 + 8 * (mix((seed, symbol)) % near))));
         let array = |&(symbol, cell): &(Term, Scalar)| {

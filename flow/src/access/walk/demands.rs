@@ -90,7 +90,7 @@ impl Walker<'_> {
         if !was_touched {
             let holds =
                 self.reach(state, address.object).and_then(|(count, stride)| address.within(&count, &stride));
-            self.demand_of_operand(state, holds.unwrap_or_else(|| Cond::FALSE));
+            self.demand_of_operand(state, holds.unwrap_or(Cond::FALSE));
         }
     }
 

@@ -40,7 +40,7 @@ impl State {
     }
 
     pub fn unwritten_if(&self, object: ObjectId) -> Cond {
-        self.unwritten_if.get(&object).cloned().unwrap_or_else(|| Cond::TRUE)
+        self.unwritten_if.get(&object).cloned().unwrap_or(Cond::TRUE)
     }
 
     /// Joins the states that parted last first, so that the two arms of each `if` cancel.
