@@ -210,3 +210,49 @@ fn a_thread_local_variable_is_plain_without_threads() {
     let template = "_Thread_local int t; void f(int *a) {\n@\nfor (int i = 0; i < 8; i++) a[i] = t; }";
     check(&with(template, ""), &with(template, "#pragma omp parallel for"), &[], "unknown");
 }
+
+#[test]
+fn the_odd_type_of_a_wide_bit_field_is_not_taken_for_long() {
+    let function = "struct s { long a : 41; unsigned long b : 40; }; long f(struct s *p) { @ }";
+    let differ = |a: &str, b: &str| never_proved(&with(function, a), &with(function, b), &["--timeout", "4"]);
+    check(
+        &with(function, "return p->a < p->b;"),
+        &with(function, "return (long)p->a < (long)p->b;"),
+        &[],
+        "equivalent",
+    );
+    differ("switch (p->b) { case -1: return 1; } return p->b == 3;", "return p->b == 3;");
+    differ("__auto_type t = p->b + 0; return t + 1;", "long t = p->b + 0; return t + 1;");
+}
+
+#[test]
+fn a_wide_integer_rounds_to_the_type_that_is_named() {
+    let function = "long double f(long a) { __int128 x = a; return (@)x; }";
+    never_proved(&with(function, "float"), &with(function, "double"), &["--timeout", "4"]);
+}
+
+#[test]
+fn a_list_is_not_read_after_its_end() {
+    let function = "#include <stdarg.h>\nint f(int n, ...) { va_list list; va_start(list, n); @ return n; }";
+    let (read, end) = ("n = va_arg(list, int);", "va_end(list);");
+    never_proved(
+        &with(function, &format!("{read}{end}")),
+        &with(function, &format!("{end}{read}")),
+        &["--timeout", "4"],
+    );
+}
+
+#[test]
+fn a_local_may_become_const_unless_it_is_written() {
+    let file = |qualifier: &str, code: &str| {
+        format!(
+            "struct pair {{ int a, b; }}; static struct pair make(int x) {{ return (struct pair){{x, 2}}; }}
+            static int get(const int *p) {{ return *p; }} static void set(const int *p, int x) {{ *(int *)p = x; }}
+            int f(int x) {{ {qualifier} int c = 1; {qualifier} struct pair p = make(x); {code} return c + p.b; }}"
+        )
+    };
+    check(&file("", "x = get(&c);"), &file("const", "x = get(&c);"), &[], "equivalent");
+    for store in ["*(int *)&c = x;", "set(&c, x);", "const int *q = &p.b; set(q, x);"] {
+        never_proved(&file("", store), &file("const", store), &["--timeout", "4"]);
+    }
+}

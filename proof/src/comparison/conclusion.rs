@@ -5,7 +5,7 @@ use presv_ir::Explanation;
 
 use super::demands::Demands;
 use super::theorem::sources;
-use super::{Agreement, Method, Task, Theorem, errno, exports, ordering, restrict, scope};
+use super::{Agreement, Method, Task, Theorem, constants, errno, exports, ordering, restrict, scope};
 use crate::problem::{Cause, Stuck};
 
 impl Agreement<'_> {
@@ -28,7 +28,7 @@ impl Agreement<'_> {
             .has_new_interface
             .then(|| exports::change_under(pairing, task.options, &[functions]))
             .flatten();
-        let why = why.or_else(|| is_changed.then(in_code)?);
+        let why = why.or_else(|| is_changed.then(in_code)?).or_else(|| constants::doubt(&task));
         if let Some(why) =
             why.or_else(|| (pairing.needs_fences && method != Method::Identical).then(in_order)?)
         {

@@ -11,6 +11,7 @@ mod attempts;
 mod claim;
 mod conclusion;
 mod congruence;
+mod constants;
 mod demands;
 mod division;
 mod errno;

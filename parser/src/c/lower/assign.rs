@@ -281,6 +281,15 @@ impl<'a> Lowerer<'a> {
             Operand::Object(object) if object.ty.qualifiers.constant => {
                 invalid(self.expr_span(id), "this is `const`, so it cannot be assigned")
             }
+            // The blocks would not tell it from the local's initialiser.
+            Operand::Object(object)
+                if object
+                    .place
+                    .root()
+                    .is_some_and(|var| self.program[var].constant && !self.program[var].is_static()) =>
+            {
+                super::unmodelled("a store to a `const` local")
+            }
             Operand::Object(object) if !matches!(object.ty.shape, Shape::Array(..)) => Ok(object),
             _ => invalid(self.expr_span(id), "this cannot be assigned"),
         }

@@ -17,7 +17,9 @@ pub(super) fn odd_type(op: BinaryOp, left: &Rvalue, right: &Rvalue) -> Option<Sc
     match op {
         BinaryOp::Shl | BinaryOp::Shr => left.odd.filter(|_| right.ty.is_integer()),
         _ if yields(left) && yields(right) => {
-            left.odd.into_iter().chain(right.odd).max_by_key(|ty| ty.range().map(|(_, most)| most))
+            // The wider wins, and of two that are as wide the unsigned one.
+            let rank = |ty: &Scalar| ty.range().map(|(least, most)| (most - least, most));
+            left.odd.into_iter().chain(right.odd).max_by_key(rank)
         }
         _ => None,
     }

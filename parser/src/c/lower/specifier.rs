@@ -147,7 +147,12 @@ impl Lowerer<'_> {
         self.evaluated = evaluated;
         let has_effects = self.code.position() != checkpoint.position;
         self.code.roll_back(checkpoint);
-        let ty = operand.map(|operand: Operand| operand.ty())?;
+        let ty = match operand? {
+            Operand::Value(value) if value.odd.is_some() => {
+                return super::unmodelled("the type of arithmetic on a bit-field of more than 32 bits");
+            }
+            operand => operand.ty(),
+        };
         let mut is_stale = false;
         ty.to_ir().for_each_extent(&mut |extent| {
             extent.for_each_load(&mut |place| {

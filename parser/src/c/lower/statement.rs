@@ -197,7 +197,11 @@ impl Lowerer<'_> {
     fn switch(&mut self, subject: ExprId, body: StmtId, span: Span) -> Result<(), Fault> {
         let subject_span = self.expr_span(subject);
         let value = self.attempt(self.ast.expr_tokens(subject), |this| {
-            let value = this.integer(subject)?;
+            let value = this.value(subject)?;
+            if value.odd.is_some() {
+                return super::unmodelled("a `switch` on a bit-field of more than 32 bits");
+            }
+            let value = this.as_integer(value, subject_span)?;
             let is_simple =
                 value.as_const().is_some() || value.as_var().is_some_and(|var| this.is_unshared(var));
             let ty = CType::number(value.ty);

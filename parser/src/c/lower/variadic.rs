@@ -56,7 +56,12 @@ impl Lowerer<'_> {
         let (list, source) = match (name, arguments, self.code.slots) {
             ("va_start", &[list, ..], Some(slots)) => (list, Place::var(slots, span)),
             ("va_copy", &[list, other], _) => (list, self.cursor_in(other)?.place),
-            ("va_end", &[list], _) => return self.cursor_in(list).map(drop),
+            // A list that has ended leads nowhere.
+            ("va_end", &[list], _) => {
+                let cursor = self.cursor_in(list)?;
+                self.move_cursor(cursor.place, Expr::integer(0, Scalar::Pointer), span);
+                return Ok(());
+            }
             _ => return unmodelled(format!("this `{name}`")),
         };
         let cursor = self.cursor_in(list)?;

@@ -37,7 +37,7 @@ pub(super) enum Operator {
     Unary(UnaryOp),
     Binary(BinaryOp),
     Cast(Scalar),
-    Math(Arc<str>),
+    Math(Arc<str>, Scalar),
     Distance(u32),
     Load(Scalar),
     Address,

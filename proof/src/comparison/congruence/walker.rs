@@ -257,7 +257,9 @@ impl Walker<'_> {
             ExprKind::Unary(op, operand) => (Operator::Unary(*op), &[operand]),
             ExprKind::Cast(operand) => (Operator::Cast(expr.ty), &[operand]),
             ExprKind::Distance(a, b, unit) => (Operator::Distance(*unit), &[a, b]),
-            ExprKind::Math(name, operands) => (Operator::Math(name.clone()), &Vec::from_iter(operands)),
+            ExprKind::Math(name, operands) => {
+                (Operator::Math(name.clone(), expr.ty), &Vec::from_iter(operands))
+            }
         };
         let operands =
             operands.iter().map(|operand| self.expr(operand, reads)).collect::<Option<Vec<_>>>()?;
