@@ -17,13 +17,14 @@ use crate::kernel::{Kernel, Region};
 /// block boundaries. Scalar code after a region's last loop or array access is left out of it.
 pub fn affine_regions(kernel: &Kernel) -> (Kernel, Vec<Region>) {
     let flow = Flow::new(kernel, kernel.body(), &[]);
-    let mut search = Search { flow: &flow, seen: FxHashSet::default(), found: Vec::new() };
-    if flow.loops.values().any(|natural| flow.touches_array(&natural.blocks)) && flow.cfg.is_reducible() {
-        let mut pending = vec![(Point::start(Body::ENTRY), None)];
-        while let Some((start, within)) = pending.pop() {
-            search.chain(start, within, &mut pending);
-        }
+    let has_nests = flow.loops.values().any(|natural| flow.touches_array(&natural.blocks));
+    if !has_nests || !flow.cfg.is_reducible() {
+        return (kernel.clone(), Vec::new());
     }
+    // Where each run of items is affine as a whole, as in PLuTo's output, no item need be tried by itself.
+    let mut search = Some(Search::run(&flow, true))
+        .filter(|it| !it.has_failed)
+        .unwrap_or_else(|| Search::run(&flow, false));
     if search.found.is_empty() {
         return (kernel.clone(), Vec::new());
     }
@@ -44,6 +45,9 @@ struct Search<'a> {
     flow: &'a Flow<'a>,
     seen: FxHashSet<Point>,
     found: Vec<(Point, Point)>,
+    /// Does it take each item to be affine, and has a run of those turned out not to be?
+    is_hopeful: bool,
+    has_failed: bool,
 }
 
 struct Item {
@@ -58,6 +62,16 @@ struct Item {
 type Pending<'a> = Vec<(Point, Option<&'a NaturalLoop>)>;
 
 impl<'a> Search<'a> {
+    fn run(flow: &'a Flow<'a>, is_hopeful: bool) -> Search<'a> {
+        let (seen, found) = Default::default();
+        let mut search = Search { flow, seen, found, is_hopeful, has_failed: false };
+        let mut pending = vec![(Point::start(Body::ENTRY), None)];
+        while let Some((start, within)) = pending.pop().filter(|_| !search.has_failed) {
+            search.chain(start, within, &mut pending);
+        }
+        search
+    }
+
     /// Follows the chain from `at`, inside the loop `within`.
     fn chain(&mut self, mut at: Point, within: Option<&'a NaturalLoop>, pending: &mut Pending<'a>) {
         let flow = self.flow;
@@ -131,7 +145,8 @@ impl<'a> Search<'a> {
             let is_plain =
                 is_assignment || matches!(instr.kind, InstrKind::Declare(var) if flow.has_fixed_extents(var));
             let item = Item { start, end, is_nest: false, is_weighty: is_weighty && is_assignment };
-            return (is_plain && !is_header && self.is_affine(start, end)).then_some(item);
+            return (is_plain && !is_header && (self.is_hopeful || self.is_affine(start, end)))
+                .then_some(item);
         }
         let blocks = self.blocks_of(start, end);
         let has_one_entry = blocks.iter().all(|&block| flow.cfg.dominates(start.block, block));
@@ -145,7 +160,8 @@ impl<'a> Search<'a> {
         let inner: Vec<_> = blocks.iter().copied().filter(|&block| block != start.block).collect();
         let is_weighty = is_nest || flow.touches_array(&inner);
         // A loop over scalars is better left to the path checkers.
-        let fits = has_one_entry && (is_nest || loops.is_empty()) && self.is_affine(start, end);
+        let fits =
+            has_one_entry && (is_nest || loops.is_empty()) && (self.is_hopeful || self.is_affine(start, end));
         fits.then_some(Item { start, end, is_nest, is_weighty })
     }
 
@@ -158,6 +174,10 @@ impl<'a> Search<'a> {
             let ends: Vec<_> = (nest..rest.len()).filter(|&at| rest[at].is_weighty).collect();
             let (mut first, mut last) = (0, ends[ends.len() - 1]);
             if !holds(first, last) {
+                if self.is_hopeful {
+                    self.has_failed = true;
+                    return;
+                }
                 last = ends[ends.partition_point(|&end| holds(nest, end)).saturating_sub(1)];
                 first = (0..nest).collect::<Vec<_>>().partition_point(|&start| !holds(start, last));
             }
