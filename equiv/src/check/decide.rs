@@ -13,7 +13,7 @@ use presv_proof::comparison::{Agreement, Attempt, Failure, Form, Method, Refusal
 use presv_proof::problem::{Cause, Rules};
 use presv_refute::{self, Effort, Findings, Subject};
 
-use super::{FunctionResult, Outcome, attempts, vacuity};
+use super::{FunctionResult, Outcome, Verdict, attempts, vacuity};
 
 /// The share of the remaining time that one proof may take.
 const PROOF_SHARE: f64 = 0.7;
@@ -95,7 +95,11 @@ impl<'a> Decision<'a> {
             vacuity::refuse_empty_assumptions(&task, &whole)?;
             return self.unless_vacuous(agreement, whole.first(), findings);
         }
-        let attempts = attempts::all(task, &mut |stuck| self.failures.push((stuck, None)));
+        let mut attempts = attempts::all(task, &mut |stuck| self.failures.push((stuck, None)));
+        // The verdict on the file is settled, so a whole program around the fault gets no slow proof.
+        if task.is_same_code() && self.unproved_callees().any(|callee| callee.verdict() > Verdict::Unknown) {
+            attempts.retain(|attempt| !attempts::is_flat(attempt));
+        }
         let example = vacuity::refuse_empty_assumptions(&task, &attempts)?;
         let mut findings = presv_refute::search(
             &self.subject(self.before_proofs()),
@@ -351,13 +355,19 @@ impl<'a> Decision<'a> {
         })
     }
 
+    /// Those that are changed and have a verdict of their own.
+    fn unproved_callees(&self) -> impl Iterator<Item = &FunctionResult> {
+        let pairing = self.task.pairing();
+        let changed = pairing.changed_below([self.task.claim().functions.original]);
+        self.earlier.iter().filter(move |callee| {
+            changed.contains(&callee.ids.original)
+                && callee.theorem().is_none()
+                && !pairing.is_helper(callee.ids)
+        })
+    }
+
     fn blame_callee(&self) -> Option<Explanation> {
-        let changed = self.task.pairing().changed_below([self.task.claim().functions.original]);
-        let mut unproved = self
-            .earlier
-            .iter()
-            .filter(|callee| changed.contains(&callee.ids.original) && callee.theorem().is_none());
-        let callee = unproved.find(|callee| !self.task.pairing().is_helper(callee.ids))?;
+        let callee = self.unproved_callees().next()?;
         let program = self.task.pairing().programs.transformed;
         let name = &program[self.task.claim().functions.transformed].name;
         let message =
