@@ -48,6 +48,27 @@ pub(super) struct Aim {
     pub(super) to: Destination,
 }
 
+impl Aim {
+    /// Drops a pointer's second aim, and an aim that closes a cycle. With either, where a pointer
+    /// leads would depend on which one a side loads first, and the two would run on different inputs.
+    pub(super) fn consistent(aims: Vec<Aim>) -> Vec<Aim> {
+        let mut kept: Vec<Aim> = Vec::new();
+        for aim in aims {
+            if kept.iter().all(|other| other.pointer != aim.pointer) && !aim.needs(&aim.pointer, &kept) {
+                kept.push(aim);
+            }
+        }
+        kept
+    }
+
+    /// Does finding its host load `pointer`, given `others` that have no cycle?
+    fn needs(&self, pointer: &Way, others: &[Aim]) -> bool {
+        let Destination::Into { host, .. } = &self.to else { return false };
+        let passes = |way: &Way| way.root == host.root && host.offsets.starts_with(&way.offsets);
+        passes(pointer) || others.iter().any(|other| passes(&other.pointer) && other.needs(pointer, others))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Destination {
     Null,
@@ -284,5 +305,29 @@ pub(super) fn same_number((a, first): (Value, Scalar), (b, second): (Value, Scal
     match a.to_integer(first).zip(b.to_integer(second)) {
         Some((a, b)) => a == b,
         None => a == b,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn aim(pointer: Way, host: Way) -> Aim {
+        Aim { pointer, to: Destination::Into { host, index: 1, unit: 8, offset: 0 } }
+    }
+
+    #[test]
+    fn aims_do_not_depend_on_the_order_of_loads() {
+        let [a, b, c] = [0, 1, 2].map(|root| Way::to(root).through(0));
+        let chain = vec![aim(a.clone(), b.clone()), aim(b.clone(), c.clone()), aim(c.through(8), c.clone())];
+        assert_eq!(Aim::consistent(chain.clone()), chain);
+        for extra in [
+            aim(c.clone(), a.clone()),
+            aim(c.clone(), a.through(16)),
+            aim(c.clone(), c.through(16)),
+            Aim { pointer: a, to: Destination::Skewed(8) },
+        ] {
+            assert_eq!(Aim::consistent([chain.clone(), vec![extra]].concat()), chain);
+        }
     }
 }

@@ -83,7 +83,7 @@ impl<'a> World<'a> {
             input,
             code,
             side,
-            aims: assumed_aims(interface, &layout, input.aims.clone()),
+            aims: Aim::consistent(assumed_aims(interface, &layout, input.aims.clone())),
             layout,
             blocks: Vec::new(),
             block_of: FxHashMap::default(),
