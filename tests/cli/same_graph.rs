@@ -88,3 +88,20 @@ fn a_changed_callee_must_be_proved() {
     };
     check(&file("1", "return g(x);"), &file("2", "int y = x; return g(y);"), &[], "not-equivalent");
 }
+
+#[test]
+fn counters_that_look_alike_belong_to_their_own_loops() {
+    let nest =
+        "for (int i = 0; i < x; i++) { int t = 0; for (int j = 0; j < x; j++) t++; y ^= @; } return y;";
+    differs(&with(nest, "i"), &with(nest, "t"));
+}
+
+#[test]
+fn a_declaration_may_promise_what_the_graph_does_not_show() {
+    let stores = "int *@ first = a, *second = &p->key; *first = 1; *second = 2; return 0;";
+    differs(&with(stores, ""), &with(stores, "restrict"));
+    let caller = "@ int g(int); int f(int x) { return g(x) + 1; }";
+    for promise in ["_Noreturn", "__attribute__((const))"] {
+        crate::never_proved(&with(caller, ""), &with(caller, promise), &["--timeout", "4"]);
+    }
+}
